@@ -10,7 +10,7 @@ quoted = '$(subst ','\'',$(1))'
 INTERPRETER = $(if $(filter PYTHON,$(GIVEN)),$(call quoted,$(value PYTHON)),python3)
 ASSIGNMENTS = $(foreach name,$(GIVEN),$(call quoted,$(name)=$(value $(name))))
 
-COMMANDS := help install list check run resume predict test lint
+COMMANDS := help install list check run resume predict export new smoke bench test test-templates lint
 .PHONY: $(COMMANDS)
 .NOTPARALLEL:
 

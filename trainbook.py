@@ -23,9 +23,11 @@ def build_parser() -> argparse.ArgumentParser:
     check = add("check", "read and split the data, without training", "data.label=stars")
     for command in (run, check):
         command.add_argument("name", metavar="RECIPE")
-        command.add_argument("--data", type=path, metavar="PATH", help="default: the recipe's sample")
+        command.add_argument("--data", type=path, metavar="PATH", help="or a public set's name; default: a sample")
         command.add_argument("--test-data", type=path, metavar="PATH", help="default: a part of the data")
     run.add_argument("--out", type=path, metavar="DIR", help="default: runs/RECIPE/TIME")
+    run.add_argument("-m", "--multirun", action="store_true", help="sweep over settings, as in seed=0,1")
+    run.add_argument("--cfg", choices=["job"], help="print the settings, and do not train")
 
     predict = add("predict", "predict with a finished run", "backend=torch")
     predict.add_argument("folder", type=path, metavar="DIR")
@@ -38,6 +40,21 @@ def build_parser() -> argparse.ArgumentParser:
     sample.add_argument("name", metavar="RECIPE")
     sample.add_argument("folder", type=path, metavar="DIR")
 
+    export = add("export", "write a finished run's network as ONNX")
+    export.add_argument("folder", type=path, metavar="DIR")
+    export.add_argument("--onnx", type=path, metavar="FILE.onnx", required=True)
+
+    new = add("new", "copy a recipe under a new name")
+    new.add_argument("name", metavar="NAME")
+    new.add_argument("--from", dest="original", metavar="RECIPE", required=True)
+    new.add_argument("--standalone", type=path, metavar="DIR", help="write a project of its own")
+
+    smoke = add("smoke", "train, save, reload and predict with every recipe and backend")
+    smoke.add_argument("--device", choices=["cpu", "cuda"], default="cpu")
+    smoke.add_argument("--recipe", metavar="RECIPE")
+    smoke.add_argument("--backend", choices=["mxnet", "torch"])
+    smoke.add_argument("--junit", type=path, metavar="FILE", default="runs/smoke.xml", help="default: %(default)s")
+
     add("list", "name the recipes")
     return parser
 
@@ -47,26 +64,31 @@ def main() -> int:
     sys.path.insert(0, str(Path(__file__).resolve().parent))
     from common import commands
     from common.console import complain
-    from common.errors import Diverged, UserError
+    from common.errors import Failed, UserError
+    from common.run.team import Team
 
     parser = build_parser()
     namespace, overrides = parser.parse_known_args()
     arguments = vars(namespace)
     name = arguments.pop("command")
-    if name not in ("list", "sample"):
+    if name in ("run", "check", "predict", "resume"):
         arguments["overrides"] = overrides
         overrides = [word for word in overrides if word.startswith("-")]
     if overrides:
         parser.error(f"unrecognized arguments: {' '.join(overrides)}")
     try:
-        getattr(commands, "list_recipes" if name == "list" else name)(**arguments)
+        team = Team.from_environment()
+        if team.size > 1 and (name not in ("run", "resume") or arguments.get("multirun")):
+            raise UserError("torchrun is for a single run or resume. Start this without it.")
+        with team.one_voice():
+            getattr(commands, "list_recipes" if name == "list" else name)(**arguments)
     except BrokenPipeError:  # as in `trainbook predict ... | head`
         sys.stdout = sys.stderr
         return 141
     except (UserError, OSError) as error:
         complain(error)
         return 2
-    except Diverged as error:
+    except Failed as error:
         complain(error)
         return 1
     except KeyboardInterrupt:

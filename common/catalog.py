@@ -7,6 +7,8 @@ from types import ModuleType
 from .errors import UserError, suggestion
 
 ROOT = Path(__file__).resolve().parent.parent
+IS_INSTALLED = (ROOT / "__main__.py").exists()
+PROGRAM = ROOT / ("__main__.py" if IS_INSTALLED else "trainbook.py")
 GENERATED = "the generated sample"  # unless its module says what it is CALLED
 
 

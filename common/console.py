@@ -6,19 +6,28 @@ import shlex
 import shutil
 import subprocess
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import TextIO
 
 CONTROL_CHARACTERS = re.compile("[\x00-\x09\x0b-\x1f\x7f-\x9f]")
 
 
+def printable(text: str) -> str:
+    return CONTROL_CHARACTERS.sub(lambda match: repr(match[0])[1:-1], text)
+
+
 def say(message: str = "", file: TextIO | None = None) -> None:
     """Print a message. It may quote the user's data, which must not steer the terminal or fail to encode."""
     file = file or sys.stdout
     encoding = file.encoding or "utf-8"
-    visible = CONTROL_CHARACTERS.sub(lambda match: repr(match[0])[1:-1], message)
-    print(visible.encode(encoding, "backslashreplace").decode(encoding), file=file, flush=True)
+    print(printable(message).encode(encoding, "backslashreplace").decode(encoding), file=file, flush=True)
+
+
+def say_table(rows: Sequence[Sequence[object]]) -> None:
+    widths = [max(len(str(cell)) for cell in column) for column in zip(*rows, strict=True)]
+    for row in rows:
+        say("  ".join(str(cell).ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip())
 
 
 def complain(error: Exception) -> None:

@@ -1,4 +1,4 @@
-"""The two failures that end a command with a message instead of a traceback."""
+"""The failures that end a command with a message instead of a traceback."""
 
 from collections.abc import Iterable
 from difflib import get_close_matches
@@ -8,7 +8,11 @@ class UserError(Exception):
     """A bad file or a wrong setting. The message names the place, the cause and the remedy."""
 
 
-class Diverged(Exception):
+class Failed(Exception):
+    """The command was right, and its work went wrong."""
+
+
+class Diverged(Failed):
     """The loss or the weights stopped being finite."""
 
 

@@ -18,8 +18,12 @@ make run RECIPE=crepe [DATA=path] [TEST=path] [OUT=folder]   train; without DATA
 make predict RUN=folder DATA=path [OUT=file.csv]             predict with a finished run
 make resume RUN=folder                                       continue an interrupted run
 make check RECIPE=crepe [DATA=path] [TEST=path]              read and split the data, without training
+make export RUN=folder ONNX=file.onnx                        write the network as ONNX
+make new NAME=tickets FROM=crepe [STANDALONE=folder]         copy a recipe, here or into a project of its own
+make smoke [DEVICE=cuda] [RECIPE=] [BACKEND=] [JUNIT=file]   train and predict briefly with every recipe
+make bench DATA=folder [RECIPE=] [SEEDS=3] [OUT=folder]      measure, and write docs/results.md
 make list                                                    name the recipes
-make install | test | lint
+make install | test | test-templates | lint
 
 Settings:  ARGS='train.epochs=3 seed=1', or plain train.epochs=3; DEVICE=auto|cpu|cuda; BACKEND=auto|mxnet|torch
 PYTHON=path/to/python uses that environment instead of .venv, and installs nothing."""
@@ -30,11 +34,18 @@ GOALS: dict[str, tuple[list[str], dict[str, str]]] = {
     "check": (["RECIPE"], {"DATA": "--data", "TEST": "--test-data"}),
     "predict": (["RUN", "DATA"], {"OUT": "--out"}),
     "resume": (["RUN"], {}),
+    "export": (["RUN"], {"ONNX": "--onnx"}),
+    "new": (["NAME"], {"FROM": "--from", "STANDALONE": "--standalone"}),
+    "smoke": ([], {"DEVICE": "--device", "RECIPE": "--recipe", "BACKEND": "--backend", "JUNIT": "--junit"}),
+    "bench": ([], {"DATA": "--data", "RECIPE": "--recipe", "SEEDS": "--seeds", "OUT": "--out"}),
 }
+REQUIRED_OPTIONS = {"export": "ONNX", "new": "FROM", "bench": "DATA"}
+TAKE_SETTINGS = ("run", "check", "predict", "resume")
 PLAIN_GOALS = {
     "install": [],
     "list": [["trainbook", "list"]],
     "test": [["pytest"]],
+    "test-templates": [["pytest", "-m", "templates"]],
     "lint": [["ruff", "check", "."], ["ruff", "format", "--check", "."], ["mypy"]],
 }
 
@@ -44,14 +55,18 @@ def refuse(message: str) -> NoReturn:
     sys.exit(2)
 
 
-def trainbook_arguments(goal: str, given: dict[str, str]) -> list[str]:
+def command_arguments(goal: str, given: dict[str, str]) -> list[str]:
     required, options = GOALS[goal]
-    arguments = [goal]
+    arguments = []
+    if goal in REQUIRED_OPTIONS and REQUIRED_OPTIONS[goal] not in given:
+        refuse(f"make {goal} needs {REQUIRED_OPTIONS[goal]}=. See make help.")
     for name in required:
         value = given.pop(name, "") or refuse(f"make {goal} needs {name}=. See make help.")
         arguments.append(f"./{value}" if value.startswith("-") else value)
     for name, value in given.items():
-        if name == "ARGS":
+        if name not in options and goal not in TAKE_SETTINGS:
+            refuse(f"make {goal} does not take {name}=. See make help.")
+        elif name == "ARGS":
             try:
                 arguments += shlex.split(value)
             except ValueError as error:
@@ -91,8 +106,10 @@ def install() -> str:
         stamp.unlink(missing_ok=True)
         unfinished.touch()
         pip = [str(python), "-m", "pip", "install", "--quiet", "--constraint", "constraints.txt"]
+        steps = [[*pip, *packages]]
         # GluonCV brings opencv-python, whose cv2 needs libGL. The headless one must be the last to write those files.
-        steps = [[*pip, *packages], [*pip, "--force-reinstall", "--no-deps", "opencv-python-headless"]]
+        if any(package.startswith("gluoncv") for package in packages):
+            steps.append([*pip, "--force-reinstall", "--no-deps", "opencv-python-headless"])
         if not (VENV / "bin/pip").exists():
             steps.insert(0, [sys.executable, "-m", "venv", str(VENV)])
         for step in steps:
@@ -110,7 +127,8 @@ def main(goal: str, *assignments: str) -> None:
     given = dict(assignment.split("=", 1) for assignment in assignments)
     own_python = given.pop("PYTHON", None)
     if goal in GOALS:
-        commands = [["trainbook", *trainbook_arguments(goal, given)]]
+        program = ["tests.benchmarks"] if goal == "bench" else ["trainbook", goal]
+        commands = [[*program, *command_arguments(goal, given)]]
     elif given:
         refuse(f"make {goal} does not take {next(iter(given))}=. See make help.")
     else:

@@ -59,9 +59,13 @@ def gpu_is_present() -> bool:
     return bool(shutil.which("nvidia-smi")) or any(Path(node).exists() for node in ("/dev/nvidiactl", "/dev/kfd"))
 
 
+def backends_of(recipe: str) -> list[Backend]:
+    return [backend for backend in NOT_INSTALLED if (ROOT / "recipes" / recipe / f"train_{backend}.py").exists()]
+
+
 def choose(recipe: str, config: Settings) -> None:
     """Replace each `auto` in the config's backend and device, and say what was chosen."""
-    own = [backend for backend in NOT_INSTALLED if (ROOT / "recipes" / recipe / f"train_{backend}.py").exists()]
+    own = backends_of(recipe)
     backends = own if config.backend == Backend.auto else [config.backend]
     if backends[0] not in own:
         raise UserError(f"{recipe} has no {config.backend} backend. It has: {', '.join(own)}.")

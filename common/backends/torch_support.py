@@ -1,15 +1,21 @@
 """PyTorch's devices, precision and seeds, and its state as plain arrays."""
 
 import signal
+from collections.abc import Iterator
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import torch
-from torch import nn
+from torch import Tensor, nn
+from torch.utils.data import DataLoader
 
 from ..run.checkpoint import Arrays, check_fit
-from ..run.settings import Precision, Settings
+from ..run.settings import Device, Precision, Settings
+from ..run.training import Run, Step
+
+torch.set_float32_matmul_precision("highest")  # some CUDA images turn TF32 on for every product
 
 
 def why_no_gpu() -> str:
@@ -28,7 +34,24 @@ def seed(value: int) -> None:
     torch.manual_seed(value)
 
 
-def ignore_ctrl_c(_worker: int) -> None:
+def distributed(net: nn.Module, run: Run) -> nn.Module:
+    """Under torchrun, a wrapper whose backward pass averages the gradients of all processes."""
+    return nn.parallel.DistributedDataParallel(net) if run.team.size > 1 else net
+
+
+def loader_options(config: Settings) -> dict[str, Any]:
+    """Pinned memory lets a batch be copied to the GPU while the step before it still runs."""
+    is_pinned = config.device == Device.cuda
+    return {"num_workers": config.train.workers, "worker_init_fn": _ignore_ctrl_c, "pin_memory": is_pinned}
+
+
+def steps(run: Run, loader: DataLoader) -> Iterator[tuple[Step, list[Tensor]]]:
+    """`run.steps`, with each batch on its way to the device."""
+    for step, batch in run.steps(loader):
+        yield step, [tensor.to(run.config.device, non_blocking=True) for tensor in batch]
+
+
+def _ignore_ctrl_c(_worker: int) -> None:
     """For a loader's workers. The training process stops them; if Ctrl-C does, it waits five seconds for each."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)
 

@@ -46,6 +46,10 @@ def only(overrides: list[str], allowed: Collection[str], command: str) -> list[s
     return overrides
 
 
+def free_text_settings(recipe: str) -> set[str]:
+    return {name for name, kind in _walk(recipe_module(recipe, "config").Config()) if _is_free_text(kind)}
+
+
 def changed_settings(config: Settings, names: Collection[str]) -> list[str]:
     """Those of the named settings that differ from their defaults, as overrides."""
     values = ((name, attrgetter(name)(config), attrgetter(name)(type(config)())) for name in names)

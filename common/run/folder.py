@@ -33,7 +33,7 @@ def require_unused(out: Path) -> None:
     )
 
 
-def create_folder(recipe: str, out: Path | None, files: dict[str, str]) -> Path:
+def create_folder(recipe: str, out: Path | None, files: dict[str, str], suffix: str = "") -> Path:
     """Make the run's folder. It appears with `files` in it, so a run that has a folder can be resumed."""
     if out and out.exists():  # perhaps a mount point, which cannot be renamed over
         require_unused(out)
@@ -41,7 +41,7 @@ def create_folder(recipe: str, out: Path | None, files: dict[str, str]) -> Path:
             with (out / name).open("x", encoding="utf-8") as file:
                 file.write(text)
         return out
-    first_choice = out or Path("runs", recipe, time.strftime("%Y-%m-%d_%H-%M-%S"))
+    first_choice = out or Path("runs", recipe, time.strftime("%Y-%m-%d_%H-%M-%S") + suffix)
     staging = first_choice.with_name(f".new-{secrets.token_hex(4)}")
     staging.mkdir(parents=True)
     try:

@@ -65,17 +65,21 @@ def finish(
     """`name_of` says where a row came from, and `example` is an input for the suggested predict command."""
     history = run.checkpoint.history
     seconds = sum(entry["seconds"] for entry in history)
+    best = [entry for entry in history if entry["best"]][-1]
+    validation = {name.removeprefix("validation_"): best[name] for name in best if name.startswith("validation_")}
     metrics = {
         "format": FORMAT,
         "recipe": run.recipe,
         "backend": run.config.backend,
         "device": run.config.device,
         "rows": split.counts(),
+        "validation": validation or None,
         "test": results.test,
         "baselines": {"trivial": results.trivial, "classical": results.classical},
-        "best_epoch": max(entry["epoch"] for entry in history if entry["best"]),
+        "best_epoch": best["epoch"],
         "samples_per_s": len(split.train) * len(history) / seconds,
         "train_seconds": seconds,
+        "data_wait_share": sum(entry["data_wait_seconds"] for entry in history) / seconds,
     }
     save_arrays(run.folder / "model.safetensors", weights)
     columns = [name for name in history[0] if name != "best"]

@@ -1,4 +1,4 @@
-"""The story: load, split, baseline, fit, score, report. And prediction, from the run folder alone."""
+"""The story: load, split, fit, baseline, score, report. And prediction, from the run folder alone."""
 
 from collections.abc import Iterator
 from dataclasses import asdict, replace
@@ -35,9 +35,11 @@ def train(run: Run) -> None:
     split, name_of, cutout_of = data.split, data.files.names.__getitem__, data.cutouts.__getitem__
     run.begin(data.fingerprint, asdict(data.spec))
 
-    classical = logistic_regression(split, cutout_of, config, config.train.balance)
     backend_module(__package__, config).fit(run, data)
+    if not run.team.leads:
+        return
 
+    classical = logistic_regression(split, cutout_of, config, config.train.balance)
     model = Model(data.spec, run.checkpoint.best, config)
     logits = logits_in_batches(model.forward, map(cutout_of, split.test), len(split.classes), config.train.batch_size)
     results = score_classifier(run, split, logits, classical, name_of, picture_of=lambda row: picture(cutout_of(row)))

@@ -90,7 +90,8 @@ def fit(run: Run, data: Data) -> None:
     support.seed(config.seed)
     net = build(data.spec, config.device)
     optimizer = torch.optim.AdamW(net.parameters(), weight_decay=config.train.weight_decay)
-    state = support.TorchState(net, optimizer)
+    state, shared = support.TorchState(net, optimizer), support.distributed(net, run)
+    held = run.validation_rows(split)
     counts = np.bincount(split.labels[split.train])
     weights = (
         torch.tensor(counts.mean() / counts, dtype=torch.float32, device=config.device)
@@ -102,24 +103,22 @@ def fit(run: Run, data: Data) -> None:
         loader: DataLoader = DataLoader(
             CutoutFolder(data, config, epoch),
             batch_sampler=run.batches(split.train, epoch),
-            num_workers=config.train.workers,
-            worker_init_fn=support.ignore_ctrl_c,
+            **support.loader_options(config),
         )
         loss_sum = torch.zeros((), device=config.device)
-        for step, batch in run.steps(loader):
-            cutouts, labels = (tensor.to(config.device) for tensor in batch)
+        for step, (cutouts, labels) in support.steps(run, loader):
             net.train(len(labels) > 1)  # one row has no statistics of its own, so BatchNorm uses its running ones
             support.set_learning_rate(optimizer, config.train.lr * warm_up_and_decay(step.progress))
             with support.autocast(config):
-                loss = F.cross_entropy(net(cutouts), labels, weights, reduction="sum")
+                loss = F.cross_entropy(shared(cutouts), labels, weights, reduction="sum") * step.counts
             optimizer.zero_grad()
             (loss / step.rows).backward()
             optimizer.step()
             loss_sum += loss.detach()
 
-        held = (data.cutouts[row] for row in split.validation)
-        logits = logits_in_batches(partial(infer, net, data.spec), held, len(counts), config.train.batch_size)
-        validation = class_validation(logits, split.labels[split.validation], config.train.balance)
+        cutouts_held = (data.cutouts[row] for row in held)
+        logits = logits_in_batches(partial(infer, net, data.spec), cutouts_held, len(counts), config.train.batch_size)
+        validation = class_validation(logits, split.labels[held], config.train.balance)
         run.end_epoch(state, loss_sum.item(), validation and validation._replace(by_loss=True))
 
 

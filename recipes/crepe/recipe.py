@@ -1,4 +1,4 @@
-"""The story: load, split, baseline, fit, score, report. And prediction, from the run folder alone."""
+"""The story: load, split, fit, baseline, score, report. And prediction, from the run folder alone."""
 
 import random
 from collections.abc import Iterator
@@ -39,9 +39,11 @@ def train(run: Run) -> None:
     split, name_of, text_of = data.split, corpus.inputs.text, corpus.texts.text
     run.begin(corpus.fingerprint, asdict(data.spec))
 
-    classical = tfidf_svm(split, text_of, config)
     backend_module(__package__, config).fit(run, data)
+    if not run.team.leads:
+        return
 
+    classical = tfidf_svm(split, text_of, config)
     model = Model(data.spec, run.checkpoint.best, config)
     logits = data.logits(model.forward, split.test, config.train.batch_size)
     results = score_classifier(run, split, logits, classical, name_of, text_of)

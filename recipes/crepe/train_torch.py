@@ -90,6 +90,10 @@ class TextDataset(Examples, Dataset):
     pass
 
 
+def collate_tensors(examples: list[tuple[np.ndarray, int]], length: int | None) -> list[Tensor]:
+    return [torch.from_numpy(array) for array in collate(examples, length)]
+
+
 def build(spec: Spec, device: str) -> nn.Module:
     return (Paper(spec) if spec.name == Network.paper else Compact(spec)).to(device)
 
@@ -99,29 +103,28 @@ def fit(run: Run, data: Data) -> None:
     support.seed(config.seed)
     net = build(data.spec, config.device)
     optimizer = torch.optim.AdamW(net.parameters(), weight_decay=config.train.weight_decay)
-    state = support.TorchState(net, optimizer)
+    state, shared = support.TorchState(net, optimizer), support.distributed(net, run)
+    held = run.validation_rows(split)
 
     for epoch in run.epochs(state):
         loader = DataLoader(
             TextDataset(data, config, epoch),
             batch_sampler=run.batches(split.train, epoch, data.codes.lengths),
-            collate_fn=partial(collate, length=data.spec.fixed_length),
-            num_workers=config.train.workers,
-            worker_init_fn=support.ignore_ctrl_c,
+            collate_fn=partial(collate_tensors, length=data.spec.fixed_length),
+            **support.loader_options(config),
         )
         loss_sum = torch.zeros((), device=config.device)
-        for step, batch in run.steps(loader):
-            codes, labels = (torch.as_tensor(array, device=config.device) for array in batch)
+        for step, (codes, labels) in support.steps(run, loader):
             support.set_learning_rate(optimizer, config.train.lr * warm_up_and_decay(step.progress))
             with support.autocast(config):
-                loss = F.cross_entropy(net(codes), labels, reduction="sum")
+                loss = F.cross_entropy(shared(codes), labels, reduction="sum") * step.counts
             optimizer.zero_grad()
             (loss / step.rows).backward()
             optimizer.step()
             loss_sum += loss.detach()
 
-        logits = data.logits(partial(support.infer, net), split.validation, config.train.batch_size)
-        run.end_epoch(state, loss_sum.item(), class_validation(logits, split.labels[split.validation]))
+        logits = data.logits(partial(support.infer, net), held, config.train.batch_size)
+        run.end_epoch(state, loss_sum.item(), class_validation(logits, split.labels[held]))
 
 
 def load(spec: Spec, weights: Arrays, device: str) -> Callable[[np.ndarray], np.ndarray]:

@@ -1,4 +1,4 @@
-"""The story: load, split, baseline, fit, score, report. And prediction, from the run folder alone."""
+"""The story: load, split, fit, baseline, score, report. And prediction, from the run folder alone."""
 
 from collections.abc import Iterator
 from dataclasses import asdict
@@ -47,9 +47,9 @@ def train(run: Run) -> None:
     backend.build(data.spec, config.device)  # a wrong model.name must leave no folder
     run.begin(data.fingerprint, asdict(data.spec))
 
-    classical = logistic_regression(split, data.image, config)
     backend.fit(run, data)
 
+    classical = logistic_regression(split, data.image, config)
     model = Model(data.spec, run.checkpoint.best, config)
     logits = backend.logits_of(model.forward, data, split.test, config.train.batch_size)
     results = score_classifier(run, split, logits, classical, name_of, picture_of=partial(picture, data))

@@ -1,1 +1,4 @@
 """Regression from two images, through a custom MXNet DataIter, and in PyTorch"""
+
+NEEDS = ["mxnet", "torch", "pandas", "opencv-python-headless"]  # beside what every recipe needs
+RUNS_UNDER_TORCHRUN = True

@@ -1,4 +1,4 @@
-"""The story: load, split, baseline, fit, score, report. And prediction, from the run folder alone."""
+"""The story: load, split, fit, baseline, score, report. And prediction, from the run folder alone."""
 
 from collections.abc import Iterator
 from dataclasses import asdict
@@ -52,9 +52,11 @@ def train(run: Run) -> None:
     split, name_of = data.split, data.sources.name_of
     run.begin(data.fingerprint, asdict(data.spec))
 
-    classical = ridge(split, data.targets, lambda row: coarse_pixels(data, row), "8x8 pixels and differences", config)
     backend_module(__package__, config).fit(run, data)
+    if not run.team.leads:
+        return
 
+    classical = ridge(split, data.targets, lambda row: coarse_pixels(data, row), "8x8 pixels and differences", config)
     model = Model(data.spec, run.checkpoint.best, config)
     guess = data.predict(model.forward, split.test, config.train.batch_size)
     details = {"target": data.spec.target, "worst": worst_pairs(data, guess)}

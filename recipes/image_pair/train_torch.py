@@ -68,28 +68,27 @@ def fit(run: Run, data: Data) -> None:
     support.seed(config.seed)
     net = Network(data.spec).to(config.device)
     optimizer = torch.optim.Adam(net.parameters())
-    state = support.TorchState(net, optimizer)
+    state, shared = support.TorchState(net, optimizer), support.distributed(net, run)
+    held = run.validation_rows(split)
 
     for epoch in run.epochs(state):
         loader = DataLoader(
             PairDataset(data, Symmetries(config, epoch, len(data.pairs))),
             batch_sampler=run.batches(split.train, epoch),
-            num_workers=config.train.workers,
-            worker_init_fn=support.ignore_ctrl_c,
+            **support.loader_options(config),
         )
         loss_sum = torch.zeros((), device=config.device)
-        for step, batch in run.steps(loader):
-            pairs, labels = (tensor.to(config.device) for tensor in batch)
+        for step, (pairs, labels) in support.steps(run, loader):
             support.set_learning_rate(optimizer, config.train.lr * warm_up_and_decay(step.progress))
             with support.autocast(config):
-                loss = F.mse_loss(net(pairs).float(), labels, reduction="sum")
+                loss = F.mse_loss(shared(pairs).float(), labels, reduction="sum") * step.counts
             optimizer.zero_grad()
             (loss / step.rows).backward()
             optimizer.step()
             loss_sum += loss.detach()
 
-        guess = data.predict(partial(support.infer, net), split.validation, config.train.batch_size)
-        validation = value_validation(guess, data.targets[split.validation], data.spec.target_std)
+        guess = data.predict(partial(support.infer, net), held, config.train.batch_size)
+        validation = value_validation(guess, data.targets[held], data.spec.target_std)
         run.end_epoch(state, loss_sum.item(), validation)
 
 

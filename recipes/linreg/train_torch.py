@@ -34,12 +34,10 @@ def fit(run: Run, data: Whitened) -> None:
             data,  # type: ignore[arg-type]
             batch_size=None,
             sampler=batches,
-            num_workers=config.train.workers,
-            worker_init_fn=support.ignore_ctrl_c,
+            **support.loader_options(config),
         )
         loss_sum = torch.zeros((), dtype=torch.float64, device=config.device)
-        for step, batch in run.steps(loader):
-            x, y = (tensor.to(config.device) for tensor in batch)
+        for step, (x, y) in support.steps(run, loader):
             # Minibatches disagree, so their rate falls to zero for the weights to settle.
             support.set_learning_rate(optimizer, config.train.lr * (1 - step.progress if len(batches) > 1 else 1))
             loss = F.mse_loss(net(x), y, reduction="sum") / 2

@@ -1,0 +1,61 @@
+"""The processes of a run: one, or those that torchrun started. The first of them alone scores, prints and writes."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager, redirect_stdout
+from dataclasses import dataclass
+from datetime import timedelta
+from pathlib import Path
+from typing import Any
+
+from ..errors import require
+
+PATIENCE = timedelta(hours=6)  # one node may read its data for long, while the others find theirs in the cache
+
+
+@dataclass(frozen=True)
+class Team:
+    rank: int = 0
+    size: int = 1
+
+    @classmethod
+    def from_environment(cls) -> "Team":
+        if "TORCHELASTIC_RUN_ID" not in os.environ:  # RANK alone may be left over from a scheduler
+            return cls()
+        return cls(int(os.environ["RANK"]), int(os.environ["WORLD_SIZE"]))
+
+    @property
+    def leads(self) -> bool:
+        return self.rank == 0
+
+    @contextmanager
+    def one_voice(self) -> Iterator[None]:
+        if self.leads:
+            yield
+        else:
+            with Path(os.devnull).open("w") as nowhere, redirect_stdout(nowhere):
+                yield
+
+    @contextmanager
+    def joined(self, device: str) -> Iterator[None]:
+        if self.size == 1:
+            yield
+            return
+        import torch
+
+        if device == "cuda":
+            processes, cards = int(os.environ["LOCAL_WORLD_SIZE"]), torch.cuda.device_count()
+            require(processes <= cards, f"This node has {processes} processes and {cards} GPUs. Lower --nproc-per-node.")
+            torch.cuda.set_device(int(os.environ["LOCAL_RANK"]))
+        torch.distributed.init_process_group("nccl" if device == "cuda" else "gloo", timeout=PATIENCE)
+        yield
+        torch.distributed.destroy_process_group()  # not after an error, where it could wait for the others
+
+    def gather(self, value: Any) -> list[Any]:
+        """Every process's value. All of them must call this."""
+        values = [value] * self.size
+        if self.size > 1:
+            import torch
+
+            torch.distributed.all_gather_object(values, value)
+        return values

@@ -1,0 +1,1 @@
+"""`smoke`: a short run of every recipe on every backend, for CI."""

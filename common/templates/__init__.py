@@ -1,0 +1,1 @@
+"""`new`: a recipe under another name, here or in a project of its own."""
