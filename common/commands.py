@@ -134,7 +134,9 @@ def export(folder: Path, onnx: Path) -> None:
 
     saved = _finished(folder)
     recipe_module(saved.recipe)
-    require(Backend.torch in backends_of(saved.recipe), f"{saved.recipe} has no torch network, which ONNX export needs.")
+    require(
+        Backend.torch in backends_of(saved.recipe), f"{saved.recipe} has no torch network, which ONNX export needs."
+    )
     require(onnx.suffix.lower() == ".onnx", f"Name a file that ends in .onnx, so that {onnx} is not lost by mistake.")
     config = compose_settings(saved.recipe, ["backend=torch", "device=cpu"])
     choose(saved.recipe, config)

@@ -41,11 +41,12 @@ GOALS: dict[str, tuple[list[str], dict[str, str]]] = {
 }
 REQUIRED_OPTIONS = {"export": "ONNX", "new": "FROM", "bench": "DATA"}
 TAKE_SETTINGS = ("run", "check", "predict", "resume")
+PYTEST = ["pytest", "--numprocesses=auto", "--maxprocesses=4", "--dist=worksteal"]
 PLAIN_GOALS = {
     "install": [],
     "list": [["trainbook", "list"]],
-    "test": [["pytest"]],
-    "test-templates": [["pytest", "-m", "templates"]],
+    "test": [PYTEST],
+    "test-templates": [[*PYTEST, "-m", "templates"]],
     "lint": [["ruff", "check", "."], ["ruff", "format", "--check", "."], ["mypy"]],
 }
 

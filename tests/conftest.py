@@ -10,6 +10,8 @@ import trainbook
 from common.backends.choose import use_the_whole_machine, why_unusable
 from common.run.settings import Backend, Device
 
+if "PYTEST_XDIST_WORKER" in os.environ:  # the workers have the cores between them
+    os.environ["OMP_NUM_THREADS"] = "1"
 use_the_whole_machine()
 
 
@@ -22,7 +24,7 @@ class Outcome(NamedTuple):
 @pytest.fixture(scope="session", autouse=True)
 def private_environment(tmp_path_factory):
     os.environ["XDG_CACHE_HOME"] = str(tmp_path_factory.mktemp("cache"))
-    for name in ("MAKEFLAGS", "MAKELEVEL", "MFLAGS", "TRAINBOOK_MAKE"):
+    for name in ("MAKEFLAGS", "MAKELEVEL", "MFLAGS", "TRAINBOOK_MAKE", "PYTEST_ADDOPTS"):
         os.environ.pop(name, None)
 
 

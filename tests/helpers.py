@@ -3,6 +3,7 @@ import gzip
 import io
 import json
 import os
+import shutil
 import signal
 import subprocess
 import sys
@@ -85,6 +86,31 @@ def write_idx(path, array):
     content = bytes([0, 0, 8, array.ndim]) + np.array(array.shape, ">u4").tobytes() + array.astype(np.uint8).tobytes()
     path.write_bytes(gzip.compress(content) if path.suffix == ".gz" else content)
     return path
+
+
+def exported(cli, run):
+    """The run as an ONNX function, and the description beside it."""
+    import onnxruntime
+
+    path = run.with_name("exported.onnx")
+    assert not cli("export", run, "--onnx", path).err
+    session, described = onnxruntime.InferenceSession(path.read_bytes()), read_json(path.with_suffix(".onnx.json"))
+    name, dtype = described["input"]["name"], described["input"]["type"]
+    return lambda batch: session.run(None, {name: np.array(batch, dtype)})[0], described
+
+
+def copy_of_the_project(folder):
+    litter = shutil.ignore_patterns(".git", ".venv", ".*_cache", ".hypothesis", "__pycache__", "runs", "dist")
+    return shutil.copytree(ROOT, folder, ignore=litter)
+
+
+def make_in(project, *arguments, status=0, **environment):
+    if not shutil.which("make"):
+        pytest.skip("make is not installed")
+    command = ["make", "--silent", *arguments, f"PYTHON={sys.executable}"]
+    done = subprocess.run(command, cwd=project, env=os.environ | environment, capture_output=True, text=True)
+    assert done.returncode == status, done.stdout + done.stderr
+    return done.stdout + done.stderr
 
 
 def chances(rows):

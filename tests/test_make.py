@@ -42,6 +42,15 @@ def test_settings_are_passed_on(make):
     assert set(json.loads(result.stdout)[2:]) == expected
 
 
+def test_smoke_and_new_take_options(make):
+    assert set(json.loads(make("smoke", "DEVICE=cuda", "BACKEND=torch").stdout)) == {
+        "smoke",
+        "--device=cuda",
+        "--backend=torch",
+    }
+    assert json.loads(make("new", "NAME=a", "FROM=b", NAME="c").stdout) == ["new", "a", "--from=b"]
+
+
 def test_the_environment_is_not_read(make):
     assert json.loads(make("run", "RECIPE=r", DATA="a", OUT="b", ARGS="c", DEVICE="d").stdout) == ["run", "r"]
 
@@ -53,6 +62,8 @@ def test_the_environment_is_not_read(make):
         (["run", "RECIPE=r", "DATA="], "DATA= is empty"),
         (["resume", "RUN=r", "OUT=o"], "does not take OUT="),
         (["list", "seed=1"], "does not take seed="),
+        (["smoke", "train.epochs=1"], "does not take train.epochs="),
+        (["new", "NAME=a"], "needs FROM="),
         (["run"], "needs RECIPE="),
     ],
 )

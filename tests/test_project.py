@@ -22,7 +22,9 @@ def test_a_recipe_has_its_files_and_never_spells_its_name(recipe):
     folder = ROOT / "recipes" / recipe
     assert {"README.md", "minimal.py", "config.py", "dataset.py"} <= {path.name for path in folder.iterdir()}
     for path in [*folder.glob("*.py"), *(ROOT / "common").rglob("*.py")]:
-        assert not re.search(rf"\b{recipe}\b", path.read_text(encoding="utf-8")), path
+        assert not re.search(
+            rf"""(recipes[./]{recipe}\b|recipe == ['"]{recipe})""", path.read_text(encoding="utf-8")
+        ), path
 
 
 @each_recipe

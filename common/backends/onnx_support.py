@@ -54,8 +54,13 @@ def write_onnx(export: Export, recipe: str, path: Path) -> None:
     for size in (1, 2, len(export.example)):
         (found,) = session.run(None, {export.input_name: export.example[-size:]})
         expected = export.expected[-size:]
-        if found.shape != expected.shape or not np.abs(found - expected).max() <= TOLERANCE * np.abs(export.expected).max():
-            raise Failed(f"On a batch of {size}, the ONNX graph does not give what predict does, so it was not written.")
+        if (
+            found.shape != expected.shape
+            or not np.abs(found - expected).max() <= TOLERANCE * np.abs(export.expected).max()
+        ):
+            raise Failed(
+                f"On a batch of {size}, the ONNX graph does not give what predict does, so it was not written."
+            )
 
     def described(name: str, array: np.ndarray) -> dict[str, Any]:
         return {"name": name, "type": str(array.dtype), "shape": ["batch", *array.shape[1:]]}

@@ -34,6 +34,11 @@ def seed(value: int) -> None:
     torch.manual_seed(value)
 
 
+def channels_last(net: nn.Module) -> nn.Module:
+    """The layout for which convolution, BatchNorm and pooling have their fastest kernels."""
+    return net.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+
+
 def distributed(net: nn.Module, run: Run) -> nn.Module:
     """Under torchrun, a wrapper whose backward pass averages the gradients of all processes."""
     return nn.parallel.DistributedDataParallel(net) if run.team.size > 1 else net
@@ -108,6 +113,9 @@ class TorchState:
             index, name = key.split(".", 1)
             state.setdefault(int(index), {})[name] = torch.tensor(array)
         self.optimizer.load_state_dict(self.optimizer.state_dict() | {"state": state})
+        # A fused optimiser walks a weight and its state side by side in memory, so their layouts must agree.
+        for weight, arrays in self.optimizer.state.items():
+            arrays |= {name: torch.empty_like(weight).copy_(each) for name, each in arrays.items() if each.ndim > 1}
 
 
 def _tensors(net: nn.Module) -> dict[str, torch.Tensor]:

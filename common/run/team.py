@@ -10,7 +10,7 @@ from typing import Any
 
 from ..errors import require
 
-PATIENCE = timedelta(hours=6)  # one node may read its data for long, while the others find theirs in the cache
+PATIENCE = timedelta(hours=6)  # for a process that still reads its data, or scores and writes the run
 
 
 @dataclass(frozen=True)
@@ -45,11 +45,15 @@ class Team:
 
         if device == "cuda":
             processes, cards = int(os.environ["LOCAL_WORLD_SIZE"]), torch.cuda.device_count()
-            require(processes <= cards, f"This node has {processes} processes and {cards} GPUs. Lower --nproc-per-node.")
+            require(
+                processes <= cards, f"This node has {processes} processes and {cards} GPUs. Lower --nproc-per-node."
+            )
             torch.cuda.set_device(int(os.environ["LOCAL_RANK"]))
         torch.distributed.init_process_group("nccl" if device == "cuda" else "gloo", timeout=PATIENCE)
         yield
-        torch.distributed.destroy_process_group()  # not after an error, where it could wait for the others
+        # A process that exits straight after its last step can abort, and torchrun would then stop the one that writes.
+        torch.distributed.barrier()
+        torch.distributed.destroy_process_group()
 
     def gather(self, value: Any) -> list[Any]:
         """Every process's value. All of them must call this."""

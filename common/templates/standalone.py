@@ -13,6 +13,7 @@ from .copy import Files, files_in, recipe_files, require_free, write_files
 SHARED = ["common", "scripts", "docs", "conf/config.yaml", "conf/preset", "data/__init__.py", "recipes/__init__.py"]
 SHARED += ["tests/__init__.py", "tests/conftest.py", "tests/helpers.py", "tests/test_project.py"]
 SHARED += [".gitignore", "constraints.txt", "LICENSE", "Makefile"]
+LEFT = ("docs/results.md", "docs/report.png")  # about trainbook's own recipes
 # Packages that are of use only beside one that a recipe NEEDS.
 COMPANIONS = {
     "mxnet": ["setuptools"],
@@ -26,8 +27,7 @@ def write_project(name: str, original: str, folder: Path) -> None:
     own, files = recipe_files(name, original), files_in(*SHARED)
     require_free(name, list(files))
     require_unused(folder)
-    # Another recipe's figures, and the commands that only trainbook's own repository has.
-    files = {path: content for path, content in files.items() if path.stem not in ("results", "report-picture")} | own
+    files = {path: content for path, content in files.items() if path.as_posix() not in LEFT} | own
     unneeded = {package for recipe in recipe_names() for package in packages_of(recipe)} - packages_of(original)
     texts = {
         "pyproject.toml": project_file(name, unneeded),

@@ -21,7 +21,7 @@ from common.data.splits import ClassSplit, Side
 from common.errors import require
 
 from .config import MAX_BANDS, MAX_SIDE, Config
-from .cutouts import EXTENSIONS, BadCutout, holes_in, image_units, prepare, read_cutout
+from .cutouts import EXTENSIONS, FITS_EXTENSIONS, BadCutout, holes_in, image_units, prepare, read_cutout
 from .spec import STORED, Reading, Spec
 
 SHAPES_SAMPLED = 2000
@@ -62,7 +62,8 @@ def load(config: Config, data: Path, test_data: Path | None) -> Data:
     unusable = stop_or_skip(faults, settings, advice, noun="file")
 
     describe(notes, files.names, reading)
-    for path in [path for row, path in enumerate(files.paths) if row not in faults and extension(path) != ".npy"][:1]:
+    readable = (path for row, path in enumerate(files.paths) if row not in faults)
+    for path in [path for path in readable if extension(path) in FITS_EXTENSIONS][:1]:
         if settings.hdu is None and len(units := image_units(path)) > 1:
             say(f"{path.name} has several images ({listing(units)}). Only the first is read, unless you set data.hdu.")
     split = split_files(

@@ -82,13 +82,16 @@ class Model:
         self.forward = backend_module(__package__, config).load(spec, weights, config.device)
 
     def answer(self, probe: list[list[list[float | None]]]) -> np.ndarray:
+        return self.forward(self.tiled(probe))
+
+    def tiled(self, probe: list[list[list[float | None]]]) -> np.ndarray:
         """Each small pattern is tiled to a little off the model's size, so that it is both padded and cropped."""
         reading, cutouts = self.reading, []
         for pattern in np.array(probe, float) * (self.reading.noise or 1):
             rows, columns = np.arange(reading.height + 1) % 7, np.arange(max(reading.width - 1, 2)) % 7
             bands = pattern[rows][:, columns] * np.arange(1, reading.bands + 1)[:, None, None]
             cutouts.append(reading.prepare(bands, "The probe"))
-        return self.forward(np.array(cutouts, np.float32))
+        return np.array(cutouts, np.float32)
 
 
 def probe_cutouts() -> list[list[list[float | None]]]:

@@ -58,8 +58,11 @@ def resnet(spec: Spec) -> nn.Module:
     return net
 
 
+NETWORKS = {Network.small: small, Network.lenet: lenet, Network.resnet18: resnet}
+
+
 def build(spec: Spec, device: str) -> nn.Module:
-    return {Network.small: small, Network.lenet: lenet, Network.resnet18: resnet}[Network(spec.name)](spec).to(device)
+    return support.channels_last(NETWORKS[Network(spec.name)](spec).to(device))
 
 
 class CutoutFolder(DatasetFolder):
@@ -89,7 +92,7 @@ def fit(run: Run, data: Data) -> None:
     config, split = run.config, data.split
     support.seed(config.seed)
     net = build(data.spec, config.device)
-    optimizer = torch.optim.AdamW(net.parameters(), weight_decay=config.train.weight_decay)
+    optimizer = torch.optim.AdamW(net.parameters(), weight_decay=config.train.weight_decay, fused=True)
     state, shared = support.TorchState(net, optimizer), support.distributed(net, run)
     held = run.validation_rows(split)
     counts = np.bincount(split.labels[split.train])

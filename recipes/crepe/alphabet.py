@@ -61,10 +61,10 @@ def bits_per_character(counts: np.ndarray) -> float:
     return float(-(shares * np.log2(shares)).sum())
 
 
-def pad(texts: list[np.ndarray], length: int | None) -> np.ndarray:
-    """Codes to one (batch, length) array. Without a length, the longest text sets it."""
+def pad(texts: list[np.ndarray], length: int) -> np.ndarray:
+    """Codes to one (batch, time) array, as long as the longest text. `length` is the most that any has."""
     # In steps of 16, since the frameworks prepare and keep a convolution kernel for each shape that they meet.
-    batch = np.full((len(texts), length or -(-max(map(len, texts)) // 16) * 16), PADDING, np.int64)
+    batch = np.full((len(texts), min(-(-max(map(len, texts)) // 16) * 16, length)), PADDING, np.int64)
     for row, codes in zip(batch, texts, strict=True):
         row[: len(codes)] = codes
     return batch

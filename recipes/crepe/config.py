@@ -8,6 +8,7 @@ from common.errors import require
 from common.run.settings import Settings, TrainSettings
 
 MAX_LENGTH = 20_000
+MAX_TABLE = 2**28  # characters x kernel x filters, which the compact network holds in each step
 PAPER_MIN_LENGTH = 123  # any less, and nothing is left after the paper's convolutions and pooling
 
 READING_SETTINGS = [*TABLE_READING, "data.text"]  # what `predict` accepts

@@ -17,7 +17,7 @@ from common.data.splits import ClassSplit, split_by_class
 from common.errors import require
 
 from . import alphabet as letters
-from .config import Characters, Config
+from .config import MAX_TABLE, Characters, Config
 from .spec import Spec
 
 HERE = Path(__file__).parent
@@ -43,7 +43,7 @@ class Examples:
         return self.codes[row][self.start[row] : self.end[row]], self.labels[row]
 
 
-def collate(examples: list[tuple[np.ndarray, int]], length: int | None) -> tuple[np.ndarray, np.ndarray]:
+def collate(examples: list[tuple[np.ndarray, int]], length: int) -> tuple[np.ndarray, np.ndarray]:
     codes, labels = zip(*examples, strict=True)
     return letters.pad(list(codes), length), np.array(labels, np.int64)
 
@@ -54,7 +54,7 @@ def logits_of(
     """One row of logits for each text, in order. `forward` takes a padded batch."""
     logits = np.empty((len(texts), len(spec.classes)), np.float32)
     for batch in batches_by_length(np.array([len(codes) for codes in texts]), batch_size):
-        logits[batch] = forward(letters.pad([texts[index] for index in batch], spec.fixed_length))
+        logits[batch] = forward(letters.pad([texts[index] for index in batch], spec.length))
     return logits
 
 
@@ -115,6 +115,10 @@ def load(config: Config, corpus: Corpus) -> Data:
         columns=corpus.layout,
     )
 
+    require(
+        spec.codes * spec.kernel * spec.filters <= MAX_TABLE,
+        f"Characters x model.kernel x model.filters is at most {MAX_TABLE:,}. Lower one, or text.max_characters.",
+    )
     codes = encode(corpus, spec)
     lengths = codes.lengths[split.train]
     say(

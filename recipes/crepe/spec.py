@@ -6,9 +6,8 @@ from typing import Any
 from common.data.text_columns import TextLayout
 
 from .alphabet import FIRST_CHARACTER
-from .config import Network
 
-PAPER_CONVOLUTIONS = ((7, 3), (7, 3), (3, 1), (3, 1), (3, 1), (3, 3))  # each one's width, and the pooling after it
+PAPER_LAYERS = ((7, 3), (7, 3), (3, 1), (3, 1), (3, 1), (3, 3))  # each convolution's width, and the pooling after it
 PAPER_HIDDEN = 1024
 
 
@@ -35,11 +34,6 @@ class Spec:
         return FIRST_CHARACTER + len(self.characters)
 
     @property
-    def fixed_length(self) -> int | None:
-        """The paper's dense layers need every batch at full length. The compact network takes any."""
-        return self.length if self.name == Network.paper else None
-
-    @property
     def paper_init(self) -> float:
         """The first weights' spread: the paper's 0.05 at its 256 filters. With less, the signal fades away."""
         return 0.05 * (256 / self.filters) ** 0.5
@@ -47,7 +41,14 @@ class Spec:
     @property
     def paper_features(self) -> int:
         """What the paper's convolutions hand to its first dense layer."""
-        positions = self.length
-        for width, pool in PAPER_CONVOLUTIONS:
-            positions = (positions - width + 1) // pool
-        return positions * self.filters
+        return self.paper_lengths(self.length)[-1] * self.filters
+
+    def paper_lengths(self, text: int) -> list[int]:
+        """The positions that each convolution must read to cover `text` characters and one output of pure padding;
+        and last, those of the dense layer, which reads them all."""
+        lengths, full = [], self.length
+        for width, pool in PAPER_LAYERS:
+            text = -(-text // pool)  # the outputs that see any of it
+            lengths.append(min((text + 1) * pool + width - 1, full))
+            full = (full - width + 1) // pool
+        return [*lengths, full]

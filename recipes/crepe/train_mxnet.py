@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from functools import partial
-from types import ModuleType
 
 import numpy as np
 
@@ -15,7 +14,7 @@ from common.run.training import Run, warm_up_and_decay
 from .alphabet import FIRST_CHARACTER, PADDING
 from .config import Network
 from .dataset import Data, Examples, collate
-from .spec import PAPER_CONVOLUTIONS, PAPER_HIDDEN, Spec
+from .spec import PAPER_HIDDEN, PAPER_LAYERS, Spec
 
 
 class Compact(gluon.Block):
@@ -23,7 +22,7 @@ class Compact(gluon.Block):
 
     def __init__(self, spec: Spec) -> None:
         super().__init__()
-        self.margin = spec.kernel - 1
+        self.kernel = spec.kernel
         self.embed = nn.Embedding(spec.codes, spec.embedding, weight_initializer=mx.init.Normal(0.05))
         self.conv = nn.Conv1D(spec.filters, spec.kernel, use_bias=False, in_channels=spec.embedding)
         self.norm = nn.LayerNorm(in_channels=spec.filters)
@@ -33,51 +32,59 @@ class Compact(gluon.Block):
     def forward(self, codes: nd.NDArray) -> nd.NDArray:  # (batch, time)
         # Padding is masked to zero and the convolution has no bias, so a window of padding scores 0. The first
         # ReLU gives that anyway, which is why the other texts in a batch cannot change this one's result.
-        x = self.embed(codes) * (codes != PADDING).astype("float32").expand_dims(2)  # (batch, time, embedding)
-        features = self.best_match(x).relu()
+        vectors = self.embed.weight.data()
+        vectors = vectors * (nd.arange(len(vectors), ctx=codes.context) != PADDING).expand_dims(1)
+        margin = nd.full((len(codes), self.kernel), PADDING, codes.context, codes.dtype)
+        features = self.best_match(nd.concat(margin, codes, margin), vectors).relu()
         # Every filter matches something. The second ReLU silences the weak matches, which are noise.
         return self.out(self.dropout(self.norm(features).relu()))
 
-    def best_match(self, x: nd.NDArray) -> nd.NDArray:
+    def best_match(self, codes: nd.NDArray, vectors: nd.NDArray) -> nd.NDArray:
         """The convolution's maximum over time, as (batch, filters).
 
         Only the winning window has a gradient. So find it without autograd, and score just that window with it.
         """
-        image = x.swapaxes(1, 2).expand_dims(2)  # one row high, since im2col's gradient fails in one dimension
-        columns = nd.im2col(image, kernel=(1, self.margin + 1), pad=(0, self.margin))
-        batch, size, positions = columns.shape  # size = embedding * kernel
-        windows = columns.swapaxes(1, 2).reshape(-1, size)  # (batch * positions, size)
-        filters = self.conv.weight.data().reshape(-1, size)
+        weight, arange = self.conv.weight.data(), partial(nd.arange, ctx=codes.context, dtype="int32")
+        (batch, time), (filters, embedding, kernel) = codes.shape, weight.shape
         with autograd.pause():
-            best = nd.dot(filters, windows, transpose_b=True).reshape(-1, batch, positions).argmax(axis=2)
-            best = best.astype("int32") + nd.arange(batch, ctx=x.context, dtype="int32").reshape(1, -1) * positions
-        winners = nd.Embedding(best, windows, batch * positions, size)  # (filters, batch, size)
-        return nd.batch_dot(winners, filters.expand_dims(2)).squeeze(axis=2).T
+            start = self.conv(vectors.take(codes).swapaxes(1, 2)).argmax(axis=2).astype("int32")  # (batch, filters)
+            places = start.expand_dims(1) + arange(batch * time).reshape(batch, time, 1)[:, :kernel]
+            entries = codes.astype("int32").reshape(-1).take(places) * (kernel * filters)  # (batch, kernel, filters)
+            entries = entries + arange(kernel * filters).reshape(1, kernel, filters)
+        # What each character adds to each filter at each place in its window.
+        table = nd.dot(vectors, weight.transpose((1, 2, 0)).reshape(embedding, -1))  # (codes, kernel * filters)
+        return table.reshape(-1).take(entries).sum(axis=1)
 
 
-class Paper(gluon.HybridBlock):
+class Paper(gluon.Block):
     """The small network of Zhang, Zhao and LeCun (2015)."""
 
     def __init__(self, spec: Spec) -> None:
         super().__init__()
-        self.characters = len(spec.characters)
-        self.layers = nn.HybridSequential()
-        normal = mx.init.Normal(spec.paper_init)
-        channels = self.characters
-        for width, pool in PAPER_CONVOLUTIONS:
-            conv = nn.Conv1D(spec.filters, width, in_channels=channels, weight_initializer=normal)
-            self.layers.add(conv, *[nn.MaxPool1D(pool)] * (pool > 1), nn.Activation("relu"))
-            channels = spec.filters
-        self.layers.add(nn.Flatten())
-        for features in (spec.paper_features, PAPER_HIDDEN):
-            dense = nn.Dense(PAPER_HIDDEN, in_units=features, weight_initializer=normal)
-            self.layers.add(dense, nn.Activation("relu"), nn.Dropout(spec.dropout))
+        self.spec, self.convs, self.dense = spec, nn.Sequential(), nn.Sequential()
+        channels, normal = [len(spec.characters), *[spec.filters] * 5], mx.init.Normal(spec.paper_init)
+        for before, (width, _) in zip(channels, PAPER_LAYERS, strict=True):
+            self.convs.add(nn.Conv1D(spec.filters, width, in_channels=before, weight_initializer=normal))
+        for before in (spec.paper_features, PAPER_HIDDEN):
+            self.dense.add(nn.Dense(PAPER_HIDDEN, in_units=before, weight_initializer=normal))
+        self.dropout = nn.Dropout(spec.dropout)
         self.out = nn.Dense(len(spec.classes), in_units=PAPER_HIDDEN)
 
-    def hybrid_forward(self, F: ModuleType, codes: nd.NDArray) -> nd.NDArray:  # (batch, length)
+    def forward(self, codes: nd.NDArray) -> nd.NDArray:  # (batch, time), up to the full length
+        # Every layer is constant over the padding. So carry one position of it, and repeat that where more is needed.
+        lengths = self.spec.paper_lengths(codes.shape[1])
+        if missing := lengths[0] - codes.shape[1]:
+            codes = nd.concat(codes, nd.full((len(codes), missing), PADDING, codes.context, codes.dtype))
         # Padding and unknown characters fall below 0, so they are all zeros, as in the paper.
-        one_hot = F.one_hot(codes - FIRST_CHARACTER, self.characters).swapaxes(1, 2)  # (batch, characters, length)
-        return self.out(self.layers(one_hot))
+        x = nd.one_hot(codes - FIRST_CHARACTER, len(self.spec.characters)).swapaxes(1, 2)  # (batch, channels, time)
+        for conv, (_, pool), length in zip(self.convs, PAPER_LAYERS, lengths[1:], strict=True):
+            x = conv(x)
+            x = (nd.Pooling(x, kernel=(pool,), stride=(pool,), pool_type="max") if pool > 1 else x).relu()
+            if missing := length - x.shape[2]:
+                x = nd.concat(x, x.slice_axis(axis=2, begin=-1, end=None).repeat(missing, axis=2), dim=2)
+        for dense in self.dense:
+            x = self.dropout(dense(x).relu())
+        return self.out(x)
 
 
 class TextDataset(Examples, gluon.data.Dataset):
@@ -102,7 +109,7 @@ def fit(run: Run, data: Data) -> None:
         loader = gluon.data.DataLoader(
             TextDataset(data, config, epoch),
             batch_sampler=run.batches(split.train, epoch, data.codes.lengths),
-            batchify_fn=partial(collate, length=data.spec.fixed_length),
+            batchify_fn=partial(collate, length=data.spec.length),
             num_workers=config.train.workers,
         )
         loss_sum = 0.0

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial
+from typing import Any
 
 import numpy as np
 import torch
@@ -17,7 +18,7 @@ from common.run.training import Run, warm_up_and_decay
 from .alphabet import FIRST_CHARACTER, PADDING
 from .config import Network
 from .dataset import Data, Examples, collate
-from .spec import PAPER_CONVOLUTIONS, PAPER_HIDDEN, Spec
+from .spec import PAPER_HIDDEN, PAPER_LAYERS, Spec
 
 
 class Compact(nn.Module):
@@ -34,27 +35,29 @@ class Compact(nn.Module):
         nn.init.normal_(self.embed.weight, std=0.05)
 
     def forward(self, codes: Tensor) -> Tensor:  # (batch, time)
-        codes = F.pad(codes, (self.margin, self.margin), value=PADDING)
         # Padding is masked to zero and the convolution has no bias, so a window of padding scores 0. The first
         # ReLU gives that anyway, which is why the other texts in a batch cannot change this one's result.
-        x = self.embed(codes) * (codes != PADDING)[:, :, None]  # (batch, time, embedding)
-        features = self.best_match(x).relu()
+        vectors = self.embed.weight * (torch.arange(len(self.embed.weight), device=codes.device) != PADDING)[:, None]
+        features = self.best_match(F.pad(codes, (self.margin, self.margin), value=PADDING), vectors).relu()
         # Every filter matches something. The second ReLU silences the weak matches, which are noise.
         return self.out(self.dropout(self.norm(features).relu()))
 
-    def best_match(self, x: Tensor) -> Tensor:
+    def best_match(self, codes: Tensor, vectors: Tensor) -> Tensor:
         """The convolution's maximum over time, as (batch, filters).
 
         Only the winning window has a gradient. So find it without autograd, and score just that window with it.
         """
-        windows = x.unfold(1, self.margin + 1, 1).flatten(2)  # (batch, positions, embedding * kernel)
-        filters = self.conv.weight.flatten(1)  # (filters, embedding * kernel)
         with torch.no_grad():
-            scores = (windows @ filters.T).transpose(1, 2)[:, :, None]  # (batch, filters, 1, positions)
-            best = F.adaptive_max_pool2d(scores, 1, return_indices=True)[1].flatten(1)  # argmax, but vectorised
-        best = best + windows.shape[1] * torch.arange(len(x), device=x.device)[:, None]
-        winners = F.embedding(best.T, windows.flatten(0, 1))  # (filters, batch, embedding * kernel)
-        return (winners @ filters[:, :, None])[:, :, 0].T
+            scores = convolve(self.conv, vectors[codes])  # (batch, filters, 1, positions)
+            if not self.training:
+                return scores.amax((2, 3))
+            start = F.adaptive_max_pool2d(scores, 1, return_indices=True)[1].flatten(1)  # argmax, but vectorised
+        places = (
+            start[:, None] + torch.arange(self.margin + 1, device=codes.device)[:, None]
+        )  # (batch, kernel, filters)
+        # What each character adds to each filter at each place in its window.
+        table = vectors @ self.conv.weight.permute(1, 2, 0).flatten(1)  # (codes, kernel * filters)
+        return table.float().gather(0, codes.gather(1, places.flatten(1))).view(places.shape).sum(1)
 
 
 class Paper(nn.Module):
@@ -62,35 +65,45 @@ class Paper(nn.Module):
 
     def __init__(self, spec: Spec) -> None:
         super().__init__()
-        self.codes = spec.codes
-        self.layers = nn.Sequential()
-        channels = len(spec.characters)
-        for width, pool in PAPER_CONVOLUTIONS:
-            self.layers.extend(
-                [nn.Conv1d(channels, spec.filters, width), *[nn.MaxPool1d(pool)] * (pool > 1), nn.ReLU()]
-            )
-            channels = spec.filters
-        self.layers.append(nn.Flatten())
-        for features in (spec.paper_features, PAPER_HIDDEN):
-            self.layers.extend([nn.Linear(features, PAPER_HIDDEN), nn.ReLU(), nn.Dropout(spec.dropout)])
+        self.spec = spec
+        channels = [len(spec.characters), *[spec.filters] * 5]
+        self.convs = nn.ModuleList(
+            nn.Conv1d(before, spec.filters, width) for before, (width, _) in zip(channels, PAPER_LAYERS, strict=True)
+        )
+        self.dense = nn.ModuleList(nn.Linear(before, PAPER_HIDDEN) for before in (spec.paper_features, PAPER_HIDDEN))
+        self.dropout = nn.Dropout(spec.dropout)
         self.out = nn.Linear(PAPER_HIDDEN, len(spec.classes))
-        for layer in self.layers:
-            if isinstance(layer, nn.Conv1d | nn.Linear):
-                nn.init.normal_(layer.weight, std=spec.paper_init)
-                nn.init.zeros_(layer.bias)  # type: ignore[arg-type]
+        for name, parameter in [*self.convs.named_parameters(), *self.dense.named_parameters()]:
+            nn.init.normal_(parameter, std=spec.paper_init if name.endswith("weight") else 0)
 
-    def forward(self, codes: Tensor) -> Tensor:  # (batch, length)
+    def forward(self, codes: Tensor) -> Tensor:  # (batch, time), up to the full length
+        # Every layer is constant over the padding. So carry one position of it, and repeat that where more is needed.
+        lengths = self.spec.paper_lengths(codes.shape[1])
+        codes = F.pad(codes, (0, lengths[0] - codes.shape[1]), value=PADDING)
         # Padding and unknown characters are all zeros, as in the paper.
-        characters = torch.arange(FIRST_CHARACTER, self.codes, device=codes.device)
-        one_hot = (codes[:, None, :] == characters[:, None]).float()  # (batch, characters, length)
-        return self.out(self.layers(one_hot))
+        characters = torch.arange(FIRST_CHARACTER, self.spec.codes, device=codes.device)
+        x = (codes[:, :, None] == characters).float()  # (batch, time, channels)
+        for conv, (_, pool), length in zip(self.convs, PAPER_LAYERS, lengths[1:], strict=True):
+            x = convolve(conv, x)
+            x = (F.max_pool2d(x, (1, pool)) if pool > 1 else x).relu().permute(0, 2, 3, 1).flatten(1, 2)
+            if length > x.shape[1]:
+                x = torch.cat([x, x[:, -1:].expand(-1, length - x.shape[1], -1)], 1)
+        x = x.transpose(1, 2).flatten(1)
+        for dense in self.dense:
+            x = self.dropout(dense(x).relu())
+        return self.out(x)
+
+
+def convolve(conv: Any, x: Tensor) -> Tensor:
+    """(batch, time, channels) as an image of one row with its channels last, for which the kernels are fastest."""
+    return F.conv2d(x[:, None].permute(0, 3, 1, 2), conv.weight[:, :, None], conv.bias)
 
 
 class TextDataset(Examples, Dataset):
     pass
 
 
-def collate_tensors(examples: list[tuple[np.ndarray, int]], length: int | None) -> list[Tensor]:
+def collate_tensors(examples: list[tuple[np.ndarray, int]], length: int) -> list[Tensor]:
     return [torch.from_numpy(array) for array in collate(examples, length)]
 
 
@@ -102,7 +115,7 @@ def fit(run: Run, data: Data) -> None:
     config, split = run.config, data.split
     support.seed(config.seed)
     net = build(data.spec, config.device)
-    optimizer = torch.optim.AdamW(net.parameters(), weight_decay=config.train.weight_decay)
+    optimizer = torch.optim.AdamW(net.parameters(), weight_decay=config.train.weight_decay, fused=True)
     state, shared = support.TorchState(net, optimizer), support.distributed(net, run)
     held = run.validation_rows(split)
 
@@ -110,7 +123,7 @@ def fit(run: Run, data: Data) -> None:
         loader = DataLoader(
             TextDataset(data, config, epoch),
             batch_sampler=run.batches(split.train, epoch, data.codes.lengths),
-            collate_fn=partial(collate_tensors, length=data.spec.fixed_length),
+            collate_fn=partial(collate_tensors, length=data.spec.length),
             **support.loader_options(config),
         )
         loss_sum = torch.zeros((), device=config.device)

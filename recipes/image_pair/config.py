@@ -28,7 +28,7 @@ class Data(TargetSettings):
     reference: str | None = None  # images that may be on every side, such as one background that all pairs use
     root: str | None = None  # the folder that paths are relative to; None: the list's
     size: str = "64"  # each image is resized to this: a side, or height x width, as in 48x80
-    symmetries: str | None = None  # those of SYMMETRIES that leave the target as it is; training draws from them
+    symmetries: str | None = None  # those of SYMMETRIES that leave the target as it is
 
     def check(self) -> None:
         super().check()

@@ -23,17 +23,9 @@ from common.run.metrics import root_mean_square
 from .config import Config
 from .pair_list import PairList, read_labelled
 from .spec import Spec
+from .symmetries import views
 
 Forward = Callable[[np.ndarray], np.ndarray]
-
-# Each symmetry as a change to a (6, height, width) pair, and how many of them lead back to the start.
-CHANGES: dict[str, tuple[Callable[[np.ndarray], np.ndarray], int]] = {
-    "hflip": (lambda pair: pair[:, :, ::-1], 2),
-    "vflip": (lambda pair: pair[:, ::-1], 2),
-    "rot90": (lambda pair: np.rot90(pair, axes=(1, 2)), 4),
-    "rot180": (lambda pair: pair[:, ::-1, ::-1], 2),
-    "swap": (lambda pair: np.roll(pair, 3, axis=0), 2),
-}
 
 
 @dataclass
@@ -57,20 +49,6 @@ class Data:
         return np.concatenate([np.empty(0), *(values_of(forward, batch, self.spec) for batch in batches)])
 
 
-class Symmetries:
-    """One epoch's random choice of the declared symmetries. Both images of a pair get the same."""
-
-    def __init__(self, config: Config, epoch: int, rows: int) -> None:
-        rng = np.random.default_rng([config.seed, epoch, 1])  # drawn here, since loader workers share a random state
-        self.times = {name: rng.integers(CHANGES[name][1], size=rows) for name in listed_names(config.data.symmetries)}
-
-    def __call__(self, pair: np.ndarray, row: int) -> np.ndarray:
-        for name, times in self.times.items():
-            for _ in range(times[row]):
-                pair = CHANGES[name][0](pair)
-        return pair
-
-
 def standardise(pixels: np.ndarray, spec: Spec) -> np.ndarray:
     white = np.iinfo(pixels.dtype).max
     values = np.subtract(pixels, spec.pixel_mean * white, dtype=np.float32, order="C")
@@ -80,8 +58,9 @@ def standardise(pixels: np.ndarray, spec: Spec) -> np.ndarray:
 
 def values_of(forward: Forward, pixels: np.ndarray, spec: Spec) -> np.ndarray:
     """Predictions in the target's units, for (pairs, 2, 3, height, width) pixels."""
-    outputs = forward(standardise(pixels.reshape(-1, 6, spec.height, spec.width), spec))
-    return outputs[:, 0].astype(np.float64) * spec.target_std + spec.target_mean
+    pairs = pixels.reshape(-1, 6, spec.height, spec.width)
+    outputs = [forward(standardise(view, spec))[:, 0] for view in views(pairs, spec.symmetries)]
+    return np.mean(outputs, axis=0, dtype=np.float64) * spec.target_std + spec.target_mean
 
 
 def load(config: Config, data: Path, test_data: Path | None) -> Data:
@@ -127,9 +106,10 @@ def load(config: Config, data: Path, test_data: Path | None) -> Data:
         target=layout.describe_target(),
         target_mean=float(trained.mean()),
         target_std=root_mean_square(trained - trained.mean()),
+        symmetries=list(dict.fromkeys(listed_names(settings.symmetries))),
         columns=layout.images if layout.has_header else [],
     )
-    symmetries = listing(listed_names(settings.symmetries)) or "none declared, so no image is flipped or swapped"
+    symmetries = listing(spec.symmetries) or "none declared, so no image is flipped or swapped"
     say(f"Training targets run from {trained.min():.6g} to {trained.max():.6g}. Symmetries: {symmetries}.")
     config.resolve(len(split.train))
     content = fingerprint((side.name, path) for side, path in sides.items()) + store.fingerprint

@@ -8,7 +8,7 @@ The last batch is short, never padded, since `fit` and `score` would take filler
 weight, give the loss `normalization="batch"` and the optimiser `rescale_grad=1`.
 """
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
 import numpy as np
 
@@ -68,10 +68,13 @@ class PairIter(mx.io.DataIter):
 
     def follow(self, batches: Iterable[Sequence[int]]) -> None:
         """Until the next `reset`, give these batches of rows."""
-        self.batches = iter(batches)  # no cursor, and so none that is off by one
+        self.batches: Iterator[mx.io.DataBatch] = map(self.read, batches)  # no cursor, so none that is off by one
 
     def next(self) -> mx.io.DataBatch:
-        rows = np.array(next(self.batches))  # its StopIteration ends the epoch
+        return next(self.batches)  # its StopIteration ends the epoch
+
+    def read(self, batch: Sequence[int]) -> mx.io.DataBatch:
+        rows = np.array(batch)
         if not np.isfinite(self.labels[rows]).all():  # MXNet would train on, with NaN weights
             raise ValueError(f"The labels of rows {rows[~np.isfinite(self.labels[rows, 0])].tolist()} are not finite.")
         # A new array each time: MXNet borrows it without a copy, and may still be reading the last one.

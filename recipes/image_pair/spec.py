@@ -18,6 +18,7 @@ class Spec:
     target: str
     target_mean: float
     target_std: float
+    symmetries: list[str]
     columns: list[str]  # the names of the path columns, in order; empty if the list had no header
 
     def head_layers(self) -> list[tuple[int, int, int]]:

@@ -11,9 +11,10 @@ from common.run.checkpoint import Arrays
 from common.run.metrics import value_validation
 from common.run.training import Run
 
-from .dataset import Data, Forward, Symmetries
+from .dataset import Data, Forward
 from .iterator import PairIter
 from .spec import EPSILON, Spec
+from .symmetries import Symmetries
 
 LABEL = "Pa_label"
 
@@ -63,8 +64,9 @@ def fit(run: Run, data: Data) -> None:
     state, losses = support.ModuleState(module), mx.metric.Loss()
 
     for epoch in run.epochs(state):
-        iterator.augment = Symmetries(config, epoch, len(data.pairs))
-        iterator.follow(rows for _, rows in run.steps(run.batches(split.train, epoch)))
+        iterator.augment = Symmetries(spec.symmetries, config.seed, epoch, len(data.pairs))
+        iterator.follow(run.batches(split.train, epoch))
+        iterator.batches = (batch for _, batch in run.steps(iterator.batches))  # shows progress
         # Forward, loss, backward and step, for each batch.
         module.fit(
             iterator, eval_metric=losses, batch_end_callback=support.finish_step, begin_epoch=epoch, num_epoch=epoch + 1

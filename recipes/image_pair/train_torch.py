@@ -13,8 +13,9 @@ from common.run.checkpoint import Arrays
 from common.run.metrics import value_validation
 from common.run.training import Run, warm_up_and_decay
 
-from .dataset import Data, Forward, Symmetries, standardise
+from .dataset import Data, Forward, standardise
 from .spec import EPSILON, Spec
+from .symmetries import Symmetries
 
 
 class Convolve(nn.Module):
@@ -73,7 +74,7 @@ def fit(run: Run, data: Data) -> None:
 
     for epoch in run.epochs(state):
         loader = DataLoader(
-            PairDataset(data, Symmetries(config, epoch, len(data.pairs))),
+            PairDataset(data, Symmetries(data.spec.symmetries, config.seed, epoch, len(data.pairs))),
             batch_sampler=run.batches(split.train, epoch),
             **support.loader_options(config),
         )

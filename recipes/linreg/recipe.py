@@ -32,6 +32,8 @@ from .equation import equation, notices
 from .layout import read_by_name
 from .whitening import Whitened
 
+PROBE_TOLERANCE = 1e-10
+
 
 def check(config: Config, data: Path, test_data: Path | None) -> None:
     dataset.load(config, data, test_data)
@@ -90,7 +92,7 @@ def predict(saved: RunFolder, source: Path, config: Config) -> Iterator[list[Any
     columns = read_by_name(source, numeric, worded, design.layout, config.data, markers)
     unusable = stop_or_skip(columns.faults, config.data)
     model = Model(design, saved.weights(), config)
-    replay_probe(saved, model.answer, tolerance=1e-10)
+    replay_probe(saved, model.answer, PROBE_TOLERANCE)
 
     rows = np.setdiff1d(np.arange(len(columns.lines)), list(unusable))
     numbers, words = columns.numbers[rows], columns.words[rows]
@@ -135,6 +137,7 @@ class Model:
 
     def __init__(self, design: Design, weights: Arrays, config: Config) -> None:
         self.design, self.batch_size = design, min(config.train.batch_size, ROWS_AT_ONCE)
+        self.largest_weight = np.abs(weights["weight"]).max()
         self.forward = backend_module(__package__, config).load(weights, len(design.term_names()), config.device)
 
     def predict(self, numbers: np.ndarray, words: np.ndarray) -> np.ndarray:
@@ -145,7 +148,9 @@ class Model:
         return values
 
     def answer(self, probe: dict[str, list[list[Any]]]) -> np.ndarray:
-        return self.predict(np.array(probe["numbers"], float), np.array(probe["words"], object))
+        values = self.predict(np.array(probe["numbers"], float), np.array(probe["words"], object))
+        # The probe's tolerance is a share of the largest of these. Large weights that cancel set the rounding.
+        return np.append(values, self.largest_weight)
 
 
 def probe_rows(design: Design) -> dict[str, list[list[Any]]]:

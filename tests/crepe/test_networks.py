@@ -36,23 +36,45 @@ def test_the_papers_network_overfits_random_labels(backend, train, tmp_path):
     assert float(read_csv(run / "history.csv")[-1]["loss"]) < 0.1
 
 
-def test_compact_is_a_masked_convolution_and_maximum_with_the_same_gradients(backend, table):
-    spec = replace(load(table, *TINY)[1].spec, dropout=0.0)
-    texts = [np.random.default_rng(length).integers(1, spec.codes, length) for length in (1, 9, 40)]
+def plain_compact(codes, weights, spec):
+    """One text, with no padding to mask."""
+    x = F.conv1d(weights["embed.weight"][codes].T, weights["conv.weight"], padding=spec.kernel - 1)
+    x = F.layer_norm(x.relu().max(dim=1).values, [spec.filters], weights["norm.weight"], weights["norm.bias"])
+    return F.linear(x.relu(), weights["out.weight"], weights["out.bias"])
+
+
+def plain_paper(codes, weights, spec):
+    """One text, at the full length."""
+    x = F.pad(torch.eye(spec.codes)[2:, codes], (0, spec.length - len(codes)))
+    for layer in range(6):
+        x = F.conv1d(x, weights[f"convs.{layer}.weight"], weights[f"convs.{layer}.bias"]).relu()
+        x = F.max_pool1d(x, 3) if layer in (0, 1, 5) else x
+    for layer in range(2):
+        x = F.linear(x.flatten(), weights[f"dense.{layer}.weight"], weights[f"dense.{layer}.bias"]).relu()
+    return F.linear(x, weights["out.weight"], weights["out.bias"])
+
+
+@pytest.mark.parametrize(
+    ("network", "plain", "longest"),
+    [(TINY, plain_compact, 40), *[(TINY_PAPER, plain_paper, longest) for longest in (1, 48, 160, 272, 304, 310)]],
+)
+def test_the_short_cuts_give_the_plain_network_and_its_gradients(backend, table, network, plain, longest):
+    spec = replace(load(table, *network, "text.length=310")[1].spec, dropout=0.0)
+    rng = np.random.default_rng(0)
+    texts = [rng.integers(1, spec.codes, length) for length in (1, longest // 4 + 1, longest)]
     net = module(f"train_{backend}").build(spec, "cpu")
-    weights = {
-        name: torch.tensor(array, requires_grad=True) for name, array in support(backend).get_weights(net).items()
+    # With biases, the padding is not zero in later layers.
+    arrays = {
+        name: rng.normal(0, 0.05, array.shape).astype(np.float32) + (name == "norm.weight")
+        for name, array in support(backend).get_weights(net).items()
     }
+    support(backend).set_weights(net, arrays)
+    weights = {name: torch.tensor(array, requires_grad=True) for name, array in arrays.items()}
 
-    def plain(codes):  # one text, with no padding to mask
-        x = F.conv1d(weights["embed.weight"][codes].T, weights["conv.weight"], padding=spec.kernel - 1)
-        x = F.layer_norm(x.relu().max(dim=1).values, [spec.filters], weights["norm.weight"], weights["norm.bias"])
-        return F.linear(x.relu(), weights["out.weight"], weights["out.bias"])
-
-    expected = torch.stack([plain(codes) for codes in texts])
+    expected = torch.stack([plain(codes, weights, spec) for codes in texts])
     expected.square().sum().backward()
 
-    batch = module("alphabet").pad(texts, None)
+    batch = module("alphabet").pad(texts, spec.length)
     if backend == "torch":
         logits = net(torch.tensor(batch))
         logits.square().sum().backward()
@@ -68,7 +90,9 @@ def test_compact_is_a_masked_convolution_and_maximum_with_the_same_gradients(bac
         )
     np.testing.assert_allclose(logits, expected.detach(), atol=1e-5)
     for name, weight in weights.items():
-        np.testing.assert_allclose(gradients[name], weight.grad, rtol=1e-3, atol=1e-3, err_msg=name)
+        np.testing.assert_allclose(
+            gradients[name], weight.grad, rtol=1e-3, atol=1e-4 * weight.grad.abs().max(), err_msg=name
+        )
 
 
 @both_networks

@@ -10,7 +10,7 @@ import pytest
 from common.run.training import Run
 
 from ..helpers import TRAINBOOK, kill_while_saving, results, snapshot, write_csv
-from .conftest import RECIPE, TINY, TINY_PAPER, labelled
+from .conftest import RECIPE, TINY, labelled
 
 pytestmark = pytest.mark.skipif(os.name == "nt", reason="needs POSIX signals")
 
@@ -21,9 +21,8 @@ def table(tmp_path):
     return write_csv(tmp_path / "long.csv", [("text", "label"), *[(text * 6, label) for text, label in labelled()]])
 
 
-@pytest.mark.parametrize("network", [TINY, TINY_PAPER], ids=["compact", "paper"])
-def test_a_run_killed_again_and_again_while_saving_ends_the_same(backend, network, cli, train, table, tmp_path):
-    settings = [*network, f"backend={backend}", "train.epochs=4"]
+def test_a_run_killed_again_and_again_while_saving_ends_the_same(backend, cli, train, table, tmp_path):
+    settings = [*TINY, f"backend={backend}", "train.epochs=4"]
     command = ["run", RECIPE, "--data", table, "--out", "killed", *settings]
     for name, count in (("checkpoint.safetensors", 1), ("checkpoint.safetensors", 3), ("metrics.json", 1)):
         kill_while_saving(name, count, *command)

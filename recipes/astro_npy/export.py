@@ -1,0 +1,54 @@
+"""The network for ONNX: stretched cutouts in, probabilities out, with the average over turns and mirror images."""
+
+from dataclasses import asdict
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from common.backends import torch_support as support
+from common.backends.onnx_support import Export
+from common.run.folder import RunFolder
+from common.run.metrics import probabilities
+from common.run.probe import replay_probe
+
+from .config import Config
+from .cutouts import SOFTENING
+from .recipe import Model, probe_cutouts
+from .spec import Spec
+from .train_torch import build
+
+
+class Averaged(nn.Module):
+    def __init__(self, net: nn.Module, spec: Spec) -> None:
+        super().__init__()
+        self.net = net
+        # Where each view takes each of its pixels from.
+        places = np.arange(spec.reading.height * spec.reading.width).reshape(spec.reading.height, -1)
+        self.views = torch.tensor(np.array(spec.reading.views(places)))
+
+    def forward(self, cutouts: Tensor) -> Tensor:
+        views = cutouts.flatten(2)[:, :, self.views].transpose(1, 2)  # (batch, views, bands, height, width)
+        return self.net(views.flatten(0, 1)).unflatten(0, (-1, len(self.views))).mean(1).softmax(1)
+
+
+def export(saved: RunFolder, config: Config) -> Export:
+    spec, weights = Spec.from_json(saved.read("model.json")), saved.weights()
+    model = Model(spec, weights, config)
+    replay_probe(saved, model.answer)
+    net = build(spec, "cpu")
+    support.set_weights(net, weights)
+    steps = [
+        "The recipe's cutouts.py needs only NumPy. Its prepare(read_cutout(path, `hdu`, `layout`), "
+        "(`height`, `width`), `resample`, `noise`) does the next four steps.",
+        "From each band, subtract the median of its measured pixels. Set NaN, infinite and fill pixels to 0.",
+        "If `noise` is null, it is the mean over the bands of 1.4826 times the median size of their nonzero pixels.",
+        "Pad with zeros or crop, about the centre, to `height` and `width`; or resize, if `resample`.",
+        f"Divide by {SOFTENING} times the noise. Multiply each pixel by asinh(b) / b, where b is its root mean square "
+        "over the bands.",
+        "Round to float16, as training did, and give that as float32.",
+        "The output has a probability for each of `classes`, in order. Turns and mirror images are averaged inside.",
+    ]
+    example, values = model.tiled(probe_cutouts()), asdict(spec.reading) | {"classes": spec.classes}
+    expected = probabilities(model.forward(example))
+    return Export(Averaged(net, spec), "cutouts", "probabilities", example, expected, steps, values)

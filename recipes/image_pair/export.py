@@ -1,0 +1,58 @@
+"""The network for ONNX: pixels from 0 to 1 in, the target in its own units out, averaged over the symmetries."""
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from common.backends import torch_support as support
+from common.backends.onnx_support import Export
+from common.data.images import probe_images, through_files
+from common.run.folder import RunFolder
+from common.run.probe import replay_probe
+
+from .config import Config
+from .recipe import Model
+from .spec import Spec
+from .symmetries import views
+from .train_torch import Network
+
+
+class InUnits(nn.Module):
+    def __init__(self, net: nn.Module, spec: Spec) -> None:
+        super().__init__()
+        self.net, self.spec = net, spec
+        # As tensors, since the exporter would round a plain Python number to float32.
+        self.mean, self.std = (
+            torch.tensor([each], dtype=torch.float64) for each in (spec.target_mean, spec.target_std)
+        )
+        # Where each view takes each of its channels and pixels from.
+        places = np.arange(6 * spec.height * spec.width).reshape(6, spec.height, spec.width)
+        pixels = spec.height * spec.width
+        self.views = [
+            (torch.tensor(view[:, 0, 0] // pixels), torch.tensor(view[0] % pixels))
+            for view in views(places, spec.symmetries)
+        ]
+
+    def forward(self, pairs: Tensor) -> Tensor:
+        x = ((pairs - self.spec.pixel_mean) / self.spec.pixel_std).flatten(2)
+        outputs = self.net(torch.cat([x[:, channels][:, :, pixels] for channels, pixels in self.views]))
+        return outputs.view(len(self.views), -1).mean(0).double() * self.std + self.mean
+
+
+def export(saved: RunFolder, config: Config) -> Export:
+    spec, weights = Spec(**saved.read("model.json")), saved.weights()
+    model = Model(spec, weights, config)
+    replay_probe(saved, model.answer)
+    net = Network(spec)
+    support.set_weights(net, weights)
+    images = through_files(probe_images(), spec.height, spec.width)
+    example = (np.array([image.pixels for image in images], np.float32) / 255).reshape(-1, 6, spec.height, spec.width)
+    steps = [
+        "Read each image as RGB, upright by its EXIF orientation, with anything transparent over mid-grey.",
+        "Resize it to `height` and `width` with OpenCV's INTER_AREA, in its own integer type.",
+        "Divide by 255, or by 65,535 for 16 bits.",
+        "Stack the first image's red, green and blue, and then the second's. `columns` names the two, if training did.",
+        "The output is the predicted `target`, in its own units. The `symmetries` are averaged inside.",
+    ]
+    values = {name: getattr(spec, name) for name in ("height", "width", "columns", "target", "symmetries")}
+    return Export(InUnits(net, spec), "pairs", "prediction", example, model.predict(images), steps, values)

@@ -1,0 +1,17 @@
+import numpy as np
+
+from ..helpers import chances, exported, parse_csv
+from .conftest import module
+
+
+def test_onnx_and_its_description_give_what_predict_does(cli, train, folders):
+    run = train(folders, "train.epochs=4")
+    answer, described = exported(cli, run)
+    predicted = parse_csv(cli("predict", run, folders).out)
+    size, settings = (described["height"], described["width"]), ("hdu", "layout", "resample", "noise")
+    batch = [
+        module("cutouts").load_cutout(folders / row["input"], size, *map(described.get, settings)).astype(np.float16)
+        for row in predicted
+    ]
+    assert np.ptp(chances(predicted)[:, 0]) > 0.01
+    np.testing.assert_allclose(answer(batch), chances(predicted), atol=1e-5)

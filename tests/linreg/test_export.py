@@ -1,0 +1,31 @@
+from importlib import import_module
+
+import numpy as np
+import pytest
+
+from ..helpers import column, exported, parse_csv
+from .conftest import RECIPE, homes
+
+
+@pytest.mark.parametrize("settings", [["model.degree=3"], ["model.intercept=false"], ["data.features=town"]])
+def test_onnx_and_its_description_give_what_predict_does(settings, cli, train, save):
+    table = homes().assign(age=lambda frame: frame.age + 1_700_000_000)  # float32 would lose these
+    run = train(table, *settings)
+    answer, described = exported(cli, run)
+    table.loc[0, "area"], table.loc[1, "town"] = np.nan, "Bath"
+    predicted = column(parse_csv(cli("predict", run, save(table, "new.csv")).out), "prediction")
+
+    levels = described["levels"]["town"]
+    rows = table.assign(town=[levels.index(town) if town in levels else -1 for town in table.town])
+    np.testing.assert_allclose(answer(rows[described["columns"]]), predicted, rtol=0, atol=1e-6)
+
+
+def test_a_graph_that_differs_from_predict_is_not_written(cli, train, tmp_path, monkeypatch):
+    equation = import_module(f"recipes.{RECIPE}.export").Equation
+    monkeypatch.setattr(equation, "forward", lambda self, rows, right=equation.forward: right(self, rows).flip(0))
+    assert "not written" in cli("export", train(homes()), "--onnx", "m.onnx", status=1).err
+    assert not list(tmp_path.glob("*m.onnx*"))
+
+
+def test_export_overwrites_no_other_kind_of_file(cli, train):
+    assert "ends in .onnx" in cli("export", train(homes()), "--onnx", "table.csv", status=2).err

@@ -1,0 +1,65 @@
+import re
+from xml.etree import ElementTree
+
+import pytest
+
+from common.backends.choose import gpu_is_present
+from common.errors import Failed
+from common.run.settings import Backend, Device
+from common.smoke import job, suite
+from common.smoke.suite import Outcome
+
+from .helpers import copy_of_the_project, make_in
+
+
+def verdicts(path):
+    cases = ElementTree.parse(path).iter("testcase")
+    return {(case.get("classname"), case.get("name").split()[0]): case[0].tag for case in cases}
+
+
+def test_a_new_recipe_joins_and_fails_without_its_optimiser_step(backend, tmp_path):
+    project = copy_of_the_project(tmp_path / "project")
+    make_in(project, "new", "NAME=tickets", "FROM=crepe")
+    loop = project / f"recipes/tickets/train_{backend}.py"
+    without_step, removed = re.subn(r"(?m)^ +(optimizer|trainer)\.step\(.*\n", "", loop.read_text())
+    assert removed == 1
+    loop.write_text(without_step)
+    printed = make_in(project, "smoke", "RECIPE=tickets", f"BACKEND={backend}", status=2)
+    assert verdicts(project / "runs/smoke.xml") == {("tickets", backend): "failure"}
+    assert backend == "mxnet" or "not a fall" in printed  # Gluon's trainer has no state to save before its first step
+
+
+@pytest.mark.skipif(gpu_is_present(), reason="this machine has a GPU")
+def test_cuda_fails_without_a_gpu(cli, tmp_path):
+    assert "cannot drive a GPU" in cli("smoke", "--device", "cuda", status=1).out
+    assert set(verdicts(tmp_path / "runs/smoke.xml").values()) == {"failure"}
+
+
+@pytest.mark.parametrize("recipe", ["linreg", "image_pair"])  # a Gluon loop, and a Module
+def test_training_that_stays_on_the_cpu_is_noticed(backend, recipe, tmp_path, monkeypatch):
+    def train_on_the_cpu(run, train=job.commands.train):
+        run.config.device = Device.cpu
+        train(run)
+
+    monkeypatch.setattr(job.commands, "train", train_on_the_cpu)
+    with pytest.raises(Failed, match=r"weights on \['cpu'\], not cuda"):
+        job.try_recipe(recipe, Backend(backend), Device.cuda, tmp_path)
+
+
+def test_the_tolerance_is_a_share_of_the_largest_prediction():
+    assert job.difference({"a": [10], "b": [-200]}, {"b": [-200], "a": [11], "c": [0]}) == 1 / 200
+    assert not job.difference({"a": [1]}, {"a": [float("nan")]}) <= job.TOLERANCE
+
+
+@pytest.mark.parametrize(
+    ("arguments", "status"),
+    [([], 0), (["--recipe", "crepe"], 0), (["--recipe", "gluon_module"], 1), (["--backend", "mxnet"], 1)],
+)
+def test_what_cannot_run_is_skipped_unless_it_is_named(cli, tmp_path, monkeypatch, arguments, status):
+    def as_with_a_gpu(recipe, backend, _):
+        return Outcome(recipe, backend, *(("skipped", "no CUDA <here>\x1b") if backend == "mxnet" else ("passed", "")))
+
+    monkeypatch.setattr(suite, "in_own_process", as_with_a_gpu)
+    assert "no CUDA" in cli("smoke", "--device", "cuda", *arguments, status=status).out
+    of_mxnet = {tag for (_, backend), tag in verdicts(tmp_path / "runs/smoke.xml").items() if backend == "mxnet"}
+    assert of_mxnet == {"failure" if status else "skipped"}
