@@ -90,5 +90,4 @@ def choose_precision(config: Settings) -> None:
             say("precision=bf16 governs torch alone. MXNet trains in fp32.")
         config.precision = Precision.fp32
     elif config.precision == Precision.auto:
-        fast = config.device == Device.cuda and support(Backend.torch).gpu_has_bf16()
-        config.precision = Precision.bf16 if fast else Precision.fp32
+        config.precision = Precision.bf16 if support(Backend.torch).has_bf16(config.device) else Precision.fp32

@@ -4,11 +4,13 @@ import logging
 import os
 import re
 import warnings
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
 
 from ..run.checkpoint import Arrays, check_fit
+from ..run.training import Batch, Run
 
 os.environ.setdefault("MXNET_SUBGRAPH_VERBOSE", "0")
 os.environ.setdefault("MXNET_CUDA_ALLOW_TENSOR_CORE", "0")  # scores are true fp32
@@ -46,10 +48,22 @@ def seed(value: int) -> None:
     mx.random.seed(value)
 
 
-def finish_step(_progress: object) -> None:
-    """For Module.fit. Backward updates BatchNorm's statistics without telling the engine, so the copy that `fit` takes
-    at the end of an epoch could overtake it, and two equal runs would differ."""
-    nd.waitall()
+def module_batches(run: Run, batches: Iterable[Batch]) -> Iterator[Batch]:
+    """`run.steps` for Module.fit, with each step finished before the next batch is read.
+
+    Backward updates BatchNorm's statistics without telling the engine, so the copy that `fit` takes at the end of an
+    epoch could overtake it, and two equal runs would differ.
+    """
+    for _, batch in run.steps(batches):
+        yield batch
+        nd.waitall()
+
+
+def last_argmax(array: nd.NDArray) -> nd.NDArray:
+    """Along the last axis, as int32. On a CPU, MXNet's own takes several times as long as NumPy's."""
+    if array.context.device_type == "cpu":
+        return nd.array(array.asnumpy().argmax(-1), dtype="int32")
+    return array.argmax(axis=array.ndim - 1).astype("int32")
 
 
 def to_device(array: np.ndarray, ctx: mx.Context) -> nd.NDArray:

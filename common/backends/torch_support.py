@@ -26,8 +26,11 @@ def why_no_gpu() -> str:
     return ""
 
 
-def gpu_has_bf16() -> bool:
-    return torch.cuda.is_bf16_supported(including_emulation=False)
+def has_bf16(device: str) -> bool:
+    """In hardware. Emulated, it is slower than fp32."""
+    if device == Device.cuda:
+        return torch.cuda.is_bf16_supported(including_emulation=False)
+    return torch.cpu._is_avx512_bf16_supported()
 
 
 def seed(value: int) -> None:

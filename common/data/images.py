@@ -34,6 +34,7 @@ UPRIGHT = {2: (0, 1, -1), 3: (0, -1, -1), 4: (0, -1, 1), 5: (1, 1, 1), 6: (1, 1,
 Image.MAX_IMAGE_PIXELS = None  # MAX_PIXELS is checked instead
 warnings.filterwarnings("ignore", module=r"PIL\.")  # about odd metadata
 cv2.setLogLevel(0)
+cv2.setNumThreads(1)  # images are already read side by side, and a pool of threads can hang a forked loader
 
 
 class Decoded(NamedTuple):
@@ -143,6 +144,25 @@ def through_files(images: list[Any], height: int, width: int) -> list[Any]:
 
 def shrunk(pixels: np.ndarray, height: int, width: int) -> np.ndarray:
     return np.array([cv2.resize(channel, (width, height), interpolation=cv2.INTER_AREA) for channel in pixels])
+
+
+def shifted(pixels: np.ndarray, down: int, across: int) -> np.ndarray:
+    """Moved, with the edge pixels repeated, since the background may be of any colour."""
+    height, width = pixels.shape[1:]
+    down, across = min(max(down, 1 - height), height - 1), min(max(across, 1 - width), width - 1)
+    top, left, bottom, right = max(down, 0), max(across, 0), height + min(down, 0), width + min(across, 0)
+    moved = np.empty(pixels.shape, pixels.dtype)
+    moved[:, top:bottom, left:right] = pixels[:, top - down : bottom - down, left - across : right - across]
+    moved[:, :top], moved[:, bottom:] = moved[:, top, None], moved[:, bottom - 1, None]
+    moved[:, :, :left], moved[:, :, right:] = moved[:, :, left, None], moved[:, :, right - 1, None]
+    return moved
+
+
+def rotated(pixels: np.ndarray, degrees: float) -> np.ndarray:
+    """About the centre, with zeros in the corners."""
+    height, width = pixels.shape[1:]
+    turn = cv2.getRotationMatrix2D(((width - 1) / 2, (height - 1) / 2), degrees, 1)
+    return np.array([cv2.warpAffine(channel, turn, (width, height)) for channel in pixels])
 
 
 def for_display(pixels: np.ndarray) -> np.ndarray:

@@ -55,7 +55,7 @@ class BaselineSettings:
 class Settings:
     backend: Backend = Backend.auto  # auto: MXNet where it is installed and can drive the device, else torch
     device: Device = Device.auto  # auto: a GPU if a backend can drive one
-    precision: Precision = Precision.auto  # of torch training alone; auto: bf16 on a GPU that has it
+    precision: Precision = Precision.auto  # of torch training alone; auto: bf16 where the device has it
     seed: int = 0  # for the split, the first weights, the batches and dropout
     data: DataSettings = field(default_factory=DataSettings)
     train: TrainSettings = field(default_factory=TrainSettings)

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 from enum import StrEnum, auto
 from math import inf
+from pathlib import Path
 
 from common.data.settings import DataSettings, Layout, height_and_width
 from common.errors import require
@@ -17,7 +18,7 @@ READING_SETTINGS = ["data.hdu", "data.layout"]  # what `predict` accepts; withou
 class Network(StrEnum):
     small = auto()  # pairs of convolutions, and a maximum over the whole cutout
     lenet = auto()  # the tutorial's two convolutions and three dense layers
-    resnet18 = auto()  # torchvision's, untrained
+    resnet18 = auto()  # torchvision's
 
 
 @dataclass
@@ -41,8 +42,12 @@ class Data(DataSettings):
 class Model:
     name: Network = Network.small
     width: int = 16  # small: channels at half size; they double twice
+    pretrained: str | None = None  # resnet18: a .safetensors file of weights to start from, with torchvision's names
 
     def check(self) -> None:
+        if self.pretrained is not None:
+            require(self.name == Network.resnet18, "model.pretrained belongs to model.name=resnet18.")
+            self.pretrained = str(Path(self.pretrained).expanduser().absolute())  # `resume` may start in another folder
         require(1 <= self.width <= 256, "model.width must be from 1 to 256.")
 
 

@@ -33,9 +33,12 @@ def train(run: Run) -> None:
     config = run.config
     data = dataset.load(config, run.data, run.test_data)
     split, name_of, cutout_of = data.split, data.files.names.__getitem__, data.cutouts.__getitem__
+    backend = backend_module(__package__, config)
+    if config.model.pretrained and not run.resumed:
+        backend.pretrained_weights(config.model.pretrained, data.spec)  # a wrong file must leave no folder
     run.begin(data.fingerprint, asdict(data.spec))
 
-    backend_module(__package__, config).fit(run, data)
+    backend.fit(run, data)
     if not run.team.leads:
         return
 

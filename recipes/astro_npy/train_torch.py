@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -12,11 +13,12 @@ from torch import Tensor, nn
 from torch.utils.data import DataLoader
 from torchvision.datasets import DatasetFolder
 from torchvision.models import resnet18
-from torchvision.transforms import InterpolationMode
-from torchvision.transforms.v2 import functional as transforms
 
 from common.backends import torch_support as support
-from common.run.checkpoint import Arrays
+from common.console import listing
+from common.data.images import rotated
+from common.errors import require
+from common.run.checkpoint import Arrays, load_arrays
 from common.run.classifier import logits_in_batches
 from common.run.metrics import class_validation
 from common.run.training import Run, warm_up_and_decay
@@ -58,6 +60,19 @@ def resnet(spec: Spec) -> nn.Module:
     return net
 
 
+def pretrained_weights(file: str, spec: Spec) -> Arrays:
+    """The colour filters are summed and shared among the bands, so equal bands look like a grey photograph."""
+    require(Path(file).is_file(), f"model.pretrained names {file}, which is not a file.")
+    saved, fresh = load_arrays(Path(file))[0], support.get_weights(resnet(spec))
+    if "conv1.weight" in saved:
+        grey = saved["conv1.weight"].sum(axis=1, keepdims=True)
+        saved["conv1.weight"] = grey.repeat(spec.reading.bands, axis=1) / spec.reading.bands
+    kept = [name for name in fresh if not name.startswith("fc.")]
+    wrong = [name for name in kept if name not in saved or saved[name].shape != fresh[name].shape]
+    require(not wrong, f"{file} does not hold a ResNet-18 with torchvision's names: {listing(wrong, 3)} do not fit.")
+    return fresh | {name: saved[name] for name in kept}
+
+
 NETWORKS = {Network.small: small, Network.lenet: lenet, Network.resnet18: resnet}
 
 
@@ -83,15 +98,17 @@ class CutoutFolder(DatasetFolder):
         return list(enumerate(self.data.split.labels.tolist()))
 
     def from_cache(self, row: int) -> Tensor:
-        cutout = torch.from_numpy(self.data.cutouts[row].astype(np.float32))
-        cutout = transforms.horizontal_flip(cutout) if self.flipped[row] else cutout
-        return transforms.rotate(cutout, self.angles[row], InterpolationMode.BILINEAR)  # corners take the background, 0
+        cutout = torch.tensor(self.data.cutouts[row]).float()  # NumPy converts float16 ten times slower
+        cutout = cutout.flip(2) if self.flipped[row] else cutout
+        return torch.from_numpy(rotated(cutout.numpy(), self.angles[row]))  # corners take the background, 0
 
 
 def fit(run: Run, data: Data) -> None:
     config, split = run.config, data.split
     support.seed(config.seed)
     net = build(data.spec, config.device)
+    if config.model.pretrained and not run.checkpoint.history:
+        support.set_weights(net, pretrained_weights(config.model.pretrained, data.spec))
     optimizer = torch.optim.AdamW(net.parameters(), weight_decay=config.train.weight_decay, fused=True)
     state, shared = support.TorchState(net, optimizer), support.distributed(net, run)
     held = run.validation_rows(split)

@@ -95,17 +95,17 @@ class Config(Settings):
         model, train = self.model, self.train
         if model.name == Network.compact:
             # A filter should see about a word: six letters at some 4 bits each, or two Chinese characters at 9.
-            embedding, kernel = (64, 2) if bits_per_character > 7 else (16, 6)
+            embedding, kernel = (64, 2) if bits_per_character > 7 else (48, 6)
             model.embedding = model.embedding or embedding
             model.kernel = model.kernel or min(kernel, self.text.length)
         model.filters = model.filters or {Network.compact: 1024, Network.paper: 256}[model.name]
         if model.dropout is None:
-            model.dropout = {Network.compact: 0.3, Network.paper: 0.5}[model.name]
+            model.dropout = {Network.compact: 0.4, Network.paper: 0.5}[model.name]
         train.lr = train.lr or {Network.compact: 3e-3, Network.paper: 5e-4}[model.name]
-        train.crop = train.crop or {Network.compact: 0.6, Network.paper: 1.0}[model.name]
-        # 40 passes over a few hundred texts, 11 over 10,000, and 3 over 100,000 or more.
-        train.epochs = train.epochs or min(max(round(1100 / train_rows**0.5), 3), 40)
+        train.crop = train.crop or {Network.compact: 0.7, Network.paper: 1.0}[model.name]
+        # 40 passes over a few hundred texts, 18 over 10,000, 8 over 100,000 and 4 over a million.
+        train.epochs = train.epochs or min(max(round(380 / train_rows ** (1 / 3)), 3), 40)
         if train.weight_decay is None:
             # Decay acts at every step, so a long run gets less of it: it would forget its early rows.
             steps = train.epochs * train_rows / train.batch_size
-            train.weight_decay = round(min(0.3, 750 / steps), 6) if model.name == Network.compact else 0.0
+            train.weight_decay = round(min(0.3, 1300 / steps), 6) if model.name == Network.compact else 0.0

@@ -47,7 +47,7 @@ class Compact(gluon.Block):
         weight, arange = self.conv.weight.data(), partial(nd.arange, ctx=codes.context, dtype="int32")
         (batch, time), (filters, embedding, kernel) = codes.shape, weight.shape
         with autograd.pause():
-            start = self.conv(vectors.take(codes).swapaxes(1, 2)).argmax(axis=2).astype("int32")  # (batch, filters)
+            start = support.last_argmax(self.conv(vectors.take(codes).transpose((0, 2, 1))))  # (batch, filters)
             places = start.expand_dims(1) + arange(batch * time).reshape(batch, time, 1)[:, :kernel]
             entries = codes.astype("int32").reshape(-1).take(places) * (kernel * filters)  # (batch, kernel, filters)
             entries = entries + arange(kernel * filters).reshape(1, kernel, filters)

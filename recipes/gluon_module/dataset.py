@@ -14,7 +14,7 @@ from common.data import idx
 from common.data.class_folders import class_files, split_files
 from common.data.faults import stop_or_skip
 from common.data.image_store import store_images
-from common.data.images import EXTENSIONS, Decoded, mean_and_std, on_threads, read_image, shrunk
+from common.data.images import EXTENSIONS, Decoded, mean_and_std, on_threads, read_image, shifted, shrunk
 from common.data.settings import height_and_width
 from common.data.splits import ClassSplit, Side
 from common.errors import require
@@ -57,7 +57,7 @@ class Examples:
     def __init__(self, data: Data, rows: np.ndarray, config: Config, epoch: int) -> None:
         self.data, self.rows, self.margin = data, rows, config.data.shift or 0
         rng = np.random.default_rng([config.seed, epoch, 1])  # drawn here, so that loader workers change nothing
-        self.corners = rng.integers(2 * self.margin + 1, size=(len(rows), 2))
+        self.shifts = self.margin - rng.integers(2 * self.margin + 1, size=(len(rows), 2))
         self.flipped = rng.integers(2, size=len(rows)) * config.data.flip
 
     def __len__(self) -> int:
@@ -65,12 +65,7 @@ class Examples:
 
     def __getitem__(self, index: int) -> tuple[np.ndarray, np.int32]:
         image = self.data.image(self.rows[index])
-        if self.margin:  # the edge pixels repeat, since the background may be of any colour
-            down, across = (
-                (np.arange(side) + start - self.margin).clip(0, side - 1)
-                for side, start in zip(image.shape[1:], self.corners[index], strict=True)
-            )
-            image = image[:, down][:, :, across]
+        image = shifted(image, *self.shifts[index].tolist()) if self.margin else image
         return image[:, :, ::-1] if self.flipped[index] else image, np.int32(self.data.split.labels[self.rows[index]])
 
 

@@ -90,7 +90,7 @@ def fit(run: Run, data: Data) -> None:
             batch_sampler=run.batches(np.arange(len(split.train)), epoch),
             channels_last=False,  # dataset.py has seen to that
         )
-        batches.batches = (batch for _, batch in run.steps(batches.batches))  # shows progress
+        batches.batches = support.module_batches(run, batches.batches)
         module.fit(batches, eval_metric=losses, begin_epoch=epoch, num_epoch=epoch + 1)  # forward, backward, step
 
         module_to_block(module, net)

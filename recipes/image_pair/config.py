@@ -29,10 +29,12 @@ class Data(TargetSettings):
     root: str | None = None  # the folder that paths are relative to; None: the list's
     size: str = "64"  # each image is resized to this: a side, or height x width, as in 48x80
     symmetries: str | None = None  # those of SYMMETRIES that leave the target as it is
+    shift: int | None = None  # each epoch moves both images alike by up to this many pixels; None: 1/16 of a side
 
     def check(self) -> None:
         super().check()
         height, width = self.height_and_width()
+        require(0 <= (self.shift or 0) <= MAX_SIDE, f"data.shift must be from 0 to {MAX_SIDE:,}.")
         for name in listed_names(self.symmetries):
             require(
                 name in SYMMETRIES,
@@ -48,7 +50,7 @@ class Data(TargetSettings):
 class Model:
     name: Network = Network.correlation
     width: int = 16  # features for each place in an image; later layers have two and four times as many
-    reach: int = 2  # how far a feature is compared in the other image, in steps of four pixels
+    reach: int = 3  # how far a feature is compared in the other image, in steps of four pixels
 
     def check(self) -> None:
         require(2 <= self.width <= 256, "model.width must be from 2 to 256.")
@@ -76,3 +78,5 @@ class Config(Settings):
     def resolve(self, train_rows: int) -> None:
         """40 passes over 400 pairs, 20 over 1,600, and 3 over 50,000 or more."""
         self.train.epochs = self.train.epochs or min(max(round(800 / train_rows**0.5), 3), 80)
+        if self.data.shift is None:
+            self.data.shift = min(self.data.height_and_width()) // 16

@@ -23,7 +23,7 @@ from common.run.metrics import root_mean_square
 from .config import Config
 from .pair_list import PairList, read_labelled
 from .spec import Spec
-from .symmetries import views
+from .augment import views
 
 Forward = Callable[[np.ndarray], np.ndarray]
 
@@ -110,8 +110,10 @@ def load(config: Config, data: Path, test_data: Path | None) -> Data:
         columns=layout.images if layout.has_header else [],
     )
     symmetries = listing(spec.symmetries) or "none declared, so no image is flipped or swapped"
-    say(f"Training targets run from {trained.min():.6g} to {trained.max():.6g}. Symmetries: {symmetries}.")
     config.resolve(len(split.train))
+    say(f"Training targets run from {trained.min():.6g} to {trained.max():.6g}. Symmetries: {symmetries}.")
+    if settings.shift:
+        say(f"Training moves both images alike, by up to data.shift={settings.shift}. Set 0 if the target is a position.")
     content = fingerprint((side.name, path) for side, path in sides.items()) + store.fingerprint
     return Data(store, pairs, names, targets, split, spec, Sources(sides, sizes, data), content)
 

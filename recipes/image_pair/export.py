@@ -13,8 +13,8 @@ from common.run.probe import replay_probe
 from .config import Config
 from .recipe import Model
 from .spec import Spec
-from .symmetries import views
-from .train_torch import Network
+from .augment import views
+from .train_torch import build
 
 
 class InUnits(nn.Module):
@@ -43,7 +43,7 @@ def export(saved: RunFolder, config: Config) -> Export:
     spec, weights = Spec(**saved.read("model.json")), saved.weights()
     model = Model(spec, weights, config)
     replay_probe(saved, model.answer)
-    net = Network(spec)
+    net = build(spec, "cpu")
     support.set_weights(net, weights)
     images = through_files(probe_images(), spec.height, spec.width)
     example = (np.array([image.pixels for image in images], np.float32) / 255).reshape(-1, 6, spec.height, spec.width)

@@ -4,6 +4,7 @@ import math
 from dataclasses import dataclass
 
 EPSILON = 1e-5  # in BatchNorm, and under the root of a feature's length
+SHARPNESS = 10.0  # multiplies cosines before their softmax
 
 
 @dataclass(frozen=True)
@@ -23,7 +24,7 @@ class Spec:
 
     def head_layers(self) -> list[tuple[int, int, int]]:
         """Each convolution after the comparison, as (channels in, channels out, stride), down to 4x4 or less."""
-        layers = [((2 * self.reach + 1) ** 2 + 2 * self.features, 2 * self.features, 1)]
+        layers = [((2 * self.reach + 1) ** 2 + 1 + 2 * self.features, 2 * self.features, 1)]
         side, wide = math.ceil(max(self.height, self.width) / 4), 4 * self.features
         while side > 4:
             layers += [(layers[-1][1], wide, 2), (wide, wide, 1)]

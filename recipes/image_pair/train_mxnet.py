@@ -1,5 +1,6 @@
 """The network as a symbol, its training by Module.fit, and inference. train_torch.py is its twin."""
 
+import math
 from functools import partial
 
 import numpy as np
@@ -13,8 +14,8 @@ from common.run.training import Run
 
 from .dataset import Data, Forward
 from .iterator import PairIter
-from .spec import EPSILON, Spec
-from .symmetries import Symmetries
+from .spec import EPSILON, SHARPNESS, Spec
+from .augment import Augment
 
 LABEL = "Pa_label"
 
@@ -29,6 +30,17 @@ def convolve(x: mx.sym.Symbol, name: str, channels: int, kernel: int, stride: in
     return normalise(x, f"{name}.norm")
 
 
+def correlate(left: mx.sym.Symbol, right: mx.sym.Symbol, spec: Spec) -> mx.sym.Symbol:
+    """What mx.sym.Correlation sums, in operators whose gradients are faster. They work best with the batch last."""
+    height, width, shifts = math.ceil(spec.height / 4), math.ceil(spec.width / 4), range(2 * spec.reach + 1)
+    right = right.pad(mode="constant", pad_width=(0,) * 4 + (spec.reach,) * 4)
+    left, right = left.transpose((1, 2, 3, 0)), right.transpose((1, 2, 3, 0))
+    rows = [right.slice_axis(1, y, y + height) for y in shifts]
+    ones = mx.sym.ones((1, spec.features))  # a product with these is a sum over the features
+    matches = [mx.sym.dot(ones, left * row.slice_axis(2, x, x + width)) for row in rows for x in shifts]
+    return mx.sym.concat(*matches, dim=0).transpose((3, 0, 1, 2))
+
+
 def network(spec: Spec) -> mx.sym.Symbol:
     """One encoder sees each image. The head sees both results, and how well they match at small shifts."""
     images = mx.sym.var("data").reshape((-1, 3, 0, 0))  # from (batch, 6, height, width); 0 keeps a size
@@ -36,8 +48,10 @@ def network(spec: Spec) -> mx.sym.Symbol:
     both = convolve(x, "second", spec.features, 3, 2).reshape((-1, 2 * spec.features, 0, 0))
     # Features of unit length, so that a match is a cosine, whatever the contrast.
     left, right = (mx.sym.L2Normalization(half, eps=EPSILON, mode="channel") for half in both.split(num_outputs=2))
-    matches = mx.sym.Correlation(left, right, max_displacement=spec.reach, pad_size=spec.reach) * spec.features
-    x = normalise(mx.sym.concat(matches, both.relu()), "mix")  # (batch, shifts + 2 * features, height / 4, width / 4)
+    cosines = correlate(left, right, spec)  # (batch, shifts, height / 4, width / 4)
+    # Which shift wins says how the place moved, and that carries over to things that look different.
+    winners = (SHARPNESS * cosines).softmax(axis=1)
+    x = normalise(mx.sym.concat(winners, cosines.mean(axis=1, keepdims=True), both.relu()), "mix")
     for index, (_, channels, stride) in enumerate(spec.head_layers()):
         x = convolve(x, f"head.{index}", channels, 3, stride).relu()
     return mx.sym.FullyConnected(x.mean(axis=(2, 3)), num_hidden=1, name="out")  # (batch, 1)
@@ -64,13 +78,10 @@ def fit(run: Run, data: Data) -> None:
     state, losses = support.ModuleState(module), mx.metric.Loss()
 
     for epoch in run.epochs(state):
-        iterator.augment = Symmetries(spec.symmetries, config.seed, epoch, len(data.pairs))
+        iterator.augment = Augment(config, epoch, len(data.pairs))
         iterator.follow(run.batches(split.train, epoch))
-        iterator.batches = (batch for _, batch in run.steps(iterator.batches))  # shows progress
-        # Forward, loss, backward and step, for each batch.
-        module.fit(
-            iterator, eval_metric=losses, batch_end_callback=support.finish_step, begin_epoch=epoch, num_epoch=epoch + 1
-        )
+        iterator.batches = support.module_batches(run, iterator.batches)
+        module.fit(iterator, eval_metric=losses, begin_epoch=epoch, num_epoch=epoch + 1)  # forward, backward, step
 
         guess = data.predict(load(spec, state.weights(), config.device), split.validation, config.train.batch_size)
         validation = value_validation(guess, data.targets[split.validation], spec.target_std)

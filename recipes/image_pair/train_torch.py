@@ -14,8 +14,8 @@ from common.run.metrics import value_validation
 from common.run.training import Run, warm_up_and_decay
 
 from .dataset import Data, Forward, standardise
-from .spec import EPSILON, Spec
-from .symmetries import Symmetries
+from .spec import EPSILON, SHARPNESS, Spec
+from .augment import Augment
 
 
 class Convolve(nn.Module):
@@ -42,19 +42,22 @@ class Network(nn.Module):
 
     def forward(self, pairs: Tensor) -> Tensor:  # (batch, 6, height, width)
         x = self.second(self.first(pairs.reshape(-1, 3, *pairs.shape[2:])).relu())
-        both = x.reshape(-1, 2 * x.shape[1], *x.shape[2:])
+        both = x.contiguous().view(-1, 2 * x.shape[1], *x.shape[2:])
         # Features of unit length, so that a match is a cosine, whatever the contrast.
         left, right = (half * (half.square().sum(1, keepdim=True) + EPSILON).rsqrt() for half in both.chunk(2, dim=1))
         right, (height, width), shifts = F.pad(right, [self.reach] * 4), left.shape[2:], range(2 * self.reach + 1)
         matches = [(left * right[:, :, y : y + height, x : x + width]).sum(1) for y in shifts for x in shifts]
-        x = self.mix(torch.cat([torch.stack(matches, 1), both.relu()], 1))  # (batch, shifts + 2 * features, ...)
+        cosines = torch.stack(matches, 1)  # (batch, shifts, height / 4, width / 4)
+        # Which shift wins says how the place moved, and that carries over to things that look different.
+        x = self.mix(torch.cat([(SHARPNESS * cosines).softmax(1), cosines.mean(1, keepdim=True), both.relu()], 1))
+        x = x.contiguous(memory_format=torch.channels_last)
         for layer in self.head:
             x = layer(x).relu()
         return self.out(x.mean((2, 3)))  # (batch, 1)
 
 
 class PairDataset(Dataset):
-    def __init__(self, data: Data, augment: Symmetries) -> None:
+    def __init__(self, data: Data, augment: Augment) -> None:
         self.store, self.pairs, self.labels, self.spec = data.store, data.pairs, data.labels(), data.spec
         self.augment = augment
 
@@ -64,17 +67,21 @@ class PairDataset(Dataset):
         return standardise(self.augment(pair, row), self.spec), self.labels[row : row + 1]
 
 
+def build(spec: Spec, device: str) -> nn.Module:
+    return support.channels_last(Network(spec).to(device))
+
+
 def fit(run: Run, data: Data) -> None:
     config, split = run.config, data.split
     support.seed(config.seed)
-    net = Network(data.spec).to(config.device)
-    optimizer = torch.optim.Adam(net.parameters())
+    net = build(data.spec, config.device)
+    optimizer = torch.optim.Adam(net.parameters(), fused=True)
     state, shared = support.TorchState(net, optimizer), support.distributed(net, run)
     held = run.validation_rows(split)
 
     for epoch in run.epochs(state):
         loader = DataLoader(
-            PairDataset(data, Symmetries(data.spec.symmetries, config.seed, epoch, len(data.pairs))),
+            PairDataset(data, Augment(config, epoch, len(data.pairs))),
             batch_sampler=run.batches(split.train, epoch),
             **support.loader_options(config),
         )
@@ -95,6 +102,6 @@ def fit(run: Run, data: Data) -> None:
 
 def load(spec: Spec, weights: Arrays, device: str) -> Forward:
     """A function from a batch of standardised pairs to its (batch, 1) outputs."""
-    net = Network(spec).to(device)
+    net = build(spec, device)
     support.set_weights(net, weights)
     return partial(support.infer, net)

@@ -67,6 +67,7 @@ class Config(Settings):
     def check(self) -> None:
         super().check()
         require(self.precision != Precision.bf16, "This recipe is float64 throughout, so precision=bf16 cannot apply.")
+        self.precision = Precision.fp32  # no autocast
 
     def resolve(self, rows: int) -> None:
         """Over all rows, the first step arrives and the rest remove its rounding. Minibatches need many passes."""

@@ -9,7 +9,7 @@ from common.run.compose import compose_settings
 from ..helpers import write_csv
 
 RECIPE = Path(__file__).parent.name
-TINY = ["device=cpu", "model.filters=32", "train.epochs=2", "baseline.classical=false"]
+TINY = ["device=cpu", "precision=fp32", "model.filters=32", "train.epochs=2", "baseline.classical=false"]
 TINY_PAPER = [*TINY, "model.name=paper", "text.length=150"]
 WORDS = {"fruit": ["apple", "mango", "cherry"], "tool": ["hammer", "wrench", "drill"], "pet": ["kitten", "puppy"]}
 

@@ -37,8 +37,8 @@ def test_what_mxnet_would_take_silently_is_refused(mx, pairs, labels):
 
 
 def test_both_backends_get_the_same_batches(mx, pairs):
-    _, data = load(pairs, "data.size=16", "data.symmetries=hflip,rot90,swap")
-    augment, spec = module("symmetries").Symmetries(data.spec.symmetries, 0, 0, 53), data.spec
+    config, data = load(pairs, "data.size=16", "data.symmetries=hflip,rot90,swap")
+    augment, spec = module("augment").Augment(config, 0, 53), data.spec
     pixels = {"mean": 255 * spec.pixel_mean, "std": 255 * spec.pixel_std, "augment": augment}
     (batch,) = module("iterator").PairIter(data.store.pixels, data.pairs, data.labels(), 53, **pixels)
     dataset = module("train_torch").PairDataset(data, augment)

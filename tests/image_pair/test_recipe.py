@@ -196,14 +196,14 @@ def test_one_reference_in_every_pair(cli, rows, tmp_path):
     [("", 1), ("hflip", 2), ("hflip,vflip", 4), ("rot90", 4), ("rot90,hflip,swap", 16), ("rot180", 2)],
 )
 def test_only_declared_symmetries_are_used_and_on_both_images_alike(pairs, names, views):
-    spec = load(pairs, "data.size=8", *[f"data.symmetries={names}"] * bool(names))[1].spec
+    config, data = load(pairs, "data.size=8", *[f"data.symmetries={names}"] * bool(names))
     image = np.arange(3 * 8 * 8).reshape(3, 8, 8)
-    change = module("symmetries").Symmetries(spec.symmetries, 0, 0, 300)
+    change = module("augment").Augment(config, 0, 300)
     changed = [change(np.concatenate([image, image + 1000]), row) for row in range(300)]
     assert len({pair.tobytes() for pair in changed}) == views
     assert all(np.array_equal(pair[:3] % 1000, pair[3:] % 1000) for pair in changed)
     assert any(np.array_equal(pair, np.concatenate([image, image + 1000])) for pair in changed)
-    averaged = module("symmetries").views(np.concatenate([image, image + 1000]), spec.symmetries)
+    averaged = module("augment").views(np.concatenate([image, image + 1000]), data.spec.symmetries)
     assert sorted(pair.tobytes() for pair in averaged) == sorted({pair.tobytes() for pair in changed})
 
 

@@ -1,9 +1,14 @@
-"""The changes to a pair that leave its target as it is. Training draws from them, and prediction averages them."""
+"""Changes to a pair that leave its target as it is. Training draws them; prediction averages the symmetries."""
 
 from collections.abc import Callable
 from itertools import product
 
 import numpy as np
+
+from common.data.images import shifted
+from common.data.settings import listed_names
+
+from .config import Config
 
 # Each as a change to (..., 6, height, width) pairs, and how many of them lead back to the start.
 CHANGES: dict[str, tuple[Callable[[np.ndarray], np.ndarray], int]] = {
@@ -29,12 +34,15 @@ def views(pairs: np.ndarray, names: list[str]) -> list[np.ndarray]:
     return [changed(pairs, times) for times in {changed(pattern, each).tobytes(): each for each in choices}.values()]
 
 
-class Symmetries:
-    """One epoch's random choice for each row. Both images of a pair get the same."""
+class Augment:
+    """One epoch's random symmetries and shift for each row. Both images of a pair get the same."""
 
-    def __init__(self, names: list[str], seed: int, epoch: int, rows: int) -> None:
-        rng = np.random.default_rng([seed, epoch, 1])  # drawn here, since loader workers share a random state
-        self.times = {name: rng.integers(CHANGES[name][1], size=rows) for name in names}
+    def __init__(self, config: Config, epoch: int, rows: int) -> None:
+        rng = np.random.default_rng([config.seed, epoch, 1])  # drawn here, since loader workers share a random state
+        self.times = {name: rng.integers(CHANGES[name][1], size=rows) for name in listed_names(config.data.symmetries)}
+        most = config.data.shift or 0
+        self.shifts = rng.integers(-most, most + 1, size=(rows, 2))
 
     def __call__(self, pair: np.ndarray, row: int) -> np.ndarray:
-        return changed(pair, {name: times[row] for name, times in self.times.items()})
+        pair = changed(pair, {name: times[row] for name, times in self.times.items()})
+        return shifted(pair, *self.shifts[row].tolist())
