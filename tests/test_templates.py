@@ -90,4 +90,6 @@ def test_a_standalone_project_trains_and_passes_its_tests_without_the_other_depe
     assert hidden
     make_in(project, "run", "RECIPE=tickets", "preset=smoke", PYTHONPATH=str(tmp_path))
     options = f"-x --basetemp={tmp_path / 'temp'}"
-    assert " passed" in make_in(project, "test", PYTHONPATH=str(tmp_path), PYTEST_ADDOPTS=options, PYTEST_XDIST_AUTO_NUM_WORKERS="0")
+    assert " passed" in make_in(
+        project, "test", PYTHONPATH=str(tmp_path), PYTEST_ADDOPTS=options, PYTEST_XDIST_AUTO_NUM_WORKERS="0"
+    )

@@ -39,7 +39,7 @@ def seed(value: int) -> None:
 
 def channels_last(net: nn.Module) -> nn.Module:
     """The layout for which convolution, BatchNorm and pooling have their fastest kernels."""
-    return net.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+    return net.to(memory_format=torch.channels_last)
 
 
 def distributed(net: nn.Module, run: Run) -> nn.Module:

@@ -12,9 +12,10 @@ import numpy as np
 from .cache import cached
 from .files import fingerprint
 from .folders import given_sides
+from .labels import number_classes
 from .ragged import Ragged, RaggedWriter
 from .settings import TextSettings
-from .splits import Side
+from .splits import ClassSplit, Side, split_by_class
 from .text_columns import TextLayout
 from .texts import TEXT_EXTENSIONS, TextSource, labelled_texts
 
@@ -66,6 +67,22 @@ def read_corpus(
         fingerprint=content,
         cache_key=entry.name,
     )
+
+
+def split_corpus(corpus: Corpus, settings: TextSettings, seed: int) -> ClassSplit:
+    """Through the cache, since millions of rows take seconds."""
+    classes, labels = number_classes(corpus.spellings, corpus.spelled, settings.exact_labels)
+
+    def write(folder: Path) -> None:
+        keys, given, unusable = corpus.keys, corpus.given, corpus.unusable
+        parts = vars(split_by_class(keys, labels, classes, given, unusable, settings, seed, corpus.body_keys))
+        np.savez(folder / "rows.npz", **{name: parts.pop(name) for name in ("train", "validation", "test", "labels")})
+        (folder / "notes.json").write_text(json.dumps(parts | {"skipped": list(parts["skipped"].items())}))
+
+    entry = cached(("split", corpus.cache_key, settings, seed), write)
+    notes = json.loads((entry / "notes.json").read_text())
+    with np.load(entry / "rows.npz") as rows:
+        return ClassSplit(**rows, **notes | {"skipped": dict(notes["skipped"])})
 
 
 def _write(folder: Path, sources: dict[Side, TextSource], prepare: Callable[[list[str]], str]) -> None:

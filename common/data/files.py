@@ -6,6 +6,7 @@ import os
 import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from multiprocessing.pool import ThreadPool
 from pathlib import Path
 from typing import IO, Any
 
@@ -55,11 +56,13 @@ def lines(path: Path, encoding: str) -> Iterator[str]:
 
 def fingerprint(named_files: Iterable[tuple[str, Path]]) -> str:
     """A hash of the files' contents and of the names that they are known by. Dates and locations do not count."""
-    digest = hashlib.sha256()
-    for name, path in named_files:
+
+    def entry(name: str, path: Path) -> bytes:
         with path.open("rb") as file:
-            digest.update(os.fsencode(name) + b"\0" + hashlib.file_digest(file, "sha256").digest())
-    return digest.hexdigest()
+            return os.fsencode(name) + b"\0" + hashlib.file_digest(file, "sha256").digest()
+
+    with ThreadPool(4) as pool:  # hashing is much of a start that finds all else in the cache
+        return hashlib.sha256(b"".join(pool.starmap(entry, named_files))).hexdigest()
 
 
 @contextmanager

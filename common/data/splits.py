@@ -46,9 +46,12 @@ class ClassSplit(Split):
     classes: list[str] = field(default_factory=list)
     labels: np.ndarray = field(default_factory=lambda: np.empty(0, int))  # of every row; valid unless it is skipped
     conflicts: list[int] = field(default_factory=list)  # rows whose input also occurs with another label
+    akin: int = 0  # rows of the user's test set that share a part with a training row
 
     def describe(self) -> None:
         super().describe()
+        if self.akin:
+            say(f"{self.akin:,} of your test rows share a part with a training row, which may flatter the score.")
         counts = np.bincount(self.labels[self.train], minlength=len(self.classes))
         sizes = [f"{name} ({count:,})" for name, count in zip(self.classes, counts, strict=True)]
         say(f"{counted(len(self.classes), 'class')}, with their training rows: {listing(sizes, 20)}.")
@@ -125,11 +128,10 @@ def split_by_class(
         len(test) or (test_fraction == 0 and Side.test not in given),
         "No rows are left to test on. Each class needs at least two different rows. Is data.label the right column?",
     )
-    if Side.test in given and part_keys is not None and (akin := np.isin(part_keys[test], part_keys[train]).sum()):
-        say(f"{akin:,} of your test rows share a part of their input with a training row, which may flatter the score.")
+    akin = int(np.isin(part_keys[test], part_keys[train]).sum()) if Side.test in given and part_keys is not None else 0
     conflicts = conflicts[np.argsort(group[conflicts], kind="stable")]
-    names = [classes[label] for label in trained]
-    return ClassSplit(train, validation, test, skipped, names, np.searchsorted(trained, labels), conflicts.tolist())
+    names, numbers = [classes[label] for label in trained], np.searchsorted(trained, labels)
+    return ClassSplit(train, validation, test, skipped, names, numbers, conflicts.tolist(), akin)
 
 
 def _join_groups(group: np.ndarray, part_keys: np.ndarray) -> np.ndarray:

@@ -1,5 +1,6 @@
 """The user's files to checked, split rows of integer codes."""
 
+import hashlib
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,11 +10,10 @@ import numpy as np
 from common.console import counted, listing, say
 from common.data.batches import batches_by_length
 from common.data.cache import cached
-from common.data.corpus import Corpus
+from common.data.corpus import Corpus, split_corpus
 from common.data.corpus import read_corpus as read_prepared
-from common.data.labels import number_classes
 from common.data.ragged import Ragged, RaggedWriter
-from common.data.splits import ClassSplit, split_by_class
+from common.data.splits import ClassSplit
 from common.errors import require
 
 from . import alphabet as letters
@@ -76,10 +76,7 @@ def read_corpus(config: Config, data: Path, test_data: Path | None) -> Corpus:
 
 def load(config: Config, corpus: Corpus) -> Data:
     """Split and encode, say what was found, and resolve the settings that depend on it."""
-    classes, labels = number_classes(corpus.spellings, corpus.spelled, config.data.exact_labels)
-    split = split_by_class(
-        corpus.keys, labels, classes, corpus.given, corpus.unusable, config.data, config.seed, corpus.body_keys
-    )
+    split = split_corpus(corpus, config.data, config.seed)
     split.describe()
     if split.conflicts:
         say(
@@ -88,7 +85,7 @@ def load(config: Config, corpus: Corpus) -> Data:
             "Each such text stays on one side of the split. A run lists them in conflicts.csv."
         )
 
-    counts = letters.count_characters(corpus.texts.text(row) for row in split.train)
+    counts = character_counts(corpus, split.train)
     characters = letters.PAPER_CHARACTERS
     if config.text.alphabet == Characters.data:
         characters = letters.commonest_characters(counts, config.text.max_characters)
@@ -126,6 +123,16 @@ def load(config: Config, corpus: Corpus) -> Data:
         f"{np.median(lengths):,.0f}; {np.mean(lengths == text.length):.0%} reach text.length={text.length} and are cut."
     )
     return Data(corpus, split, spec, codes)
+
+
+def character_counts(corpus: Corpus, rows: np.ndarray) -> np.ndarray:
+    def write(folder: Path) -> None:
+        counts = letters.count_characters(map(corpus.texts.text, rows))
+        np.save(folder / "counts.npy", [np.flatnonzero(counts), counts[counts > 0]])
+
+    entry = cached((corpus.cache_key, hashlib.sha256(rows.tobytes()).digest()), write, HERE)
+    seen, counts = np.load(entry / "counts.npy")
+    return np.bincount(seen, counts, letters.UNICODE_SIZE).astype(np.int64)
 
 
 def encode(corpus: Corpus, spec: Spec) -> Ragged:

@@ -1,6 +1,6 @@
 """The network for ONNX: codes in, probabilities out."""
 
-from torch import nn
+from torch import Tensor, nn
 
 from common.backends import torch_support as support
 from common.backends.onnx_support import Export
@@ -9,17 +9,24 @@ from common.run.metrics import probabilities
 from common.run.probe import replay_probe
 
 from .alphabet import FIRST_CHARACTER, PADDING, UNKNOWN, pad
-from .config import Config
+from .config import Config, Network
 from .recipe import Model, probe_records
 from .spec import Spec
-from .train_torch import build
+from .train_torch import Compact, Paper
+
+
+class PlainCompact(Compact):
+    """The same function as an ordinary convolution. ONNX would do the look-ups in a slow loop."""
+
+    def best_match(self, codes: Tensor, vectors: Tensor) -> Tensor:
+        return self.conv(vectors[codes].transpose(1, 2)).amax(2)
 
 
 def export(saved: RunFolder, config: Config) -> Export:
     spec, weights = Spec.from_json(saved.read("model.json")), saved.weights()
     model, records = Model(spec, weights, config), probe_records(spec)
     replay_probe(saved, model.logits)
-    net = build(spec, "cpu")
+    net = Paper(spec) if spec.name == Network.paper else PlainCompact(spec)
     support.set_weights(net, weights)
     steps = [
         "In each of a text's `columns`, turn runs of white space into one space, and trim the ends.",

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import Any
 
 import numpy as np
 import torch
@@ -45,19 +44,18 @@ class Compact(nn.Module):
     def best_match(self, codes: Tensor, vectors: Tensor) -> Tensor:
         """The convolution's maximum over time, as (batch, filters).
 
-        Only the winning window has a gradient. So find it without autograd, and score just that window with it.
+        There are few characters, so the convolution is a sum of look-ups, of what each adds at each place in a window.
+        And only the winning window has a gradient. So find it without autograd, and score just that window with it.
         """
+        filters, _, kernel = self.conv.weight.shape
+        table = (vectors @ self.conv.weight.permute(1, 2, 0).flatten(1)).view(-1, filters)  # (codes * kernel, filters)
+        windows = codes.unfold(1, kernel, 1) * kernel + torch.arange(kernel, device=codes.device)  # rows of the table
         with torch.no_grad():
-            scores = convolve(self.conv, vectors[codes])  # (batch, filters, 1, positions)
-            if not self.training:
-                return scores.amax((2, 3))
-            start = F.adaptive_max_pool2d(scores, 1, return_indices=True)[1].flatten(1)  # argmax, but vectorised
-        places = (
-            start[:, None] + torch.arange(self.margin + 1, device=codes.device)[:, None]
-        )  # (batch, kernel, filters)
-        # What each character adds to each filter at each place in its window.
-        table = vectors @ self.conv.weight.permute(1, 2, 0).flatten(1)  # (codes, kernel * filters)
-        return table.float().gather(0, codes.gather(1, places.flatten(1))).view(places.shape).sum(1)
+            scores = F.embedding_bag(windows.flatten(0, 1), table.detach(), mode="sum")
+            scores = scores.view(len(codes), 1, -1, filters).permute(0, 3, 1, 2)  # (batch, filters, 1, positions)
+            best = F.adaptive_max_pool2d(scores, 1, return_indices=True)[1]  # argmax, but vectorised
+        winners = windows.transpose(1, 2).gather(2, best.view(-1, 1, filters).expand(-1, kernel, -1))
+        return table.float().gather(0, winners.flatten(0, 1)).view(-1, kernel, filters).sum(1)
 
 
 class Paper(nn.Module):
@@ -84,7 +82,8 @@ class Paper(nn.Module):
         characters = torch.arange(FIRST_CHARACTER, self.spec.codes, device=codes.device)
         x = (codes[:, :, None] == characters).float()  # (batch, time, channels)
         for conv, (_, pool), length in zip(self.convs, PAPER_LAYERS, lengths[1:], strict=True):
-            x = convolve(conv, x)
+            # As an image of one row with its channels last, for which the kernels are fastest.
+            x = F.conv2d(x[:, None].permute(0, 3, 1, 2), conv.weight[:, :, None], conv.bias)  # type: ignore
             x = (F.max_pool2d(x, (1, pool)) if pool > 1 else x).relu().permute(0, 2, 3, 1).flatten(1, 2)
             if length > x.shape[1]:
                 x = torch.cat([x, x[:, -1:].expand(-1, length - x.shape[1], -1)], 1)
@@ -92,11 +91,6 @@ class Paper(nn.Module):
         for dense in self.dense:
             x = self.dropout(dense(x).relu())
         return self.out(x)
-
-
-def convolve(conv: Any, x: Tensor) -> Tensor:
-    """(batch, time, channels) as an image of one row with its channels last, for which the kernels are fastest."""
-    return F.conv2d(x[:, None].permute(0, 3, 1, 2), conv.weight[:, :, None], conv.bias)
 
 
 class TextDataset(Examples, Dataset):

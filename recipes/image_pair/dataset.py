@@ -20,10 +20,10 @@ from common.data.targets import Sources, table_sides
 from common.errors import require
 from common.run.metrics import root_mean_square
 
+from .augment import views
 from .config import Config
 from .pair_list import PairList, read_labelled
 from .spec import Spec
-from .augment import views
 
 Forward = Callable[[np.ndarray], np.ndarray]
 
@@ -113,7 +113,7 @@ def load(config: Config, data: Path, test_data: Path | None) -> Data:
     config.resolve(len(split.train))
     say(f"Training targets run from {trained.min():.6g} to {trained.max():.6g}. Symmetries: {symmetries}.")
     if settings.shift:
-        say(f"Training moves both images alike, by up to data.shift={settings.shift}. Set 0 if the target is a position.")
+        say(f"Training moves both images alike, by up to data.shift={settings.shift}. Use 0 if position is the target.")
     content = fingerprint((side.name, path) for side, path in sides.items()) + store.fingerprint
     return Data(store, pairs, names, targets, split, spec, Sources(sides, sizes, data), content)
 

@@ -10,10 +10,10 @@ from common.data.images import probe_images, through_files
 from common.run.folder import RunFolder
 from common.run.probe import replay_probe
 
+from .augment import views
 from .config import Config
 from .recipe import Model
 from .spec import Spec
-from .augment import views
 from .train_torch import build
 
 

@@ -81,7 +81,8 @@ class PairIter(mx.io.DataIter):
         data = np.empty((len(rows), *self.shape), np.float32)
         for slot, row in zip(data, rows, strict=True):
             pair = self.images[self.pairs[row]].reshape(self.shape)
-            np.subtract(self.augment(pair, row) if self.augment else pair, self.mean, out=slot, dtype=np.float32)
+            slot[:] = self.augment(pair, row) if self.augment else pair
+            slot -= self.mean
             slot *= 1 / self.std
         # Lists of NDArrays, one for each input and each label.
         return mx.io.DataBatch([mx.nd.from_numpy(data)], [mx.nd.array(self.labels[rows])], pad=0, index=rows)

@@ -12,10 +12,10 @@ from common.run.checkpoint import Arrays
 from common.run.metrics import value_validation
 from common.run.training import Run
 
+from .augment import Augment
 from .dataset import Data, Forward
 from .iterator import PairIter
 from .spec import EPSILON, SHARPNESS, Spec
-from .augment import Augment
 
 LABEL = "Pa_label"
 

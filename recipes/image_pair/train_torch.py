@@ -13,9 +13,9 @@ from common.run.checkpoint import Arrays
 from common.run.metrics import value_validation
 from common.run.training import Run, warm_up_and_decay
 
+from .augment import Augment
 from .dataset import Data, Forward, standardise
 from .spec import EPSILON, SHARPNESS, Spec
-from .augment import Augment
 
 
 class Convolve(nn.Module):

@@ -1,5 +1,6 @@
-"""The bridge beside MXNet's own ways, as ratios from one run: python -m tests.benchmarks.bridge FOLDER_OF_IDX_FILES"""
+"""The bridge beside MXNet's own ways. Takes a folder of IDX files, and prints ratios as JSON."""
 
+import json
 import sys
 import tempfile
 import time
@@ -9,7 +10,7 @@ from common.backends.mxnet_support import gluon, mx, nd
 from common.data import idx
 from recipes.gluon_module.bridge import DatasetIter, dataset_to_arrays
 
-ROWS, ROUNDS = 20_000, 5
+ROWS, ROUNDS = 10_000, 3
 
 
 def times_as_fast(ours, theirs):
@@ -47,14 +48,16 @@ def main(folder):
     datasets = {"untransformed": plain, "ToTensor": tensors, "ArrayDataset": gluon.data.ArrayDataset(*plain[:ROWS])}
     datasets["a list of NDArrays"] = [plain[index] for index in range(ROWS)]
     datasets["a lambda"] = plain.transform(lambda image, label: (image, label))
+    ratios = {}
     for name, dataset in datasets.items():
         ratio = times_as_fast(lambda: dataset_to_arrays(dataset), lambda: stacked(dataset))  # noqa: B023
-        print(f"dataset_to_arrays, {name}: {ratio:.2f} times as fast as nd.stack")
+        ratios[f"`dataset_to_arrays` over `nd.stack`: {name}"] = ratio
     for workers in (0, 2):
         loader = gluon.data.DataLoader(tensors, 64, shuffle=True, num_workers=workers)
         ours, theirs = DatasetIter(loader), mx.contrib.io.DataLoaderIter(loader)
         ratio = times_as_fast(lambda: epoch(ours), lambda: epoch(theirs))  # noqa: B023
-        print(f"DatasetIter, {workers} workers: {ratio:.2f} times as fast as DataLoaderIter")
+        ratios[f"An epoch of `DatasetIter` over `DataLoaderIter`, with {workers} workers"] = ratio
+    print(json.dumps(ratios))
 
 
 if __name__ == "__main__":

@@ -1,0 +1,47 @@
+"""`make bench`: runs each recipe on real data beside its yardstick, and rewrites its part of docs/results.md."""
+
+import argparse
+import sys
+import time
+from pathlib import Path
+
+from common.backends.choose import use_the_whole_machine
+from common.catalog import ROOT
+
+from . import crepe, images, linreg
+from .page import replace_section
+from .runs import Bench
+
+SECTIONS = {
+    "crepe": crepe.section,
+    "image_pair": images.pair_section,
+    "gluon_module": images.gluon_section,
+    "astro_npy": images.astro_section,
+    "linreg": linreg.section,
+}
+
+
+def main():
+    parser = argparse.ArgumentParser(prog="make bench", description=__doc__)
+    parser.add_argument("--data", type=Path, required=True, help="laid out as docs/results.md says")
+    parser.add_argument("--recipe", choices=SECTIONS)
+    parser.add_argument("--seeds", type=int, choices=range(1, 11), default=3, metavar="1..10")
+    parser.add_argument("--out", type=Path, help="for the run folders; those that it already holds are used again")
+    arguments = parser.parse_args()
+    use_the_whole_machine()
+    out = arguments.out or Path("runs/bench", time.strftime("%Y-%m-%d_%H-%M-%S"))
+    bench = Bench(arguments.data.absolute(), out.absolute(), arguments.seeds)
+    missing = []
+    for recipe in [arguments.recipe] if arguments.recipe else SECTIONS:
+        try:
+            text = SECTIONS[recipe](bench)
+        except FileNotFoundError as error:
+            missing.append(f"{recipe} was not measured, and its figures were left as they are: {error}")
+        else:
+            replace_section(ROOT / "docs/results.md", recipe, text)
+            print(f"\n{text}\n", flush=True)
+    sys.exit("\n".join(missing) or None)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,28 @@
+"""Pairs a second from PairIter at 256x256: in the first epoch, with checking, decoding and splitting, and later."""
+
+import json
+import sys
+import time
+from pathlib import Path
+
+from common.backends.choose import use_the_whole_machine
+from common.run.compose import compose_settings
+from recipes.image_pair import dataset
+from recipes.image_pair.iterator import PairIter
+
+
+def main(pair_list):
+    use_the_whole_machine()
+    config, ends = compose_settings("image_pair", ["data.size=256"]), [time.perf_counter()]
+    data = dataset.load(config, Path(pair_list), None)
+    iterator = PairIter(data.store.pixels, data.pairs, data.labels(), 32, shuffle=True)
+    for _ in range(4):
+        iterator.reset()
+        for batch in iterator:
+            batch.data[0].wait_to_read()
+        ends.append(time.perf_counter())
+    print(json.dumps([len(data.pairs) / (ends[1] - ends[0]), 3 * len(data.pairs) / (ends[4] - ends[1])]))
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

@@ -1,0 +1,49 @@
+"""Two jobs done the plain way. Each prints its samples a second."""
+
+import csv
+import sys
+import time
+from pathlib import Path
+
+import numpy as np
+
+
+def crepe():
+    """The paper's network in hybridised Gluon, with SGD, on one ready-made batch of full-length one-hot texts."""
+    from common.backends.mxnet_support import autograd, gluon, mx, nd, nn
+
+    rows, timed_steps, net = 128, 4, nn.HybridSequential()
+    for layer, width in enumerate((7, 7, 3, 3, 3, 3)):
+        net.add(nn.Conv1D(256, width, activation="relu"), *[nn.MaxPool1D(3)] * (layer in (0, 1, 5)))
+    net.add(nn.Dense(1024, "relu"), nn.Dropout(0.5), nn.Dense(1024, "relu"), nn.Dropout(0.5), nn.Dense(4))
+    net.initialize(mx.init.Xavier())
+    net.hybridize(static_alloc=True, static_shape=True)
+    trainer = gluon.Trainer(net.collect_params(), mx.optimizer.SGD(learning_rate=0.001, momentum=0.9))
+    texts, labels = nd.one_hot(nd.random.randint(0, 69, (rows, 1014)), 69).swapaxes(1, 2), nd.arange(rows) % 4
+    ends = []
+    for _ in range(1 + timed_steps):
+        with autograd.record():
+            loss = gluon.loss.SoftmaxCELoss()(net(texts), labels)
+        loss.backward()
+        trainer.step(rows)
+        nd.waitall()
+        ends.append(time.perf_counter())
+    return rows * timed_steps / (ends[-1] - ends[0])
+
+
+def pairs(pair_list):
+    """Batches of 32 float32 pairs at 256x256, decoded anew, and grown by np.append one pair at a time."""
+    import cv2
+
+    pair_list, batch, start = Path(pair_list), None, time.perf_counter()
+    rows = list(csv.reader(pair_list.read_text().splitlines()))
+    for number, row in enumerate(rows):
+        if number % 32 == 0:
+            batch = np.zeros((0, 6, 256, 256), np.float32)
+        first, second = (cv2.resize(cv2.imread(str(pair_list.parent / name)), (256, 256)) for name in row[:2])
+        batch = np.append(batch, np.moveaxis(np.dstack([first, second]), 2, 0)[None], 0)
+    return len(rows) / (time.perf_counter() - start)
+
+
+if __name__ == "__main__":
+    print({"crepe": crepe, "pairs": pairs}[sys.argv[1]](*sys.argv[2:]))
