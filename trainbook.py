@@ -64,7 +64,7 @@ def main() -> int:
     sys.path.insert(0, str(Path(__file__).resolve().parent))
     from common import commands
     from common.console import complain
-    from common.errors import Failed, UserError
+    from common.errors import Failed, UserError, is_out_of_memory
     from common.run.team import Team
 
     parser = build_parser()
@@ -90,6 +90,11 @@ def main() -> int:
         return 2
     except Failed as error:
         complain(error)
+        return 1
+    except (MemoryError, RuntimeError) as error:
+        if not is_out_of_memory(error):
+            raise
+        complain(Failed("Out of memory. Lower train.batch_size, or data.size or text.length, or use fewer rows."))
         return 1
     except KeyboardInterrupt:
         return 130

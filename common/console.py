@@ -48,6 +48,10 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}" + ("" if count == 1 else "es" if noun.endswith("s") else "s")
 
 
+def say_predicted(total: int, blank: int, noun: str) -> None:
+    say(f"Predicted {counted(total - blank, noun)}." + f" Empty or unusable, and left blank: {blank:,}." * bool(blank))
+
+
 def command_line(command: str, *settings: str, **paths: Path) -> str:
     """A command to paste, in the form in which this one was started. `paths` go by their make names."""
     if made := shlex.split(os.environ.get("TRAINBOOK_MAKE", "")):

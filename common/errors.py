@@ -1,5 +1,6 @@
 """The failures that end a command with a message instead of a traceback."""
 
+import re
 from collections.abc import Iterable
 from difflib import get_close_matches
 
@@ -14,6 +15,12 @@ class Failed(Exception):
 
 class Diverged(Failed):
     """The loss or the weights stopped being finite."""
+
+
+def is_out_of_memory(error: Exception) -> bool:
+    """The frameworks raise a plain RuntimeError for it."""
+    said = re.search(r"out of memory|can't allocate memory|Failed to allocate|bad_alloc", str(error))
+    return isinstance(error, MemoryError) or bool(said)
 
 
 def require(condition: object, message: str) -> None:

@@ -51,6 +51,13 @@ def cached(key: object, build: Callable[[Path], None], code: Path | None = None)
     return entry
 
 
+class MapsPixels:
+    """For a class whose `pixels` is a cached memory map. A loader's worker maps the file again, and gets no copy."""
+
+    def __getstate__(self) -> dict[str, object]:
+        return {name: value for name, value in vars(self).items() if name != "pixels"}
+
+
 def require_room(entry: Path, needed: int) -> None:
     free = shutil.disk_usage(entry).free
     require(

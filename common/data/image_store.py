@@ -6,17 +6,16 @@ from collections import Counter
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
 from ..console import counted, listing, say
-from .cache import cached, require_room
+from .cache import MapsPixels, cached, require_room
 from .images import BadImage, as_16_bits, on_threads, read_image, why_unopenable
 
 
 @dataclass
-class ImageStore:
+class ImageStore(MapsPixels):
     file: Path
     dtype: str  # uint8, or uint16 if any image has 16 bits
     size: tuple[int, int]
@@ -29,10 +28,6 @@ class ImageStore:
     def pixels(self) -> np.ndarray:
         """(paths, 3, height, width). An image with a fault is black."""
         return np.asarray(np.memmap(self.file, self.dtype, "r", shape=(len(self.keys), 3, *self.size)))
-
-    def __getstate__(self) -> dict[str, Any]:
-        # A loader's worker process maps the file again, instead of being sent a copy.
-        return {name: value for name, value in vars(self).items() if name != "pixels"}
 
     def describe(self) -> None:
         sizes = listing((f"{height}x{width} ({count:,})" for (height, width), count in self.originals.most_common()), 3)

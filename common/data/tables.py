@@ -24,6 +24,7 @@ JSON_EXTENSIONS = (".json", ".jsonl", ".ndjson")
 TABLE_EXTENSIONS = (".csv", ".tsv", ".xlsx", *JSON_EXTENSIONS)
 UNREAD_EXTENSIONS = (".xls", ".parquet", ".bz2", ".xz", ".zst", ".tar")
 MAX_TITLE_ROWS = 20
+MAX_COLUMNS = 10_000
 YEAR = re.compile(r"(19|20)\d\d")
 UNNAMED = re.compile(r"(Unnamed: \d+(\.\d+)?)?")  # as pandas writes an index, or rewrites one
 
@@ -44,6 +45,8 @@ class Table:
 
     def find(self, name: str, by_position: bool = True) -> int | None:
         """The column with this name or, failing that, at this 1-based position."""
+        if self.names.count(name) == 1:
+            return self.names.index(name)
         for spelling in (str, plain):
             matches = [column for column, own in enumerate(self.names) if spelling(own) == spelling(name)]
             require(len(matches) < 2, f"{self.path} has {len(matches)} columns named {name!r}. Rename all but one.")
@@ -106,7 +109,10 @@ def open_table(
         word = next((word for word, mark in SEPARATORS.items() if mark == separator), repr(separator))
         read, found = partial(csv_rows, path, separator, settings), [f"{word}-separated"]
 
-    filled = list(islice((row for row in read() if any(row.cells)), SAMPLE_ROWS + (settings.title_rows or 0)))
+    filled = []
+    for row in islice((row for row in read() if any(row.cells)), SAMPLE_ROWS + (settings.title_rows or 0)):
+        _require_few(path, _width(row.cells))
+        filled.append(row)
     sample = [row.cells for row in filled]
     require(len(sample) > (settings.title_rows or 0), f"{path} has no rows.")
     titles, has_header = _find_top(
@@ -138,6 +144,10 @@ def open_table(
     found += [f"{counted(titles, 'title row')} ignored"] * bool(titles)
     found += ["with a header" if has_header else "no header"] + ["unnamed index column ignored"] * bool(start)
     return Table(path, names, has_header, rows, ", ".join(found), separator)
+
+
+def _require_few(path: Path, columns: int) -> None:
+    require(columns <= MAX_COLUMNS, f"{path} has {columns:,} columns, and the limit is {MAX_COLUMNS:,}.")
 
 
 def _width(cells: list[str]) -> int:
@@ -234,6 +244,7 @@ def _json_table(path: Path, settings: TableSettings) -> Table:
         f"{path} is one nested JSON object, not an object for each row. From pandas, save with orient='records'.",
     )
     names = list({key.casefold(): key for key in keys}.values())
+    _require_few(path, len(names))
     folded = [name.casefold() for name in names]
 
     def rows() -> Iterator[Row]:

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..console import counted, say
+from ..console import say_predicted
 from ..data.faults import Faults, stop_or_skip
 from ..data.splits import ClassSplit
 from .baselines import commonest_class
@@ -60,8 +60,7 @@ def predicted_rows(
         cells = prediction_cells(logits_in_batches(forward, arrays, len(classes), size), classes)
         yield from ([each.name, *([""] * len(header) if each.fault else next(cells))] for each in batch)
         total += len(batch)
-    blank = len(stop_or_skip(faults, config.data, noun="file"))
-    say(f"Predicted {counted(total - blank, 'image')}." + f" Unusable, and left blank: {blank:,}." * bool(blank))
+    say_predicted(total, len(stop_or_skip(faults, config.data, noun="file")), "image")
 
 
 def score_classifier(

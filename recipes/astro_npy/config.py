@@ -11,6 +11,7 @@ from common.run.settings import Settings, TrainSettings
 
 MAX_SIDE = 1024
 MAX_BANDS = 256
+MAX_BATCH_VALUES = 2**28  # cutouts x bands x height x width
 
 READING_SETTINGS = ["data.hdu", "data.layout"]  # what `predict` accepts; without them it reads as training did
 

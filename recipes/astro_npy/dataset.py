@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from common.console import counted, listing, say
-from common.data.cache import cached, require_room
+from common.data.cache import MapsPixels, cached, require_room
 from common.data.class_folders import ClassFiles, class_files, split_files
 from common.data.faults import Faults, stop_or_skip
 from common.data.files import extension, fingerprint
@@ -20,7 +20,7 @@ from common.data.settings import height_and_width
 from common.data.splits import ClassSplit, Side
 from common.errors import require
 
-from .config import MAX_BANDS, MAX_SIDE, Config
+from .config import MAX_BANDS, MAX_BATCH_VALUES, MAX_SIDE, Config
 from .cutouts import EXTENSIONS, FITS_EXTENSIONS, BadCutout, holes_in, image_units, prepare, read_cutout
 from .spec import STORED, Reading, Spec
 
@@ -29,7 +29,7 @@ ADVICE = {"unclear layout": " data.layout=chw or hwc sets the layout.", "not an 
 
 
 @dataclass
-class Data:
+class Data(MapsPixels):
     files: ClassFiles
     cache: Path
     split: ClassSplit
@@ -37,14 +37,10 @@ class Data:
     fingerprint: str
 
     @cached_property
-    def cutouts(self) -> np.ndarray:
+    def pixels(self) -> np.ndarray:
         """(files, bands, height, width), as the network sees them."""
         reading = self.spec.reading
         return np.asarray(np.memmap(self.cache, STORED, "r")).reshape(-1, reading.bands, reading.height, reading.width)
-
-    def __getstate__(self) -> dict[str, Any]:
-        # A loader's worker process maps the file again, instead of being sent a copy.
-        return {name: value for name, value in vars(self).items() if name != "cutouts"}
 
 
 def load(config: Config, data: Path, test_data: Path | None) -> Data:
@@ -100,6 +96,11 @@ def choose_reading(config: Config, paths: list[Path]) -> Reading:
         4 <= max(height, width) <= MAX_SIDE and bands <= MAX_BANDS,
         f"The cutouts have {counted(bands, 'band')} of {height}x{width}. The limits are {MAX_BANDS} bands, and from 4 "
         f"to {MAX_SIDE:,} for the longer side. See data.size, data.resample and data.layout.",
+    )
+    most = MAX_BATCH_VALUES // (bands * height * width)
+    require(
+        config.train.batch_size <= most,
+        f"With {counted(bands, 'band')} of {height}x{width}, train.batch_size is at most {most:,}. Or lower data.size.",
     )
     return Reading(
         bands,

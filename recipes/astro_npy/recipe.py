@@ -32,7 +32,7 @@ def check(config: Config, data: Path, test_data: Path | None) -> None:
 def train(run: Run) -> None:
     config = run.config
     data = dataset.load(config, run.data, run.test_data)
-    split, name_of, cutout_of = data.split, data.files.names.__getitem__, data.cutouts.__getitem__
+    split, name_of, cutout_of = data.split, data.files.names.__getitem__, data.pixels.__getitem__
     backend = backend_module(__package__, config)
     if config.model.pretrained and not run.resumed:
         backend.pretrained_weights(config.model.pretrained, data.spec)  # a wrong file must leave no folder

@@ -98,7 +98,7 @@ class CutoutFolder(DatasetFolder):
         return list(enumerate(self.data.split.labels.tolist()))
 
     def from_cache(self, row: int) -> Tensor:
-        cutout = torch.tensor(self.data.cutouts[row]).float()  # NumPy converts float16 ten times slower
+        cutout = torch.tensor(self.data.pixels[row]).float()  # NumPy converts float16 ten times slower
         cutout = cutout.flip(2) if self.flipped[row] else cutout
         return torch.from_numpy(rotated(cutout.numpy(), self.angles[row]))  # corners take the background, 0
 
@@ -136,7 +136,7 @@ def fit(run: Run, data: Data) -> None:
             optimizer.step()
             loss_sum += loss.detach()
 
-        cutouts_held = (data.cutouts[row] for row in held)
+        cutouts_held = (data.pixels[row] for row in held)
         logits = logits_in_batches(partial(infer, net, data.spec), cutouts_held, len(counts), config.train.batch_size)
         validation = class_validation(logits, split.labels[held], config.train.balance)
         run.end_epoch(state, loss_sum.item(), validation and validation._replace(by_loss=True))

@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from common.backends.choose import backend_module
-from common.console import counted, say
+from common.console import say, say_predicted
 from common.data.texts import unlabelled_texts
 from common.errors import require
 from common.run.baselines import tfidf_svm
@@ -75,10 +75,7 @@ def predict(saved: RunFolder, source: Path, config: Config) -> Iterator[list[str
         total, empty = total + len(chunk), empty + len(chunk) - len(usable)
         foreign += sum(np.mean(codes == UNKNOWN) > 0.5 for codes in usable)
     require(total, f"{source} holds no texts.")
-    say(
-        f"Predicted {counted(total - empty, 'text')}."
-        + f" Empty or unreadable, and left blank: {empty:,}." * bool(empty)
-    )
+    say_predicted(total, empty, "text")
     if foreign:
         say(f"Do not trust {foreign:,} of them: most of their characters are not in the model's alphabet.")
 

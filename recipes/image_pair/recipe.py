@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from common.backends.choose import backend_module
-from common.console import counted, say
+from common.console import say_predicted
 from common.data.faults import stop_or_skip
 from common.data.images import (
     BadImage,
@@ -87,11 +87,7 @@ def predict(saved: RunFolder, source: Path, config: Config) -> Iterator[list[Any
             batch += [] if row in pairs.faults else pair
         values = iter(model.predict(batch).tolist() if batch else [])
         yield from ([row + 1, "" if row in pairs.faults else next(values)] for row in rows)
-    blank = len(stop_or_skip(pairs.faults, config.data, pairs.advice()))
-    say(
-        f"Predicted {counted(len(pairs.lines) - blank, 'pair')}."
-        + f" Unusable, and left blank: {blank:,}." * bool(blank)
-    )
+    say_predicted(len(pairs.lines), len(stop_or_skip(pairs.faults, config.data, pairs.advice())), "pair")
 
 
 class Model:

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from common.backends.choose import backend_module
-from common.console import counted, say
+from common.console import say_predicted
 from common.data.faults import stop_or_skip
 from common.data.markers import Markers
 from common.errors import Diverged, require
@@ -100,7 +100,7 @@ def predict(saved: RunFolder, source: Path, config: Config) -> Iterator[list[Any
     values = iter(model.predict(numbers, words).tolist())
     yield ["input", "prediction"]
     yield from ([row + 1, "" if row in unusable else next(values)] for row in range(len(columns.lines)))
-    say(f"Predicted {counted(len(rows), 'row')}." + f" Unreadable, and left blank: {len(unusable):,}." * bool(unusable))
+    say_predicted(len(columns.lines), len(unusable), "row")
 
 
 def whiten(data: Data, design: Design, rows: np.ndarray) -> Whitened:

@@ -29,21 +29,21 @@ def test_edge_cutouts(folders):
     save(folders / "point/01.npy", source(2)[7:17])
     with pytest.raises(RuntimeError, match="stack expects each tensor to be equal size"):
         first_batch(folders, native)
-    assert load(folders).cutouts.shape == (60, 1, 24, 24)
+    assert load(folders).pixels.shape == (60, 1, 24, 24)
 
 
 def test_np_resize(folders):
     sliver = source(1, peak=300)[8:16]
     assert (np.resize(sliver, (24, 24)) > 100).sum() == 3 * (sliver > 100).sum() == 12
     save(folders / "extended/00.npy", sliver)
-    assert np.argwhere(load(folders).cutouts[0, 0] > 3).tolist() == [[11, 11], [11, 12], [12, 11], [12, 12]]
+    assert np.argwhere(load(folders).pixels[0, 0] > 3).tolist() == [[11, 11], [11, 12], [12, 11], [12, 12]]
 
 
 def test_no_channel_axis(folders):
     convolution = nn.Conv2d(1, 6, 5)
     with pytest.raises(RuntimeError, match="to have 1 channels, but got 60|Expected 4-dimensional input"):
         convolution(first_batch(folders, native))
-    assert convolution(torch.tensor(load(folders).cutouts).float()).shape == (60, 6, 20, 20)
+    assert convolution(torch.tensor(load(folders).pixels).float()).shape == (60, 6, 20, 20)
 
 
 def test_a_dense_layers_width_is_hard_coded(folders):

@@ -7,6 +7,8 @@ import sys
 import numpy as np
 import pytest
 from astropy.io import fits
+from safetensors.numpy import load_file, save_file
+from torchvision.models import resnet18
 
 from common.catalog import ROOT
 from common.run.compose import compose_settings
@@ -84,7 +86,7 @@ def test_augmentation_is_fresh_and_can_be_turned_off(folders):
         data, config = load(folders, *overrides), compose_settings(RECIPE, overrides)
         views = {module("train_torch").CutoutFolder(data, config, epoch)[0][0].numpy().tobytes() for epoch in range(6)}
         assert len(views) == different
-    assert views == {data.cutouts[0].astype(np.float32).tobytes()}
+    assert views == {data.pixels[0].astype(np.float32).tobytes()}
 
 
 def test_turned_copies_are_not_trained_on_and_tested_on(folders, tmp_path):
@@ -129,3 +131,33 @@ def test_minimal(folders, tmp_path):
     script = [sys.executable, "-I", ROOT / "recipes" / RECIPE / "minimal.py", folders, tmp_path / "held", "25"]
     out = subprocess.run(script, capture_output=True, text=True, check=True).stdout
     assert float(re.fullmatch(r"test accuracy (\S+) on 6 cutouts\n", out)[1]) > 0.8
+
+
+def test_pretrained_weights_are_where_training_starts(cli, train, folders, tmp_path):
+    weights = {name: tensor.numpy() for name, tensor in resnet18().state_dict().items()}
+    save_file(weights, tmp_path / "start.safetensors")
+    settings = [
+        "model.name=resnet18",
+        "model.pretrained=start.safetensors",
+        "train.epochs=1",
+        "train.lr=1e-9",
+        "seed=5",
+    ]
+    trained = load_file(train(folders, *settings) / "model.safetensors")
+    np.testing.assert_allclose(trained["layer3.0.conv1.weight"], weights["layer3.0.conv1.weight"], atol=1e-6)
+    np.testing.assert_allclose(trained["conv1.weight"][:, 0], weights["conv1.weight"].sum(1), atol=1e-6)
+
+    save_file({"conv1.weight": weights["conv1.weight"]}, tmp_path / "start.safetensors")
+    assert "not hold a ResNet-18" in cli("run", RECIPE, "--data", folders, *settings, status=2).err
+    assert not (tmp_path / "runs").exists()
+
+
+def test_names_stay_text(cli, train, folders):
+    (folders / "point").rename(folders / "<script>\x1b[2J")
+    (folders / "extended").rename(folders / "=1+1")
+    run = train(folders)
+    page, rows = (run / "report.html").read_text(encoding="utf-8"), read_csv(run / "predictions.csv")
+    assert "<script>" not in page and "&lt;script&gt;" in page and "\x1b" not in train.out
+    assert "'=1+1" in {row["truth"] for row in rows} and not any(
+        c.startswith("=") for row in rows for c in row.values()
+    )

@@ -14,7 +14,7 @@ from PIL import Image, ImageOps
 
 from common.data import image_store
 from common.data.image_store import store_images
-from common.data.images import read_image
+from common.data.images import read_image, rotated, shifted
 
 COLOURS = np.random.default_rng(0).integers(256, size=(6, 10, 3), dtype=np.uint8)
 
@@ -129,3 +129,15 @@ def test_each_image_is_decoded_once_even_by_runs_at_once_until_it_changes(tmp_pa
     os.utime(paths[3], ns=(before.st_atime_ns, before.st_mtime_ns))  # the same size and date
     assert np.array_equal(store_images(paths, (20, 20)).pixels[3], images[4])
     assert np.array_equal(stores[0].pixels, images)  # a run in progress keeps what it had
+
+
+@pytest.mark.parametrize(("down", "across"), [(0, 0), (2, -3), (-1, 1), (9, -20)])
+def test_a_shift_repeats_the_edges(down, across):
+    pixels = np.arange(2 * 4 * 6, dtype=np.uint8).reshape(2, 4, 6)
+    padded = np.pad(pixels, [(0, 0), (20, 20), (20, 20)], mode="edge")
+    np.testing.assert_array_equal(shifted(pixels, down, across), padded[:, 20 - down :, 20 - across :][:, :4, :6])
+
+
+def test_a_rotation_is_about_the_centre():
+    pixels = np.random.default_rng(0).random((5, 6, 6), np.float32)
+    np.testing.assert_allclose(rotated(pixels, 90), np.rot90(pixels, axes=(1, 2)), atol=1e-6)

@@ -10,7 +10,7 @@ from common.run.compose import compose_settings
 from ..helpers import write_csv
 
 RECIPE = Path(__file__).parent.name
-TINY = ["device=cpu", "data.size=12x20", "model.width=4", "train.epochs=2", "train.batch_size=8"]
+TINY = ["device=cpu", "precision=fp32", "data.size=12x20", "model.width=4", "train.epochs=2", "train.batch_size=8"]
 
 
 def module(name):

@@ -235,3 +235,18 @@ def test_minimal(mx, pairs):
     script = [sys.executable, "-I", ROOT / "recipes" / RECIPE / "minimal.py", pairs, "60"]
     out = subprocess.run(script, capture_output=True, text=True, check=True).stdout
     assert float(re.fullmatch(r"test R2 (\S+) on 11 pairs\n", out)[1]) > 0.5
+
+
+def test_a_prediction_is_the_same_for_each_declared_symmetry(backend, cli, train, rows, pairs):
+    run = train(pairs, f"backend={backend}", "data.symmetries=swap")
+    swapped = write_csv(pairs.with_name("swapped.csv"), [[second, first, *rest] for first, second, *rest in rows])
+    straight, crossed = (column(parse_csv(cli("predict", run, path).out), "prediction") for path in (pairs, swapped))
+    assert np.ptp(straight) > 1e-3
+    np.testing.assert_allclose(straight, crossed, atol=1e-6)
+
+
+def test_a_shift_moves_both_images_alike(pairs):
+    change = module("augment").Augment(load(pairs, "data.size=16")[0], 0, 200)
+    image = np.arange(3 * 16 * 16).reshape(3, 16, 16)
+    moved = [change(np.concatenate([image, image]), row) for row in range(200)]
+    assert len({pair.tobytes() for pair in moved}) == 9 and all(np.array_equal(pair[:3], pair[3:]) for pair in moved)
