@@ -19,7 +19,9 @@ class Diverged(Failed):
 
 def is_out_of_memory(error: Exception) -> bool:
     """The frameworks raise a plain RuntimeError for it."""
-    said = re.search(r"out of memory|can't allocate memory|Failed to allocate|bad_alloc", str(error))
+    said = re.search(
+        r"out of memory|can't allocate memory|Failed to allocate|bad_alloc|than 2\^31 elements", str(error)
+    )
     return isinstance(error, MemoryError) or bool(said)
 
 
