@@ -13,7 +13,7 @@ def batches(rows: np.ndarray, size: int, seed: int, epoch: int, lengths: np.ndar
     rng = np.random.default_rng([seed, epoch])
     order = rng.permutation(rows)
     if lengths is not None:
-        order = order[np.argsort(lengths[order] * rng.uniform(0.8, 1.25, len(order)), kind="stable")]
+        order = order[np.argsort(lengths[order] * rng.uniform(0.92, 1.08, len(order)), kind="stable")]
     parts = np.array_split(order, math.ceil(len(order) / size))
     return [parts[index] for index in rng.permutation(len(parts))]
 

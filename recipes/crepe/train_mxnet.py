@@ -76,12 +76,14 @@ class Paper(gluon.Block):
         if missing := lengths[0] - codes.shape[1]:
             codes = nd.concat(codes, nd.full((len(codes), missing), PADDING, codes.context, codes.dtype))
         # Padding and unknown characters fall below 0, so they are all zeros, as in the paper.
-        x = nd.one_hot(codes - FIRST_CHARACTER, len(self.spec.characters)).swapaxes(1, 2)  # (batch, channels, time)
+        x = nd.one_hot(codes - FIRST_CHARACTER, len(self.spec.characters))
+        x = x.transpose((0, 2, 1)).expand_dims(2)  # (batch, channels, 1, time): images have the fastest kernels
         for conv, (_, pool), length in zip(self.convs, PAPER_LAYERS, lengths[1:], strict=True):
-            x = conv(x)
-            x = (nd.Pooling(x, kernel=(pool,), stride=(pool,), pool_type="max") if pool > 1 else x).relu()
-            if missing := length - x.shape[2]:
-                x = nd.concat(x, x.slice_axis(axis=2, begin=-1, end=None).repeat(missing, axis=2), dim=2)
+            weight = conv.weight.data().expand_dims(2)
+            x = nd.Convolution(x, weight, conv.bias.data(), kernel=weight.shape[2:], num_filter=len(weight))
+            x = nd.Activation(nd.Pooling(x, kernel=(1, pool), stride=(1, pool)) if pool > 1 else x, act_type="relu")
+            if missing := length - x.shape[3]:
+                x = nd.concat(x, x.slice_axis(axis=3, begin=-1, end=None).repeat(missing, axis=3), dim=3)
         for dense in self.dense:
             x = self.dropout(dense(x).relu())
         return self.out(x)

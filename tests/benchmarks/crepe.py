@@ -13,19 +13,19 @@ from .page import SCORE_HEADER, score_row, table
 from .runs import Bench, probe, timed
 
 SETS = {"ag_news": ("AG News", None), "amazon_reviews": ("Amazon reviews", None), "toutiao": ("Toutiao", 1)}
-TRAINING_ALONE = ["train.epochs=2", "data.test_fraction=0", "data.validation_fraction=0"]
+TRAINING_ALONE = ["data.test_fraction=0", "data.validation_fraction=0"]
 
 
 def section(bench):
     folders = {name: bench.find(f"text/{name}") for name in SETS}
-    news = (folders["ag_news"] / "train.csv").read_text(encoding="utf-8").splitlines(keepends=True)
+    news = folders["ag_news"] / "train.csv"
     speeds, yardstick = paper_speeds(news)
     runs = {
         (name, backend): bench.over_seeds(f"{name}_{backend}", "crepe", folders[name], f"backend={backend}", most=most)
         for name, (_, most) in SETS.items()
         for backend in ("mxnet", "torch")
     }
-    epoch = len(news) / yardstick
+    epoch = len(news.read_bytes().splitlines()) / yardstick
     faster = min(mean(run["seconds"] for run in runs["ag_news", backend]) for backend in ("mxnet", "torch"))
     return "\n\n".join(
         [
@@ -39,19 +39,20 @@ def section(bench):
 
 
 def paper_speeds(news):
-    """The second epoch of real runs, with the yardstick measured before and after."""
+    """The last epoch of real runs, with the yardstick measured before and after."""
     ways = [("mxnet", "fp32"), ("torch", "fp32"), *[("torch", "bf16")] * support("torch").has_bf16("cpu")]
     with tempfile.TemporaryDirectory() as folder:
         bench, rates = Bench(Path(folder), Path(folder), 1), {}
-        (bench.data / "news.csv").write_text("".join(news[:: len(news) // 2000]), encoding="utf-8")
-        files = {"Full length, generated": generated.full_length_texts(bench.data / "full.csv", 640)}
-        files["AG News"] = bench.data / "news.csv"
+        files = {"Full length, generated": (generated.full_length_texts(bench.data / "full.csv", 512), 2)}
+        files["AG News"] = news, 1
         before = probe("yardsticks", "crepe")
-        for title, file in files.items():
+        for title, (file, epochs) in files.items():
             for backend, precision in ways:
                 settings = ["preset=paper", f"backend={backend}", f"precision={precision}", *TRAINING_ALONE]
-                run = bench.run(f"{file.stem}_{backend}_{precision}", "crepe", file, *settings)
-                seconds = float(read_csv(run["folder"] / "history.csv")[1]["seconds"])
+                run = bench.run(
+                    f"{file.stem}_{backend}_{precision}", "crepe", file, f"train.epochs={epochs}", *settings
+                )
+                seconds = float(read_csv(run["folder"] / "history.csv")[-1]["seconds"])
                 rates.setdefault(title, []).append(run["rows"]["train"] / seconds)
         yardstick = mean([before, probe("yardsticks", "crepe")])
     header = ["`preset=paper`: texts a second", *(", ".join(way) for way in ways)]
