@@ -96,6 +96,9 @@ def main() -> int:
             raise
         complain(Failed("Out of memory. Lower train.batch_size, or data.size or text.length, or use fewer rows."))
         return 1
+    except ModuleNotFoundError as error:
+        complain(UserError(f"{error}, in {sys.executable}. pyproject.toml lists what trainbook needs there."))
+        return 2
     except KeyboardInterrupt:
         return 130
     return 0

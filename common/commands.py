@@ -226,6 +226,7 @@ def train(run: "Run") -> None:
 
     try:
         with run.cleanup:
+            run.team.take_card(run.config)
             choose(run.recipe, run.config)
             choose_precision(run.config)
             run.cleanup.enter_context(run.team.joined(run.config.device))

@@ -14,19 +14,19 @@ from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.errors import HydraException
 
 from .catalog import PROGRAM
-from .console import command_line, say, say_table
+from .console import say, say_table
 from .errors import Failed, UserError, require
 from .run.compose import free_text_settings, parse_overrides
 
 MAX_JOBS = 1000
-TEXT_CHOICE = re.compile(r"""'([^']*)'|"([^"]*)"|(\[[^\]]*\]|[^,]+)""")
+TEXT_CHOICE = re.compile(r""" *(?:'([^']*)'|"([^"]*)"|(\[[^\]]*\]|[^,]*[^, ]))""")
 
 
 def expand(recipe: str, overrides: list[str]) -> list[list[str]]:
     """Each job's overrides. The last setting varies fastest, as in Hydra."""
     free_text = free_text_settings(recipe)
     choices = [
-        [f"{name}={choice}" for choice in (_text_choices(value) if name in free_text else _choices(name, value))]
+        [f"{name}={choice}" for choice in ((_text_choices if name in free_text else _choices)(name, value))]
         for name, value in parse_overrides(overrides).items()
     ]
     require(0 < math.prod(map(len, choices)) <= MAX_JOBS, f"A sweep has from 1 to {MAX_JOBS:,} jobs.")
@@ -44,8 +44,10 @@ def _choices(name: str, value: str) -> list[str]:
         raise UserError(f"{name}={value} is not a value or a sweep: {str(error).splitlines()[0]}") from None
 
 
-def _text_choices(value: str) -> list[str]:
+def _text_choices(name: str, value: str) -> list[str]:
     """Split as Hydra does, which would also turn the column 2024_01 into a number."""
+    if re.fullmatch(r"range\(.*\)", value):
+        return _choices(name, value)
     listed = re.sub(r"^choice\((.*)\)$", r"\1", value)
     return ["".join(groups) for groups in TEXT_CHOICE.findall(listed)] or [value]
 
@@ -75,14 +77,15 @@ def sweep(recipe: str, data: Path | None, test_data: Path | None, out: Path | No
     write_csv(folder / "sweep.csv", header, rows)
     say()
     say_table([header, *([*row[:-1], "" if row[-1] is None else f"{row[-1]:.6g}"] for row in rows)])
+    for _, number, _, metric, _ in (row for row in rows if row[0] == 1):
+        say(f"Best by validation {metric}: {folder / str(number)}")
     if rows[0][0]:
-        say(f"Best on validation: {folder / str(rows[0][1])}. Choose by this table, and not by the jobs' test scores.")
+        say("Choose by this table, and not by the jobs' test scores.")
     elif scores:
         say("No job has validation rows, so none is ranked: choosing by test scores would spoil them.")
     say(f"Table: {folder / 'sweep.csv'}")
     if len(scores) < len(jobs):
-        advice = command_line("resume", RUN=folder / "JOB")
-        raise Failed(f"{len(jobs) - len(scores)} of {len(jobs)} jobs failed. To continue one that was killed: {advice}")
+        raise Failed(f"{len(jobs) - len(scores)} of {len(jobs)} jobs failed, for the reasons above.")
 
 
 def _ranked(settings: list[str], scores: dict[int, dict[str, float] | None]) -> list[list[Any]]:

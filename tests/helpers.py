@@ -104,10 +104,10 @@ def copy_of_the_project(folder):
     return shutil.copytree(ROOT, folder, ignore=litter)
 
 
-def make_in(project, *arguments, status=0, **environment):
+def make_in(project, *arguments, status=0, python=sys.executable, **environment):
     if not shutil.which("make"):
         pytest.skip("make is not installed")
-    command = ["make", "--silent", *arguments, f"PYTHON={sys.executable}"]
+    command = ["make", "--silent", *arguments, f"PYTHON={python}"]
     done = subprocess.run(command, cwd=project, env=os.environ | environment, capture_output=True, text=True)
     assert done.returncode == status, done.stdout + done.stderr
     return done.stdout + done.stderr

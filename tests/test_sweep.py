@@ -15,6 +15,8 @@ from .helpers import read_csv, read_json, write_csv
         ("preset=smoke,paper", ["smoke", "paper"]),
         ("data.label=2024_01,1.10,CO(GT),é", ["2024_01", "1.10", "CO(GT)", "é"]),
         ("data.text='title,body',[a,b],c", ["title,body", "[a,b]", "c"]),
+        ("data.label=range(1,3)", ["1", "2"]),
+        ("data.text=a b , c", ["a b", "c"]),
         ("data.separator=,", [","]),
     ],
 )
@@ -34,6 +36,10 @@ def test_hydras_syntax_with_text_as_typed(override, values):
 )
 def test_a_wrong_sweep_starts_no_job(cli, tmp_path, override, message):
     assert message in cli("run", "crepe", "-m", override, status=2).err and not list(tmp_path.iterdir())
+
+
+def test_a_list_without_the_option_names_it(cli):
+    assert "add -m" in cli("run", "crepe", "seed=0,1", status=2).err
 
 
 def test_cfg_prints_the_settings_and_trains_nothing(cli, tmp_path):

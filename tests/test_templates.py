@@ -1,8 +1,11 @@
 import re
 import subprocess
 import sys
+import sysconfig
 import tomllib
+import venv
 from importlib.metadata import packages_distributions
+from pathlib import Path
 
 import pytest
 
@@ -18,6 +21,18 @@ each_recipe = pytest.mark.parametrize("recipe", recipe_names())
 def requirements(project):
     lines = tomllib.loads((project / "pyproject.toml").read_text(encoding="utf-8"))["project"]["dependencies"]
     return {re.match(r"[\w-]+", line)[0] for line in lines}
+
+
+def environment_without(packages, folder):
+    """This environment's packages, as links, less the named ones."""
+    hidden = {module for module, owners in packages_distributions().items() if packages & set(owners)}
+    assert hidden
+    venv.create(folder, symlinks=True)
+    (site,) = folder.glob("lib/*/site-packages")
+    for entry in Path(sysconfig.get_path("purelib")).iterdir():
+        if entry.name.partition("-")[0] not in hidden:
+            (site / entry.name).symlink_to(entry)
+    return folder / "bin/python"
 
 
 def require_runnable(recipe):
@@ -84,12 +99,7 @@ def test_a_standalone_project_trains_and_passes_its_tests_without_the_other_depe
     require_runnable(recipe)
     cli("new", "tickets", "--from", recipe, "--standalone", "project")
     project = tmp_path / "project"
-    dropped = requirements(ROOT) - requirements(project) - {"setuptools"}
-    hidden = [module for module, packages in packages_distributions().items() if dropped & set(packages)]
-    (tmp_path / "sitecustomize.py").write_text(f"import sys\nsys.modules.update(dict.fromkeys({hidden}))")
-    assert hidden
-    make_in(project, "run", "RECIPE=tickets", "preset=smoke", PYTHONPATH=str(tmp_path))
-    options = f"-x --basetemp={tmp_path / 'temp'}"
-    assert " passed" in make_in(
-        project, "test", PYTHONPATH=str(tmp_path), PYTEST_ADDOPTS=options, PYTEST_XDIST_AUTO_NUM_WORKERS="0"
-    )
+    python = environment_without(requirements(ROOT) - requirements(project) - {"setuptools"}, tmp_path / "env")
+    make_in(project, "run", "RECIPE=tickets", "preset=smoke", python=python)
+    options = {"PYTEST_ADDOPTS": f"-x --basetemp={tmp_path / 'temp'}", "PYTEST_XDIST_AUTO_NUM_WORKERS": "0"}
+    assert " passed" in make_in(project, "test", python=python, **options)

@@ -21,6 +21,7 @@ jobs:
       - uses: actions/checkout@v4
         with:
           persist-credentials: false
+          clean: false  # keeps .venv
       - run: make smoke DEVICE=cuda
       - if: always()
         uses: actions/upload-artifact@v4

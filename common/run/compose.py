@@ -87,7 +87,8 @@ def _build(schema: type[Settings], layers: list[str], typed: dict[str, str]) -> 
             config: Any = OmegaConf.to_object(compose("config", layers + overrides))
         except (HydraException, OmegaConfBaseException) as error:
             causes = [str(cause).partition("\n")[0] for cause in (error, error.__cause__) if cause]
-            raise UserError(": ".join(causes).removeprefix("Error merging override ")) from None
+            hint = ". To sweep over several values, add -m." * causes[0].startswith("Ambiguous value")
+            raise UserError(": ".join(causes).removeprefix("Error merging override ") + hint) from None
     for name, value in free_text.items():
         *groups, last = name.split(".")
         setattr(reduce(getattr, groups, config), last, value)

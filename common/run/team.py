@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from ..errors import require
+from .settings import Device, Settings
 
 PATIENCE = timedelta(hours=6)  # for a process that still reads its data, or scores and writes the run
 
@@ -36,6 +37,20 @@ class Team:
             with Path(os.devnull).open("w") as nowhere, redirect_stdout(nowhere):
                 yield
 
+    def take_card(self, config: Settings) -> None:
+        """Before anything touches a GPU. It also settles `auto`, so that no process falls back to the CPU alone."""
+        if self.size == 1 or config.device == Device.cpu:
+            return
+        import torch
+
+        if cards := torch.cuda.device_count():
+            processes = int(os.environ["LOCAL_WORLD_SIZE"])
+            require(
+                processes <= cards, f"This node has {processes} processes and {cards} GPUs. Lower --nproc-per-node."
+            )
+            torch.cuda.set_device(int(os.environ["LOCAL_RANK"]))
+            config.device = Device.cuda
+
     @contextmanager
     def joined(self, device: str) -> Iterator[None]:
         if self.size == 1:
@@ -43,12 +58,6 @@ class Team:
             return
         import torch
 
-        if device == "cuda":
-            processes, cards = int(os.environ["LOCAL_WORLD_SIZE"]), torch.cuda.device_count()
-            require(
-                processes <= cards, f"This node has {processes} processes and {cards} GPUs. Lower --nproc-per-node."
-            )
-            torch.cuda.set_device(int(os.environ["LOCAL_RANK"]))
         torch.distributed.init_process_group("nccl" if device == "cuda" else "gloo", timeout=PATIENCE)
         yield
         # A process that exits straight after its last step can abort, and torchrun would then stop the one that writes.

@@ -29,11 +29,12 @@ def write_project(name: str, original: str, folder: Path) -> None:
     require_unused(folder)
     files = {path: content for path, content in files.items() if path.as_posix() not in LEFT} | own
     unneeded = {package for recipe in recipe_names() for package in packages_of(recipe)} - packages_of(original)
+    make_script = re.sub(r"\nmake bench .*|\| test-templates ", "", files[Path("scripts/make.py")].decode())
     texts = {
         "pyproject.toml": project_file(name, unneeded),
         "constraints.txt": without(unneeded, files[Path("constraints.txt")].decode(), ""),
         "Makefile": re.sub(r" (bench|test-templates)\b", "", files[Path("Makefile")].decode()),
-        "scripts/make.py": re.sub(r"\nmake bench .*|\| test-templates ", "", files[Path("scripts/make.py")].decode()),
+        "scripts/make.py": re.sub(r"(RECIPE|FROM)=[a-z]\w*(?= \[)", rf"\1={name}", make_script),
         "README.md": (Path(__file__).parent / "readme.txt").read_text("utf-8").format(name=name, original=original),
     }
     files |= {Path(path): text.encode() for path, text in texts.items()} | {Path("trainbook.py"): PROGRAM.read_bytes()}

@@ -15,7 +15,7 @@ from torchvision.datasets import DatasetFolder
 from torchvision.models import resnet18
 
 from common.backends import torch_support as support
-from common.console import listing
+from common.console import listing, say
 from common.data.images import rotated
 from common.errors import require
 from common.run.checkpoint import Arrays, load_arrays
@@ -112,6 +112,10 @@ def fit(run: Run, data: Data) -> None:
     optimizer = torch.optim.AdamW(net.parameters(), weight_decay=config.train.weight_decay, fused=True)
     state, shared = support.TorchState(net, optimizer), support.distributed(net, run)
     held = run.validation_rows(split)
+    if config.train.batch_size < 2 * run.team.size:
+        say(
+            "A step with one row in a process leaves BatchNorm's statistics as they are. Use a larger train.batch_size."
+        )
     counts = np.bincount(split.labels[split.train])
     weights = (
         torch.tensor(counts.mean() / counts, dtype=torch.float32, device=config.device)

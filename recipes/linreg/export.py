@@ -36,7 +36,11 @@ class Equation(nn.Module):
             start = end
 
     def forward(self, rows: Tensor) -> Tensor:  # (batch, numbers + categories)
-        parts = [effect[rows[:, [place]].long() + 1] for place, effect in enumerate(self.effects, self.count)]
+        parts = []
+        for place, effect in enumerate(self.effects, self.count):
+            code = rows[:, place : place + 1] + 1
+            is_level = (code >= 0) & (code < len(effect))  # an index of -2 would wrap round
+            parts.append(torch.where(is_level, effect[torch.where(is_level, code, 0).long()], torch.nan))
         if self.count:
             x = rows[:, : self.count]
             x = torch.where(x.isnan(), self.median, x)
@@ -58,7 +62,8 @@ def export(saved: RunFolder, config: Config) -> Export:
         "Give the `columns` in order. A number is in the table's own units, with no scaling and no powers.",
         "A missing number is NaN. So is any value that `missing` names.",
         f"A column in `levels` is its value's place in that list, from 0. An empty cell is the level {MISSING_LEVEL}.",
-        "A value that is not in the list is -1. Letter case does not count, unless the column is in `exact`.",
+        "A value that is not in the list is -1, and any other code gives NaN.",
+        "Letter case does not count, unless the column is in `exact`.",
         "The output is the predicted `target`, in its own units.",
     ]
     values = {

@@ -12,7 +12,8 @@ from . import generated
 from .page import SCORE_HEADER, score_row, table
 from .runs import Bench, probe, timed
 
-SETS = {"ag_news": ("AG News", None), "amazon_reviews": ("Amazon reviews", None), "toutiao": ("Toutiao", 1)}
+SETS = {"ag_news": "AG News", "amazon_reviews": "Amazon reviews", "toutiao": "Toutiao"}
+ONE_SEED = {"amazon_reviews_mxnet", "toutiao_mxnet", "toutiao_torch"}  # to save time
 TRAINING_ALONE = ["data.test_fraction=0", "data.validation_fraction=0"]
 
 
@@ -21,15 +22,17 @@ def section(bench):
     news = folders["ag_news"] / "train.csv"
     speeds, yardstick = paper_speeds(news)
     runs = {
-        (name, backend): bench.over_seeds(f"{name}_{backend}", "crepe", folders[name], f"backend={backend}", most=most)
-        for name, (_, most) in SETS.items()
+        (name, backend): bench.over_seeds(
+            f"{name}_{backend}", "crepe", folders[name], f"backend={backend}", once=ONE_SEED
+        )
+        for name in SETS
         for backend in ("mxnet", "torch")
     }
     epoch = len(news.read_bytes().splitlines()) / yardstick
     faster = min(mean(run["seconds"] for run in runs["ag_news", backend]) for backend in ("mxnet", "torch"))
     return "\n\n".join(
         [
-            table(SCORE_HEADER, [score_row(SETS[name][0], each, "accuracy") for (name, _), each in runs.items()]),
+            table(SCORE_HEADER, [score_row(SETS[name], each, "accuracy") for (name, _), each in runs.items()]),
             f"The yardstick trains on {yardstick:.0f} texts a second, so one epoch of this AG News file takes it "
             f"{epoch:.0f} s. The faster backend's whole run takes {faster / epoch:.2f} of that.",
             speeds,

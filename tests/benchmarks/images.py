@@ -15,7 +15,9 @@ def pair_section(bench):
         ("coil", "COIL-20", coil / "pairs.csv", "data.target=angle"),
     ):
         for backend in ("mxnet", "torch"):
-            runs = bench.over_seeds(f"{name}_{backend}", "image_pair", data, f"backend={backend}", setting)
+            runs = bench.over_seeds(
+                f"{name}_{backend}", "image_pair", data, f"backend={backend}", setting, once=["zoom_mxnet"]
+            )
             rows.append(score_row(f"{title}, `{setting}`", runs, "r2"))
     header = ["Pairs a second at 256×256: the yardstick", "`PairIter`'s first epoch", "Its later ones"]
     return f"{table(SCORE_HEADER, rows)}\n\n{table(header, [speeds])}"

@@ -65,6 +65,6 @@ class Bench:
                 record.write_text(json.dumps(timed(*command, *settings, cache=cache)))
         return json.loads(record.read_text()) | json.loads((folder / "metrics.json").read_text()) | {"folder": folder}
 
-    def over_seeds(self, name, recipe, data, *settings, most=None):
-        seeds = range(min(self.seeds, most or self.seeds))
+    def over_seeds(self, name, recipe, data, *settings, once=()):
+        seeds = range(1 if name in once else self.seeds)
         return [self.run(f"{name}_{seed}", recipe, data, *settings, f"seed={seed}") for seed in seeds]

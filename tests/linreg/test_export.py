@@ -18,6 +18,7 @@ def test_onnx_and_its_description_give_what_predict_does(settings, cli, train, s
     levels = described["levels"]["town"]
     rows = table.assign(town=[levels.index(town) if town in levels else -1 for town in table.town])
     np.testing.assert_allclose(answer(rows[described["columns"]]), predicted, rtol=0, atol=1e-6)
+    assert np.isnan(answer(rows[:3].assign(town=[-2, 3, np.nan])[described["columns"]])).all()
 
 
 def test_a_graph_that_differs_from_predict_is_not_written(cli, train, tmp_path, monkeypatch):
