@@ -2,6 +2,8 @@ import random
 import shutil
 import subprocess
 import sys
+from importlib import import_module
+from importlib.util import find_spec
 
 import numpy as np
 import pytest
@@ -145,13 +147,12 @@ def test_several_inputs_and_labels(mx, bridge):
 @pytest.mark.parametrize("zoo", [False, True])
 def test_weights_move_either_way_and_the_score_ignores_the_batch_size(mx, bridge, block, tensors, zoo):
     if zoo:
-        import torch
-
         from common.backends.gluoncv_support import zoo_classifier
 
+        torch = find_spec("torch") and import_module("torch")  # GluonCV's import hides it, and must put it back
         block = zoo_classifier("cifar_resnet20_v2", 3)
         block.initialize(mx.init.Xavier())
-        assert sys.modules["torch"] is torch
+        assert sys.modules.get("torch") is torch
     (images, labels), batches = bridge.dataset_to_arrays(tensors), bridge.DatasetIter(tensors, 16)
     gluon_loop(mx, block, batches, mx.gluon.loss.SoftmaxCrossEntropyLoss(), {"learning_rate": 0.01})
     twin = bridge.block_to_module(block, batches.provide_data, batches.provide_label)
