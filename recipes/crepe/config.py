@@ -15,7 +15,7 @@ READING_SETTINGS = [*TABLE_READING, "data.text"]  # what `predict` accepts
 
 
 class Network(StrEnum):
-    compact = auto()  # one wide convolution and a maximum over time; learns from a few thousand texts
+    compact = auto()  # one wide convolution, and a vote by each run of characters; learns from a few thousand texts
     paper = auto()  # Zhang, Zhao and LeCun (2015); needs a hundred thousand
 
 
@@ -51,16 +51,17 @@ class Model:
     filters: int | None = None  # in each convolution
     embedding: int | None = None  # compact: numbers for each character
     kernel: int | None = None  # compact: characters that a filter sees
+    buckets: int | None = None  # compact: rows of the table of votes, which runs of characters share; 1 turns it off
     dropout: float | None = None
 
     def check(self) -> None:
-        for name, limit in (("filters", 8192), ("embedding", 1024), ("kernel", 64)):
+        for name, limit in (("filters", 8192), ("embedding", 1024), ("kernel", 64), ("buckets", 2**22)):
             size = getattr(self, name)
             require(size is None or 1 <= size <= limit, f"model.{name} must be from 1 to {limit:,}.")
         require(0 <= (self.dropout or 0) < 1, "model.dropout must be at least 0 and less than 1.")
         require(
-            self.name == Network.compact or (self.embedding, self.kernel) == (None, None),
-            "model.embedding and model.kernel belong to model.name=compact. The paper's network has its own.",
+            self.name == Network.compact or (self.embedding, self.kernel, self.buckets) == (None, None, None),
+            "model.embedding, model.kernel and model.buckets belong to model.name=compact.",
         )
 
 
@@ -90,22 +91,23 @@ class Config(Settings):
             f"text.length={self.text.length} is too short for this network, which needs at least {shortest}.",
         )
 
-    def resolve(self, train_rows: int, bits_per_character: float) -> None:
+    def resolve(self, train_rows: int, classes: int, bits_per_character: float) -> None:
         """Fill in the defaults that depend on the training rows."""
         model, train = self.model, self.train
         if model.name == Network.compact:
             # A filter should see about a word: six letters at some 4 bits each, or two Chinese characters at 9.
-            embedding, kernel = (64, 2) if bits_per_character > 7 else (48, 6)
+            embedding, kernel = (64, 2) if bits_per_character > 7 else (32, 6)
             model.embedding = model.embedding or embedding
             model.kernel = model.kernel or min(kernel, self.text.length)
+            model.buckets = model.buckets or min(2**18, 2**22 // classes)
         model.filters = model.filters or {Network.compact: 1024, Network.paper: 256}[model.name]
         if model.dropout is None:
             model.dropout = {Network.compact: 0.4, Network.paper: 0.5}[model.name]
         train.lr = train.lr or {Network.compact: 3e-3, Network.paper: 5e-4}[model.name]
-        train.crop = train.crop or {Network.compact: 0.7, Network.paper: 1.0}[model.name]
-        # 40 passes over a few hundred texts, 18 over 10,000, 8 over 100,000 and 4 over a million.
-        train.epochs = train.epochs or min(max(round(380 / train_rows ** (1 / 3)), 3), 40)
+        train.crop = train.crop or {Network.compact: 0.6, Network.paper: 1.0}[model.name]
+        # 40 passes over a few hundred texts, 11 over 10,000, and 3 over 100,000 or more.
+        train.epochs = train.epochs or min(max(round(1100 / train_rows**0.5), 3), 40)
         if train.weight_decay is None:
             # Decay acts at every step, so a long run gets less of it: it would forget its early rows.
             steps = train.epochs * train_rows / train.batch_size
-            train.weight_decay = round(min(0.3, 1300 / steps), 6) if model.name == Network.compact else 0.0
+            train.weight_decay = round(min(0.3, 750 / steps), 6) if model.name == Network.compact else 0.0

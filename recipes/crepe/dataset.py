@@ -96,13 +96,14 @@ def load(config: Config, corpus: Corpus) -> Data:
         f"The alphabet covers only {coverage:.0%} of the training characters, so the network could not read the "
         "texts. Use text.alphabet=data, with more texts or a larger text.max_characters.",
     )
-    config.resolve(len(split.train), letters.bits_per_character(known))
+    config.resolve(len(split.train), len(split.classes), letters.bits_per_character(known))
     model, text = config.model, config.text
     spec = Spec(
         name=model.name,
         filters=model.filters or 0,
         embedding=model.embedding or 0,
         kernel=model.kernel or 0,
+        buckets=model.buckets or 0,
         dropout=model.dropout or 0.0,
         classes=split.classes,
         characters=characters,

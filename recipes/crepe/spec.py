@@ -9,6 +9,7 @@ from .alphabet import FIRST_CHARACTER
 
 PAPER_LAYERS = ((7, 3), (7, 3), (3, 1), (3, 1), (3, 1), (3, 3))  # each convolution's width, and the pooling after it
 PAPER_HIDDEN = 1024
+VOTE_SCALE = 3.5  # in effect, a higher learning rate for the votes, each of which is seldom met
 
 
 @dataclass(frozen=True)
@@ -17,6 +18,7 @@ class Spec:
     filters: int
     embedding: int
     kernel: int
+    buckets: int
     dropout: float
     classes: list[str]
     characters: str
@@ -32,6 +34,12 @@ class Spec:
     @property
     def codes(self) -> int:
         return FIRST_CHARACTER + len(self.characters)
+
+    @property
+    def hash_factors(self) -> list[list[int]]:
+        """For each place in a window, its factor in two hashes: of the whole window, and of its first two thirds."""
+        factors = [pow(48_271, place + 2, 2**31 - 1) % self.buckets for place in range(self.kernel)]
+        return [[factor, factor * (place < 2 * self.kernel // 3)] for place, factor in enumerate(factors)]
 
     @property
     def paper_init(self) -> float:

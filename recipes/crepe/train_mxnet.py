@@ -14,20 +14,24 @@ from common.run.training import Run, warm_up_and_decay
 from .alphabet import FIRST_CHARACTER, PADDING
 from .config import Network
 from .dataset import Data, Examples, collate
-from .spec import PAPER_HIDDEN, PAPER_LAYERS, Spec
+from .spec import PAPER_HIDDEN, PAPER_LAYERS, VOTE_SCALE, Spec
 
 
 class Compact(gluon.Block):
-    """Each filter looks for one run of characters, and reports its best match anywhere in the text."""
+    """Each filter looks for one run of characters, and reports its best match anywhere in the text.
+
+    There are too few filters for rare names and words, so every run also votes for the classes, through a hash.
+    """
 
     def __init__(self, spec: Spec) -> None:
         super().__init__()
-        self.kernel = spec.kernel
+        self.kernel, self.factors, self.buckets = spec.kernel, np.array([[spec.hash_factors]], np.int64), spec.buckets
         self.embed = nn.Embedding(spec.codes, spec.embedding, weight_initializer=mx.init.Normal(0.05))
         self.conv = nn.Conv1D(spec.filters, spec.kernel, use_bias=False, in_channels=spec.embedding)
         self.norm = nn.LayerNorm(in_channels=spec.filters)
         self.dropout = nn.Dropout(spec.dropout)
         self.out = nn.Dense(len(spec.classes), in_units=spec.filters)
+        self.votes = nn.Embedding(spec.buckets, len(spec.classes), weight_initializer=mx.init.Zero())
 
     def forward(self, codes: nd.NDArray) -> nd.NDArray:  # (batch, time)
         # Padding is masked to zero and the convolution has no bias, so a window of padding scores 0. The first
@@ -35,9 +39,20 @@ class Compact(gluon.Block):
         vectors = self.embed.weight.data()
         vectors = vectors * (nd.arange(len(vectors), ctx=codes.context) != PADDING).expand_dims(1)
         margin = nd.full((len(codes), self.kernel), PADDING, codes.context, codes.dtype)
-        features = self.best_match(nd.concat(margin, codes, margin), vectors).relu()
+        codes = nd.concat(margin, codes, margin)
+        features = self.best_match(codes, vectors).relu()
         # Every filter matches something. The second ReLU silences the weak matches, which are noise.
-        return self.out(self.dropout(self.norm(features).relu()))
+        return self.out(self.dropout(self.norm(features).relu())) + self.vote(codes)
+
+    def vote(self, codes: nd.NDArray) -> nd.NDArray:
+        """(batch, classes). A run of padding alone hashes to 0, which has no vote."""
+        with autograd.pause():
+            positions, factors = codes.shape[1] - self.kernel + 1, support.to_device(self.factors, codes.context)
+            windows = nd.stack(*(codes[:, place : place + positions] for place in range(self.kernel)), axis=2)
+            buckets = (windows.expand_dims(3) * factors).sum(axis=2).flatten() % self.buckets
+            lengths = (codes != PADDING).astype("float32").sum(axis=1, keepdims=True)
+        total = (self.votes(buckets) * (buckets != 0).astype("float32").expand_dims(2)).sum(axis=1)
+        return VOTE_SCALE * total / nd.maximum(lengths, 1).sqrt()
 
     def best_match(self, codes: nd.NDArray, vectors: nd.NDArray) -> nd.NDArray:
         """The convolution's maximum over time, as (batch, filters).

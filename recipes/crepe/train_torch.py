@@ -17,11 +17,14 @@ from common.run.training import Run, warm_up_and_decay
 from .alphabet import FIRST_CHARACTER, PADDING
 from .config import Network
 from .dataset import Data, Examples, collate
-from .spec import PAPER_HIDDEN, PAPER_LAYERS, Spec
+from .spec import PAPER_HIDDEN, PAPER_LAYERS, VOTE_SCALE, Spec
 
 
 class Compact(nn.Module):
-    """Each filter looks for one run of characters, and reports its best match anywhere in the text."""
+    """Each filter looks for one run of characters, and reports its best match anywhere in the text.
+
+    There are too few filters for rare names and words, so every run also votes for the classes, through a hash.
+    """
 
     def __init__(self, spec: Spec) -> None:
         super().__init__()
@@ -31,15 +34,26 @@ class Compact(nn.Module):
         self.norm = nn.LayerNorm(spec.filters)
         self.dropout = nn.Dropout(spec.dropout)
         self.out = nn.Linear(spec.filters, len(spec.classes))
+        self.votes = nn.Embedding(spec.buckets, len(spec.classes))
+        self.factors = nn.Buffer(torch.tensor(spec.hash_factors), persistent=False)
         nn.init.normal_(self.embed.weight, std=0.05)
+        nn.init.zeros_(self.votes.weight)
 
     def forward(self, codes: Tensor) -> Tensor:  # (batch, time)
         # Padding is masked to zero and the convolution has no bias, so a window of padding scores 0. The first
         # ReLU gives that anyway, which is why the other texts in a batch cannot change this one's result.
         vectors = self.embed.weight * (torch.arange(len(self.embed.weight), device=codes.device) != PADDING)[:, None]
-        features = self.best_match(F.pad(codes, (self.margin, self.margin), value=PADDING), vectors).relu()
+        codes = F.pad(codes, (self.margin, self.margin), value=PADDING)
+        features = self.best_match(codes, vectors).relu()
         # Every filter matches something. The second ReLU silences the weak matches, which are noise.
-        return self.out(self.dropout(self.norm(features).relu()))
+        return self.out(self.dropout(self.norm(features).relu())) + self.vote(codes)
+
+    def vote(self, codes: Tensor) -> Tensor:
+        """(batch, classes). A run of padding alone hashes to 0, which has no vote."""
+        windows = codes.unfold(1, self.margin + 1, 1)[..., None]  # (batch, positions, kernel, 1)
+        buckets = (windows * self.factors).sum(2).flatten(1) % len(self.votes.weight)
+        total = (self.votes(buckets) * (buckets != 0)[..., None]).sum(1)
+        return VOTE_SCALE * total / (codes != PADDING).sum(1, keepdim=True).clamp(min=1).sqrt()
 
     def best_match(self, codes: Tensor, vectors: Tensor) -> Tensor:
         """The convolution's maximum over time, as (batch, filters).

@@ -7,6 +7,8 @@ from importlib.metadata import version
 from pathlib import Path
 from statistics import mean
 
+from common.console import counted
+
 SCORE_HEADER = ["Data", "Backend", "Training, test rows", "Score (each seed)", "Classical", "Trivial", "Time", "Memory"]
 SCORE_HEADER += ["Data wait"]
 
@@ -37,7 +39,7 @@ def machine():
     described = Path("/proc/cpuinfo").read_text() if Path("/proc/cpuinfo").exists() else ""
     name = next(iter(re.findall(r"model name\s*: (.*)", described)), platform.processor())
     return (
-        f"Machine: {os.environ['OMP_NUM_THREADS']} cores of {name}, with{'' if '_bf16' in described else 'out'} bf16; "
+        f"Machine: {counted(int(os.environ['OMP_NUM_THREADS']), 'core')} of {name}, with{'' if '_bf16' in described else 'out'} bf16; "
         f"{platform.system()}, Python {platform.python_version()}, MXNet {version('mxnet')}, torch {version('torch')}."
     )
 

@@ -9,8 +9,9 @@ from common.run.compose import compose_settings
 from ..helpers import write_csv
 
 RECIPE = Path(__file__).parent.name
-TINY = ["device=cpu", "precision=fp32", "model.filters=32", "train.epochs=2", "baseline.classical=false"]
-TINY_PAPER = [*TINY, "model.name=paper", "text.length=150"]
+SMALL = ["device=cpu", "precision=fp32", "model.filters=32", "train.epochs=2", "baseline.classical=false"]
+TINY = [*SMALL, "model.buckets=5000"]
+TINY_PAPER = [*SMALL, "model.name=paper", "text.length=150"]
 WORDS = {"fruit": ["apple", "mango", "cherry"], "tool": ["hammer", "wrench", "drill"], "pet": ["kitten", "puppy"]}
 
 

@@ -40,7 +40,11 @@ def plain_compact(codes, weights, spec):
     """One text, with no padding to mask."""
     x = F.conv1d(weights["embed.weight"][codes].T, weights["conv.weight"], padding=spec.kernel - 1)
     x = F.layer_norm(x.relu().max(dim=1).values, [spec.filters], weights["norm.weight"], weights["norm.bias"])
-    return F.linear(x.relu(), weights["out.weight"], weights["out.bias"])
+    padded, factors = [0] * 5 + codes.tolist() + [0] * 5, [whole for whole, _ in spec.hash_factors]
+    runs = [padded[start : start + width] for start in range(len(codes) + 5) for width in (4, 6)]
+    buckets = [sum(map(int.__mul__, run, factors)) % spec.buckets for run in runs]
+    votes = weights["votes.weight"][[bucket for bucket in buckets if bucket]].sum(0)
+    return F.linear(x.relu(), weights["out.weight"], weights["out.bias"]) + 3.5 * votes / len(codes) ** 0.5
 
 
 def plain_paper(codes, weights, spec):

@@ -14,7 +14,7 @@ from common.run.checkpoint import load_arrays, save_arrays
 
 from ..conftest import require_backend
 from ..helpers import chances, parse_csv, read_csv, read_json, write_csv
-from .conftest import RECIPE, TINY, labelled, load, module
+from .conftest import RECIPE, TINY, TINY_PAPER, labelled, load, module
 
 
 def test_the_sample_is_learned_and_the_folder_keeps_its_contract(backend, cli, tmp_path):
@@ -153,7 +153,7 @@ def test_bad_input_leaves_no_folder(cli, tmp_path, content, settings, message):
 
 
 def test_the_shortest_length_of_the_papers_network_works(backend, train, table):
-    assert (train(table, f"backend={backend}", "model.name=paper", "text.length=123") / "metrics.json").exists()
+    assert (train(table, f"backend={backend}", "text.length=123", base=TINY_PAPER) / "metrics.json").exists()
 
 
 def test_divergence_exits_1(backend, cli, table, tmp_path):
