@@ -1,5 +1,6 @@
 """What a training loop calls: epochs that resume, batches that repeat, and checkpoints that keep the best."""
 
+import json
 import math
 import os
 import platform
@@ -67,6 +68,11 @@ def warm_up_and_decay(progress: float) -> float:
     return min(progress / 0.1, (1 - progress) / 0.9)
 
 
+def _rounded(model: dict[str, Any]) -> Any:
+    """Another NumPy or processor may give a mean that differs in its last digits."""
+    return json.loads(as_json(model), parse_float=lambda number: format(float(number), ".9g"))
+
+
 @dataclass
 class Run:
     """One training run. It has no folder until `begin`, so bad data leaves none behind."""
@@ -102,7 +108,7 @@ class Run:
             self.require_same_data(fingerprint)
             self.folder = self.resumed.path
             require(
-                as_json(self.resumed.read("model.json")) == as_json(model),
+                _rounded(self.resumed.read("model.json")) == _rounded(model),
                 f"The recipe now builds another model than {self.folder / 'model.json'} describes, so this run cannot "
                 "be resumed. Use the code that it began with, or start a new run.",
             )

@@ -38,8 +38,9 @@ def score_row(title, runs, metric):
 def machine():
     described = Path("/proc/cpuinfo").read_text() if Path("/proc/cpuinfo").exists() else ""
     name = next(iter(re.findall(r"model name\s*: (.*)", described)), platform.processor())
+    cores = counted(int(os.environ["OMP_NUM_THREADS"]), "core")
     return (
-        f"Machine: {counted(int(os.environ['OMP_NUM_THREADS']), 'core')} of {name}, with{'' if '_bf16' in described else 'out'} bf16; "
+        f"Machine: {cores} of {name}, with{'' if '_bf16' in described else 'out'} bf16; "
         f"{platform.system()}, Python {platform.python_version()}, MXNet {version('mxnet')}, torch {version('torch')}."
     )
 
