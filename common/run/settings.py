@@ -61,6 +61,11 @@ class Settings:
     train: TrainSettings = field(default_factory=TrainSettings)
     baseline: BaselineSettings = field(default_factory=BaselineSettings)
 
+    def keep_small_images_in_fp32(self, height: int, width: int) -> None:
+        """On a CPU, torch's bf16 convolution can give garbage gradients once a feature map is down to a pixel or so."""
+        if self.device == Device.cpu and min(height, width) < max(64, max(height, width) / 2):
+            self.precision = Precision.fp32
+
     def check(self) -> None:
         require(0 <= self.seed < 2**31, f"seed must be from 0 to {2**31 - 1}.")
         for group in vars(self).values():

@@ -66,6 +66,7 @@ def load(config: Config, data: Path, test_data: Path | None) -> Data:
         np.fromfile(entry / "keys", "S16"), files.labels, files.given, unusable, files.names, settings, config.seed
     )
     config.resolve(len(split.train))
+    config.keep_small_images_in_fp32(reading.height, reading.width)
     spec = Spec(config.model.name, config.model.width, split.classes, reading)
     return Data(files, entry / "cutouts", split, spec, content)
 

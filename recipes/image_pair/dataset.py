@@ -111,6 +111,7 @@ def load(config: Config, data: Path, test_data: Path | None) -> Data:
     )
     symmetries = listing(spec.symmetries) or "none declared, so no image is flipped or swapped"
     config.resolve(len(split.train))
+    config.keep_small_images_in_fp32(*store.size)
     say(f"Training targets run from {trained.min():.6g} to {trained.max():.6g}. Symmetries: {symmetries}.")
     if settings.shift:
         say(f"Training moves both images alike, by up to data.shift={settings.shift}. Use 0 if position is the target.")

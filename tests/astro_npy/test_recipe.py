@@ -67,6 +67,7 @@ def test_every_network_fits_the_data_even_with_a_batch_of_one(train, tmp_path, n
         save(tmp_path / f"few/{index % 2}/{index}.npy", np.dstack([source(3, index), source(2, 99 + index)]))
     run = train(tmp_path / "few", f"model.name={name}", f"data.size={size}", "train.batch_size=2", "train.epochs=1")
     assert read_json(run / "metrics.json")["rows"]["train"] == 5
+    assert "precision: fp32" in (run / "config.yaml").read_text(encoding="utf-8")
     assert np.isfinite(chances(read_csv(run / "predictions.csv"))).all()
 
 
