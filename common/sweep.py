@@ -6,7 +6,7 @@ import shlex
 import shutil
 import subprocess
 import sys
-from itertools import product
+from itertools import islice, product
 from pathlib import Path
 from typing import Any
 
@@ -39,7 +39,7 @@ def _choices(name: str, value: str) -> list[str]:
         if not override.is_sweep_override():
             return [value]
         require(override.is_choice_sweep() or override.is_range_sweep(), f"{name}={value} needs a list or a range.")
-        return [choice for choice, _ in zip(override.sweep_string_iterator(), range(MAX_JOBS + 1), strict=False)]
+        return list(islice(override.sweep_string_iterator(), MAX_JOBS + 1))
     except HydraException as error:
         raise UserError(f"{name}={value} is not a value or a sweep: {str(error).splitlines()[0]}") from None
 

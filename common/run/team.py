@@ -1,7 +1,7 @@
 """The processes of a run: one, or those that torchrun started. The first of them alone scores, prints and writes."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from contextlib import contextmanager, redirect_stdout
 from dataclasses import dataclass
 from datetime import timedelta
@@ -63,6 +63,10 @@ class Team:
         # A process that exits straight after its last step can abort, and torchrun would then stop the one that writes.
         torch.distributed.barrier()
         torch.distributed.destroy_process_group()
+
+    def agrees(self, value: Hashable) -> bool:
+        """Whether every process has this same value. All of them must call this."""
+        return len(set(self.gather(value))) == 1
 
     def gather(self, value: Any) -> list[Any]:
         """Every process's value. All of them must call this."""

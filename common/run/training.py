@@ -101,7 +101,7 @@ class Run:
     def begin(self, fingerprint: str, model: dict[str, Any]) -> None:
         """Make the folder, or reopen it. `model` is all that prediction needs beside the weights."""
         require(
-            len(set(self.team.gather((fingerprint, as_json(model), to_yaml(self.config))))) == 1,
+            self.team.agrees((fingerprint, as_json(model), to_yaml(self.config))),
             "The processes differ in their data or settings. Give every node the same files and the same command.",
         )
         if self.resumed:
@@ -137,7 +137,7 @@ class Run:
     def epochs(self, state: State) -> Iterator[int]:
         """The epochs still to do, counted from 0. Each is seeded anew, so no random state needs saving."""
         require(
-            len(set(self.team.gather(len(self.checkpoint.history)))) == 1,
+            self.team.agrees(len(self.checkpoint.history)),
             "The processes see different checkpoints. Put the run folder on a disk that all nodes share.",
         )
         if self.checkpoint.history:

@@ -59,9 +59,9 @@ def load(config: Config, data: Path, test_data: Path | None) -> Data:
 
     describe(notes, files.names, reading)
     readable = (path for row, path in enumerate(files.paths) if row not in faults)
-    for path in [path for path in readable if extension(path) in FITS_EXTENSIONS][:1]:
-        if settings.hdu is None and len(units := image_units(path)) > 1:
-            say(f"{path.name} has several images ({listing(units)}). Only the first is read, unless you set data.hdu.")
+    fits = next((path for path in readable if extension(path) in FITS_EXTENSIONS), None)
+    if fits and settings.hdu is None and len(units := image_units(fits)) > 1:
+        say(f"{fits.name} has several images ({listing(units)}). Only the first is read, unless you set data.hdu.")
     split = split_files(
         np.fromfile(entry / "keys", "S16"), files.labels, files.given, unusable, files.names, settings, config.seed
     )
