@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from .catalog import recipe_module, recipe_names, sample_name, write_sample
-from .console import command_line, say
+from .console import command_line, printable, say
 from .errors import require
 from .run.settings import Backend, Settings
 from .run.team import Team
@@ -104,24 +104,25 @@ def resume(folder: Path, overrides: list[str]) -> None:
 def predict(folder: Path, source: Path, out: Path | None, overrides: list[str]) -> None:
     _use_the_whole_machine()
     from .backends.choose import choose
-    from .data.files import replacing
     from .run.compose import compose_settings, only
     from .run.csv_out import write_rows
+    from .run.outputs import replacing_own
 
     saved = _finished(folder)
     require(source.exists(), f"{source} does not exist.")
     allowed = (*PREDICT_SETTINGS, *recipe_module(saved.recipe, "config").READING_SETTINGS)
     config = compose_settings(saved.recipe, only(overrides, allowed, "predict"))
     if out:
-        _make_way_for_predictions(out)
+        require(out.suffix.lower() not in (".xlsx", ".gz", ".json"), f"Predictions are plain CSV, so {out} is misnamed.")
+        require(not (out.exists() and out.samefile(source)), f"{out} is the input, and would be lost. Name another file.")
     # Through a file, so that an error in a late row leaves no output that looks complete.
-    with replacing(out) if out else tempfile.TemporaryFile("w+", encoding="utf-8", newline="") as file:
+    with replacing_own(out) if out else tempfile.TemporaryFile("w+", encoding="utf-8", newline="") as file:
         with redirect_stdout(sys.stderr):
             choose(saved.recipe, config)
             write_rows(file, recipe_module(saved.recipe, "recipe").predict(saved, source, config))
         if not out:
             file.seek(0)
-            sys.stdout.buffer.writelines(line.encode() for line in file)  # UTF-8, whatever the locale
+            sys.stdout.buffer.writelines(printable(line).encode() for line in file)  # UTF-8, whatever the locale
             sys.stdout.flush()
     if out:
         say(f"Wrote {out}", sys.stderr)
@@ -187,19 +188,6 @@ def _prepare_for_team(recipe: str, config: Settings, team: Team) -> None:
         require(can_share, f"{recipe} trains in one process. Start it without torchrun.")
         require(config.backend != Backend.mxnet, "torchrun needs the torch backend, and this run has backend=mxnet.")
         config.backend = Backend.torch
-
-
-def _make_way_for_predictions(out: Path) -> None:
-    require(out.suffix.lower() not in (".xlsx", ".gz", ".json"), f"Predictions are plain CSV, so {out} is misnamed.")
-    if out.exists():
-        require(out.is_file(), f"{out} is not a file. Name a CSV file to write.")
-        with out.open("rb") as file:
-            start = file.read(17)
-        require(
-            start in (b"", b"input,prediction,", b"input,prediction\n"),
-            f"{out} exists and would be lost. Name another file.",
-        )
-    out.parent.mkdir(parents=True, exist_ok=True)
 
 
 def _use_the_whole_machine() -> None:

@@ -1,6 +1,7 @@
 """Public data sets by name, downloaded once into the cache folder."""
 
 import gzip
+import shutil
 import zlib
 from dataclasses import dataclass
 from itertools import islice
@@ -58,8 +59,6 @@ def fetch(name: str) -> Path:
     folder.mkdir(parents=True, exist_ok=True)
     say(f"{public.credit}.")
     with FileLock(downloads / f"{name}.lock"):
-        for leftover in folder.glob("tmp*"):  # pooch's, of a download that was killed
-            leftover.unlink()
         if not public.first_lines:
             for file in public.files:
                 _fetch_file(public, folder / file)
@@ -97,8 +96,11 @@ def _fetch_file(public: PublicSet, path: Path) -> None:
 
     say(f"Downloading {address}")
     pooch.get_logger().setLevel("WARNING")
+    # Not in the set's own folder, where users put files too. Whatever is here was left by a download that was killed.
+    unfinished = path.parent.with_name(f".{path.parent.name}.unfinished")
+    shutil.rmtree(unfinished, ignore_errors=True)
     try:
-        pooch.retrieve(address, checksum, path.name, path.parent, downloader=download)
+        Path(pooch.retrieve(address, checksum, path.name, unfinished, downloader=download)).rename(path)
     except (OSError, ValueError, EOFError, zlib.error) as error:
         missing = [file for file in public.files if not path.with_name(file).exists()]
         raise UserError(

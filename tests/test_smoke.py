@@ -26,7 +26,7 @@ def test_a_new_recipe_joins_and_fails_without_its_optimiser_step(backend, tmp_pa
     loop.write_text(without_step)
     printed = make_in(project, "smoke", "RECIPE=tickets", f"BACKEND={backend}", status=2)
     assert verdicts(project / "runs/smoke.xml") == {("tickets", backend): "failure"}
-    assert backend == "mxnet" or "not a fall" in printed  # Gluon's trainer has no state to save before its first step
+    assert "not a fall" in printed
 
 
 @pytest.mark.skipif(gpu_is_present(), reason="this machine has a GPU")

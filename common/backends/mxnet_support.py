@@ -163,7 +163,7 @@ class ModuleState:
 def _optimizer_arrays(updater: mx.optimizer.Updater, trained: Trained) -> Arrays:
     arrays = {"steps": np.array([updater.optimizer.num_update])}
     for name, (index, _) in trained.items():
-        arrays |= {f"{name}.{slot}": array.asnumpy() for slot, array in _slots(updater.states[index])}
+        arrays |= {f"{name}.{slot}": array.asnumpy() for slot, array in _slots(updater.states.get(index))}
     return arrays
 
 
@@ -173,7 +173,7 @@ def _restore_optimizer(updater: mx.optimizer.Updater, trained: Trained, arrays: 
         updater.states[index] = updater.optimizer.create_state(index, weight)
         updater.states_synced[index] = True
         for slot, array in _slots(updater.states[index]):
-            array[:] = arrays[f"{name}.{slot}"]
+            array[:] = arrays.get(f"{name}.{slot}", array)  # a weight that was never updated has no state yet
 
 
 def _slots(state: object) -> list[tuple[int, nd.NDArray]]:

@@ -9,12 +9,13 @@ from typing import Any
 import numpy as np
 import onnxruntime
 import torch
+from onnx_ir.passes.common import ClearMetadataAndDocStringPass
 from torch import nn
 
 from ..console import say
-from ..data.files import replacing
 from ..errors import Failed
-from ..run.folder import as_json, write_text
+from ..run.folder import as_json
+from ..run.outputs import replacing_own
 
 TOLERANCE = 1e-4  # of the largest output
 
@@ -46,6 +47,7 @@ def write_onnx(export: Export, recipe: str, path: Path) -> None:
             verbose=False,
         )
     assert program
+    ClearMetadataAndDocStringPass()(program.model)  # its stack traces hold paths from the user's disk
     model = program.model_proto.SerializeToString()  # with the weights inside
 
     # Tracing can freeze a batch size or a branch of an edited network, and raise nothing.
@@ -67,8 +69,7 @@ def write_onnx(export: Export, recipe: str, path: Path) -> None:
 
     ends = {"input": described(export.input_name, export.example), "output": described(export.output_name, found)}
     beside = path.with_name(f"{path.name}.json")
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with replacing(path, "wb") as file:
+    with replacing_own(path, "wb") as file, replacing_own(beside) as description:
         file.write(model)
-        write_text(beside, as_json({"recipe": recipe, **ends, "steps": export.steps, **export.values}))
+        description.write(as_json({"recipe": recipe, **ends, "steps": export.steps, **export.values}))
     say(f"Wrote {path}. {beside} says how to prepare its input.")

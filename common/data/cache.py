@@ -1,7 +1,6 @@
 """The one cache of encoded data, in the user's cache folder. Any of it can be deleted between runs."""
 
 import hashlib
-import json
 import os
 import shutil
 import time
@@ -12,8 +11,10 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from ..errors import UserError, require
+from .files import fingerprint
 
 KEEP_UNUSED_DAYS = 30
+CHECKSUM = "checksum"  # of an entry's other files, which are checked against it at every use
 
 
 def cache_folder() -> Path:
@@ -43,10 +44,7 @@ def cached(key: object, build: Callable[[Path], None], code: Path | None = None)
             except BaseException:
                 shutil.rmtree(entry, ignore_errors=True)
                 raise
-            for path in entry.iterdir():
-                with path.open("rb+") as file:
-                    os.fsync(file.fileno())
-            (entry / "sizes.json").write_text(json.dumps(_sizes(entry)))
+            (entry / CHECKSUM).write_text(_checksum(entry))
         os.utime(entry)
     return entry
 
@@ -67,14 +65,14 @@ def require_room(entry: Path, needed: int) -> None:
     )
 
 
-def _sizes(entry: Path) -> dict[str, int]:
-    return {path.name: path.stat().st_size for path in entry.iterdir() if path.name != "sizes.json"}
+def _checksum(entry: Path) -> str:
+    return fingerprint((path.name, path) for path in sorted(entry.iterdir()) if path.name != CHECKSUM)
 
 
 def _is_whole(entry: Path) -> bool:
     try:
-        return json.loads((entry / "sizes.json").read_text()) == _sizes(entry)
-    except (OSError, ValueError):
+        return (entry / CHECKSUM).read_bytes() == _checksum(entry).encode()
+    except OSError:
         return False
 
 

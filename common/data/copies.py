@@ -43,3 +43,18 @@ def connect(first: np.ndarray, second: np.ndarray, nodes: int) -> np.ndarray:
     """The connected component of each node, in the graph that has an edge from each of `first` to its `second`."""
     graph = coo_array((np.ones(len(first), bool), (first.astype(np.int32), second.astype(np.int32))), (nodes, nodes))
     return connected_components(graph, directed=False)[1]
+
+
+def join(*groupings: np.ndarray) -> np.ndarray:
+    """Groups in which two rows are together if any of the groupings has them so. The first grouping sets their order."""
+    numbers = np.unique(groupings[0], return_inverse=True)[1]
+    for grouping in groupings[1:]:
+        _, first, same = np.unique(grouping, return_index=True, return_inverse=True)
+        numbers = connect(numbers, numbers[first[same]], numbers.max(initial=0) + 1)[numbers]
+    return numbers
+
+
+def count_copies(groups: np.ndarray) -> int:
+    """How many rows share their group with another."""
+    sizes = np.bincount(groups)
+    return int(sizes[sizes > 1].sum())

@@ -10,6 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from .cache import cached
+from .copies import join
 from .files import fingerprint
 from .folders import given_sides
 from .labels import number_classes
@@ -17,6 +18,7 @@ from .ragged import Ragged, RaggedWriter
 from .settings import TextSettings
 from .splits import ClassSplit, Side, split_by_class
 from .text_columns import TextLayout
+from .text_copies import text_copies
 from .texts import TEXT_EXTENSIONS, TextSource, labelled_texts
 
 
@@ -26,7 +28,7 @@ class Corpus:
 
     texts: Ragged
     inputs: Ragged  # where each row came from
-    keys: np.ndarray  # equal exactly where the prepared texts are
+    keys: np.ndarray  # equal exactly where the prepared texts are, letter case aside
     body_keys: np.ndarray  # the same for the body alone: a review is often posted again under a new title
     spellings: list[str]  # the different labels
     spelled: np.ndarray  # each row's place in `spellings`
@@ -75,7 +77,7 @@ def split_corpus(corpus: Corpus, settings: TextSettings, seed: int) -> ClassSpli
 
     def write(folder: Path) -> None:
         keys, given, unusable = corpus.keys, corpus.given, corpus.unusable
-        parts = vars(split_by_class(keys, labels, classes, given, unusable, settings, seed, corpus.body_keys))
+        parts = vars(split_by_class(keys, labels, classes, given, unusable, settings, seed, _copies(corpus)))
         np.savez(folder / "rows.npz", **{name: parts.pop(name) for name in ("train", "validation", "test", "labels")})
         (folder / "notes.json").write_text(json.dumps(parts | {"skipped": list(parts["skipped"].items())}))
 
@@ -83,6 +85,17 @@ def split_corpus(corpus: Corpus, settings: TextSettings, seed: int) -> ClassSpli
     notes = json.loads((entry / "notes.json").read_text())
     with np.load(entry / "rows.npz") as rows:
         return ClassSplit(**rows, **notes | {"skipped": dict(notes["skipped"])})
+
+
+def _copies(corpus: Corpus) -> np.ndarray:
+    """Near-copies, and training rows with one body under several titles, unless that body is boilerplate."""
+    _, body, counts = np.unique(corpus.body_keys, return_inverse=True, return_counts=True)
+    is_own = (counts[body] <= max(5, 0.02 * len(body))) & (corpus.given == Side.train)
+    return join(text_copies(corpus.texts.text, corpus.texts.lengths), np.where(is_own, body, -1 - np.arange(len(body))))
+
+
+def _key(text: str) -> bytes:
+    return hashlib.sha256(text.lower().encode()).digest()[:16]
 
 
 def _write(folder: Path, sources: dict[Side, TextSource], prepare: Callable[[list[str]], str]) -> None:
@@ -96,13 +109,13 @@ def _write(folder: Path, sources: dict[Side, TextSource], prepare: Callable[[lis
         for source in sources.values():
             start = len(spelled)
             for record in source.records():
-                text = prepare(record.parts).encode()
+                text = prepare(record.parts)
                 if not text:
                     unusable.append((len(spelled), record.fault or "empty text"))
-                texts.append(text)
+                texts.append(text.encode())
                 inputs.append(record.input.encode(errors="backslashreplace"))
-                body = prepare([record.body]).encode() if record.body else b""
-                keys.write(hashlib.sha256(text).digest()[:16] + hashlib.sha256(body or text).digest()[:16])
+                key, body = _key(text), record.body and prepare([record.body])
+                keys.write(key + (_key(body) if body else key))
                 spelled.append(spellings.setdefault(record.label if text else "", len(spellings)))
             side_sizes.append(len(spelled) - start)
     np.save(folder / "spelled.npy", spelled)

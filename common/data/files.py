@@ -3,6 +3,7 @@
 import gzip
 import hashlib
 import os
+import secrets
 import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -27,9 +28,24 @@ def stem(path: Path) -> str:
 
 
 def entries(folder: Path) -> list[Path]:
-    """A folder's contents, in the same order on every system, less what systems and editors leave behind."""
-    names = sorted(path.name for path in folder.iterdir())
-    return [folder / name for name in names if not name.startswith((".", "~$")) and name.lower() not in LITTER]
+    """A folder's contents, in the same order on every system, less what systems, editors and runs leave behind."""
+    with os.scandir(folder) as found:
+        visible = [each for each in found if not each.name.startswith((".", "~$")) and each.name.lower() not in LITTER]
+    names = [each.name for each in visible if not (each.is_dir() and holds_only_runs(Path(each.path)))]
+    return [folder / name for name in sorted(names)]
+
+
+def holds_only_runs(folder: Path, depth: int = 3) -> bool:
+    """Whether this is a run folder, a sweep's, or a folder of nothing else, such as `runs`."""
+    if all((folder / name).is_file() for name in ("run.json", "model.json")) or (folder / "sweep.csv").is_file():
+        return True
+    found = False
+    with os.scandir(folder) as inside:
+        for each in (each for each in inside if not each.name.startswith(".") and each.name != "smoke.xml"):
+            if not (depth and each.is_dir() and holds_only_runs(Path(each.path), depth - 1)):
+                return False
+            found = True
+    return found
 
 
 def files_under(folder: Path) -> list[Path]:
@@ -68,7 +84,7 @@ def fingerprint(named_files: Iterable[tuple[str, Path]]) -> str:
 @contextmanager
 def replacing(path: Path, mode: str = "w") -> Iterator[IO[Any]]:
     """Write a file that appears whole or not at all, whether the process is killed or the disk fills."""
-    partial = path.with_name(f".{path.name}.partial")
+    partial = path.with_name(f".{secrets.token_hex(4)}.partial")  # its own, since two processes may write one path
     as_text: dict[str, Any] = {"encoding": "utf-8", "errors": "backslashreplace", "newline": ""}
     try:
         with partial.open(mode, **({} if "b" in mode else as_text)) as file:
@@ -77,7 +93,7 @@ def replacing(path: Path, mode: str = "w") -> Iterator[IO[Any]]:
             os.fsync(file.fileno())
         partial.replace(path)
     except OSError as error:
-        error.filename = error.filename or str(path)  # a full disk names no file
+        error.filename = str(path) if error.filename in (None, str(partial)) else error.filename
         raise
     finally:
         partial.unlink(missing_ok=True)

@@ -10,7 +10,7 @@ from scipy.sparse.csgraph import connected_components, reverse_cuthill_mckee
 from ..console import counted, say
 from ..errors import require
 from .settings import Order, TargetSettings
-from .splits import Side, Split
+from .splits import Side, Split, hold_out_groups
 
 NO_LINK = -1
 LEAST_KEPT = 0.25  # of the rows, when those that straddle a cut are skipped
@@ -99,7 +99,7 @@ def _cuts(
     images = np.unique(images, return_inverse=True)[1].reshape(images.shape)
     has_groups = (links.groups[rows] != NO_LINK).any()
     components = links.components(rows) if has_groups else _join_interleaved(links.components(rows), images)
-    held = _whole_groups(components, fraction, rng)
+    held = hold_out_groups(components, fraction, rng)
     yield (
         rows[~held],
         rows[held],
@@ -107,7 +107,7 @@ def _cuts(
     )
 
     if has_groups:  # a cut between images would go through the user's groups
-        held = _whole_groups(links.components(rows, by_images=False), fraction, rng)
+        held = hold_out_groups(links.components(rows, by_images=False), fraction, rng)
         yield (
             rows[~held & ~links.touching(rows, rows[held])],
             rows[held],
@@ -127,18 +127,6 @@ def _cuts(
         rows[first >= cut],
         f"among {which}, since the pairs are too connected to hold out whole sets",
     )
-
-
-def _whole_groups(group: np.ndarray, fraction: float, rng: np.random.Generator) -> np.ndarray:
-    """Which rows to hold out: groups at random, each if it brings the count nearer to its aim. At least one."""
-    sizes, wanted = np.bincount(group), fraction * len(group)
-    order = rng.permutation(len(sizes))
-    chosen = []
-    for candidate in order:
-        if sizes[candidate] < 2 * wanted:
-            chosen.append(candidate)
-            wanted -= sizes[candidate]
-    return np.isin(group, chosen or order[sizes[order].argmin()])
 
 
 def _place_in_sequence(images: np.ndarray) -> np.ndarray | None:

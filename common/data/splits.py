@@ -1,17 +1,18 @@
-"""Training, validation and test rows for a classifier, with nothing identical on two sides."""
+"""Training, validation and test rows for a classifier, with no copy or near-copy on two sides."""
 
 from collections import Counter
 from dataclasses import dataclass, field
 from enum import IntEnum
 
 import numpy as np
-from scipy.sparse import coo_array
-from scipy.sparse.csgraph import connected_components
 
 from ..console import counted, listing, say
 from ..errors import require
+from .copies import count_copies, join
 from .labels import NO_LABEL
 from .settings import DataSettings, OnBad
+
+MOST_OF_A_CLASS, FEWEST_ALIKE = 0.8, 20  # near-copies are let apart only if they exceed this share and this count
 
 
 class Side(IntEnum):
@@ -28,6 +29,7 @@ class Split:
     validation: np.ndarray
     test: np.ndarray
     skipped: dict[int, str] = field(default_factory=dict)  # row -> why
+    copies: int = 0  # rows that were kept on one side with a copy or near-copy
 
     def counts(self) -> dict[str, int]:
         return {part: len(getattr(self, part)) for part in ("train", "validation", "test", "skipped")}
@@ -39,6 +41,8 @@ class Split:
         say("Rows: " + ", ".join(f"{count:,} {part}" for part, count in self.counts().items()) + ".")
         for reason, count in self.skipped_by_reason():
             say(f"  {count:,} skipped: {reason}")
+        if self.copies:
+            say(f"  {self.copies:,} are copies or near-copies of one another, and each group stays on one side.")
 
 
 @dataclass
@@ -46,12 +50,15 @@ class ClassSplit(Split):
     classes: list[str] = field(default_factory=list)
     labels: np.ndarray = field(default_factory=lambda: np.empty(0, int))  # of every row; valid unless it is skipped
     conflicts: list[int] = field(default_factory=list)  # rows whose input also occurs with another label
-    akin: int = 0  # rows of the user's test set that share a part with a training row
+    alike: list[str] = field(default_factory=list)  # classes whose rows are mostly near-copies of one another
 
     def describe(self) -> None:
         super().describe()
-        if self.akin:
-            say(f"{self.akin:,} of your test rows share a part with a training row, which may flatter the score.")
+        if self.alike:
+            say(
+                f"Most rows of these classes are near-copies of one another, and so are on every side: "
+                f"{listing(self.alike)}. If they come from one clip or template, the score says nothing about others."
+            )
         counts = np.bincount(self.labels[self.train], minlength=len(self.classes))
         sizes = [f"{name} ({count:,})" for name, count in zip(self.classes, counts, strict=True)]
         say(f"{counted(len(self.classes), 'class')}, with their training rows: {listing(sizes, 20)}.")
@@ -68,12 +75,11 @@ def split_by_class(
     unusable: dict[int, str],
     settings: DataSettings,
     seed: int,
-    part_keys: np.ndarray | None = None,
+    copies: np.ndarray | None = None,
 ) -> ClassSplit:
-    """Split rows whose inputs are identical exactly when their `keys` are equal.
+    """Split rows class by class. Equal `keys` mark identical inputs, and equal `copies` near-copies.
 
-    `given` is the Side on which the user put each row. A side that the user did not give is drawn from training,
-    and there rows with equal `part_keys` stay together too.
+    `given` is the Side on which the user put each row. A side that the user did not give is drawn from training.
     """
     skipped, side = dict(unusable), given.copy()
     used = np.ones(len(keys), bool)
@@ -90,9 +96,18 @@ def split_by_class(
     labels_in_group = np.bincount(np.unique(pair[used]) // max(len(classes), 1), minlength=len(keys))
     conflicts = np.flatnonzero(used & (labels_in_group[group] > 1))
 
-    for held in (Side.test, Side.validation):
-        require((used & (given == held)).any() or held not in given, f"The {held.name} set has no usable rows.")
-        skip((side < held) & np.isin(group, group[used & (side == held)]), f"also in the {held.name} set")
+    together, alike = _kept_together(group, group if copies is None else copies, labels, used)
+
+    for held in (each for each in (Side.test, Side.validation) if each in given):
+        held_labels = np.unique(labels[used & (given == held)])
+        require(
+            np.isin(held_labels, labels[given == Side.train]).any(),
+            f"The {held.name} set has no real labels: no usable row has a class that training has (it has "
+            f"{listing((classes[label] for label in held_labels), 4) or 'none'}). If its labels are withheld, train "
+            "without it, and then give it to predict.",
+        )
+        for same, reason in ((group, "also in"), (together, "near-copy of a row in")):
+            skip((side < held) & np.isin(same, same[used & (side == held)]), f"{reason} the {held.name} set")
     # A test set of the user's is scored whole, repeats included, so that its score can be compared with others'.
     candidates = np.flatnonzero(used & (side != Side.test))
     repeats = side != Side.test
@@ -121,25 +136,55 @@ def split_by_class(
 
     test_fraction = 0 if Side.test in given else settings.test_fraction
     validation_fraction = 0 if Side.validation in given else settings.validation_fraction
-    together = group[pool] if part_keys is None else _join_groups(group[pool], part_keys[pool])
-    side[pool] = _draw_sides(together, labels[pool], test_fraction, validation_fraction, seed)
+    side[pool] = _draw_sides(together[pool], labels[pool], test_fraction, validation_fraction, seed)
     train, validation, test = (np.flatnonzero(used & (side == part)) for part in Side)
     require(
         len(test) or (test_fraction == 0 and Side.test not in given),
-        "No rows are left to test on. Each class needs at least two different rows. Is data.label the right column?",
+        "No rows are left to test on. Each class needs at least two rows that are not near-copies. "
+        "Is data.label the right column?",
     )
-    akin = int(np.isin(part_keys[test], part_keys[train]).sum()) if Side.test in given and part_keys is not None else 0
     conflicts = conflicts[np.argsort(group[conflicts], kind="stable")]
     names, numbers = [classes[label] for label in trained], np.searchsorted(trained, labels)
-    return ClassSplit(train, validation, test, skipped, names, numbers, conflicts.tolist(), akin)
+    copied, alike_names = count_copies(together[pool]), [classes[label] for label in alike]
+    return ClassSplit(train, validation, test, skipped, copied, names, numbers, conflicts.tolist(), alike_names)
 
 
-def _join_groups(group: np.ndarray, part_keys: np.ndarray) -> np.ndarray:
-    """Join the groups that share a part. A part in over 2% of the rows is boilerplate, and joins nothing."""
-    _, first, part, counts = np.unique(part_keys, return_index=True, return_inverse=True, return_counts=True)
-    twin = np.where(counts[part] <= max(5, 0.02 * len(group)), group[first[part]], group)
-    links = coo_array((np.ones(len(group)), (group, twin)), shape=(group.max() + 1,) * 2)
-    return connected_components(links, directed=False)[1][group]
+def _kept_together(
+    identical: np.ndarray, copies: np.ndarray, labels: np.ndarray, used: np.ndarray
+) -> tuple[np.ndarray, list[int]]:
+    """Each row's group, and the classes whose near-copies are let apart.
+
+    Where one group is most of a class, as with a fixed camera or a log message, that is what the class looks like, and
+    keeping it on one side would leave nothing to train or to test on.
+    """
+    copies = join(identical, copies)
+    rows = np.flatnonzero(used)[np.unique(identical[used], return_index=True)[1]]
+    classes = max(labels.max(), 0) + 1
+    pairs, sizes = np.unique(copies[rows] * classes + labels[rows], return_counts=True)
+    groups, of_class = np.divmod(pairs, classes)
+    is_most = sizes > np.maximum(MOST_OF_A_CLASS * np.bincount(labels[rows])[of_class], FEWEST_ALIKE)
+    if is_most.any():
+        copies = join(identical, np.where(np.isin(copies, groups[is_most]), -1 - identical, copies))
+    return copies, sorted(of_class[is_most].tolist())
+
+
+def hold_out(sizes: np.ndarray, wanted: float) -> np.ndarray:
+    """Which groups of these sizes to hold out: in order, each one that brings the count of rows nearer to `wanted`."""
+    chosen = np.zeros(len(sizes), bool)
+    for place, size in enumerate(sizes.tolist()):
+        if wanted <= 0.5:
+            break
+        if size < 2 * wanted:
+            chosen[place], wanted = True, wanted - size
+    return chosen
+
+
+def hold_out_groups(groups: np.ndarray, fraction: float, rng: np.random.Generator) -> np.ndarray:
+    """A mask of about this fraction of the rows, in whole groups drawn at random. It has at least one group."""
+    sizes = np.bincount(groups)
+    order = rng.permutation(np.flatnonzero(sizes))
+    chosen = order[hold_out(sizes[order], fraction * len(groups))]
+    return np.isin(groups, chosen if len(chosen) else order[sizes[order].argmin()])
 
 
 def _draw_sides(group: np.ndarray, labels: np.ndarray, test: float, validation: float, seed: int) -> np.ndarray:
@@ -148,14 +193,16 @@ def _draw_sides(group: np.ndarray, labels: np.ndarray, test: float, validation: 
     rarest_first = np.argsort(np.bincount(labels)[labels], kind="stable")
     groups, first = np.unique(group[rarest_first], return_index=True)
     group_label = labels[rarest_first][first]  # a group with several labels counts for its rarest
-    side = np.full(groups.max() + 1, Side.train)
+    side, sizes = np.full(groups.max() + 1, Side.train), np.bincount(group)
     for label in np.unique(group_label):
         members = rng.permutation(groups[group_label == label])
-        spare = len(members) - 1
-        tested = min(max(round(test * len(members)), test > 0), spare)
-        validated = min(round(validation * len(members)), spare - tested)
-        side[members[:tested]] = Side.test
-        side[members[tested : tested + validated]] = Side.validation
+        rows, spare = sizes[members].sum(), members[:-1]  # the last group stays in training
+        tested = hold_out(sizes[spare], round(test * rows))
+        if test and len(spare) and not tested.any():
+            tested[sizes[spare].argmin()] = True
+        rest = spare[~tested]
+        side[spare[tested]] = Side.test
+        side[rest[hold_out(sizes[rest], round(validation * rows))]] = Side.validation
     for label in np.setdiff1d(labels, labels[side[group] == Side.train]):
         side[group[labels == label][0]] = Side.train
     return side[group]

@@ -36,6 +36,10 @@ def run_suite(device: str, recipe: str | None, backend: str | None, junit: Path)
     jobs = [(name, str(own)) for name in names for own in backends_of(name) if backend in (None, own)]
     require(jobs, f"{recipe or 'Each recipe'} has no {backend} backend.")
     require(junit.suffix.lower() == ".xml", f"Name a file that ends in .xml, so that {junit} is not lost by mistake.")
+    require(
+        not junit.exists() or b'name="smoke on ' in junit.read_bytes(),
+        f"{junit} is not a smoke run's report, and would be lost. Name another file.",
+    )
     junit.parent.mkdir(parents=True, exist_ok=True)
     junit.unlink(missing_ok=True)  # or a suite that is killed would leave an older pass behind
 
