@@ -13,8 +13,12 @@ from .numbers import is_missing, is_number, split_unit, to_number
 
 MAX_CLASSES = 1000
 NO_LABEL = -1
-NEVER_A_NAME = re.compile(r"nan|null|<na>|#?n/a", re.IGNORECASE)
+NEVER_A_NAME = re.compile(r"nan|null|<na>|#?n/a|(?-i:\\N)", re.IGNORECASE)  # databases export NULL as \N
 WHOLE_AS_FLOAT = re.compile(r"\+\d+|-?\d+(\.0+|,00?|(\.\d+)?[eE][-+]\d\d?)")  # as pandas, Excel and np.savetxt write 5
+LIST_ITEM = re.compile(r""""([^"]*)"|'([^']*)'|(-?\d+(?:\.\d+)?)""")
+LIST = re.compile(rf"\[\s*(?:(?:{LIST_ITEM.pattern})(?:[,\s]+|(?=\])))*\]")  # as JSON, Python and NumPy write one
+LIST_MARK = re.compile(r"\s*[;|,]\s*")
+RATING = re.compile(r"-?\d+,(0+|50?|[27]5)")  # with a decimal comma
 
 
 def label_key(spelling: str) -> str:
@@ -26,13 +30,15 @@ def label_key(spelling: str) -> str:
 
 def number_classes(spellings: list[str], spelled: np.ndarray, exact: bool) -> tuple[list[str], np.ndarray]:
     """The class names in order, and each row's class or NO_LABEL. Row i is labelled `spellings[spelled[i]]`."""
+    if not exact:
+        spellings = _single_labels(spellings)
     # Among numbers, NA is a missing label. Among names it is a name, perhaps North America's.
     numeric = any(map(is_number, spellings)) and all(is_number(each) or is_missing(each) for each in spellings)
     counts = np.bincount(spelled, minlength=len(spellings))
     variants: dict[str, Counter[str]] = {}
     for spelling, count in zip(spellings, counts, strict=True):
         if spelling and (exact or not (is_missing(spelling) if numeric else NEVER_A_NAME.fullmatch(spelling))):
-            variants.setdefault(spelling if exact else label_key(spelling), Counter())[spelling] = count
+            variants.setdefault(spelling if exact else label_key(spelling), Counter())[spelling] += count
     require(
         len(variants) <= MAX_CLASSES,
         f"The labels have {len(variants):,} different values ({listing(variants, 3)}), and the limit is "
@@ -44,6 +50,34 @@ def number_classes(spellings: list[str], spelled: np.ndarray, exact: bool) -> tu
     classes = sorted(groups, key=lambda name: (_value(name) if numeric else 0, name))
     number = {spelling: index for index, name in enumerate(classes) for spelling in groups[name]}
     return classes, np.array([number.get(spelling, NO_LABEL) for spelling in spellings], dtype=np.int64)[spelled]
+
+
+def _single_labels(spellings: list[str]) -> list[str]:
+    """A list of one label is that label, and an empty list is none. Several labels in a cell are an error."""
+    lists = {each: list(map("".join, LIST_ITEM.findall(each))) for each in spellings if LIST.fullmatch(each)}
+    several = [each for each, items in lists.items() if len(items) > 1] or _joined_labels(spellings)
+    require(
+        not several,
+        f"Some rows have several labels ({listing(map(repr, several), 3)}), and this recipe predicts one class for "
+        "each row. Keep one label a row, or set data.exact_labels=true to make each combination a class.",
+    )
+    return ["".join(lists[each]) if each in lists else each for each in spellings]
+
+
+def _joined_labels(spellings: list[str]) -> list[str]:
+    """Labels such as `a;b`, whose parts all occur in other labels, and not always in the same place.
+
+    `Home, Garden` shares no parts, and in `Men|Shoes` and `Women|Shoes` each part keeps its place.
+    """
+    parts = {each: tuple(filter(None, LIST_MARK.split(label_key(each)))) for each in spellings}
+    different = set(parts.values()) - {()}
+    uses = Counter(part for label in different for part in set(label))
+    moving = {label[0] for label in different} & {part for label in different for part in label[1:]}
+    compound = [each for each in spellings if len(set(parts[each])) > 1]
+    if all(map(RATING.fullmatch, compound)):
+        return []
+    joined = [each for each in compound if all(uses[part] > 1 for part in parts[each]) and moving & set(parts[each])]
+    return joined if 2 * len(joined) >= len(compound) else []  # fewer are chance, as `Sport|Other` beside `Other` is
 
 
 def _value(name: str) -> float:

@@ -3,7 +3,9 @@
 import math
 import re
 
-MISSING = re.compile(r"|#?n/?a|<na>|nan|null|none|missing|[?.]|[-*\u2013\u2014]+|#[a-z/0]+[!?]", re.IGNORECASE)
+MISSING = re.compile(
+    r"|#?n/?a|<na>|nan|null|(?-i:\\N)|none|missing|[?.]|[-*\u2013\u2014]+|#[a-z/0]+[!?]", re.IGNORECASE
+)
 SPACES = " \u00a0\u202f'"  # also used between thousands
 UNIT = re.compile(r"\s*([$€£¥₹%])\s*")  # what a spreadsheet's number formats add
 

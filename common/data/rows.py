@@ -1,24 +1,22 @@
-"""A CSV file, a workbook or a JSON Lines file as rows of stripped cells. What the rows mean is for tables.py."""
+"""A text file as rows of stripped cells. What the rows mean is for tables.py."""
 
 import csv
-import json
 import re
-import warnings
-import zipfile
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import suppress
 from itertools import chain, islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from ..console import listing
 from ..errors import UserError
 from .files import MAX_LINE, extension, lines
+from .numbers import is_missing, is_number
 from .settings import SEPARATORS, TableSettings
 
 SAMPLE_ROWS = 1000  # a file's layout is decided from this many rows
 SEPARATOR_HINT = re.compile(r"sep=(.)\s*", re.IGNORECASE)  # Excel's optional first line
+QUOTED_OR_WORD = re.compile(r'"[^"]*"|\S+')
 
 
 class Row(NamedTuple):
@@ -27,124 +25,145 @@ class Row(NamedTuple):
     fault: str = ""  # why the row cannot be used, if it cannot
 
 
+def first_lines(path: Path, encoding: str) -> list[str]:
+    return list(islice(lines(path, encoding), SAMPLE_ROWS))
+
+
 def choose_separator(path: Path, settings: TableSettings) -> str:
-    """The separator that gives the most rows one same width of two or more. Ties go to tab, then semicolon."""
+    """The separator that gives the most rows the same width, of two or more. A tie goes to the earlier candidate."""
     if settings.separator:
         return SEPARATORS.get(settings.separator, settings.separator)
-    sample = list(islice(lines(path, settings.encoding), SAMPLE_ROWS))
+    sample = first_lines(path, settings.encoding)
     if sample and (hint := SEPARATOR_HINT.fullmatch(sample[0])):
         return hint[1]
-
-    def share_of_equal_rows(separator: str) -> float:
-        widths: Counter[int] = Counter()
-        with suppress(csv.Error):  # reported, with its line, when the rows are read
-            for cells in csv.reader(sample, delimiter=separator, skipinitialspace=separator != "\t"):
-                widths[len(cells)] += any(cell.strip() for cell in cells)
-        return max((count for width, count in widths.items() if width > 1), default=0) / max(widths.total(), 1)
-
-    best = max("\t;,", key=share_of_equal_rows)
-    return best if share_of_equal_rows(best) >= 0.5 else "\t" if extension(path) == ".tsv" else ","
-
-
-def without_space_after_quotes(text_lines: Iterable[str], separator: str) -> Iterator[str]:
-    """`"a" ,b` becomes `"a",b`, which the csv module's strict mode takes."""
-    mark = re.escape(separator)
-    spaced = re.compile(rf'" +(?={mark}|$)')
-    closing = re.compile(rf'((?<!")(?:"")*"|(?:^|{mark}) *"") +(?={mark}|$)')
-    return (closing.sub(r"\1", line) if spaced.search(line) else line for line in text_lines)
+    candidates = ["\t", ";", ","]
+    # Prose holds bars and spaces too, so these two need more evidence than equal widths.
+    filled = [line.strip() for line in sample if line.strip() and not line.startswith("#")]
+    if _has_bars_between_cells(filled):
+        candidates.append("|")
+    if _has_spaces_between_cells(filled):
+        candidates.append(" ")
+    shares = {separator: share_of_equal_rows(sample, separator) for separator in candidates}
+    best = max(shares, key=lambda separator: shares[separator])
+    if shares[best] >= 0.5:
+        return best
+    return "\t" if extension(path) == ".tsv" else ","
 
 
-def holds_rows(cells: list[str], separator: str, edges: set[tuple[int, str]]) -> bool:
-    """Whether a cell of several lines looks like rows, between an unclosed quote and a later one such as 27"."""
-    for column, cell in enumerate(cells):
-        if "\n" in cell and separator in cell:
-            first, second = (line.split(separator) for line in cell.split("\n")[:2])
-            ends_a_row = column < len(cells) - 1 and len(first) > 1 and first[-1] and (-1, first[-1]) in edges
-            starts_a_row = column > 0 and len(second) > 1 and second[0] and (0, second[0]) in edges
-            # Prose has a space after its commas.
-            if separator == "\t" or ends_a_row or (starts_a_row and not second[1].startswith(" ")):
-                return True
-    return False
+def share_of_equal_rows(sample: list[str], separator: str) -> float:
+    """The share of rows that have the commonest width of two or more."""
+    widths: Counter[int] = Counter()
+    if separator == " ":
+        sample = [line.strip() for line in sample if not line.startswith("#")]
+    with suppress(csv.Error):  # reported, with its line, when the rows are read
+        for cells in csv.reader(sample, delimiter=separator, skipinitialspace=separator != "\t"):
+            if any(cell.strip() for cell in cells):
+                widths[len(cells)] += 1
+    return max((count for width, count in widths.items() if width > 1), default=0) / max(widths.total(), 1)
+
+
+def _has_bars_between_cells(sample: list[str]) -> bool:
+    """True of `fir|tall` and `fir | 12`, and false of a headline such as `Rain due | The Post`."""
+    if not sample or "|" not in sample[0]:
+        return False
+    return " | " not in sample[0] or all(
+        any(is_number(cell.strip()) for cell in line.split("|")) for line in sample[-2:]
+    )
+
+
+def _has_spaces_between_cells(sample: list[str]) -> bool:
+    """Whether most words are numbers or quoted, without each line being one such cell, as `1 200` is."""
+    rows = [QUOTED_OR_WORD.findall(line) for line in sample[:50] if not is_number(line)]
+    words = [word for row in rows[1:] for word in row]
+    if any(word.endswith((",", ";", "|")) for word in words):
+        return False
+    values = sum(word.startswith('"') or is_number(word) or is_missing(word) for word in words)
+    return values > len(words) / 2
 
 
 def csv_rows(path: Path, separator: str, settings: TableSettings) -> Iterator[Row]:
-    csv.field_size_limit(MAX_LINE)
-    text_lines = lines(path, settings.encoding)
-    first = next(text_lines, "")
-    text_lines = chain(["\n" if SEPARATOR_HINT.fullmatch(first) else first], text_lines)
-    # Without `strict`, an unclosed quote silently swallows the rows after it.
-    reader = csv.reader(
-        text_lines if settings.quotes is False else without_space_after_quotes(text_lines, separator),
-        delimiter=separator,
-        quoting=csv.QUOTE_NONE if settings.quotes is False else csv.QUOTE_MINIMAL,
-        skipinitialspace=True,
-        strict=True,
-    )
-    line = 1
-    edges: set[tuple[int, str]] = set()  # the first and last cells of early rows
-    try:
-        for cells in reader:
-            if cells and line < SAMPLE_ROWS:
-                edges |= {(0, cells[0]), (-1, cells[-1])}
-            if reader.line_num > line and not settings.quotes and holds_rows(cells, separator, edges):
+    seen: set[tuple[int, str]] = set()
+    for line, cells, raw in _records(path, separator, settings):
+        if len(raw) > 1 and not settings.quotes and (swallowed := _swallowed_cells(raw, cells, separator)):
+            seen = seen or _early_cells(path, separator, settings)
+            if any((column, _shape(cell, separator)) in seen for column, cell in swallowed):
                 raise UserError(
                     f"{path}, line {line}: a quote opens here and seems to swallow the rows down to line "
-                    f"{reader.line_num}. Close it, or set data.quotes=false if quotes are ordinary characters in this "
-                    "file, or data.quotes=true if that is one cell."
+                    f"{line + len(raw) - 1}. Close it, or set data.quotes=false if quotes are ordinary characters in "
+                    "this file, or data.quotes=true if that is one cell."
                 )
-            yield Row(line, [cell.strip() for cell in cells])
-            line = reader.line_num + 1
-    except csv.Error as error:
-        raise UserError(
-            f"{path}, line {line}: a quote opens in this row and is not closed at the end of its cell ({error}). "
-            "Close it, or set data.quotes=false if quotes are ordinary characters in this file."
-        ) from None
+        if separator == " " and "  " in raw[-1] and raw[-1].rstrip("\n").endswith(" "):
+            cells.pop()  # the padding after an aligned row is no cell
+        yield Row(line, list(map(str.strip, cells)))
 
 
-def workbook_rows(path: Path, sheet: str | None) -> tuple[str, list[Row]]:
-    """The name and the rows of the sheet that holds the table."""
-    import pandas as pd
+def _records(path: Path, separator: str, settings: TableSettings) -> Iterator[tuple[int, list[str], list[str]]]:
+    """Each record's line number, its cells as the csv module gives them, and the lines that it was read from."""
+    csv.field_size_limit(MAX_LINE)
+    quoting = csv.QUOTE_NONE if settings.quotes is False else csv.QUOTE_MINIMAL
+    dialect: dict[str, Any] = {"delimiter": separator, "quoting": quoting, "skipinitialspace": True}
+    space_after_quote = re.compile(rf'" +(?={re.escape(separator)}|$)')
+    raw: list[str] = []
 
-    try:
-        with warnings.catch_warnings(action="ignore"):  # about styles, which are not read
-            sheets = pd.read_excel(path, None, header=None, dtype=object, na_filter=False, engine="openpyxl")
-    except (zipfile.BadZipFile, KeyError, ValueError, SyntaxError) as error:
-        raise UserError(f"{path} is not a readable .xlsx workbook ({error}). Unpack it, or save it as CSV.") from None
-    sheets = {name: frame.fillna("") for name, frame in sheets.items()}  # an error cell, such as #DIV/0!
-    widths = {name: int((frame != "").any().sum()) for name, frame in sheets.items()}
-    if sheet is not None:
-        names = [name for name in sheets if name.casefold() == sheet.casefold()]
-    else:
-        names = [name for name in sheets if widths[name] > 1] or [name for name in sheets if widths[name]]
-    if len(names) != 1:
-        raise UserError(f"{path}: name the sheet that holds the table with data.sheet. Sheets: {listing(sheets)}.")
-    values = sheets[names[0]].itertuples(index=False)
-    return names[0], [Row(line, [str(cell).strip() for cell in cells]) for line, cells in enumerate(values, 1)]
+    def noted_lines() -> Iterator[str]:
+        rest = lines(path, settings.encoding)
+        first = next(rest, "")
+        for text in chain(["\n" if SEPARATOR_HINT.fullmatch(first) else first], rest):
+            raw.append(text)
+            yield text
 
-
-# Numbers stay as they were spelled, and NaN, which pandas writes for a missing text, is missing.
-JSON = json.JSONDecoder(parse_int=str, parse_float=str, parse_constant=lambda _: None, strict=False)
-
-
-def json_records(path: Path, encoding: str) -> Iterator[tuple[int, dict[str, Any] | str]]:
-    """Each line's number, and its object or what is wrong with it. A file that is one JSON array is taken too."""
-    numbered = ((number, line) for number, line in enumerate(lines(path, encoding), 1) if line.strip())
-    for index, (number, line) in enumerate(numbered):
-        is_array = index == 0 and line.lstrip().startswith("[")
+    source = noted_lines()
+    strict = csv.reader(source, strict=True, **dialect)  # or an unclosed quote silently swallows the rows after it
+    line = 1
+    while True:
         try:
-            value = JSON.decode("".join(lines(path, encoding)) if is_array else line.rstrip())
-        except json.JSONDecodeError as error:
-            yield error.lineno if is_array else number, f"not valid JSON ({error.msg}, column {error.colno})"
-        except RecursionError:
-            yield number, "JSON that is nested too deeply"
-        else:
-            for place, record in enumerate(value, 1) if is_array else [(number, value)]:
-                yield place, record if isinstance(record, dict) else "not a JSON object"
-        if is_array:
+            cells = next(strict)
+        except StopIteration:
             return
+        except csv.Error:
+            # Strict mode also refuses `"a" ,b`. Read the record leniently, and check that it has no other flaw.
+            try:
+                cells = next(csv.reader(chain(raw.copy(), source), **dialect))
+                next(csv.reader((space_after_quote.sub('"', text) for text in raw), strict=True, **dialect))
+            except csv.Error as error:
+                raise _unclosed_quote(path, line, raw[0], error) from None
+        yield line, cells, raw
+        line += len(raw)
+        raw = []
 
 
-def json_cell(value: Any) -> str:
-    if value is None or isinstance(value, str):
-        return (value or "").strip()
-    return json.dumps(value, ensure_ascii=False)
+def _unclosed_quote(path: Path, line: int, text: str, error: csv.Error) -> UserError:
+    if '\\"' in text:
+        return UserError(
+            f'{path}, line {line}: a quote is escaped with a backslash (\\"), and only doubled quotes ("") are read. '
+            "Save the file as standard CSV, as R's write.csv does."
+        )
+    return UserError(
+        f"{path}, line {line}: a quote opens in this row and is not closed at the end of its cell ({error}). "
+        "Close it, or set data.quotes=false if quotes are ordinary characters in this file. "
+        "If the cells are separated by another character, name it with data.separator."
+    )
+
+
+def _swallowed_cells(raw: list[str], cells: list[str], separator: str) -> list[tuple[int, str]]:
+    """The columns and cells that would lie beside a quoted line break, if each line were a row of its own.
+
+    That is so when a stray quote is closed by a later one, such as 27". There are none if a line is too short.
+    """
+    rows = [text.rstrip("\n").split(separator) for text in raw if text.strip()]
+    if separator == " " or len(rows) < 2 or any(len(row) < len(cells) for row in rows):
+        return []
+    opened = next(column for column, cell in enumerate(cells) if "\n" in cell)
+    after = [(column, rows[0][column - len(cells)]) for column in range(opened + 1, len(cells))]
+    is_prose = rows[1][opened].startswith(" ")  # which has a space after its commas
+    return after if is_prose else after + list(enumerate(rows[1][:opened]))
+
+
+def _early_cells(path: Path, separator: str, settings: TableSettings) -> set[tuple[int, str]]:
+    records = islice(_records(path, separator, settings), SAMPLE_ROWS)
+    return {(column, _shape(cell, separator)) for _, cells, _ in records for column, cell in enumerate(cells) if cell}
+
+
+def _shape(cell: str, separator: str) -> str:
+    """Beside a tab, any number resembles any other. Beside a comma it may just be the end of 1,500."""
+    return re.sub(r"-?[\d.]*\d", "0", cell[:100]) if separator == "\t" else cell

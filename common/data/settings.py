@@ -8,7 +8,7 @@ from pathlib import Path
 
 from ..errors import UserError, require
 
-SEPARATORS = {"tab": "\t", "\\t": "\t", "semicolon": ";", "comma": ","}
+SEPARATORS = {"tab": "\t", "\\t": "\t", "semicolon": ";", "comma": ",", "pipe": "|", "space": " "}
 DECIMAL_MARKS = {"point": ".", ".": ".", "comma": ",", ",": ","}
 
 
@@ -77,7 +77,7 @@ class TableSettings(DataSettings):
     """Each None is decided by a rule in docs/tables.md."""
 
     encoding: str = "utf-8-sig"  # UTF-8, with or without a byte-order mark
-    separator: str | None = None  # comma, semicolon, tab, or any one character
+    separator: str | None = None  # comma, semicolon, tab, pipe, space, or any one character
     header: bool | None = None  # whether the first row names the columns
     title_rows: int | None = None  # non-empty rows above the table
     quotes: bool | None = None  # false: a quotation mark is an ordinary character
@@ -94,7 +94,7 @@ class TableSettings(DataSettings):
             self.encoding = "utf-8-sig"  # or a byte-order mark would become part of the first cell
         require(
             self.separator is None or self.separator in SEPARATORS or len(self.separator.strip('"\r\n')) == 1,
-            "data.separator must be comma, semicolon, tab or one character.",
+            "data.separator must be comma, semicolon, tab, pipe, space or one character.",
         )
         require(self.decimal in (None, *DECIMAL_MARKS), "data.decimal must be point or comma.")
         require((self.title_rows or 0) >= 0, "data.title_rows cannot be negative.")
@@ -111,4 +111,4 @@ class TargetSettings(TableSettings):
 class TextSettings(TableSettings):
     text: str | None = None  # the text column, or several, as in title,body; by name or 1-based position
     label: str | None = None  # the label column, or `filename` for one file a class
-    exact_labels: bool = False  # true: `Spam` and `spam`, or `5` and `5.0`, are different classes, and NaN is one
+    exact_labels: bool = False  # true: every spelling is a class, even `Spam` beside `spam`, `NaN` and `a;b`

@@ -15,14 +15,16 @@ from pathlib import Path
 
 from ..console import counted, listing
 from ..errors import UserError, require, suggestion
-from .files import extension
+from .files import extension, lines
+from .formats import fasttext_rows, is_fasttext, refuse_unread_format, stata_rows
+from .json_rows import Fields, json_records
 from .numbers import is_missing, is_number
-from .rows import SAMPLE_ROWS, Row, choose_separator, csv_rows, json_cell, json_records, workbook_rows
+from .rows import SAMPLE_ROWS, Row, choose_separator, csv_rows
 from .settings import SEPARATORS, TableSettings, listed_names
+from .workbooks import workbook_rows
 
 JSON_EXTENSIONS = (".json", ".jsonl", ".ndjson")
 TABLE_EXTENSIONS = (".csv", ".tsv", ".xlsx", *JSON_EXTENSIONS)
-UNREAD_EXTENSIONS = (".xls", ".parquet", ".bz2", ".xz", ".zst", ".tar")
 MAX_TITLE_ROWS = 20
 MAX_COLUMNS = 10_000
 YEAR = re.compile(r"(19|20)\d\d")
@@ -91,20 +93,31 @@ def open_table(
     known_names: Collection[str] = (),
     header_in_doubt: bool | None = None,
     is_value: Callable[[str], bool] = is_number,
+    usual_names: Collection[str] = (),
 ) -> Table:
-    """`known_names` mark a header. `header_in_doubt` settles a first row that no rule does; None makes it an error.
+    """Find the table in a file.
 
-    `is_value` knows the cells that cannot be a column's name.
+    `known_names` are the columns that the caller asks for, and `usual_names` are others that it would recognise. Both
+    mark a header. `header_in_doubt` settles a first row that no rule does; None makes it an error. `is_value` is true
+    of the cells that cannot be a column's name.
     """
+    refuse_unread_format(path)
+    known = {plain(name) for name in (*known_names, *usual_names)}
     if extension(path) in JSON_EXTENSIONS:
-        return _json_table(path, settings)
+        return _json_table(path, settings, known, known_names)
+    if extension(path) == ".dta":
+        names, cells = stata_rows(path)
+        require(cells, f"{path} has no rows.")
+        _require_few(path, len(names))
+        return Table(path, names, True, cells.__iter__, "Stata")
     separator = ""
     read: Callable[[], Iterator[Row]]
     if extension(path) == ".xlsx" or zipfile.is_zipfile(path):
         sheet, cells = workbook_rows(path, settings.sheet)
         read, found = cells.__iter__, [f"workbook, sheet {sheet!r}"]
+    elif not settings.separator and is_fasttext(path, settings.encoding):
+        return Table(path, ["label", "text"], True, partial(fasttext_rows, path, settings.encoding), "fastText")
     else:
-        require(extension(path) not in UNREAD_EXTENSIONS, f"{path}: this format is not read. Save it as CSV.")
         separator = choose_separator(path, settings)
         word = next((word for word, mark in SEPARATORS.items() if mark == separator), repr(separator))
         read, found = partial(csv_rows, path, separator, settings), [f"{word}-separated"]
@@ -115,9 +128,11 @@ def open_table(
         filled.append(row)
     sample = [row.cells for row in filled]
     require(len(sample) > (settings.title_rows or 0), f"{path} has no rows.")
-    titles, has_header = _find_top(
-        path, sample, settings, {plain(name) for name in known_names}, header_in_doubt, is_value
-    )
+    if separator and _has_row_names(path, sample, separator, settings, known, is_value):
+        sample[0] = ["", *sample[0]]
+        titles, has_header = 0, True
+    else:
+        titles, has_header = _find_top(path, sample, settings, known, header_in_doubt, is_value)
     first, body = sample[titles], sample[titles + has_header :]
     header = first if has_header else None
     require(body, f"{path} has a header and no rows.")
@@ -131,19 +146,59 @@ def open_table(
         names = [str(column + 1) for column in range(end)]
 
     def rows() -> Iterator[Row]:
-        for line, cells, _ in dropwhile(lambda row: row.line < filled[titles].line + has_header, read()):
+        first_line = filled[titles].line + has_header
+        for line, cells, fault in dropwhile(lambda row: row.line < first_line, read()):
             is_lone_blank = end == 1 and cells == [""]  # how pandas writes a missing value in a single column
-            if not (any(cells) or is_lone_blank) or cells == header:  # files joined end to end repeat the header
+            if fault:
+                yield Row(line, [], fault)
+            elif not (any(cells) or is_lone_blank) or cells == header:  # files joined end to end repeat the header
                 continue
-            if len(cells) < end or any(cells[end:]):
-                hint = f"; a cell that holds {separator!r} needs quotes, or data.separator" * (len(cells) > end)
-                yield Row(line, [], f"{counted(_width(cells), 'cell')} where the table has {end}{separator and hint}")
+            elif len(cells) < end or any(cells[end:]):
+                yield Row(line, [], _wrong_width(cells, end, separator))
             else:
                 yield Row(line, cells[start:end])
 
-    found += [f"{counted(titles, 'title row')} ignored"] * bool(titles)
-    found += ["with a header" if has_header else "no header"] + ["unnamed index column ignored"] * bool(start)
+    if titles:
+        found.append(f"{counted(titles, 'title row')} ignored")
+    found.append("with a header" if has_header else "no header")
+    if start:
+        found.append("unnamed index column ignored")
+    if separator and end == 1 and not settings.separator:
+        found[0] = "one column, since no data.separator was found"
     return Table(path, names, has_header, rows, ", ".join(found), separator)
+
+
+def _wrong_width(cells: list[str], width: int, separator: str) -> str:
+    fault = f"{counted(_width(cells), 'cell')} where the table has {width}"
+    if separator and len(cells) > width:
+        return f"{fault}; a cell that holds {separator!r} needs quotes, or data.separator"
+    return fault
+
+
+def _has_row_names(
+    path: Path,
+    sample: list[list[str]],
+    separator: str,
+    settings: TableSettings,
+    known: set[str],
+    is_value: Callable[[str], bool],
+) -> bool:
+    """Whether the header is one cell short because each row starts with its own name, as R's write.table has it."""
+    header, *body = sample
+    if settings.header is False or settings.title_rows or not body or header[0].startswith("#"):
+        return False
+    if any(len(cells) != len(header) + 1 for cells in body) or not any(cells[-1] for cells in body):
+        return False
+    if not all(header) or any(map(is_value, header)) or len({cells[0] for cells in body}) < len(body):
+        return False
+    if _is_header(body, known, None, is_value):  # so the first row is a title
+        return False
+    # Without R's quotes, the extra cell may come from a comma in the data, and a lone name may be a title.
+    is_quoted = next(lines(path, settings.encoding)).startswith('"')
+    is_numbered = all(cells[0].isdecimal() for cells in body)
+    if len(header) == 1:
+        return is_quoted and is_numbered and separator == " "
+    return (is_quoted or separator in " \t") and (is_numbered or not any(is_number(cells[0]) for cells in body))
 
 
 def _require_few(path: Path, columns: int) -> None:
@@ -172,7 +227,8 @@ def _find_top(
     left = min(next(column for column, cell in enumerate(cells) if cell) for cells in sample)
 
     def is_remark(cells: list[str]) -> bool:
-        return _width(cells) == left + 1 < width or cells[0].startswith("# ")
+        is_comment = cells[0].startswith("# ") or (cells[0] == "#" and len(cells) != width)  # split at spaces
+        return is_comment or _width(cells) == left + 1 < width
 
     titles = settings.title_rows
     if titles is None and settings.header is not False:
@@ -190,7 +246,8 @@ def _find_top(
         require(
             in_doubt is not None,
             f"{path}: the first row ({listing(map(repr, sample[titles]))}) may be a header or data. "
-            "Set data.header=true or data.header=false. If it is neither, see data.title_rows and data.separator.",
+            "Set data.header=true or data.header=false. If it is neither, see data.title_rows and data.separator, "
+            "which may be comma, semicolon, tab, pipe or space.",
         )
         has_header = in_doubt
     return titles, bool(has_header)
@@ -231,28 +288,15 @@ def _is_header(
     return False if any(cell in below or is_value(cell) for cell, below in tops) else None
 
 
-def _json_table(path: Path, settings: TableSettings) -> Table:
-    sample = list(islice(json_records(path, settings.encoding), SAMPLE_ROWS))
-    require(sample, f"{path} has no rows.")
-    keys = [key for _, record in sample if isinstance(record, dict) for key in record]
-    require(keys, f"{path}, line {sample[0][0]}: {sample[0][1] or 'no fields'}. Each line must be one JSON object.")
-    first = sample[0][1]
-    require(
-        len(sample) > 1
-        or isinstance(first, str)
-        or not all(isinstance(value, dict | list) for value in first.values()),
-        f"{path} is one nested JSON object, not an object for each row. From pandas, save with orient='records'.",
-    )
-    names = list({key.casefold(): key for key in keys}.values())
-    _require_few(path, len(names))
-    folded = [name.casefold() for name in names]
-
-    def rows() -> Iterator[Row]:
-        for line, record in json_records(path, settings.encoding):
-            if isinstance(record, str):
-                yield Row(line, [], record)
-            else:
-                values = {key.casefold(): value for key, value in record.items()}
-                yield Row(line, [json_cell(values.get(name)) for name in folded])
-
-    return Table(path, names, True, rows, "JSON")
+def _json_table(path: Path, settings: TableSettings, known: set[str], asked_for: Collection[str]) -> Table:
+    records, wrapper = json_records(path, settings.encoding, lambda name: plain(name) in known)
+    fields = Fields(records(), asked_for, MAX_COLUMNS)
+    _require_few(path, len(fields.names))
+    if not fields.names:
+        for line, record in records():
+            raise UserError(f"{path}, line {line}: {record or 'no fields'}. Each row must be one JSON object.")
+        raise UserError(f"{path} has no rows.")
+    layout = f"JSON, with the rows inside the field {wrapper!r}" if wrapper else "JSON"
+    if any("." in name for name in fields.names):
+        layout += ", where a.b is the field b inside the field a"
+    return Table(path, fields.names, True, lambda: fields.rows(records()), layout)

@@ -51,7 +51,7 @@ def longest_column(table: Table, columns: list[int]) -> int | None:
 
 
 def repeats(cells: list[str]) -> bool:
-    """As labels do, and texts and row numbers do not."""
+    """Whether a column's values repeat, as labels do and texts do not."""
     return any(cells) and len(set(cells)) <= len(cells) / 2
 
 
@@ -86,7 +86,9 @@ def training_columns(
         text = usual_text_columns(table, label) if table.has_header else headerless_text(table, label)
     if not text and label is not None and len(table.names) == 2:
         text = [1 - label]
-    missing = ["data.text"] * (not text) + ["data.label"] * (label is None and not class_per_file)
+    missing = [] if text else ["data.text"]
+    if label is None and not class_per_file:
+        missing.append("data.label")
     if missing:
         raise _ask_for(table, missing)
     require(label not in text, f"{table.path}: the label column is also a text column. Set data.text and data.label.")

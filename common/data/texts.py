@@ -1,5 +1,6 @@
 """Texts and their labels, as a stream of records, from each form in which people keep them."""
 
+import csv
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -10,11 +11,16 @@ from ..console import counted, listing, say
 from ..errors import UserError, require
 from .files import MAX_LINE, entries, extension, files_under, lines, stem
 from .folders import report_ignored
+from .formats import is_fasttext
+from .labels import label_key
+from .numbers import is_number
+from .rows import choose_separator, first_lines, share_of_equal_rows
 from .settings import OnBad, TextSettings, listed_names
-from .tables import TABLE_EXTENSIONS, Table, open_table
+from .tables import TABLE_EXTENSIONS, Table, open_table, plain
 from .text_columns import USUAL_NAMES, TextLayout, longest_column, prediction_columns, training_columns
 
 TEXT_EXTENSIONS = (*TABLE_EXTENSIONS, ".txt")
+THOUSANDS = re.compile(r"\d,\d{3}\b")
 
 
 class Record(NamedTuple):
@@ -88,7 +94,7 @@ def labelled_texts(path: Path, root: Path, settings: TextSettings, like: TextLay
     table_paths, documents = _find_files(path, loose_documents=False)
     tables: list[TextTable] = []
     for file in table_paths:
-        table = open_table(file, settings, _known_names(settings, like))
+        table = open_table(file, settings, _known_names(settings, like), usual_names=USUAL_NAMES)
         try:
             text, label = training_columns(table, settings.text, settings.label, class_per_file=path.is_dir())
         except UserError as error:
@@ -116,16 +122,42 @@ def unlabelled_texts(
     path: Path, settings: TextSettings, trained: TextLayout | None, classes: list[str]
 ) -> Iterator[Record]:
     """Any training form, whose labels are ignored, or a .txt file of one text a line."""
-    if path.is_file() and extension(path) == ".txt" and not settings.text:
+    if path.is_file() and extension(path) == ".txt" and not _is_table(path, settings, trained, classes):
         return _one_text_a_line(path, settings.encoding)
     table_paths, documents = _find_files(path, loose_documents=True)
     tables = []
     for file in table_paths:
         header_in_doubt = False if trained and not trained.has_header else None
-        table = open_table(file, settings, _known_names(settings, trained), header_in_doubt)
+        table = open_table(file, settings, _known_names(settings, trained), header_in_doubt, usual_names=USUAL_NAMES)
         text = prediction_columns(table, settings.text, trained, classes)
         tables.append(TextTable(table, _prefix(file, path), text))
     return _source(path, path, tables, documents, settings).records()
+
+
+def _is_table(path: Path, settings: TextSettings, trained: TextLayout | None, classes: list[str]) -> bool:
+    """Whether a .txt file holds a table. Equal numbers of commas are not enough, since prose may have those."""
+    if settings.text or settings.separator or settings.header or is_fasttext(path, settings.encoding):
+        return True
+    sample = [line for line in first_lines(path, settings.encoding) if line.strip()]
+    separator = choose_separator(path, settings)
+    if len(sample) < 2 or share_of_equal_rows(sample, separator) < 0.8:
+        return False
+    rows = list(csv.reader(sample, delimiter=separator))
+    known = {plain(name) for name in USUAL_NAMES | _known_names(settings, trained) if not name.isdecimal()}
+    named = sum(plain(cell) in known for cell in rows[0])
+    if separator == " " or any(cell.startswith(" ") for cell in rows[0][1:]):  # as prose has after its commas
+        return named > 1 or (named == 1 and plain(rows[0][0]) == "id")
+    if named and len(rows[0]) > 1:
+        return True
+    if separator == "\t":
+        return all(sum(bool(cell.strip()) for cell in cells) > 1 for cells in rows)
+    if all(THOUSANDS.search(line) for line in sample):
+        return False
+    keys = set(map(label_key, classes))
+    return len(rows) > 2 and any(
+        all(len(cells) > 1 and (is_number(cells[edge]) or label_key(cells[edge]) in keys) for cells in rows[1:])
+        for edge in (0, -1)
+    )
 
 
 def _find_files(path: Path, loose_documents: bool) -> tuple[list[Path], list[Path]]:
@@ -162,7 +194,7 @@ def _source(path: Path, root: Path, tables: list[TextTable], files: list[Path], 
 
 def _known_names(settings: TextSettings, layout: TextLayout | None) -> set[str]:
     given = {settings.text or "", settings.label or "", *listed_names(settings.text), *(layout.text if layout else [])}
-    return (USUAL_NAMES | given) - {""}
+    return given - {""}
 
 
 def _prefix(file: Path, root: Path) -> str:

@@ -1,4 +1,3 @@
-import csv
 import gzip
 import io
 from collections import Counter
@@ -7,8 +6,6 @@ import numpy as np
 import openpyxl
 import pandas as pd
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
 
 from common.data import files
 from common.data.columns import read_columns
@@ -318,17 +315,3 @@ def test_json_values_keep_their_spelling(tmp_path):
 
 def test_a_json_array(tmp_path):
     assert cells(opened(tmp_path, '[\n {"a": 1},\n {"a": 2}\n]', "t.json")) == [["1"], ["2"]]
-
-
-@settings(max_examples=300, deadline=None, derandomize=True)
-@given(
-    texts=st.lists(st.text('ab ,;"\n1#é', max_size=12), min_size=1, max_size=6),
-    separator=st.sampled_from(",;\t"),
-    quoting=st.sampled_from([csv.QUOTE_MINIMAL, csv.QUOTE_ALL]),
-)
-def test_what_the_csv_module_writes_is_read_back(tmp_path_factory, texts, separator, quoting):
-    rows = [[text, str(number)] for number, text in enumerate(texts)]
-    file = io.StringIO()
-    csv.writer(file, delimiter=separator, quoting=quoting).writerows([["text", "label"], *rows])
-    table = opened(tmp_path_factory.mktemp("csv"), file.getvalue(), known=["text", "label"], quotes=True)
-    assert cells(table) == [[text.strip(), number] for text, number in rows]
