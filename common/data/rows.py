@@ -64,18 +64,17 @@ def share_of_equal_rows(sample: list[str], separator: str) -> float:
 
 def _has_bars_between_cells(sample: list[str]) -> bool:
     """True of `fir|tall` and `fir | 12`, and false of a headline such as `Rain due | The Post`."""
-    if not sample or "|" not in sample[0]:
-        return False
-    return " | " not in sample[0] or all(
-        any(is_number(cell.strip()) for cell in line.split("|")) for line in sample[-2:]
-    )
+    if sample and "|" in sample[0] and " | " not in sample[0]:
+        return True
+    last = [line.split("|") for line in sample[-5:][1:]]
+    return bool(last) and all(len(cells) > 1 and any(is_number(cell.strip()) for cell in cells) for cells in last)
 
 
 def _has_spaces_between_cells(sample: list[str]) -> bool:
     """Whether most words are numbers or quoted, without each line being one such cell, as `1 200` is."""
     rows = [QUOTED_OR_WORD.findall(line) for line in sample[:50] if not is_number(line)]
     words = [word for row in rows[1:] for word in row]
-    if any(word.endswith((",", ";", "|")) for word in words):
+    if any(word.endswith((",", ";", "|")) for word in words) or any("\t" in line for line in sample):
         return False
     values = sum(word.startswith('"') or is_number(word) or is_missing(word) for word in words)
     return values > len(words) / 2
@@ -92,8 +91,8 @@ def csv_rows(path: Path, separator: str, settings: TableSettings) -> Iterator[Ro
                     f"{line + len(raw) - 1}. Close it, or set data.quotes=false if quotes are ordinary characters in "
                     "this file, or data.quotes=true if that is one cell."
                 )
-        if separator == " " and "  " in raw[-1] and raw[-1].rstrip("\n").endswith(" "):
-            cells.pop()  # the padding after an aligned row is no cell
+        if separator == " " and settings.separator != " " and raw[-1].rstrip("\n").endswith(" "):
+            cells.pop()  # the padding after a row is no cell
         yield Row(line, list(map(str.strip, cells)))
 
 

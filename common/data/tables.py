@@ -21,7 +21,6 @@ from .json_rows import Fields, json_records
 from .numbers import is_missing, is_number
 from .rows import SAMPLE_ROWS, Row, choose_separator, csv_rows
 from .settings import SEPARATORS, TableSettings, listed_names
-from .workbooks import workbook_rows
 
 JSON_EXTENSIONS = (".json", ".jsonl", ".ndjson")
 TABLE_EXTENSIONS = (".csv", ".tsv", ".xlsx", *JSON_EXTENSIONS)
@@ -113,6 +112,8 @@ def open_table(
     separator = ""
     read: Callable[[], Iterator[Row]]
     if extension(path) == ".xlsx" or zipfile.is_zipfile(path):
+        from .workbooks import workbook_rows  # openpyxl is slow to import
+
         sheet, cells = workbook_rows(path, settings.sheet)
         read, found = cells.__iter__, [f"workbook, sheet {sheet!r}"]
     elif not settings.separator and is_fasttext(path, settings.encoding):
@@ -187,7 +188,7 @@ def _has_row_names(
     header, *body = sample
     if settings.header is False or settings.title_rows or not body or header[0].startswith("#"):
         return False
-    if any(len(cells) != len(header) + 1 for cells in body) or not any(cells[-1] for cells in body):
+    if _commonest([len(cells) for cells in body]) != len(header) + 1 or not any(cells[-1] for cells in body):
         return False
     if not all(header) or any(map(is_value, header)) or len({cells[0] for cells in body}) < len(body):
         return False

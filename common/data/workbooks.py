@@ -8,6 +8,9 @@ from pathlib import Path
 from typing import Any
 from xml.etree import ElementTree
 
+import openpyxl  # type: ignore[import-untyped]
+from openpyxl.utils import coordinate_to_tuple, escape, range_boundaries  # type: ignore[import-untyped]
+
 from ..console import listing
 from ..errors import UserError, require
 from .numbers import is_number
@@ -20,8 +23,6 @@ MERGE_OR_FORMULA = re.compile(rb"[<:](mergeCell|f)[\s>]")
 
 def workbook_rows(path: Path, sheet: str | None) -> tuple[str, list[Row]]:
     """The name and the rows of the sheet that holds the table."""
-    import openpyxl  # slow to import, and most tables are no workbooks
-
     try:
         with path.open("rb") as file, warnings.catch_warnings(action="ignore"):  # about styles, which are not read
             book = openpyxl.load_workbook(file, read_only=True, data_only=True)
@@ -60,10 +61,8 @@ def _text(cell: Any) -> str:
         return str(int(value))
     text = str(value)
     if "_x" in text:
-        from openpyxl.utils.escape import unescape
-
         # Each _xHHHH_ is a UTF-16 code unit, so an emoji takes two.
-        text = unescape(text).encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+        text = escape.unescape(text).encode("utf-16", "surrogatepass").decode("utf-16", "replace")
     return text.replace("\r\n", "\n").replace("\r", "\n").strip()
 
 
@@ -79,8 +78,6 @@ def _choose_sheet(path: Path, grids: dict[str, Grid], sheet: str | None) -> str:
 
 def _merges_and_bare_formulas(archive: zipfile.ZipFile, member: str) -> tuple[list[Merge], dict[int, str]]:
     """The merged ranges, and for each row a formula that was never calculated. openpyxl's fast mode gives neither."""
-    from openpyxl.utils.cell import coordinate_to_tuple, range_boundaries
-
     xml = archive.read(member)
     if not MERGE_OR_FORMULA.search(xml):
         return [], {}
@@ -123,7 +120,7 @@ def _fill_merges(grid: Grid, merges: list[Merge]) -> None:
         for row in rows:
             for column in columns:
                 grid[row][column] = grid[all_rows[0]][all_columns[0]]
-    if groups and top + 2 < len(grid) and _is_one_header(*grid[top : top + 3], groups=groups):
+    if groups and top + 2 < len(grid) and _is_one_header(grid[top], grid[top + 1], grid[top + 2], groups):
         pairs = zip(grid[top], grid[top + 1], strict=True)
         grid[top + 1] = [upper if upper == lower else f"{upper} {lower}".strip() for upper, lower in pairs]
         grid[top] = [""] * len(used)

@@ -127,6 +127,8 @@ def test_a_tab_separated_cell_may_hold_tabs_and_lines(tmp_path, text):
         '"name","size","price"\n"1","fir",1200,0.5\n"2","oak",NA,12.25\n"3","elm",3,-7\n',
         '"","name","size","price"\n"1","fir",1200,0.5\n"2","oak",NA,12.25\n"3","elm",3,-7\n',
         "name\tsize\tprice\nt1\tfir\t1200\t0.5\nt2\toak\t\\N\t12.25\nt3\telm\t3\t-7\n",
+        '"name" "size" "price" \n"1" "fir" 1200 0.5 \n"2" "oak" NA 12.25 \n"3" "elm" 3 -7 \n',
+        "Trees\nname|size|price\nfir|1200|0.5\noak||12.25\nelm|3|-7\n",
         TREES.to_string(),
     ],
 )
