@@ -66,7 +66,7 @@ def _has_bars_between_cells(sample: list[str]) -> bool:
     """True of `fir|tall` and `fir | 12`, and false of a headline such as `Rain due | The Post`."""
     if sample and "|" in sample[0] and " | " not in sample[0]:
         return True
-    last = [line.split("|") for line in sample[-5:][1:]]
+    last = [line.split("|") for line in sample[1:][-3:]]  # below any title and header
     return bool(last) and all(len(cells) > 1 and any(is_number(cell.strip()) for cell in cells) for cells in last)
 
 
