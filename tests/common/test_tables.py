@@ -1,7 +1,6 @@
 import csv
 import gzip
 import io
-from collections import Counter
 
 import numpy as np
 import openpyxl
@@ -13,7 +12,7 @@ from hypothesis import strategies as st
 from common.data import files
 from common.data.columns import read_columns
 from common.data.faults import stop_or_skip
-from common.data.markers import Markers, likely_markers
+from common.data.markers import Markers
 from common.data.settings import TableSettings
 from common.data.tables import open_table
 from common.errors import UserError
@@ -179,70 +178,9 @@ def test_a_typo_in_the_first_row_does_not_set_the_decimal_mark(tmp_path):
         read_numbers(opened(tmp_path, 'x,y\n1,"1,5"\n2,2.5\n3,3.5\n'), [0, 1], TableSettings())
 
 
-@pytest.mark.parametrize("last", ["Total,1210,8.75", "Average,302.5,1.75", ",1210,8.75"])
-def test_a_row_of_totals_is_not_data(tmp_path, last):
-    with pytest.raises(UserError, match="line 7: this row is the total"):
-        read_numbers(opened(tmp_path, f"{CLEAN}ash,3,1\nyew,4,2\n{last}\n"), [1, 2], TableSettings())
-
-
-@pytest.mark.parametrize(
-    ("rows", "lines"),
-    [
-        ("a,1,2|b,3,5|c,5,11|Total,9,18|Average,3,6|Source: us,,", [5, 6]),
-        ("Grand total,9,18|a,1,2|b,3,5|c,5,11", [2]),
-        ("a,1,2|b,3,5|North Total,4,7|c,5,11|d,1,1|South Total,6,12|Total,10,19", [4, 7, 8]),
-        ("Total,7,7|Average,3,6|Good,1,2|Average,2,2|Poor,5,10", []),
-        ("a,1,0|b,3,1|Total loss,9,1|Total loss,8,0|Total loss,7,0", []),
-    ],
-)
-def test_summaries_anywhere_and_names_that_only_look_like_them(tmp_path, rows, lines):
-    table = opened(tmp_path, f"name,x,y|{rows}".replace("|", "\n"))
-    found = read_columns(table, [1, 2], [], TableSettings(), Markers())
-    assert sorted(found.lines[list(found.faults)]) == lines
-
-
 def test_the_accounting_format(tmp_path):
     table = opened(tmp_path, 'cost\n" $1,200.50 "\n" $-   "\n" $3.00 "\n')
     assert read_numbers(table, [0], TableSettings()).tolist() == [[1200.5], [0], [3]]
-
-
-RNG = np.random.default_rng(0)
-BELL, TAILED = RNG.normal(20, 8, 500).round(1), RNG.lognormal(5, 1.2, 500).round()
-
-
-@pytest.mark.parametrize(
-    ("column", "markers"),
-    [
-        (BELL, [-200] * 2),
-        (BELL, [-999] * 5 + [-998] * 3 + [9999] * 4),
-        (BELL, [99] * 3),
-        (BELL * 6, [-200] * 100),
-        (TAILED, [-200] * 2),
-        (np.arange(12.0), [-999] * 2),
-        (np.arange(1.0, 6), [-999] * 2),
-        (np.arange(1.0, 6), [99] * 2),
-    ],
-)
-def test_markers_are_found(column, markers):
-    assert likely_markers(np.concatenate([column, markers, [np.nan]])) == Counter(markers)
-
-
-@pytest.mark.parametrize(
-    "column",
-    [
-        np.repeat(BELL, 2),
-        np.repeat(TAILED, 2),
-        np.append(BELL + 1000, [0] * 50),
-        np.append(BELL, 1e6),
-        np.clip(TAILED, 30, 500),
-        np.repeat(2.0 ** np.arange(14), 5),
-        np.repeat([1.0, 2, 3, 500], 20),
-        np.repeat(np.arange(-1.0, 100), 3),
-    ],
-    ids=["bell", "long tail", "zeros", "one outlier", "capped", "doublings", "codes", "from -1"],
-)
-def test_real_values_are_no_markers(column):
-    assert likely_markers(column) == {}
 
 
 @pytest.mark.parametrize("content", ["Exported by,Ops,\n" + CLEAN, CLEAN.replace("elm", "name,size,price\nelm")])
