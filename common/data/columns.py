@@ -24,6 +24,7 @@ from .tables import Table
 
 CELLS_AT_ONCE = 100_000
 PLAIN_DIGITS = {mark: re.compile(rf"[-+0-9eE{mark}]*") for mark in ".,"}
+OPTIONS = re.compile(r"0|[1-9]\d?(([,;|] ?| )[1-9]\d?)*")
 
 
 @dataclass
@@ -54,6 +55,18 @@ def are_numbers(cells: list[str]) -> bool:
     """Whether a column is numeric, so that its other cells are typos. It is if half of its cells or values are."""
     values = set(cells)
     return 2 * sum(map(is_number, cells)) >= len(cells) > 0 or 2 * sum(map(is_number, values)) > len(values)
+
+
+def are_lists(cells: list[str]) -> bool:
+    """Answers to "tick all that apply", such as `2` and `1,3`, which would otherwise pass for decimals."""
+    if len(cells) < 20 or not all(map(OPTIONS.fullmatch, cells)):
+        return False
+    answers = [re.findall(r"\d+", cell) for cell in set(cells)]
+    if any(len(set(answer)) < len(answer) for answer in answers):  # 2,2 is a decimal
+        return False
+    first, later = {answer[0] for answer in answers}, {option for answer in answers for option in answer[1:]}
+    # The digits after a decimal comma are not all among those before it, unless the numbers are halves.
+    return max(map(len, answers)) > 2 or (later <= first and later not in (set(), {"5"}))
 
 
 def decimal_mark(table: Table, columns: Sequence[int], settings: TableSettings, earlier: str) -> str:
@@ -153,7 +166,6 @@ def _typo(cell: str, name: str, decimal: str, unit: str) -> str:
     found = f"{shorten(cell)!r} in {name!r}"
     if is_number(cell) and split_unit(cell)[1] != unit:
         return f"{found} has another unit than the rest of its column"
-    hint = f" with {decimal!r} as the decimal mark (see data.decimal)" * (
-        is_number(cell) and to_number(cell, decimal) is None
-    )
-    return f"{found} is not a number{hint}"
+    if is_number(cell) and to_number(cell, decimal) is None:
+        return f"{found} is not a number with {decimal!r} as the decimal mark (see data.decimal)"
+    return f"{found} is not a number"

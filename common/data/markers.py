@@ -5,15 +5,17 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from ..console import listing
+from ..console import counted, listing
 from ..errors import require
 from .numbers import to_number
 from .settings import listed_names
 from .tables import plain
 
 KEEP = ("keep", "none")
-CONTINUOUS = 10  # a column with fewer different values may be codes or doses, which are often far apart
-NINES = re.compile(r"9{2,}\.(0|9+)")
+# As in 99, -999, 9999.9, 998 and 888; and the limits of 16- and 32-bit integers.
+CODE = re.compile(r"-?(9{2,}(\.9+)?|9{2,}[78]|9{3,}\.\d+|7{3,}|8{3,}|3276[78]|65535|214748364[78])|-9\.9+")
+ROUND_NEGATIVE = re.compile(r"-[1-9]0*")
+FILL_VALUE = re.compile(r"-?(1e\+[2-9]\d|9\.9\d*e\+3\d|3\.40?\d*e\+38|1\.79\d*e\+308)")  # in scientific files
 
 
 @dataclass
@@ -47,12 +49,12 @@ class Markers:
         found: dict[float, list[str]] = {}
         for name, column in zip(names, values.T, strict=True) if not self.keep_others else ():
             for value, count in likely_markers(column).items():
-                found.setdefault(value, []).append(f"{name} ({count:,} times)")
+                found.setdefault(value, []).append(f"{name} ({counted(count, 'time')})")
         declared = [f"{name}:{value}".lstrip(":") for name, value in self.entries]
         require(
             not found,
             "".join(
-                f"{value:.15g} repeats far outside the other values of {listing(columns, 4)}. "
+                f"{value:.15g} looks like a code, and lies far from the other values of {listing(columns, 4)}. "
                 for value, columns in found.items()
             )
             + f"If that marks a missing value, set data.missing={','.join(declared + [f'{v:.15g}' for v in found])}. "
@@ -61,32 +63,20 @@ class Markers:
 
 
 def likely_markers(column: np.ndarray) -> dict[float, int]:
-    """The values, other than 0, that repeat beyond a wide gap at either end of a column; with counts."""
+    """The values at either end of a column that look like codes and lie far from the rest, with their counts."""
     values, counts = np.unique(column[~np.isnan(column)], return_counts=True)
     found = {}
     for outward in (slice(None), slice(None, None, -1)):
-        if 2 < len(values) <= CONTINUOUS:  # as in a survey, with answers from 1 to 5, and 99 for none
-            *rest, value = values[outward].tolist()
-            if (
-                counts[outward][-1] > 1
-                and _looks_like_one(value, min(rest))
-                and abs(value - rest[-1]) > 10 * np.ptp(rest)
-            ):
-                found[value] = int(counts[outward][-1])
-        for outer in range(1, min(4, len(values) - CONTINUOUS + 1)):  # there may be several, as in -999 and -998
-            inner, inner_counts = values[outward][:-outer], counts[outward][:-outer]
-            inner = inner[min(2, len(inner) - CONTINUOUS) :]  # the other end may have markers of its own
-            gap, span = abs(values[outward][-outer] - inner[-1]), abs(inner[-1] - inner[0])
-            is_far = gap > max(span, 3 * np.abs(np.diff(inner)).max())
-            # A long tail hides the gap: -200 is close to 2, in a column that runs to 1,500.
-            is_apart = gap > abs(inner[-1] - inner[-CONTINUOUS])
-            for value, count in zip(values[outward][-outer:].tolist(), counts[outward][-outer:].tolist(), strict=True):
-                is_odd = _looks_like_one(value, inner.min())
-                is_spike = count >= 10 * inner_counts[-CONTINUOUS:].mean() and gap > span / 10
-                if value and count > 1 and (is_far or (is_apart and (is_odd or is_spike))):
-                    found[value] = count
+        ordered, ordered_counts = values[outward], counts[outward]
+        for place in range(len(values))[-3:]:  # there may be several, as in -999 and -998
+            value, count = float(ordered[place]), int(ordered_counts[place])
+            is_round = ROUND_NEGATIVE.fullmatch(f"{value:.15g}") and (count > 1 or (values < 0).sum() == 1)
+            nearest = [other for other in ordered[:place][-15:].tolist() if not _is_code(other)][-10:]
+            is_far = len(nearest) > 1 and abs(value - nearest[-1]) >= 10 * np.abs(np.diff(nearest)).mean()
+            if is_far and (is_round or _is_code(value)):
+                found[value] = count
     return found
 
 
-def _looks_like_one(value: float, least_of_the_rest: float) -> bool:
-    return value < 0 <= least_of_the_rest or bool(NINES.fullmatch(repr(abs(value))))
+def _is_code(value: float) -> bool:
+    return any(pattern.fullmatch(f"{value:.15g}") for pattern in (CODE, FILL_VALUE))

@@ -47,8 +47,9 @@ class OnBad(StrEnum):
 
 
 class Order(StrEnum):
-    shuffled = auto()
-    ordered = auto()  # the last rows are held out, as a series needs
+    auto = "auto"  # in linreg, the latest rows of a table in date order; otherwise as `shuffled`
+    shuffled = "shuffled"
+    ordered = "ordered"  # the last rows are held out, as a series needs
 
 
 @dataclass

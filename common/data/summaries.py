@@ -21,7 +21,7 @@ def summary_rows(values: np.ndarray, totals: list[int], means: list[int]) -> lis
     found = []
     for previous, row in zip([-1, *totals], totals, strict=False):
         block = values[previous + 1 : row][is_data[previous + 1 : row]]
-        subtotals = [np.nansum(block, axis=0)] * (len(block) > 1)
+        subtotals = [np.nansum(block, axis=0)] if len(block) > 1 else []
         if any((np.isclose(values[row], each, rtol=1e-3, atol=0) & (each != 0)).any() for each in [sums, *subtotals]):
             found.append(row)
     found = found if 2 * len(found) >= len(totals) else []  # in a category such as `Total loss`, a few match by chance
@@ -32,5 +32,8 @@ def summary_rows(values: np.ndarray, totals: list[int], means: list[int]) -> lis
     for row in np.flatnonzero(is_data & np.isfinite(values).any(axis=1))[4:][-1:].tolist():
         filled = np.isfinite(values[row]) & (values[row] != 0)
         if filled.sum() > 1 and np.allclose(2 * values[row, filled], sums[filled], rtol=1e-9, atol=0):
-            found.append(row)
+            # In 1, 1, 2, 4, 8 the last value is the sum by accident, and so it is in any multiple of that column.
+            above = np.nan_to_num(values[:row, filled] / values[row, filled])
+            if np.abs(above).max() < 0.5 or not np.allclose(above, above[:, :1]):
+                found.append(row)
     return found

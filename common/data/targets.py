@@ -5,7 +5,7 @@ from pathlib import Path
 
 from ..console import listing, same_command_with
 from ..errors import UserError, require
-from .columns import are_numbers, filled_cells
+from .columns import are_lists, are_numbers, filled_cells
 from .files import entries, extension
 from .folders import given_sides
 from .markers import Markers
@@ -77,5 +77,10 @@ def choose_target(table: Table, settings: TargetSettings, inputs: list[int]) -> 
         are_numbers(cells),
         f"{table.path}: the target, {table.label(target)!r}, must hold numbers, and it holds "
         f"{listing(map(repr, dict.fromkeys(cells)), 3) or 'nothing'}. Name another column with data.target.",
+    )
+    require(
+        settings.decimal or not are_lists(cells),
+        f"{table.path}: the cells of the target, {table.label(target)!r}, look like lists of options. "
+        "Name another column with data.target or, if they are decimals, set data.decimal=comma.",
     )
     return target

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from enum import StrEnum, auto
 
-from common.data.settings import TABLE_READING, TargetSettings
+from common.data.settings import TABLE_READING, Order, TargetSettings
 from common.errors import require
 from common.run.settings import BaselineSettings, Precision, Settings, TrainSettings
 
@@ -24,9 +24,11 @@ class Data(TargetSettings):
     """Columns go by name or 1-based position, and several are separated by commas."""
 
     validation_fraction: float = 0.0  # there is one best fit, and so no epoch to choose
+    split: Order = Order.auto
     features: str | None = None  # use only these; None: all that are of use
     drop: str | None = None  # leave these out
     categorical: str | None = None  # take these as categories, whatever they hold
+    numeric: str | None = None  # take these as numbers, though they look like codes or lists
     exact_categories: bool = False  # true: `Aa` and `AA`, or `5` and `5.0`, are different categories
 
     def check(self) -> None:

@@ -5,13 +5,14 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 
 from common.console import counted, listing, say
 from common.data.columns import Columns, read_columns
 from common.data.faults import stop_or_skip
 from common.data.files import fingerprint
 from common.data.markers import Markers
-from common.data.settings import Order, listed_names
+from common.data.settings import listed_names
 from common.data.splits import Side, Split
 from common.data.tables import Table, open_table
 from common.data.targets import TARGET_NAMES, Sources, table_sides
@@ -19,10 +20,14 @@ from common.errors import require
 
 from .config import MAX_CELLS, MAX_TERMS, ROWS_AT_ONCE, Config
 from .design import MISSING_LEVEL, Category, Design, Number, is_constant, spellings_by_level
-from .layout import Layout, read_by_name
+from .filling import CELLS_TO_LEARN_FROM, Filler
+from .layout import Layout, open_like, read_by_name
+from .leakage import leakage_notices
 from .roles import Roles, are_measurements, assign_roles
+from .splitting import WholeTable, draw_split, given_split
 
 ROWS_FOR_EACH_LEVEL = 5
+ROWS_TO_FIND_LEAKS = 5000
 TYPO_ADVICE = " For a column, there are data.categorical and data.drop; for a word that means missing, data.missing."
 
 
@@ -38,6 +43,8 @@ class Data:
     sources: Sources
     left_out: dict[str, str]  # column -> why
     fingerprint: str
+    split_notes: list[str]
+    leaks: list[str]  # notices of features that give the target away
 
     def terms(self, design: Design, rows: np.ndarray) -> np.ndarray:
         terms = np.empty((len(rows), len(design.term_names())))
@@ -51,7 +58,7 @@ def load(config: Config, data: Path, test_data: Path | None) -> Data:
     """Read, check and split, say what was found, and resolve the settings that depend on it."""
     settings, sides = config.data, table_sides(data, test_data)
     require(Side.validation not in sides, f"This recipe has no validation split. Move it out of {data}, or into train.")
-    named = (settings.target, settings.features, settings.drop, settings.categorical)
+    named = (settings.target, settings.features, settings.drop, settings.categorical, settings.numeric)
     table = open_table(sides[Side.train], settings, [*TARGET_NAMES, *(n for each in named for n in listed_names(each))])
     roles, markers = assign_roles(table, settings), Markers.parse(settings.missing)
     target = table.label(roles.target)
@@ -75,7 +82,17 @@ def load(config: Config, data: Path, test_data: Path | None) -> Data:
         sizes.append(len(tested.lines))
     markers.require_no_others([target, *numeric], numbers)
     targets, numbers = numbers[:, 0], numbers[:, 1:]
-    split = split_rows(targets, all_rows, sizes[0], unusable, config)
+
+    skipped = dict.fromkeys(np.flatnonzero(np.isnan(targets)).tolist(), "no target") | unusable
+    whole = WholeTable.read(table, roles.target, columns.decimal, markers)
+    if Side.test in sides:
+        test_table = open_like(sides[Side.test], [target, *numeric, *worded], layout, settings)
+        whole_test = WholeTable.read(test_table, test_table.column(target, "the model"), tested.decimal, markers)
+        test_rows = sizes[0] + np.flatnonzero(~np.isnan(targets[sizes[0] :]))
+        split, split_notes = given_split(whole, whole_test, all_rows, test_rows, skipped)
+    else:
+        split, split_notes = draw_split(whole, all_rows, skipped, config)
+    del whole  # it is as large as the table
 
     def design_from(rows: np.ndarray) -> Design:
         degree, intercept = config.model.degree, config.model.intercept
@@ -89,13 +106,30 @@ def load(config: Config, data: Path, test_data: Path | None) -> Data:
 
     held_out_design, design = design_from(split.train), design_from(all_rows)
     describe(design, roles.left_out, len(targets))
+    for each, rows in ((held_out_design, split.train), (design, all_rows)):
+        some = some_rows(rows, CELLS_TO_LEARN_FROM // len(design.term_names()))
+        if numeric:
+            terms = each.unfilled_terms(numbers[some], words[some])
+            each.filler = Filler.fit(terms, targets[some], len(numeric) * each.degree)
     split.describe()
+    some = some_rows(all_rows, ROWS_TO_FIND_LEAKS)
+    features = pd.DataFrame(numbers[some], columns=numeric), pd.DataFrame(words[some], columns=worded)
+    leaks = leakage_notices(pd.Series(targets[some], name=target), *features)
+    for note in [*split_notes, *leaks]:
+        say(note)
     for rows, which in ((split.train, "training"), (split.test, "test")):
         report_doubts(held_out_design, numbers[rows], words[rows], f"the {which} rows")
     config.resolve(len(all_rows))
     content = fingerprint((side.name, path) for side, path in sides.items())
     sources = Sources(sides, sizes, data)
-    return Data(numbers, words, targets, split, all_rows, held_out_design, design, sources, roles.left_out, content)
+    designs = held_out_design, design
+    return Data(
+        numbers, words, targets, split, all_rows, *designs, sources, roles.left_out, content, split_notes, leaks
+    )
+
+
+def some_rows(rows: np.ndarray, most: int) -> np.ndarray:
+    return rows if len(rows) <= most else np.random.default_rng(0).choice(rows, most, replace=False)
 
 
 def leave_out_useless(table: Table, roles: Roles, columns: Columns, rows: np.ndarray, config: Config) -> None:
@@ -115,7 +149,7 @@ def leave_out_useless(table: Table, roles: Roles, columns: Columns, rows: np.nda
         elif column not in roles.declared and are_measurements(list(levels)):
             reasons[column] = "numbers with a unit, which you must remove to use them"
         elif column not in roles.declared and len(rows) - blank < ROWS_FOR_EACH_LEVEL * len(levels):
-            reasons[column] = f"text with fewer than {ROWS_FOR_EACH_LEVEL} rows a value"
+            reasons[column] = f"text or codes with fewer than {ROWS_FOR_EACH_LEVEL} rows a value"
         else:
             report_spellings(table.label(column), list(levels.values()))
     roles.left_out |= {table.label(column): reason for column, reason in reasons.items()}
@@ -142,19 +176,6 @@ def report_spellings(name: str, levels: list[Counter[str]]) -> None:
         say(f"These values of {name} have one row each, so check them for typos: {listing(lone)}.")
 
 
-def split_rows(targets: np.ndarray, own: np.ndarray, own_size: int, unusable: dict[int, str], config: Config) -> Split:
-    """`own` are the usable rows of the data, which has `own_size`. Any rows after that are the user's test set."""
-    skipped = dict.fromkeys(np.flatnonzero(np.isnan(targets)).tolist(), "no target") | unusable
-    if len(targets) > own_size:
-        test = own_size + np.flatnonzero(~np.isnan(targets[own_size:]))
-        require(len(test), "The test set has no row with a target.")
-        return Split(own, own[:0], test, skipped)
-    fraction = config.data.test_fraction
-    held = min(max(round(fraction * len(own)), fraction > 0), len(own) - 2)
-    order = own if config.data.split == Order.ordered else np.random.default_rng(config.seed).permutation(own)
-    return Split(np.sort(order[: len(own) - held]), own[:0], np.sort(order[len(own) - held :]), skipped)
-
-
 def describe(design: Design, left_out: dict[str, str], rows: int) -> None:
     levels = [f"{category.name} ({len(category.levels):,} values)" for category in design.categories]
     for title, names in (("Numeric features", [number.name for number in design.numbers]), ("Categories", levels)):
@@ -179,7 +200,8 @@ def report_doubts(design: Design, numbers: np.ndarray, words: np.ndarray, rows: 
         if count := (np.abs(values - number.centre) > 5 * number.scale).sum():
             far.append(f"{number.name} ({count:,})")
     if missing:
-        say(f"Missing values in {rows} take the training median: {listing(missing, 30)}.")
+        how = "are estimated from the other features" if design.filler else "take the training median"
+        say(f"Missing values in {rows} {how}: {listing(missing, 30)}.")
     if far:
         say(f"Values in {rows} lie far outside the training range, so check their units: {listing(far, 30)}.")
     for category, cells in zip(design.categories, words.T, strict=True):

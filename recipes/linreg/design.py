@@ -10,7 +10,9 @@ import numpy as np
 from numpy.polynomial import polynomial
 
 from common.data.labels import NEVER_A_NAME, label_key
+from common.run.checkpoint import Arrays
 
+from .filling import Filler
 from .layout import Layout
 
 MISSING_LEVEL = "(missing)"
@@ -29,7 +31,7 @@ class Number:
     """
 
     name: str
-    median: float  # stands in for a missing value
+    median: float  # stands in for a missing value, in a model without a Filler
     centre: float
     scale: float
 
@@ -59,6 +61,8 @@ class Category:
     @classmethod
     def fit(cls, name: str, cells: Iterable[str], exact: bool, has_reference: bool) -> "Category":
         groups = sorted(spellings_by_level(cells, exact).items())
+        if groups[0][0] == MISSING_LEVEL:  # the first level is the reference, which must be a real value
+            groups.append(groups.pop(0))
         total = sum(group.total() for _, group in groups)
         levels = [key if key == MISSING_LEVEL else group.most_common(1)[0][0] for key, group in groups]
         return cls(name, levels, [group.total() / total for _, group in groups], exact, has_reference)
@@ -91,10 +95,15 @@ class Design:
     intercept: bool
     missing: str | None  # data.missing
 
+    def __post_init__(self) -> None:
+        self.filler: Filler | None = None  # no field, since it is saved with the weights and not in model.json
+
     @classmethod
-    def from_json(cls, saved: dict[str, Any]) -> "Design":
+    def from_saved(cls, saved: dict[str, Any], weights: Arrays) -> "Design":
         numbers, categories = [Number(**n) for n in saved["numbers"]], [Category(**c) for c in saved["categories"]]
-        return replace(cls(**saved), layout=Layout(**saved["layout"]), numbers=numbers, categories=categories)
+        design = replace(cls(**saved), layout=Layout(**saved["layout"]), numbers=numbers, categories=categories)
+        design.filler = Filler.from_arrays(weights)
+        return design
 
     def term_names(self) -> list[str]:
         powers = ["", *(f"^{power}" for power in range(2, self.degree + 1))]
@@ -103,9 +112,16 @@ class Design:
 
     def terms(self, numbers: np.ndarray, words: np.ndarray) -> np.ndarray:
         """(rows, terms) in float64, from the cells of the numeric and the worded features."""
+        if self.filler is None:
+            medians = [number.median for number in self.numbers]
+            return self.unfilled_terms(np.where(np.isnan(numbers), medians, numbers), words)
+        terms = self.unfilled_terms(numbers, words)
+        self.filler.fill(terms)
+        return terms
+
+    def unfilled_terms(self, numbers: np.ndarray, words: np.ndarray) -> np.ndarray:
         terms, start = np.empty((len(numbers), len(self.term_names()))), 0
         for number, x in zip(self.numbers, numbers.T, strict=True):
-            x = np.where(np.isnan(x), number.median, x)
             offset, divisor = number.first_term(self.intercept)
             powers = np.vander((x - number.centre) / number.scale, self.degree, increasing=True)
             terms[:, start : start + self.degree] = powers * ((x - offset) / divisor)[:, None]

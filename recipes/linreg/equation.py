@@ -24,12 +24,17 @@ class Equation:
 
     def text(self) -> str:
         rest = len(self.lines) - TERMS_PRINTED
-        lines = self.lines[:TERMS_PRINTED] + [f"... and {rest:,} more terms, in coefficients.csv"] * (rest > 0)
+        lines = self.lines[:TERMS_PRINTED]
+        if rest > 0:
+            lines.append(f"... and {rest:,} more terms, in coefficients.csv")
         return f"{self.target} = " + (" " if len(lines) < 4 else "\n    ").join(lines)
 
 
-def equation(design: Design, data: Whitened, weights: Arrays) -> Equation:
-    """`weights` are the loop's. On whitened terms their errors are independent and equal, so they map back simply."""
+def equation(design: Design, data: Whitened, weights: Arrays, has_filled_rows: bool) -> Equation:
+    """`weights` are the loop's. On whitened terms their errors are independent and equal, so they map back simply.
+
+    A row with a filled value has a larger error than the others, so with such rows the standard errors are robust.
+    """
     with np.errstate(all="ignore"):
         to_units, mapped = design.to_data_units(), data.map_back(weights)
         coefficients = to_units @ np.append(mapped["bias"], mapped["weight"])
@@ -40,16 +45,21 @@ def equation(design: Design, data: Whitened, weights: Arrays) -> Equation:
     )
     freedom = len(data) - len(data.kept) - data.intercept
     noise = root_mean_square(data.residuals(weights)) / np.sqrt(max(freedom, 1))
+    errors = noise * sensitivities
+    if has_filled_rows:
+        spread = data.robust_spread(weights) / np.sqrt(max(freedom, 1))
+        errors = np.hypot.reduce(np.abs(to_units @ data.to_terms() @ spread), axis=1)
     names = ["intercept", *design.term_names()]
     rows: list[tuple[str, float, float | None]] = []
     lines: list[str] = []
     for place in range(not design.intercept, len(names)):
         value, sensitivity = float(coefficients[place]), float(sensitivities[place])
-        rows.append((names[place], value, float(noise * sensitivity) if freedom > 0 and sensitivity else None))
+        rows.append((names[place], value, float(errors[place]) if freedom > 0 and sensitivity else None))
         value = value if abs(value) > 1e-14 * sensitivity else 0.0  # 0, and not its rounding, such as 3e-15
         sign = "- " if value < 0 else "+ "
         term = f"[{names[place]}]" if place > len(design.numbers) * design.degree else names[place]
-        lines.append((f"{sign}{abs(value):.10g}" if lines else f"{value:.10g}") + f" * {term}" * bool(place))
+        number = f"{sign}{abs(value):.10g}" if lines else f"{value:.10g}"
+        lines.append(f"{number} * {term}" if place else number)
     return Equation(design.layout.target, rows, lines)
 
 

@@ -13,6 +13,7 @@ from common.run.probe import replay_probe
 
 from .config import Config
 from .design import MISSING_LEVEL, Design
+from .filling import expected_values
 from .recipe import PROBE_TOLERANCE, Model, probe_rows
 
 doubles = partial(torch.tensor, dtype=torch.float64)  # the exporter would round a plain Python number to float32
@@ -21,38 +22,47 @@ doubles = partial(torch.tensor, dtype=torch.float64)  # the exporter would round
 class Equation(nn.Module):
     def __init__(self, design: Design, weights: Arrays) -> None:
         super().__init__()
-        self.count, weight = len(design.numbers), weights["weight"][0]
-        self.bias = doubles(weights["bias"])
+        self.count, self.degree = len(design.numbers), design.degree
+        self.weight, self.bias = doubles(weights["weight"][0]), doubles(weights["bias"])
         described = [(n.median, n.centre, n.scale, *n.first_term(design.intercept)) for n in design.numbers]
         self.median, self.centre, self.scale, self.offset, self.divisor = map(doubles, np.reshape(described, (-1, 5)).T)
-        start = self.count * design.degree
-        self.by_power = [doubles(weight[power : start : design.degree]) for power in range(design.degree)]
-        # For each category: what an unseen level adds to the prediction, and then what each level adds.
-        self.effects = []
-        for category in design.categories:
-            end = start + len(category.levels) - category.has_reference
-            effect = np.append([0.0] * category.has_reference, weight[start:end])
-            self.effects.append(doubles(np.append(effect @ category.shares, effect)))
-            start = end
+        # For each category: the terms of an unseen level, and the code for which each term is 1.
+        self.shares = [doubles(each.shares[each.has_reference :]) for each in design.categories]
+        self.codes = [doubles(range(each.has_reference, len(each.levels))) for each in design.categories]
+        self.sizes = [len(each.levels) for each in design.categories]
+        self.filler = [doubles(array) for array in design.filler.arrays().values()] if design.filler else []
+        self.steps = design.filler.steps() if design.filler else 0
 
     def forward(self, rows: Tensor) -> Tensor:  # (batch, numbers + categories)
-        parts = []
-        for place, effect in enumerate(self.effects, self.count):
-            code = rows[:, place : place + 1] + 1
-            is_level = (code >= 0) & (code < len(effect))  # an index of -2 would wrap round
-            parts.append(torch.where(is_level, effect[torch.where(is_level, code, 0).long()], torch.nan))
-        if self.count:
-            x = rows[:, : self.count]
+        parts = [self.powers(rows[:, : self.count])] if self.count else []
+        for place, (shares, codes, size) in enumerate(
+            zip(self.shares, self.codes, self.sizes, strict=True), self.count
+        ):
+            code = rows[:, place : place + 1]
+            one_hot = torch.where(code == -1, shares, (code == codes).double())
+            parts.append(torch.where((code >= -1) & (code < size) & (code == code.floor()), one_hot, torch.nan))
+        terms = torch.cat(parts, 1)
+        return ((self.filled(terms) if self.filler else terms) * self.weight).sum(1) + self.bias
+
+    def powers(self, x: Tensor) -> Tensor:
+        if not self.filler:
             x = torch.where(x.isnan(), self.median, x)
-            term = (x - self.offset) / self.divisor
-            for weight in self.by_power:
-                parts.append(term * weight)
-                term = term * ((x - self.centre) / self.scale)
-        return torch.cat(parts, 1).sum(1) + self.bias
+        powers = [(x - self.offset) / self.divisor]
+        while len(powers) < self.degree:
+            powers.append(powers[-1] * ((x - self.centre) / self.scale))
+        return torch.stack(powers, 2).flatten(1)
+
+    def filled(self, terms: Tensor) -> Tensor:
+        (mean, scale, precision), count = self.filler, self.count * self.degree
+        holes, scaled = terms[:, :count].isnan(), (terms - mean) / scale
+        expected = expected_values(torch.where(scaled.isnan(), 0, scaled), holes.double(), precision, self.steps)
+        numbers = torch.where(holes, expected * scale[:count] + mean[:count], terms[:, :count])
+        return torch.cat([numbers, terms[:, count:]], 1)
 
 
 def export(saved: RunFolder, config: Config) -> Export:
-    design, weights = Design.from_json(saved.read("model.json")), saved.weights()
+    weights = saved.weights()
+    design = Design.from_saved(saved.read("model.json"), weights)
     model, probe = Model(design, weights, config), probe_rows(design)
     replay_probe(saved, model.answer, PROBE_TOLERANCE)
     words = np.array(probe["words"], object).T

@@ -27,14 +27,20 @@ class Layout:
         return cls(table.label(target), names, table.separator, decimal)
 
 
-def read_by_name(
-    path: Path, numeric: list[str], worded: list[str], trained: Layout, settings: DataSettings, markers: Markers
-) -> Columns:
+def open_like(path: Path, wanted: list[str], trained: Layout, settings: DataSettings) -> Table:
+    """The table, with the training table's names if it has none of its own."""
     require(path.is_file(), f"{path} is a folder. Name a table file.")
-    wanted = [*numeric, *worded]
     table = open_table(path, settings, [*wanted, trained.target], False if trained.headerless else None)
     if not table.has_header or (trained.headerless and not set(wanted) <= set(table.names)):
         table.names, table.has_header = names_by_position(table, wanted, trained, settings), True
+    return table
+
+
+def read_by_name(
+    path: Path, numeric: list[str], worded: list[str], trained: Layout, settings: DataSettings, markers: Markers
+) -> Columns:
+    wanted = [*numeric, *worded]
+    table = open_like(path, wanted, trained, settings)
     found = [table.find(name, by_position=False) for name in wanted]
     # Names match in any case, but one column `D` is not both `d` and `D`.
     absent = [

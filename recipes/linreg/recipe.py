@@ -52,9 +52,9 @@ def train(run: Run) -> None:
     held_out_notices = notices(design, whitened, weights)
 
     # The held-out rows have done their job, and the equation should not go without them.
-    story = f"The saved model is this fit, to {len(split.train):,} rows." + " It never saw your test set." * bool(
-        len(split.test)
-    )
+    story = f"The saved model is this fit, to {len(split.train):,} rows."
+    if len(split.test):
+        story += " It never saw your test set."
     if len(data.all_rows) > len(split.train):
         del whitened  # before the next one takes as much memory
         design, story = (
@@ -63,8 +63,9 @@ def train(run: Run) -> None:
         )
         whitened = whiten(data, design, data.all_rows)
         weights = fit(run.another_fit("refit"), whitened)
-    fitted, saved = equation(design, whitened, weights), whitened.map_back(weights)
-    remarks = notices(design, whitened, weights)
+    fitted = equation(design, whitened, weights, bool(np.isnan(data.numbers).any(axis=1)[data.all_rows].any()))
+    saved = whitened.map_back(weights) | (design.filler.arrays() if design.filler else {})
+    remarks = data.leaks + notices(design, whitened, weights)
     remarks += [f"In the scored fit: {notice}" for notice in held_out_notices if notice not in remarks]
     write_csv(run.folder / "coefficients.csv", ["term", "coefficient", "standard_error"], fitted.rows)
     model = Model(design, saved, config)
@@ -72,6 +73,7 @@ def train(run: Run) -> None:
 
     residuals = whitened.residuals(weights) * whitened.y_scale
     details = {"equation": fitted, "story": story, "remarks": remarks, "left_out": data.left_out, "design": design}
+    details["split_notes"] = data.split_notes
     details["saved_plot"] = saved_fit_plot(data, model, residuals)
     results = score_regression(run, split, data.targets, guess, classical, data.sources.name_of, details)
     if classical and np.isclose(results.test["rmse"] or 0, classical["rmse"], rtol=1e-6, atol=1e-9 * whitened.y_scale):
@@ -85,7 +87,7 @@ def train(run: Run) -> None:
 
 def predict(saved: RunFolder, source: Path, config: Config) -> Iterator[list[Any]]:
     """The rows of the output, header first."""
-    design = Design.from_json(saved.read("model.json"))
+    design = Design.from_saved(saved.read("model.json"), saved.weights())
     numeric, worded = [number.name for number in design.numbers], [category.name for category in design.categories]
     markers = Markers.parse(design.missing)
     markers.add(Markers.parse(config.data.missing))
@@ -138,7 +140,8 @@ class Model:
     def __init__(self, design: Design, weights: Arrays, config: Config) -> None:
         self.design, self.batch_size = design, min(config.train.batch_size, ROWS_AT_ONCE)
         self.largest_weight = np.abs(weights["weight"]).max()
-        self.forward = backend_module(__package__, config).load(weights, len(design.term_names()), config.device)
+        layer = {name: weights[name] for name in ("weight", "bias")}
+        self.forward = backend_module(__package__, config).load(layer, len(design.term_names()), config.device)
 
     def predict(self, numbers: np.ndarray, words: np.ndarray) -> np.ndarray:
         values = np.empty(len(numbers))
@@ -157,6 +160,8 @@ def probe_rows(design: Design) -> dict[str, list[list[Any]]]:
     """Generated rows across each feature's range, and a last one of missing numbers and unseen categories."""
     rng = np.random.default_rng(0)
     numbers: list[list[Any]] = [[n.centre + n.scale * rng.uniform(-1, 1) for n in design.numbers] for _ in range(4)]
+    if design.numbers:
+        numbers[-1][0] = None  # to be filled from the rest of its row
     words = [[each.levels[rng.integers(len(each.levels))].swapcase() for each in design.categories] for _ in range(4)]
     return {"numbers": [*numbers, [None] * len(design.numbers)], "words": [*words, ["\u2603"] * len(design.categories)]}
 

@@ -4,14 +4,16 @@ import re
 from collections import Counter
 from dataclasses import dataclass, field
 
-from common.data.columns import are_numbers, filled_cells
+from common.console import say
+from common.data.columns import are_lists, are_numbers, filled_cells
 from common.data.markers import Markers
-from common.data.numbers import to_number
+from common.data.numbers import is_number, to_number
 from common.data.tables import Table, plain
 from common.data.targets import choose_target
 from common.errors import require
 
 from .config import Data
+from .dates import COMPACT_DATE, are_written_dates
 
 # Matched against a name's lower-case words, joined by spaces. "acid" and "UV index" are no identifiers.
 IDENTIFIER = re.compile(
@@ -19,15 +21,10 @@ IDENTIFIER = re.compile(
     r"|(row|record|case|s|sl|sr) ?(no|nr|num|number)|row ?(names?|index)?"
     r"|(customer|user|client|order|passenger|patient|student|employee|product|item|row|record|sample)id"
 )
-MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]{0,6}\.?"
-CLOCK = r"\d\d?(:\d\d(:\d\d([.,]\d+)?)?|\.\d\d\.\d\d)( ?[ap]m)?"
-DAY = (
-    r"\d{1,4}([-/.]) ?\d\d?\2 ?\d{1,4}\.?|(19|20)\d\d[-/][01]\d|[01]?\d[-/](19|20)\d\d|\d{4}年\d\d?月(\d\d?日)?"
-    rf"|([a-z]+day,? |[a-z]{{3}},? )?(\d{{1,4}}(st|nd|rd|th|\.)?[- /]?{MONTH}|{MONTH}[- /]\d+(st|nd|rd|th)?)"
-    rf"(,?[- /]?\d{{2,4}})?"
+CODE_NAME = re.compile(
+    r"(?!.*\b(per|of|in|by|to)\b)(.* )?(zip5?|(zip|post|postal|pin|area)? ?code|postal|plz|cep|fips|naics|sic|sku|tract"
+    r"|district|region|county|municipality|ward|zone|store|branch|department|category|type)( no| number)?"
 )
-DATE = re.compile(rf"({DAY})(,?[ T]{CLOCK}.{{0,9}})?|{CLOCK}", re.IGNORECASE)
-COMPACT_DATE = re.compile(r"(19|20)\d\d(0[1-9]|1[0-2])(0[1-9]|[12]\d|3[01])(T?\d{6})?")
 NUMBER_WITH_UNIT = re.compile(r"[-+]?\d[\d.,]* ?(\D{1,8}\d?)")
 
 
@@ -48,7 +45,8 @@ def assign_roles(table: Table, settings: Data) -> Roles:
         f"{table.label(roles.target)!r} is the target, so it cannot be in data.features, data.drop or "
         "data.categorical. Name another target with data.target.",
     )
-    wanted = [*chosen, *roles.declared] if chosen else range(len(table.names))
+    numeric = table.columns(settings.numeric, "data.numeric")
+    wanted = [*chosen, *roles.declared, *numeric] if chosen else range(len(table.names))
     wanted = [column for column in dict.fromkeys(wanted) if column != roles.target and column not in dropped]
     for column, cells in filled_cells(table, wanted, Markers.parse(settings.missing)).items():
         name = table.label(column)
@@ -57,11 +55,19 @@ def assign_roles(table: Table, settings: Data) -> Roles:
             roles.worded.append(column)
         elif not cells:
             roles.left_out[name] = "empty"
+        elif column in numeric:
+            roles.numeric.append(column)
         elif is_identifier(name) and not chosen:
             roles.left_out[name] = "an identifier"
+        elif are_numbers(cells) and are_codes(name, cells):
+            say(f"{name} looks like codes, and not quantities. data.numeric takes it as a number.")
+            roles.worded.append(column)
+        elif are_lists(cells):
+            say(f"The cells of {name} look like lists of options, and not decimals. data.numeric takes it as a number.")
+            roles.worded.append(column)
         elif are_numbers(cells) and (chosen or not are_numeric_dates(name, cells)):
             roles.numeric.append(column)
-        elif are_numbers(cells) or 2 * sum(bool(DATE.fullmatch(cell)) for cell in cells) > len(cells):
+        elif are_numbers(cells) or are_written_dates(cells):
             roles.left_out[name] = "dates or times"
         else:
             roles.worded.append(column)
@@ -76,6 +82,15 @@ def name_words(name: str) -> list[str]:
 def is_identifier(name: str) -> bool:
     """By name alone: a column that counts 1, 2, 3 may well be the x of a series."""
     return name != "NO" and bool(IDENTIFIER.fullmatch(" ".join(name_words(name))))  # NO is nitric oxide
+
+
+def are_codes(name: str, cells: list[str]) -> bool:
+    """Whole numbers that name things: under a name such as `zip` or `region`, or repeating with a leading zero."""
+    values = set(cells)
+    is_named = bool(CODE_NAME.fullmatch(" ".join(name_words(name))))
+    is_padded = any(re.fullmatch(r"0\d{4,}", value) for value in values) and 5 * len(values) <= len(cells)
+    are_whole = all(re.fullmatch(r"\d+(\.0)?", value) for value in values if is_number(value))
+    return len(values) > 2 and are_whole and (is_named or is_padded)
 
 
 def are_measurements(values: list[str]) -> bool:

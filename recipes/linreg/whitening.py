@@ -53,6 +53,15 @@ class Whitened:
         residuals = self.residuals(weights)
         return float(np.hypot.reduce([*(residuals @ self.x / len(self)), residuals.mean() * self.intercept]))
 
+    def robust_spread(self, weights: Arrays) -> np.ndarray:
+        """A matrix S for which S @ S.T / rows is White's covariance of the loop's (bias, weights)."""
+        residuals, triangle = self.residuals(weights), np.empty((0, 1 + len(self.kept)))
+        for start in range(0, len(self), ROWS_AT_ONCE):
+            own = residuals[start : start + ROWS_AT_ONCE, None]
+            gradients = np.hstack([own, own * self.x[start : start + ROWS_AT_ONCE]])
+            triangle = np.asarray(np.linalg.qr(np.vstack([triangle, gradients]), mode="r"))
+        return triangle.T / np.sqrt(len(self))
+
     def to_terms(self) -> np.ndarray:
         """The matrix from the loop's (bias, weights) to those for the terms, before `y_mean` is added to the bias."""
         matrix = np.zeros((1 + len(self.mean), 1 + len(self.kept)))

@@ -1,0 +1,101 @@
+"""A missing number's terms take their expected values, given the other terms of the row.
+
+A median would break the relation between correlated features, and can reverse the sign of a coefficient.
+"""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from common.run.checkpoint import Arrays
+
+MAX_STEPS = 30
+CELLS_TO_LEARN_FROM = 2_000_000
+
+
+@dataclass
+class Filler:
+    """The terms as a multivariate normal distribution. Those of numbers come first, and only they can be missing."""
+
+    mean: np.ndarray
+    scale: np.ndarray
+    precision: np.ndarray  # (terms, terms of numbers): columns of the inverse covariance of the scaled terms
+
+    @classmethod
+    def fit(cls, terms: np.ndarray, targets: np.ndarray, numeric_terms: int) -> "Filler":
+        """The target helps to learn how the terms vary together. It has no part in filling a row."""
+        known = np.ma.masked_invalid(np.column_stack([terms, targets / (np.abs(targets).max() or 1)]))
+        centre, scale = known.mean(axis=0).filled(0), known.std(axis=0).filled(0)
+        scale[scale < 1e-12] = 1
+        mean, covariance = normal_fit(((known - centre) / scale).filled(0), np.isnan(terms[:, :numeric_terms]))
+        precision = np.linalg.inv(covariance[:-1, :-1])[:, :numeric_terms]
+        return cls((centre + mean * scale)[:-1], scale[:-1], np.ascontiguousarray(precision))
+
+    @classmethod
+    def from_arrays(cls, saved: Arrays) -> "Filler | None":
+        """None for a model that fills with medians."""
+        return cls(saved["fill.mean"], saved["fill.scale"], saved["fill.precision"]) if "fill.mean" in saved else None
+
+    def arrays(self) -> Arrays:
+        return {"fill.mean": self.mean, "fill.scale": self.scale, "fill.precision": self.precision}
+
+    def steps(self) -> int:
+        """One step for each hole would be exact, but for rounding."""
+        return min(2 * self.precision.shape[1], MAX_STEPS)
+
+    def fill(self, terms: np.ndarray) -> None:
+        """Replace each NaN, in place."""
+        rows, count = np.flatnonzero(np.isnan(terms).any(axis=1)), self.precision.shape[1]
+        holes, scaled = np.isnan(terms[rows, :count]), np.nan_to_num((terms[rows] - self.mean) / self.scale)
+        expected = expected_values(scaled, holes, self.precision, self.steps()) * self.scale[:count] + self.mean[:count]
+        terms[rows, :count] = np.where(holes, expected, terms[rows, :count])
+
+
+def expected_values(centred: Any, holes: Any, precision: Any, steps: int) -> Any:
+    """The conditional mean in each hole, and 0 elsewhere. `centred` is 0 in the holes, which are in its first columns.
+
+    Conjugate gradients solve for all rows at once. They need only arithmetic, so the ONNX export runs this on tensors.
+    """
+    among_holes = precision[: holes.shape[1]]
+    residual = direction = -(centred @ precision) * holes
+    solution, size = 0 * residual, (residual * residual).sum(1)[:, None]
+    for _ in range(steps):
+        change = (direction @ among_holes) * holes
+        step = size / (direction * change).sum(1)[:, None].clip(min=1e-30)  # not 0 / 0, once a row is solved
+        solution, residual = solution + step * direction, residual - step * change
+        last_size, size = size, (residual * residual).sum(1)[:, None]
+        direction = residual + size / last_size.clip(min=1e-30) * direction
+    return solution
+
+
+def normal_fit(values: np.ndarray, holes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Mean and covariance by stochastic EM: draw values for the holes, estimate again, and average the later rounds.
+
+    It overwrites the holes of `values`, whose columns are standardised.
+    """
+
+    def estimate() -> tuple[np.ndarray, np.ndarray]:
+        centred = values - values.mean(axis=0)
+        # One row's worth of independence keeps the matrix invertible.
+        return values.mean(axis=0), (centred.T @ centred + np.eye(values.shape[1])) / len(values)
+
+    mean, covariance = estimate()
+    if not holes.any():
+        return mean, covariance
+    rounds = int(np.clip(6 / (1.001 - holes.mean(axis=0).max()), 15, 150))  # an emptier column settles more slowly
+    rows, count, rng = np.flatnonzero(holes.any(axis=1)), holes.shape[1], np.random.default_rng(0)
+    holes, steps = holes[rows], min(holes.sum(axis=1).max(), MAX_STEPS)
+    mean_sum, covariance_sum = np.zeros_like(mean), np.zeros_like(covariance)
+    for done in range(2 * rounds):
+        # Draw whole rows, and then move their holes by what the true values of the other cells imply.
+        draws = mean + rng.standard_normal((len(rows), len(mean))) @ np.linalg.cholesky(covariance).T
+        gaps = values[rows] - draws
+        gaps[:, :count][holes] = 0
+        drawn = draws[:, :count] + expected_values(gaps, holes, np.linalg.inv(covariance)[:, :count], steps)
+        values[rows, :count] = np.where(holes, drawn, values[rows, :count])
+        mean, covariance = estimate()
+        if done >= rounds:
+            mean_sum += mean
+            covariance_sum += covariance
+    return mean_sum / rounds, covariance_sum / rounds

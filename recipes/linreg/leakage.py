@@ -1,0 +1,77 @@
+"""Features that give the target away: a copy of it in another form, or parts that add or multiply up to it."""
+
+import numpy as np
+import pandas as pd
+
+from common.console import listing
+
+PERFECT = 0.99995  # an R² that is printed as 1.0000
+LEAST_ROWS = 20
+MOST_PARTS = 20
+
+
+def leakage_notices(targets: pd.Series, numbers: pd.DataFrame, words: pd.DataFrame) -> list[str]:
+    target, y = targets.name, targets / targets.abs().max()
+    x = numbers / numbers.abs().max()
+    # A category stands for its rows' mean target. With a value for each row or two, any category would match.
+    means = {name: y.groupby(cells).transform("mean") for name, cells in words.items()}
+    means = {name: mean for name, mean in means.items() if 5 * mean.nunique() <= len(y)}
+    copies = [str(name) for name, column in [*x.items(), *means.items()] if rises_or_falls_with(column, y)]
+    found = []
+    if copies:
+        found.append(f"The target, {target}, may be among the features in disguise, as {listing(copies)}.")
+
+    x = x.drop(columns=copies, errors="ignore")
+    if parts := exact_parts(x, y):
+        found.append(f"With the right weights, {listing(parts, MOST_PARTS)} add up to the target, {target}.")
+    elif parts := exact_parts(np.log(x.loc[:, x.min() >= 0].where(x > 0)), np.log(y.where(y > 0))):
+        found.append(f"The target, {target}, is a product or ratio of {listing(parts, MOST_PARTS)}.")
+    advice = "If that is not known before the target is, the score is not true: leave it out with data.drop."
+    return [f"{notice} {advice}" for notice in found]
+
+
+def rises_or_falls_with(column: pd.Series, y: pd.Series) -> bool:
+    """Whether the column puts the rows in the target's order, as any rounding, rescaling or logarithm of it does."""
+    column, y = column[column.notna()], y[column.notna()]
+    if len(y) < LEAST_ROWS or column.nunique() < 2 or y.nunique() < 2:
+        return False
+    correlation = column.rank().corr(y.rank())
+    rising = column.to_numpy() * np.sign(correlation)
+    never_turns_back = (np.diff(rising[np.lexsort([rising, y])]) >= 0).all()
+    # A flag for the one or two highest rows never turns back either, and it says little about the rest.
+    return bool(correlation**2 > PERFECT or (never_turns_back and abs(correlation) > 0.8))
+
+
+def exact_parts(x: pd.DataFrame, y: pd.Series) -> list[str]:
+    """A few columns of which the target is a linear function, or none."""
+    for most_missing in (0, 0.2, 0.9):  # a column with many holes leaves few complete rows in which to try the others
+        usable = x.loc[y.notna(), x[y.notna()].isna().mean() <= most_missing].dropna()
+        if len(usable) < LEAST_ROWS or y[usable.index].nunique() < 2:
+            continue
+        if parts := forward_selection(usable.to_numpy(), y[usable.index].to_numpy()):
+            return list(usable.columns[parts])
+    return []
+
+
+def forward_selection(x: np.ndarray, y: np.ndarray) -> list[int]:
+    """Add the column that helps most until the fit is perfect, and then remove those that it does not need."""
+    x, y = x - x.mean(axis=0), y - y.mean()
+
+    def is_perfect(columns: list[int]) -> bool:
+        residuals = y - x[:, columns] @ np.linalg.lstsq(x[:, columns], y, rcond=None)[0]
+        return bool(residuals @ residuals < (1 - PERFECT) * (y @ y))
+
+    chosen: list[int] = []
+    unexplained = x.copy()
+    for _ in range(min(MOST_PARTS, x.shape[1], len(y) // 4)):
+        lengths = np.linalg.norm(unexplained, axis=0) + 1e-12
+        best = int(np.argmax(np.abs(y @ unexplained) / lengths))
+        direction = unexplained[:, best] / lengths[best]
+        unexplained -= np.outer(direction, direction @ unexplained)
+        chosen.append(best)
+        if is_perfect(chosen):
+            for column in chosen.copy():
+                if len(chosen) > 1 and is_perfect([other for other in chosen if other != column]):
+                    chosen.remove(column)
+            return sorted(chosen)
+    return []
