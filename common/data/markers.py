@@ -70,10 +70,12 @@ def likely_markers(column: np.ndarray) -> dict[float, int]:
         ordered, ordered_counts = values[outward], counts[outward]
         for place in range(len(values))[-3:]:  # there may be several, as in -999 and -998
             value, count = float(ordered[place]), int(ordered_counts[place])
-            is_round = ROUND_NEGATIVE.fullmatch(f"{value:.15g}") and (count > 1 or (values < 0).sum() == 1)
             nearest = [other for other in ordered[:place][-15:].tolist() if not _is_code(other)][-10:]
-            is_far = len(nearest) > 1 and abs(value - nearest[-1]) >= 10 * np.abs(np.diff(nearest)).mean()
-            if is_far and (is_round or _is_code(value)):
+            if len(nearest) < 2 or abs(value - nearest[-1]) < 10 * np.abs(np.diff(nearest)).mean():
+                continue
+            # Among other negative values, a round one may well be the end of a tail.
+            stands_out = value < 0 <= nearest[-1] or (count > 1 and value < 2 * nearest[-1])
+            if _is_code(value) or (ROUND_NEGATIVE.fullmatch(f"{value:.15g}") and stands_out):
                 found[value] = count
     return found
 

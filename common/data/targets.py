@@ -74,13 +74,13 @@ def choose_target(table: Table, settings: TargetSettings, inputs: list[int]) -> 
         )
     cells = filled_cells(table, [target], markers)[target]
     require(
-        are_numbers(cells),
-        f"{table.path}: the target, {table.label(target)!r}, must hold numbers, and it holds "
-        f"{listing(map(repr, dict.fromkeys(cells)), 3) or 'nothing'}. Name another column with data.target.",
-    )
-    require(
         settings.decimal or not are_lists(cells),
         f"{table.path}: the cells of the target, {table.label(target)!r}, look like lists of options. "
         "Name another column with data.target or, if they are decimals, set data.decimal=comma.",
+    )
+    require(
+        are_numbers(cells),
+        f"{table.path}: the target, {table.label(target)!r}, must hold numbers, and it holds "
+        f"{listing(map(repr, dict.fromkeys(cells)), 3) or 'nothing'}. Name another column with data.target.",
     )
     return target

@@ -20,7 +20,7 @@ from common.errors import require
 
 from .config import MAX_CELLS, MAX_TERMS, ROWS_AT_ONCE, Config
 from .design import MISSING_LEVEL, Category, Design, Number, is_constant, spellings_by_level
-from .filling import CELLS_TO_LEARN_FROM, Filler
+from .filling import Filler, rows_to_learn_from
 from .layout import Layout, open_like, read_by_name
 from .leakage import leakage_notices
 from .roles import Roles, are_measurements, assign_roles
@@ -106,11 +106,9 @@ def load(config: Config, data: Path, test_data: Path | None) -> Data:
 
     held_out_design, design = design_from(split.train), design_from(all_rows)
     describe(design, roles.left_out, len(targets))
-    for each, rows in ((held_out_design, split.train), (design, all_rows)):
-        some = some_rows(rows, CELLS_TO_LEARN_FROM // len(design.term_names()))
-        if numeric:
-            terms = each.unfilled_terms(numbers[some], words[some])
-            each.filler = Filler.fit(terms, targets[some], len(numeric) * each.degree)
+    if numeric:
+        add_filler(held_out_design, numbers, words, targets, split.train)
+        add_filler(design, numbers, words, targets, all_rows)
     split.describe()
     some = some_rows(all_rows, ROWS_TO_FIND_LEAKS)
     features = pd.DataFrame(numbers[some], columns=numeric), pd.DataFrame(words[some], columns=worded)
@@ -126,6 +124,12 @@ def load(config: Config, data: Path, test_data: Path | None) -> Data:
     return Data(
         numbers, words, targets, split, all_rows, *designs, sources, roles.left_out, content, split_notes, leaks
     )
+
+
+def add_filler(design: Design, numbers: np.ndarray, words: np.ndarray, targets: np.ndarray, rows: np.ndarray) -> None:
+    rows = some_rows(rows, rows_to_learn_from(len(design.term_names())))
+    terms = design.unfilled_terms(numbers[rows], words[rows])
+    design.filler = Filler.fit(terms, targets[rows], len(design.numbers) * design.degree)
 
 
 def some_rows(rows: np.ndarray, most: int) -> np.ndarray:

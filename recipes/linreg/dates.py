@@ -23,6 +23,8 @@ COMPACT_DATE = re.compile(r"(19|20)\d\d(0[1-9]|1[0-2])(0[1-9]|[12]\d|3[01])(T?\d
 YEAR_NAME = re.compile(r"(?!.*per).*(year|yr)|year(?!s|ly).*|jahr|año|ano|anno|année|年份?")
 DAY_NUMBER_NAME = re.compile(r".*date(time)?|period|(year)?month")  # 45296 in a spreadsheet, or 202401
 UNIX_TIME_NAME = re.compile(r".*time|.*timestamp.*|ts|epoch|(created|updated)(at|utc)?")
+RESPELLINGS = {"月$|日": "", "[年月]": "-", r"^(Q\d).(\d+)$": r"\2\1", " Q": "Q"}  # into forms that pandas reads
+OTHER_FORMATS = ["ISO8601", "%b-%y", "%y-%m-%d", "%d.%m.%y", "%YM%m", "%H:%M:%S", "%H.%M.%S"]  # not always guessed
 SAMPLE = 1000
 
 
@@ -48,15 +50,15 @@ def written_dates(cells: np.ndarray) -> Iterator[np.ndarray]:
     """The cells as seconds, in each reading that fits nearly all of them, such as day first and month first."""
     places, spellings = pd.factorize(cells)
     is_date = np.array([bool(DATE.fullmatch(cell) or COMPACT_DATE.fullmatch(cell)) for cell in spellings])
-    texts = pd.Series(spellings[is_date]).replace(
-        {"[年月]": "-", "-?日|-$": "", " Q": "Q", r"^(Q\d).(\d+)$": r"\2\1"}, regex=True
-    )
+    texts = pd.Series(spellings[is_date], dtype=object)
+    for pattern, replacement in RESPELLINGS.items():
+        texts = texts.str.replace(pattern, replacement, regex=True)
     if texts.empty:
         return
     with warnings.catch_warnings(action="ignore"):  # pandas warns of each doubt about the order of day and month
         guesses = [(guess_datetime_format(texts[0], dayfirst=first), first) for first in (False, True)]
     readings = [(form, first) for form, first in guesses if form]
-    readings += [("ISO8601", False), ("%b-%y", False), ("%y-%m-%d", False), ("%YM%m", False)]
+    readings += [(form, False) for form in OTHER_FORMATS]
     found = False
     for form, day_first in [*readings, ("mixed", False), ("mixed", True)]:
         if form == "mixed" and not day_first and found:
@@ -65,7 +67,8 @@ def written_dates(cells: np.ndarray) -> Iterator[np.ndarray]:
             seconds, found = np.full(len(spellings), np.nan), True
             seconds[is_date] = _seconds(texts, form, day_first)
             # A time of day starts again each day. It orders the rows only if they all lie in one.
-            if not re.fullmatch(CLOCK, texts[0], re.IGNORECASE) or not min(steps(seconds[places])):
+            is_time_of_day = form.startswith("%H") or re.match(r"\d+:", texts[0])
+            if not is_time_of_day or 0 in steps(seconds[places]):
                 yield seconds[places]
 
 

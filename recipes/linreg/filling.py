@@ -11,7 +11,11 @@ import numpy as np
 from common.run.checkpoint import Arrays
 
 MAX_STEPS = 30
-CELLS_TO_LEARN_FROM = 2_000_000
+
+
+def rows_to_learn_from(terms: int) -> int:
+    """About two million cells, and enough rows for a covariance matrix."""
+    return max(2_000_000 // terms, 4 * terms)
 
 
 @dataclass
@@ -75,10 +79,12 @@ def normal_fit(values: np.ndarray, holes: np.ndarray) -> tuple[np.ndarray, np.nd
     It overwrites the holes of `values`, whose columns are standardised.
     """
 
+    # A few rows' worth of independence keeps the matrix invertible, and steadies it where the rows have many holes.
+    prior = max(1, holes.sum(axis=1).mean()) * np.eye(values.shape[1])
+
     def estimate() -> tuple[np.ndarray, np.ndarray]:
         centred = values - values.mean(axis=0)
-        # One row's worth of independence keeps the matrix invertible.
-        return values.mean(axis=0), (centred.T @ centred + np.eye(values.shape[1])) / len(values)
+        return values.mean(axis=0), (centred.T @ centred + prior) / len(values)
 
     mean, covariance = estimate()
     if not holes.any():

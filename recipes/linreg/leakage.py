@@ -14,20 +14,27 @@ def leakage_notices(targets: pd.Series, numbers: pd.DataFrame, words: pd.DataFra
     target, y = targets.name, targets / targets.abs().max()
     x = numbers / numbers.abs().max()
     # A category stands for its rows' mean target. With a value for each row or two, any category would match.
-    means = {name: y.groupby(cells).transform("mean") for name, cells in words.items()}
-    means = {name: mean for name, mean in means.items() if 5 * mean.nunique() <= len(y)}
+    means = {name: y.groupby(cells).transform("mean") for name, cells in words.items() if 5 * cells.nunique() <= len(y)}
     copies = [str(name) for name, column in [*x.items(), *means.items()] if rises_or_falls_with(column, y)]
-    found = []
-    if copies:
-        found.append(f"The target, {target}, may be among the features in disguise, as {listing(copies)}.")
 
     x = x.drop(columns=copies, errors="ignore")
-    if parts := exact_parts(x, y):
-        found.append(f"With the right weights, {listing(parts, MOST_PARTS)} add up to the target, {target}.")
-    elif parts := exact_parts(np.log(x.loc[:, x.min() >= 0].where(x > 0)), np.log(y.where(y > 0))):
-        found.append(f"The target, {target}, is a product or ratio of {listing(parts, MOST_PARTS)}.")
-    advice = "If that is not known before the target is, the score is not true: leave it out with data.drop."
-    return [f"{notice} {advice}" for notice in found]
+    logs = np.log(x.loc[:, x.min() >= 0].where(x > 0)), np.log(y.where(y > 0))
+    sums = exact_parts(x, y)
+    products = [] if sums else exact_parts(*logs)
+    if len(sums + products) == 1:
+        copies, sums, products = copies + sums + products, [], []
+
+    findings = [
+        (copies, "may be the target in disguise"),
+        (sums, "add up to the target, with the right weights"),
+        (products, "give the target as a product or a ratio"),
+    ]
+    return [
+        f"{listing(names, MOST_PARTS)} {finding}. The score is true only if each feature is known before {target}. "
+        "Leave out any other with data.drop."
+        for names, finding in findings
+        if names
+    ]
 
 
 def rises_or_falls_with(column: pd.Series, y: pd.Series) -> bool:
@@ -56,15 +63,18 @@ def exact_parts(x: pd.DataFrame, y: pd.Series) -> list[str]:
 def forward_selection(x: np.ndarray, y: np.ndarray) -> list[int]:
     """Add the column that helps most until the fit is perfect, and then remove those that it does not need."""
     x, y = x - x.mean(axis=0), y - y.mean()
+    rounding = (np.diff(np.unique(y)).min() / 2) ** 2 / y.var()  # what the target's last digit may leave unexplained
+    most_unexplained = np.clip(rounding, 1 - PERFECT, 0.001)
 
     def is_perfect(columns: list[int]) -> bool:
         residuals = y - x[:, columns] @ np.linalg.lstsq(x[:, columns], y, rcond=None)[0]
-        return bool(residuals @ residuals < (1 - PERFECT) * (y @ y))
+        return bool(residuals @ residuals < most_unexplained * (y @ y))
 
     chosen: list[int] = []
-    unexplained = x.copy()
+    unexplained = x / (np.linalg.norm(x, axis=0) + 1e-300)
     for _ in range(min(MOST_PARTS, x.shape[1], len(y) // 4)):
-        lengths = np.linalg.norm(unexplained, axis=0) + 1e-12
+        lengths = np.linalg.norm(unexplained, axis=0)
+        lengths[lengths < 1e-8] = np.inf  # of a column that the chosen ones explain, only rounding is left
         best = int(np.argmax(np.abs(y @ unexplained) / lengths))
         direction = unexplained[:, best] / lengths[best]
         unexplained -= np.outer(direction, direction @ unexplained)

@@ -121,6 +121,7 @@ def test_size(rows: int, fraction: float) -> int:
 def hold_out(groups: np.ndarray, fraction: float, rng: np.random.Generator) -> np.ndarray:
     """A mask of about this fraction of the rows, in whole groups."""
     _, first, group, sizes = np.unique(groups, return_index=True, return_inverse=True, return_counts=True)
-    drawn = rng.permutation(np.argsort(first))[::-1]
+    shuffled = rng.permutation(len(groups))[::-1]
+    drawn = group[shuffled[np.isin(shuffled, first)]]  # a group goes where its first row does
     rows_before = np.cumsum(sizes[drawn]) - sizes[drawn]
     return np.isin(group, drawn[rows_before < test_size(len(groups), fraction)])

@@ -38,6 +38,11 @@ def test_summaries_anywhere_and_names_that_only_look_like_them(tmp_path, rows, l
     assert summary_lines(tmp_path, rows) == lines
 
 
+def test_a_last_row_that_is_a_sum_by_accident(tmp_path):
+    assert summary_lines(tmp_path, "a,2,10|b,2,10|c,4,20|d,8,40|e,16,80|f,32,160") == []
+    assert summary_lines(tmp_path, "a,2,10|b,3,15|c,4,20|d,5,25|e,6,30|,20,100") == [7]
+
+
 RNG = np.random.default_rng(0)
 BELL, TAILED = RNG.normal(20, 8, 500).round(1), RNG.lognormal(5, 1.2, 500).round()
 
@@ -48,6 +53,11 @@ BELL, TAILED = RNG.normal(20, 8, 500).round(1), RNG.lognormal(5, 1.2, 500).round
         (BELL, [-200] * 2),
         (BELL, [-999] * 5 + [-998] * 3 + [9999] * 4),
         (BELL, [99] * 3),
+        (BELL, [-9999]),
+        (BELL, [999.9]),
+        (BELL, [-32768, 9.96921e36]),
+        (np.arange(18.0, 80), [-1]),
+        (np.arange(1.0, 6), [-9]),
         (BELL * 6, [-200] * 100),
         (TAILED, [-200] * 2),
         (np.arange(12.0), [-999] * 2),
@@ -70,8 +80,14 @@ def test_markers_are_found(column, markers):
         np.repeat(2.0 ** np.arange(14), 5),
         np.repeat([1.0, 2, 3, 500], 20),
         np.repeat(np.arange(-1.0, 100), 3),
+        np.append(np.arange(40.0), [150] * 2),
+        np.append(np.arange(24.0), [120] * 40),
+        np.minimum(TAILED, 999),
+        np.repeat([199.0, 299, 499, 999], 9),
+        np.append(np.linspace(-2.2, 2.2, 200), [-3] * 3),
     ],
-    ids=["bell", "long tail", "zeros", "one outlier", "capped", "doublings", "codes", "from -1"],
+    ids=["bell", "long tail", "zeros", "one outlier", "capped", "doublings", "codes", "from -1"]
+    + ["repeated extreme", "cap beyond a gap", "cap of nines", "prices", "round end of a tail"],
 )
 def test_real_values_are_no_markers(column):
     assert likely_markers(column) == {}

@@ -114,9 +114,9 @@ def test_missing_values_are_counted(train):
     frame = homes()
     frame.loc[:2, "y"], frame.loc[10:13, "area"], frame.loc[20:25, "town"] = np.nan, np.nan, None
     run = train(frame, "data.split=ordered")
-    assert "3 skipped: no target" in train.out and "training median: area (4)" in train.out
+    assert "3 skipped: no target" in train.out and "from the other features: area (4)" in train.out
     assert read_json(run / "metrics.json")["rows"] == {"train": 46, "validation": 0, "test": 11, "skipped": 3}
-    assert "town=Ely" in coefficients(run)  # against (missing), which is a level of its own
+    assert list(coefficients(run))[3:] == ["town=Hull", "town=York", "town=(missing)"]  # each against Ely
 
 
 def test_a_marker_stops_the_run_until_it_is_declared_or_kept(check, cli, save, train):
@@ -206,3 +206,55 @@ def test_names_stay_text(train):
     assert list(coefficients(run))[1] == "'=1+1"
     page = (run / "report.html").read_text(encoding="utf-8")
     assert "<script>" not in page and "&lt;script&gt;" in page and page.count("data:image/png") == 3
+
+
+@pytest.mark.parametrize("name", ["zip", "Postal Code", "region", "where"])
+def test_codes_are_categories(train, name):
+    frame = homes()
+    coded = frame.assign(town=frame.town.map({"Ely": "02134", "Hull": "60614", "York": "94110"}))
+    coded = coded.rename(columns={"town": name})
+    assert list(coefficients(train(coded)).values()) == pytest.approx(list(coefficients(train(frame)).values()))
+    assert name in coefficients(train(coded, f"data.numeric={name}"))
+
+
+def test_counts_named_after_codes_are_numbers(check):
+    frame = homes().assign(**{"lines of code": range(60), "staff per store": [1, 2, 3] * 20})
+    assert "features: area, age, lines of code, staff per store." in check(frame)
+
+
+@pytest.mark.parametrize("answers", [["1", "2", "4", "1,4", "2,4", "1,2"], ["3", "1, 3, 5"], ["1", "2", "2;1"]])
+def test_lists_of_options_are_categories(check, answers):
+    frame = homes().assign(ticked=np.resize(answers, 60))
+    assert f"ticked ({len(answers)} values)" in check(frame)
+    assert "look like lists" in check(frame, "data.target=ticked", fails=True)
+
+
+@pytest.mark.parametrize("values", [[1, 1.5, 2, 2.5, 4.5, 5], [1.2, 1.3, 1.7, 2], [1, 1.2, 2, 2.2]])
+def test_short_decimal_commas_are_no_lists(check, values):
+    cells = [f"{value:g}".replace(".", ",") for value in values]
+    assert "features: age, grade." in check(
+        homes().round().drop(columns="area").assign(grade=np.resize(cells, 60)), float_format="%d"
+    )
+
+
+@pytest.mark.parametrize(
+    "disguise",
+    [
+        lambda y: y * 0.3 + 7,
+        lambda y: (y / 100).round(),
+        lambda y: np.log(y + 100).round(2),
+        lambda y: (1 / (y + 100)).mask(y.index % 3 == 0),
+        lambda y: pd.qcut(y, 3, labels=["low", "mid", "high"]),
+    ],
+)
+def test_a_disguised_target_is_named(check, disguise):
+    assert "\nother may be the target in disguise" in check(homes().assign(other=lambda frame: disguise(frame.y)))
+
+
+def test_parts_of_the_target_are_named_and_honest_features_are_not(check, train):
+    frame = homes().assign(rest=lambda frame: frame.y - frame.age)
+    run = train(frame)
+    assert "age, rest add up to the target" in train.out
+    assert "age, rest add up to the target" in (run / "report.html").read_text(encoding="utf-8")
+    assert "area, rate give the target as a product" in check(homes().assign(rate=lambda frame: frame.y / frame.area))
+    assert "data.drop" not in check(homes())

@@ -12,7 +12,7 @@ def test_onnx_and_its_description_give_what_predict_does(settings, cli, train, s
     table = homes().assign(age=lambda frame: frame.age + 1_700_000_000)  # float32 would lose these
     run = train(table, *settings)
     answer, described = exported(cli, run)
-    table.loc[0, "area"], table.loc[1, "town"] = np.nan, "Bath"
+    table.loc[:2, "area"], table.loc[2:4, "age"], table.loc[1, "town"] = np.nan, np.nan, "Bath"
     predicted = column(parse_csv(cli("predict", run, save(table, "new.csv")).out), "prediction")
 
     levels = described["levels"]["town"]

@@ -37,15 +37,13 @@ def test_the_sample(backend, cli, tmp_path):
 
 def test_the_score_is_held_out_and_the_model_is_the_refit(backend, train):
     frame = homes()
-    frame.loc[::7, "area"] = np.nan
     run = train(frame, f"backend={backend}")
     predictions, metrics = read_csv(run / "predictions.csv"), read_json(run / "metrics.json")
     test = column(predictions, "input").astype(int) - 1
     fit = frame.index.difference(test)
     x = pd.get_dummies(frame.drop(columns="y"), prefix_sep="=", drop_first=True, dtype=float)
 
-    held_out = x.fillna(x.loc[fit].median())
-    guess = LinearRegression().fit(held_out.loc[fit], frame.y[fit]).predict(held_out.loc[test])
+    guess = LinearRegression().fit(x.loc[fit], frame.y[fit]).predict(x.loc[test])
     np.testing.assert_allclose(column(predictions, "prediction"), guess, rtol=1e-10)
     scorers = {"rmse": root_mean_squared_error, "mae": mean_absolute_error, "r2": r2_score}
     assert metrics["test"] == pytest.approx({name: score(frame.y[test], guess) for name, score in scorers.items()})
@@ -54,7 +52,7 @@ def test_the_score_is_held_out_and_the_model_is_the_refit(backend, train):
     assert metrics["rows"] == {"train": 48, "validation": 0, "test": 12, "skipped": 0}
     assert list(test) != list(range(48, 60))
 
-    design = np.column_stack([np.ones(60), x.fillna(x.median())])
+    design = np.column_stack([np.ones(60), x])
     best, (squares,), *_ = np.linalg.lstsq(design, frame.y, rcond=None)
     table = read_csv(run / "coefficients.csv")
     assert [row["term"] for row in table] == ["intercept", *x.columns]

@@ -1,0 +1,100 @@
+"""Which rows are tested: copies stay together, and a table in date order is tested on its latest rows."""
+
+from importlib import import_module
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from ..helpers import read_csv, read_json
+from .conftest import RECIPE, homes
+
+
+@pytest.fixture
+def split(save):
+    def call(frame, seed=0, **data):
+        config = import_module(f"recipes.{RECIPE}.config")
+        settings = config.Config(seed=seed, data=config.Data(**data))
+        return import_module(f"recipes.{RECIPE}.dataset").load(settings, save(frame), None).split
+
+    return call
+
+
+def noise(rows, columns, seed=0):
+    values = np.random.default_rng(seed).normal(size=(rows, columns)).round(3)
+    return pd.DataFrame(values, columns=[*(f"x{place}" for place in range(columns - 1)), "y"])
+
+
+@pytest.mark.parametrize("order", ["auto", "ordered"])
+@pytest.mark.parametrize(("columns", "edited"), [(3, False), (8, True), (40, True)])
+@pytest.mark.parametrize("seed", range(3))
+def test_no_row_has_a_copy_on_the_other_side(split, seed, columns, edited, order):
+    rng = np.random.default_rng(seed)
+    origin = rng.permutation(np.repeat(range(100), rng.integers(1, 4, 100)))
+    frame = noise(100, columns, seed).iloc[origin].assign(id=range(len(origin)))
+    if edited:
+        frame["x1"] = rng.normal(size=len(origin))
+    found = split(frame, seed, split=order)
+    assert not set(origin[found.train]) & set(origin[found.test])
+    assert len(found.test) == pytest.approx(len(origin) / 5, abs=3)
+    assert set(origin[list(found.skipped)]) <= (set(origin[found.test]) if order == "ordered" else set())
+
+
+def test_equal_rows_of_a_few_discrete_columns_are_ordinary(split):
+    frame = pd.DataFrame(np.random.default_rng(0).integers(4, size=(400, 3)), columns=["a", "b", "y"])
+    assert list(split(frame, 3).test) == sorted(np.random.default_rng(3).permutation(400)[320:])
+
+
+def test_the_choice_of_features_does_not_redraw_the_split(split):
+    frame = homes().iloc[[*range(60), *range(20)]].astype(str)
+    frame.iloc[30, 1] = "1O"
+    choices = [{}, {"features": "town"}, {"drop": "age"}, {"categorical": "age"}]
+    assert len({frozenset(split(frame, on_bad="skip", **choice).test) - {30} for choice in choices}) == 1
+
+
+def test_copies_of_the_users_test_rows_are_only_in_the_refit(save, train):
+    frame = noise(60, 6)
+    run = train(frame[:45], "--test-data", save(frame[40:].iloc[:, ::-1], "test.csv", sep=";", decimal=","))
+    assert read_json(run / "metrics.json")["rows"] == {"train": 40, "validation": 0, "test": 20, "skipped": 5}
+    assert "left out of the scored fit: 5." in train.out and "refitted on all 45 rows" in train.out
+    alone = train(frame[:40], "--test-data", save(frame[40:], "test.csv"))
+    assert read_csv(run / "predictions.csv") == read_csv(alone / "predictions.csv")
+
+
+@pytest.mark.parametrize(
+    ("step", "spelling"),
+    [("D", form) for form in ["%Y-%m-%d", "%d/%m/%Y", "%m/%d/%y", "%d.%m.%y", "%d %b %Y", "%A, %B %d, %Y", "%Y%m%d"]]
+    + [("MS", form) for form in ["%d/%m/%Y", "%Y-%m", "%m/%Y", "%b-%y", "%B %Y", "%Y年%m月", "%Y%m", "%YM%m"]]
+    + [("7h", form) for form in ["%Y-%m-%dT%H:%M:%SZ", "%d/%m/%Y %I:%M %p", "%d-%b-%y", "%Y-%m-%d %H:%M:%S+01:00"]]
+    + [("min", "%H:%M"), ("min", "%H.%M.%S")],
+)
+def test_the_latest_rows_are_tested(split, step, spelling):
+    frame = homes().assign(date=pd.date_range("2011-12-01", periods=60, freq=step).strftime(spelling))
+    assert list(split(frame, drop="date").test) == list(range(48, 60))
+    assert list(split(frame[::-1]).test) == list(range(12))
+    assert list(split(frame.sample(frac=1, random_state=0)).test) == list(split(homes()).test)
+    assert list(split(frame, split="shuffled").test) == list(split(homes()).test)
+
+
+@pytest.mark.parametrize(
+    "columns",
+    [
+        {"Year": range(1960, 2020)},
+        {"year": np.repeat([2020, 2021], 30), "month": np.tile(np.repeat(range(1, 11), 3), 2)},
+        {"timestamp": range(1_600_000_000, 1_600_003_600, 60)},
+        {"quarter": pd.period_range("2001", periods=60, freq="Q").astype(str)},
+        {
+            "time": [f"{hour}:00" for hour in range(10, 20)] * 6,
+            "day": np.repeat([f"{d}/3/2020" for d in range(9, 15)], 10),
+        },
+    ],
+)
+def test_other_forms_of_date(split, columns):
+    assert list(split(homes().assign(**columns)).test) == list(range(48, 60))
+
+
+def test_a_panel_is_tested_on_its_latest_year(check, split):
+    frame = homes().assign(firm=np.repeat(range(12), 5), year=np.tile(range(2015, 2020), 12))
+    assert list(split(frame).test) == list(range(4, 60, 5))
+    assert "in date order, by year" in check(frame)
+    assert "date order" not in check(frame.rename(columns={"year": "cost per year"}))
