@@ -64,9 +64,12 @@ def are_lists(cells: list[str]) -> bool:
     answers = [re.findall(r"\d+", cell) for cell in set(cells)]
     if any(len(set(answer)) < len(answer) for answer in answers):  # 2,2 is a decimal
         return False
-    first, later = {answer[0] for answer in answers}, {option for answer in answers for option in answer[1:]}
-    # The digits after a decimal comma are not all among those before it, unless the numbers are halves.
-    return max(map(len, answers)) > 2 or (later <= first and later not in (set(), {"5"}))
+    if max(map(len, answers)) > 2:
+        return True
+    # The digits after a decimal comma are seldom all among those before it, unless the numbers are halves.
+    first, later = {answer[0] for answer in answers}, {answer[1] for answer in answers if len(answer) > 1}
+    are_tidy = 5 * len(answers) <= len(cells) or all(answer == sorted(answer, key=int) for answer in answers)
+    return are_tidy and later <= first and later not in (set(), {"5"})
 
 
 def decimal_mark(table: Table, columns: Sequence[int], settings: TableSettings, earlier: str) -> str:

@@ -7,6 +7,7 @@ rows are copies if their equal cells hold most of their information, and more th
 import math
 import zlib
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import cache
 
 import numpy as np
@@ -29,10 +30,10 @@ def cell_values(cells: Sequence[str], decimal: str) -> np.ndarray:
         number = to_number(cell, decimal)
         return math.pi * zlib.crc32(cell.casefold().encode(errors="replace")) if number is None else number
 
-    try:
-        return np.array([cell.replace(decimal, ".") or "nan" for cell in cells], float)  # the usual case, and quick
-    except ValueError:
-        return np.array(list(map(value, cells)))
+    if decimal == "." or not any("." in cell for cell in cells):
+        with suppress(ValueError):
+            return np.array([cell.replace(decimal, ".") or "nan" for cell in cells], float)  # the usual case, and quick
+    return np.array(list(map(value, cells)))
 
 
 def copy_groups(values: np.ndarray) -> np.ndarray:

@@ -53,7 +53,7 @@ class WholeTable:
         """The column of dates that orders these rows best, and the rows from earliest to latest."""
         candidates = [(name, times) for name, cells in self.dates.items() for times in written_dates(cells[rows])]
         others = [name for name in self.names if name not in self.dates and name != self.names[self.target]]
-        numbers = self.values[np.ix_(rows, [self.names.index(name) for name in others])]
+        numbers = self.values[rows[:, None], np.array([self.names.index(name) for name in others], int)]
         candidates += numeric_dates(others, numbers)
         best = max(candidates, key=lambda candidate: orderliness(candidate[1]), default=None)
         return (best[0], rows[earliest_first(best[1])]) if best and orderliness(best[1]) else None
@@ -65,7 +65,8 @@ def draw_split(
     """The split of a table's `usable` rows, and what to say about it."""
     # A row with a typo takes part in the draw, or dropping the typo's column would move all the other rows.
     rows = np.union1d(usable, np.flatnonzero(table.has_target))
-    fraction, order, notes = config.data.test_fraction, config.data.split, []
+    fraction, order = config.data.test_fraction, config.data.split
+    notes: list[str] = []
     if not fraction:
         return Split(usable, usable[:0], usable[:0], skipped), notes
     groups = np.full(len(table.values), -1)
