@@ -18,7 +18,7 @@ STATED = {
     "common.data.files": {"MAX_LINE": "A line"},
     "common.data.tables": {"MAX_COLUMNS": "A table"},
     "common.data.labels": {"MAX_CLASSES": "Classes"},
-    "common.data.images": {"MAX_PIXELS": "An image"},
+    "common.data.decoding": {"MAX_PIXELS": "An image"},
     "common.data.idx": {"MAX_BYTES": "An IDX"},
     "common.sweep": {"MAX_JOBS": "A sweep"},
     "recipes.crepe.config": {"MAX_LENGTH": "crepe: `text", "MAX_TABLE": "crepe: char"},

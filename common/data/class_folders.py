@@ -10,7 +10,7 @@ import numpy as np
 from ..console import listing, say
 from ..errors import require
 from .files import entries, extension, files_under
-from .folders import SIDE_NAMES, given_sides, report_ignored
+from .folders import SIDE_NAMES, file_types, given_sides, report_ignored
 from .labels import label_key, number_classes
 from .settings import DataSettings
 from .splits import ClassSplit, Side, split_by_class
@@ -33,15 +33,23 @@ def class_files(data: Path, test_data: Path | None, extensions: Collection[str])
         folder = _unwrapped(folder, {label for _, _, label, _ in found})
         _require_no_side_among_classes(folder)
         unread = [entry for entry in entries(folder) if not entry.is_dir()]
+        lost = []
         for subfolder in (entry for entry in entries(folder) if entry.is_dir()):
             files = files_under(subfolder)
             wanted = [file for file in files if extension(file) in extensions]
             unread += [file for file in files if extension(file) not in extensions] if wanted else [subfolder]
+            if files and not wanted:
+                lost.append(f"{subfolder.name} holds only {file_types(files)}")
             found += [(file, file.relative_to(root).as_posix(), subfolder.name, side) for file in wanted]
         require(
             len(found) > start,
             f"{folder} must hold a folder for each class, with files that end in {listing(extensions, 20)}. "
             f"It holds: {listing((entry.name for entry in entries(folder)), 5) or 'nothing'}.",
+        )
+        require(
+            not lost,
+            f"A class in {folder} has no file that can be read: {'; '.join(lost[:5])}. Files must end in "
+            f"{listing(extensions, 20)}. Convert them, or move the folder away if it is no class.",
         )
         report_ignored(unread, folder)
     paths, names, labels, sides = map(list, zip(*found, strict=True))

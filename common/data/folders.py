@@ -1,6 +1,7 @@
 """What a folder's layout says: a given split, and one subfolder a class."""
 
 import re
+from collections import Counter
 from collections.abc import Collection
 from pathlib import Path
 
@@ -43,5 +44,16 @@ def given_sides(
 
 
 def report_ignored(paths: list[Path], folder: Path) -> None:
-    if paths:
-        say(f"Not read, in {folder}: {listing((path.relative_to(folder) for path in paths), 5)}.")
+    if not paths:
+        return
+    names = listing((path.relative_to(folder) for path in paths), 5)
+    files = [path for path in paths if not path.is_dir()]
+    # Many sidecar files must not hide a few pictures of another type.
+    types = f" In all, {file_types(files)}." if len(files) > 5 else ""
+    say(f"Not read, in {folder}: {names}.{types}")
+
+
+def file_types(files: list[Path]) -> str:
+    """As in `10 x .json, 2 x .dng`."""
+    counts = Counter(extension(file) or "no extension" for file in files)
+    return listing((f"{count:,} x {ending}" for ending, count in counts.most_common()), 10)

@@ -1,8 +1,7 @@
-"""One image file as upright RGB pixels of a given size, by the rule in docs/images.md."""
+"""Images as arrays: resizing, augmenting and showing them. decoding.py turns a file into one."""
 
-import stat
 import tempfile
-import warnings
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -10,7 +9,6 @@ from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 from joblib import cpu_count
-from PIL import ExifTags, Image
 
 from ..errors import UserError
 
@@ -24,22 +22,16 @@ except ImportError as error:  # GluonCV's opencv-python has overwritten the head
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
-MAX_PIXELS = 120_000_000
 MAX_THREADS = 8  # each may hold a whole decoded image
-FORMATS = ("JPEG", "PNG", "TIFF", "BMP", "WEBP", "GIF", "PPM")
-EXTENSIONS = (".jpg", ".jpeg", ".jfif", ".png", ".tif", ".tiff", ".bmp", ".webp", ".gif", ".pgm", ".ppm", ".pbm")
-# For each EXIF orientation: whether to transpose, and then the steps along the rows and the columns.
-UPRIGHT = {2: (0, 1, -1), 3: (0, -1, -1), 4: (0, -1, 1), 5: (1, 1, 1), 6: (1, 1, -1), 7: (1, -1, -1), 8: (1, -1, 1)}
+THUMBNAIL_SIDE = 16
 
-Image.MAX_IMAGE_PIXELS = None  # MAX_PIXELS is checked instead
-warnings.filterwarnings("ignore", module=r"PIL\.")  # about odd metadata
-cv2.setLogLevel(0)
 cv2.setNumThreads(1)  # images are already read side by side, and a pool of threads can hang a forked loader
 
 
 class Decoded(NamedTuple):
     pixels: np.ndarray  # (3, height, width), of uint8 or uint16
     original: tuple[int, int]  # the upright height and width
+    peak: int | None  # as in decoding.Picture
 
 
 class BadImage(NamedTuple):
@@ -47,67 +39,73 @@ class BadImage(NamedTuple):
     detail: str
 
 
-def read_image(path: Path, height: int, width: int) -> Decoded | BadImage:
-    if fault := why_unopenable(path):
-        return fault
-    try:
-        # Given a name instead of a file, Pillow scrambles a TIFF that is stored on its side.
-        with path.open("rb") as file, Image.open(file, formats=FORMATS) as header:
-            if header.width * header.height > MAX_PIXELS:
-                claim = f"claims {header.width:,} x {header.height:,} pixels, and the limit is {MAX_PIXELS:,} in all"
-                return BadImage("image too large", claim)
-            if header.format != "MPO" and getattr(header, "is_animated", False):  # an MPO is a photo with a preview
-                return BadImage("unsupported image", "holds several frames or pages")
-            pixels, orientation = _decode(path, header)
-    except (OSError, ValueError, SyntaxError, EOFError, TypeError, cv2.error):
-        pixels = None
-    if pixels is None:
-        return BadImage("damaged image", f"is damaged, or not in a usual form of {', '.join(FORMATS)}")
-    if pixels.dtype not in (np.uint8, np.uint16):
-        return BadImage(
-            "unsupported image", f"has {pixels.dtype} pixels, and only unsigned 8 and 16 bits have a set range"
-        )
+def read_image(path: Path, height: int, width: int, bits: int | None = None) -> Decoded | BadImage:
+    from .decoding import decode  # here, since a recipe that reads no image files needs no decoders
 
-    pixels = np.atleast_3d(pixels)
-    transposed, down, across = UPRIGHT.get(orientation, (0, 1, 1))
-    pixels = (pixels.swapaxes(0, 1) if transposed else pixels)[::down, ::across]
-    if pixels.shape[2] in (2, 4):
-        pixels = _over_grey(pixels)
+    picture = decode(path, bits)
+    if isinstance(picture, BadImage):
+        return picture
+    pixels, peak = picture
+    return Decoded(resized_rgb(pixels, height, width), (pixels.shape[0], pixels.shape[1]), peak)
+
+
+def usual_size(paths: list[Path]) -> tuple[int, int]:
+    """The height and width that most of these images have, going by a sample of 50.
+
+    If they vary, it is a square of their median side. Images that are twice as wide as high, or the reverse, would
+    suffer in a square, so they get their median height and median width.
+    """
+    some = on_threads(lambda path: read_image(path, 1, 1), paths[:: len(paths) // 50 + 1])
+    sizes = [image.original for image in some if isinstance(image, Decoded)] or [(8, 8)]
+    ((size, count),) = Counter(sizes).most_common(1)
+    if 2 * count > len(sizes):
+        return size
+    height, width = (int(side) for side in np.median(sizes, axis=0))
+    if max(height, width) >= 2 * min(height, width):
+        return height, width
+    return int(np.median(sizes)), int(np.median(sizes))
+
+
+def probe_images() -> list[Any]:
+    """Six small generated colour images that are not square, as lists."""
+    return np.random.default_rng(0).integers(256, size=(6, 3, 5, 7)).tolist()
+
+
+def through_files(images: list[Any], height: int, width: int) -> list[Any]:
+    """Saved and read again, so that a probe checks the decoding and the resizing too."""
+    with tempfile.TemporaryDirectory(prefix="trainbook-") as folder:
+        paths = [Path(folder, f"{index}.png") for index in range(len(images))]
+        for path, pixels in zip(paths, images, strict=True):
+            path.write_bytes(as_png(np.array(pixels, np.uint8)))
+        return [read_image(path, height, width) for path in paths]
+
+
+def resized_rgb(pixels: np.ndarray, height: int, width: int) -> np.ndarray:
+    """From (height, width, 1 or 3) to (3, height, width)."""
     resized = np.atleast_3d(cv2.resize(pixels, (width, height), interpolation=cv2.INTER_AREA))
-    rgb = np.broadcast_to(resized[:, :, ::-1], (height, width, 3))  # OpenCV's order is BGR
-    return Decoded(np.ascontiguousarray(rgb.transpose(2, 0, 1)), (pixels.shape[0], pixels.shape[1]))
+    return np.ascontiguousarray(np.broadcast_to(resized, (height, width, 3)).transpose(2, 0, 1))
 
 
-def _decode(path: Path, header: Image.Image) -> tuple[np.ndarray | None, int]:
-    """The pixels in OpenCV's order, and the EXIF orientation that is still to be applied."""
-    exif = Image.Image.getexif(header) if header.format == "PNG" else header.getexif()  # a PNG's own would decode it
-    orientation = 1 if header.format == "TIFF" else exif.get(ExifTags.Base.Orientation, 1)  # both libraries turn a TIFF
-    is_8_bit_tiff = header.format == "TIFF" and np.max(exif.get(ExifTags.Base.BitsPerSample, 8)) <= 8
-    if header.format == "GIF" or (header.has_transparency_data and (is_8_bit_tiff or header.mode in ("1", "L"))):
-        # OpenCV's wheels have no GIF. It darkens a TIFF where that is transparent, and misses a PNG's transparent grey.
-        return np.array(header.convert("RGBA"))[:, :, [2, 1, 0, 3]], orientation
-    # From bytes, since imread takes half a JPEG for a whole one. Only this flag keeps both alpha and 16 bits.
-    return cv2.imdecode(np.fromfile(path, np.uint8), cv2.IMREAD_UNCHANGED), orientation
+def thumbnail(pixels: np.ndarray) -> np.ndarray:
+    """(channels, height, width) as 16x16 grey float32: the mean over the channels and over each area.
+
+    uint16 is brought to the scale of uint8. Other types keep their own.
+    """
+    grey = pixels[0].astype(np.float32)
+    for channel in pixels[1:]:
+        grey += channel
+    # One axis at a time, since OpenCV does not average at all if either side has to grow.
+    for size in ((grey.shape[1], THUMBNAIL_SIDE), (THUMBNAIL_SIDE, THUMBNAIL_SIDE)):
+        grey = cv2.resize(grey, size, interpolation=cv2.INTER_AREA)
+    return grey / np.float32(len(pixels) * (257 if pixels.dtype == np.uint16 else 1))
 
 
-def why_unopenable(path: Path) -> BadImage | None:
-    try:
-        if not stat.S_ISREG(path.stat().st_mode):
-            return BadImage("missing image", "is not a file")
-        path.open("rb").close()
-    except (FileNotFoundError, NotADirectoryError, ValueError):
-        return BadImage("missing image", "does not exist")
-    except OSError as error:
-        return BadImage("missing image", f"cannot be opened ({error.strerror})")
-    return None
-
-
-def _over_grey(pixels: np.ndarray) -> np.ndarray:
-    """What shows through is mid-grey: black would hide a black drawing, and white a white one."""
+def over_grey(pixels: np.ndarray) -> np.ndarray:
+    """(height, width, colours and alpha) over mid-grey: black would hide a black drawing, and white a white one."""
     white = np.iinfo(pixels.dtype).max
     colour = np.ascontiguousarray(pixels[:, :, :-1])
     alpha = np.repeat(pixels[:, :, -1:], colour.shape[2], axis=2)
-    return cv2.addWeighted(cv2.multiply(colour, alpha, scale=1 / white), 1, white - alpha, 0.5, 0)
+    return np.atleast_3d(cv2.addWeighted(cv2.multiply(colour, alpha, scale=1 / white), 1, white - alpha, 0.5, 0))
 
 
 def as_16_bits(pixels: np.ndarray) -> np.ndarray:
@@ -126,20 +124,6 @@ def on_threads(function: Callable[[Item], Result], items: Sequence[Item]) -> Ite
     with ThreadPoolExecutor(min(cpu_count(), MAX_THREADS)) as pool:
         for start in range(0, len(items), 64):
             yield from pool.map(function, items[start : start + 64])
-
-
-def probe_images() -> list[Any]:
-    """Six small generated colour images that are not square, as lists."""
-    return np.random.default_rng(0).integers(256, size=(6, 3, 5, 7)).tolist()
-
-
-def through_files(images: list[Any], height: int, width: int) -> list[Any]:
-    """Saved and read again, so that a probe checks the decoding and the resizing too."""
-    with tempfile.TemporaryDirectory(prefix="trainbook-") as folder:
-        paths = [Path(folder, f"{index}.png") for index in range(len(images))]
-        for path, pixels in zip(paths, images, strict=True):
-            path.write_bytes(as_png(np.array(pixels, np.uint8)))
-        return [read_image(path, height, width) for path in paths]
 
 
 def shrunk(pixels: np.ndarray, height: int, width: int) -> np.ndarray:

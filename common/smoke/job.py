@@ -16,7 +16,7 @@ from .devices import describe_build, watch_devices
 
 LEAST_FALL = 0.15  # of the first epoch's loss. Dropout and augmentation alone move it by a few percent
 TOLERANCE = 1e-4  # of the largest prediction or probability
-PACKAGE_OF = {"cv2": "opencv-python-headless"}
+PACKAGE_OF = {"cv2": "opencv-python-headless", "pillow_heif": "pillow-heif"}
 
 Predictions = dict[str, list[float]]
 

@@ -160,6 +160,9 @@ class _BatchReader:
         self.is_arrays = isinstance(source, tuple) and all(isinstance(each, nd.NDArray) for each in source)
         if self.is_arrays and len({len(array) for array in source}) != 1:
             raise ValueError("The arrays differ in length.")
+        # Gluon would reshape another item to fit, which scrambles it. A batchify of the caller's may pad instead.
+        stacks = batchify in (dataloader.default_batchify_fn, dataloader.default_mp_batchify_fn)
+        self.shapes = _shapes(source[0]) if stacks and not self.is_arrays else None
 
     def __len__(self) -> int:
         return len(self.source[0] if self.is_arrays else self.source)
@@ -167,12 +170,24 @@ class _BatchReader:
     def read(self, rows: Sequence[int]) -> Any:
         if self.is_arrays:
             return [array.take(nd.array(rows, array.context, "int32")) for array in self.source]
-        return self.batchify([self.source[row] for row in rows])
+        items = [self.source[row] for row in rows]
+        if self.shapes is not None:
+            for row, item in zip(rows, items, strict=True):
+                if _shapes(item) != self.shapes:
+                    raise ValueError(
+                        f"Item {row} has the shapes {_shapes(item)}, and item 0 has {self.shapes}. Give all items one "
+                        "shape, as a Resize transform does."
+                    )
+        return self.batchify(items)
 
     def __getitem__(self, job: tuple[int, Sequence[int]]) -> Any:
         """In a worker."""
         seed_everything(job[0])
         return self.read(job[1])
+
+
+def _shapes(item: Any) -> list[tuple[int, ...]]:
+    return [field.shape if hasattr(field, "shape") else np.shape(field) for field in _fields(item)]
 
 
 def seed_everything(seed: int) -> None:

@@ -5,15 +5,17 @@ from enum import StrEnum, auto
 from importlib.util import find_spec
 from pathlib import Path
 
+from common.data.bit_depths import require_valid_bits
 from common.data.settings import DataSettings, Layout, height_and_width
 from common.errors import require
 from common.run.settings import Settings, TrainSettings
 
 MAX_SIDE = 512
-DEFAULT_LONGEST_SIDE = 64
+DEFAULT_LONGER_SIDE = 64
+DEFAULT_SHORTER_SIDE = 32  # the least that a wide or tall image is shrunk to
 SMALL = "small"
 
-READING_SETTINGS = ["data.dataset", "data.layout"]  # what `predict` accepts
+READING_SETTINGS = ["data.dataset", "data.layout", "data.bits"]  # what `predict` accepts
 
 
 class Route(StrEnum):
@@ -25,12 +27,14 @@ class Route(StrEnum):
 class Data(DataSettings):
     dataset: str | None = None  # your own Gluon Dataset, as file.py:function or module:function
     layout: Layout = Layout.auto  # of your own Dataset's images
-    size: str | None = None  # a side, or height x width; None: the commonest size, shrunk to DEFAULT_LONGEST_SIDE
+    size: str | None = None  # a side, or height x width; None: the images' usual size, shrunk if it is large
+    bits: int | None = None  # how many of their bits the 16-bit files use, such as 12; None: they are not rescaled
     shift: int | None = None  # each epoch moves an image by up to this many pixels; None: chosen by `resolve`
     flip: bool = False  # mirror at random, which suits photographs and not letters
 
     def check(self) -> None:
         super().check()
+        require_valid_bits(self.bits)
         if self.size is not None:
             height_and_width(self.size, 4, MAX_SIDE)
         require(0 <= (self.shift or 0) <= MAX_SIDE, f"data.shift must be from 0 to {MAX_SIDE}.")

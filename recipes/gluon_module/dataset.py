@@ -1,7 +1,6 @@
 """Class folders, IDX files or the user's own Dataset to checked, split images with their channels first."""
 
 import hashlib
-from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -11,16 +10,18 @@ import numpy as np
 from common.backends.choose import why_unusable
 from common.console import say
 from common.data import idx
-from common.data.class_folders import class_files, split_files
+from common.data.bit_depths import peak_range, require_one_depth
+from common.data.class_folders import ClassFiles, class_files, split_files
+from common.data.decoding import EXTENSIONS
 from common.data.faults import stop_or_skip
 from common.data.image_store import store_images
-from common.data.images import EXTENSIONS, Decoded, mean_and_std, on_threads, read_image, shifted, shrunk
+from common.data.images import BadImage, mean_and_std, shifted, shrunk, thumbnail, usual_size
 from common.data.settings import height_and_width
 from common.data.splits import ClassSplit, Side
-from common.errors import require
+from common.errors import UserError, require
 from common.run.settings import Backend, Device
 
-from .config import DEFAULT_LONGEST_SIDE, MAX_SIDE, Config, Route
+from .config import DEFAULT_LONGER_SIDE, DEFAULT_SHORTER_SIDE, MAX_SIDE, Config, Route
 from .spec import Spec
 
 MAX_ARRAY_VALUES = 2**31 - 1
@@ -31,9 +32,12 @@ class Source:
     images: Any  # images[row] is (channels, height, width)
     names: list[str]
     labels: list[str]
-    keys: np.ndarray  # equal exactly where the images are
+    keys: np.ndarray  # equal exactly where the images are, before any resizing
+    thumbnails: np.ndarray  # (rows, 16, 16), also from before any resizing
+    digests: np.ndarray  # of the images as the network gets them, for the fingerprint
     given: np.ndarray
     unusable: dict[int, str]
+    peaks: list[int] | None = None  # see Spec
 
 
 @dataclass
@@ -87,6 +91,7 @@ def load(config: Config, data: Path, test_data: Path | None) -> Data:
         std=std or 1.0,
         from_dataset=bool(config.data.dataset),
         is_bytes=first.dtype == np.uint8 or not config.data.dataset,
+        peaks=source.peaks,
     )
     require(
         config.bridge == Route.stream or len(split.train) * first.size <= MAX_ARRAY_VALUES,
@@ -97,31 +102,55 @@ def load(config: Config, data: Path, test_data: Path | None) -> Data:
         f"Images are {'x'.join(map(str, spec.shape))} (channels x height x width). "
         f"bridge={config.bridge}, data.shift={config.data.shift}, data.flip={str(config.data.flip).lower()}."
     )
-    content = source.keys.tobytes() + repr((source.names, source.labels, source.given.tolist())).encode()
+    content = source.digests.tobytes() + repr((source.names, source.labels, source.given.tolist())).encode()
     return Data(source, split, spec, hashlib.sha256(content).hexdigest())
 
 
 def read_class_folders(config: Config, data: Path, test_data: Path | None) -> Source:
     files = class_files(data, test_data, EXTENSIONS)
     trained = [path for path, side in zip(files.paths, files.given, strict=True) if side == Side.train]
-    store = store_images(files.paths, chosen_size(config) or usual_size(trained))
+    store = store_images(files.paths, chosen_size(config) or default_size(trained), config.data.bits)
+    require_readable_classes(files, store.faults)
     faults = {row: [(fault.kind, f"{files.paths[row]} {fault.detail}.")] for row, fault in store.faults.items()}
     unusable = stop_or_skip(faults, config.data, noun="file")
+    folders = [f"{label} ({Side(side).name})" for label, side in zip(files.labels, files.given, strict=True)]
+    require_one_depth(store.peaks, folders)
     store.describe()
-    return Source(store.pixels, files.names, files.labels, store.keys, files.given, unusable)
+    peaks = peak_range([peak for row, peak in enumerate(store.peaks) if row not in store.faults])
+    return Source(
+        store.pixels,
+        files.names,
+        files.labels,
+        store.keys,
+        store.thumbnails,
+        store.digests,
+        files.given,
+        unusable,
+        peaks,
+    )
+
+
+def require_readable_classes(files: ClassFiles, faults: dict[int, BadImage]) -> None:
+    """data.on_bad=skip may leave out files, but never a whole class."""
+    trained = np.flatnonzero(files.given == Side.train).tolist()
+    readable = {files.labels[row] for row in trained if row not in faults}
+    for row in trained:
+        if files.labels[row] not in readable:
+            raise UserError(
+                f"The class {files.labels[row]} has no file that can be read. For example, {files.paths[row]} "
+                f"{faults[row].detail}. Correct its files, or move its folder away."
+            )
 
 
 def chosen_size(config: Config) -> tuple[int, int] | None:
     return height_and_width(config.data.size, 4, MAX_SIDE) if config.data.size else None
 
 
-def usual_size(paths: list[Path]) -> tuple[int, int]:
-    """The size that most of a spread of the images have, or else a square; shrunk if it is large."""
-    some = on_threads(lambda path: read_image(path, 1, 1), paths[:: len(paths) // 50 + 1])
-    sizes = Counter(image.original for image in some if isinstance(image, Decoded)) or Counter([(4, 4)])
-    ((size, count),) = sizes.most_common(1)
-    size = size if 2 * count > sizes.total() else (int(np.median(list(sizes.elements()))),) * 2
-    scale = min(DEFAULT_LONGEST_SIDE / max(size), 1)
+def default_size(paths: list[Path]) -> tuple[int, int]:
+    """The images' usual size, shrunk in proportion if it is large."""
+    size = usual_size(paths)
+    scale = max(DEFAULT_LONGER_SIDE / max(size), DEFAULT_SHORTER_SIDE / min(size))
+    scale = min(scale, MAX_SIDE / max(size), 1)
     return max(round(size[0] * scale), 4), max(round(size[1] * scale), 4)
 
 
@@ -135,18 +164,27 @@ def read_idx_folder(config: Config, data: Path, test_data: Path | None) -> Sourc
     parts: list[np.ndarray] = []
     names: list[str] = []
     labels: list[str] = []
+    keys: list[bytes] = []
+    thumbnails: list[np.ndarray] = []
     for path in paths.values():
         images, numbers = idx.read_idx(path, 3)[:, None], idx.read_idx(idx.labels_file(path), 1)
         require(len(images) == len(numbers), f"{path} has {len(images):,} images, and {len(numbers):,} labels.")
         size = chosen_size(config) or (parts[0] if parts else images).shape[2:]
         require(max(size) <= MAX_SIDE, f"{path} has images with a side over {MAX_SIDE}. Set data.size.")
         parts.append(images if images.shape[2:] == size else np.array([shrunk(image, *size) for image in images]))
+        keys += map(digest, images)
+        thumbnails += map(thumbnail, images)
         names += [f"{path.name}:{row}" for row in range(1, len(images) + 1)]
         labels += map(str, numbers.tolist())
         say(f"{path}: {len(images):,} images.")
     images = np.concatenate(parts)
-    keys = np.array([hashlib.sha256(image.data).digest()[:16] for image in images], "S16")
-    return Source(images, names, labels, keys, np.repeat(list(paths), [len(part) for part in parts]), {})
+    digests = np.array([digest(image) for image in images], "S16")
+    given = np.repeat(list(paths), [len(part) for part in parts])
+    return Source(images, names, labels, np.array(keys, "S16"), np.array(thumbnails), digests, given, {})
+
+
+def digest(image: np.ndarray) -> bytes:
+    return hashlib.sha256(image.tobytes()).digest()[:16]
 
 
 def read_own(config: Config, data: Path, test_data: Path | None) -> Source:
@@ -158,7 +196,7 @@ def read_own(config: Config, data: Path, test_data: Path | None) -> Source:
     datasets = open_datasets(config.data, data)
     datasets = [datasets[0], open_datasets(config.data, test_data)[-1]] if test_data else datasets
     images = OwnImages(datasets, config.data.layout)
-    keys, labels = images.survey()
+    keys, thumbnails, labels = images.survey()
     if is_random(OwnImages(datasets[:1], config.data.layout)):
         require(
             config.bridge == Route.stream,
@@ -172,6 +210,5 @@ def read_own(config: Config, data: Path, test_data: Path | None) -> Source:
     names = [
         f"{prefix}{row}" for prefix, each in zip(prefixes, datasets, strict=True) for row in range(1, len(each) + 1)
     ]
-    return Source(
-        images, names, labels, keys, np.repeat([Side.train, Side.test][: len(datasets)], np.diff(images.starts)), {}
-    )
+    given = np.repeat([Side.train, Side.test][: len(datasets)], np.diff(images.starts))
+    return Source(images, names, labels, keys, thumbnails, keys, given, {})

@@ -14,6 +14,7 @@ import numpy as np
 
 from common.backends.mxnet_support import gluon, nd
 from common.console import listing
+from common.data.images import thumbnail
 from common.data.settings import Layout
 from common.errors import UserError, require
 
@@ -32,11 +33,9 @@ def open_datasets(settings: DataSettings, path: Path) -> list[Any]:
             sys.path.append(str(Path(source).parent))  # for the modules beside it
         names = runpy.run_path(source) if source.endswith(".py") else vars(import_module(source))
         require(name in names, f"{source} defines no {name}.")
-        made = (
-            names[name](*[str(path)] * (path.absolute() != settings.own_source()))
-            if callable(names[name])
-            else names[name]
-        )
+        made = names[name]
+        if callable(made):
+            made = made() if path.absolute() == settings.own_source() else made(str(path))
         datasets = list(made) if isinstance(made, tuple) else [made]
         is_usable = all(hasattr(each, "__getitem__") and len(each) for each in datasets) and len(datasets) in (1, 2)
     require(
@@ -86,7 +85,7 @@ class OwnImages:
         """An image, and its class name, which is empty if the item has none."""
         which = int(np.searchsorted(self.starts, row, side="right")) - 1
         dataset, index = self.datasets[which], int(row - self.starts[which])
-        what = f"Item {index} of your {'test ' * which}Dataset"
+        what = f"Item {index} of your {'test Dataset' if which else 'Dataset'}"
         with blaming(what):
             item = dataset[index]
             parts = item if isinstance(item, tuple) else (item,)
@@ -110,14 +109,15 @@ class OwnImages:
         name = class_name(self.classes[which], labels[0].item(), what) if labels else ""
         return image if self.is_bytes else image.astype(np.float32), name
 
-    def survey(self) -> tuple[np.ndarray, list[str]]:
-        """Read every item: its key, which is equal for equal images, and its class."""
+    def survey(self) -> tuple[np.ndarray, np.ndarray, list[str]]:
+        """Read every item: its key, which is equal for equal images, its thumbnail and its class."""
         seed_everything(0)
-        keys, labels = [], []
+        keys, thumbnails, labels = [], [], []
         for image, label in map(self.item, range(len(self))):
             keys.append(hashlib.sha256(image.tobytes()).digest()[:16])
+            thumbnails.append(thumbnail(image))
             labels.append(label)
-        return np.array(keys, "S16"), labels
+        return np.array(keys, "S16"), np.array(thumbnails), labels
 
     def _channels_first(self, image: np.ndarray, what: str) -> np.ndarray:
         require(image.ndim in (2, 3) and image.size, f"{what} has the shape {image.shape}, which is no image.")

@@ -10,9 +10,10 @@ import numpy as np
 
 from common.backends.choose import backend_module
 from common.data import idx
+from common.data.bit_depths import require_trained_depth
 from common.data.class_folders import loose_files
+from common.data.decoding import EXTENSIONS
 from common.data.images import (
-    EXTENSIONS,
     Decoded,
     for_display,
     on_threads,
@@ -94,14 +95,18 @@ class Model:
                 for row, image in enumerate(idx.read_idx(path, 3), 1):
                     yield Input(f"{path.name}:{row}", self.fitted(shrunk(image[None], *size)))
         else:
-            files = loose_files(source, EXTENSIONS)
-            for (name, path), read in zip(
-                files, on_threads(lambda file: read_image(file[1], *size), files), strict=True
-            ):
-                if isinstance(read, Decoded):
-                    yield Input(name, self.fitted(read.pixels))
-                else:
-                    yield Input(name, None, (read.kind, f"{path} {read.detail}."))
+            yield from self.files(loose_files(source, EXTENSIONS), config.data.bits)
+
+    def files(self, files: list[tuple[str, Path]], bits: int | None) -> Iterator[Input]:
+        _, height, width = self.spec.shape
+        images, peaks = on_threads(lambda file: read_image(file[1], height, width, bits), files), []
+        for (name, path), image in zip(files, images, strict=True):
+            if isinstance(image, Decoded):
+                peaks.append(image.peak)
+                yield Input(name, self.fitted(image.pixels))
+            else:
+                yield Input(name, None, (image.kind, f"{path} {image.detail}."))
+        require_trained_depth(peaks, self.spec.peaks, bits)
 
     def fitted(self, pixels: np.ndarray) -> np.ndarray:
         """With the model's channels: colours are averaged for a grey model, and grey is repeated for a coloured one."""

@@ -3,15 +3,18 @@
 from dataclasses import dataclass, field
 from enum import StrEnum, auto
 
+from common.data.bit_depths import require_valid_bits
 from common.data.settings import TABLE_READING, TargetSettings, height_and_width, listed_names
 from common.errors import require, suggestion
 from common.run.settings import Settings, TrainSettings
 
 MAX_SIDE = 1024
+DEFAULT_SIDE = 64
+DEFAULT_LONGEST_SIDE = 512
 MAX_BATCH_PIXELS = 32 * MAX_SIDE**2  # pairs x height x width
 SYMMETRIES = ("hflip", "vflip", "rot90", "rot180", "swap")
 
-READING_SETTINGS = [*TABLE_READING, "data.root", "data.images"]  # what `predict` accepts
+READING_SETTINGS = [*TABLE_READING, "data.root", "data.images", "data.bits"]  # what `predict` accepts
 
 
 class Network(StrEnum):
@@ -27,12 +30,14 @@ class Data(TargetSettings):
     group: str | None = None  # a column whose equal values stay on one side of the split, such as the patient
     reference: str | None = None  # images that may be on every side, such as one background that all pairs use
     root: str | None = None  # the folder that paths are relative to; None: the list's
-    size: str = "64"  # each image is resized to this: a side, or height x width, as in 48x80
+    size: str | None = None  # a side, or height x width, as in 48x80; None: chosen by `resolve_size`
+    bits: int | None = None  # how many of their bits the 16-bit files use, such as 12; None: they are not rescaled
     symmetries: str | None = None  # those of SYMMETRIES that leave the target as it is
     shift: int | None = None  # each epoch moves both images alike by up to this many pixels; None: 1/16 of a side
 
     def check(self) -> None:
         super().check()
+        require_valid_bits(self.bits)
         height, width = self.height_and_width()
         require(0 <= (self.shift or 0) <= MAX_SIDE, f"data.shift must be from 0 to {MAX_SIDE:,}.")
         for name in listed_names(self.symmetries):
@@ -43,7 +48,7 @@ class Data(TargetSettings):
             require(name != "rot90" or height == width, "data.symmetries=rot90 needs a square data.size. Try rot180.")
 
     def height_and_width(self) -> tuple[int, int]:
-        return height_and_width(self.size, 8, MAX_SIDE)
+        return height_and_width(self.size or str(DEFAULT_SIDE), 8, MAX_SIDE)
 
 
 @dataclass
@@ -71,9 +76,26 @@ class Config(Settings):
 
     def check(self) -> None:
         super().check()
+        self.check_batch_size()
+
+    def check_batch_size(self) -> None:
         height, width = self.data.height_and_width()
         most = MAX_BATCH_PIXELS // (height * width)
-        require(self.train.batch_size <= most, f"At data.size={self.data.size}, train.batch_size is at most {most:,}.")
+        require(self.train.batch_size <= most, f"At data.size={height}x{width}, train.batch_size is at most {most:,}.")
+
+    def resolve_size(self, height: int, width: int) -> None:
+        """Keep the shape of frames of this size, with a shorter side of 64.
+
+        Smaller frames are enlarged only as far as the area of 64x64.
+        """
+        if "rot90" in listed_names(self.data.symmetries):  # a quarter turn needs a square
+            height = width
+        scale = DEFAULT_SIDE / min(height, width)
+        if scale > 1:
+            scale = max(DEFAULT_SIDE / (height * width) ** 0.5, 1)
+        scale = min(scale, DEFAULT_LONGEST_SIDE / max(height, width))
+        self.data.size = f"{max(round(height * scale), 1)}x{max(round(width * scale), 1)}"
+        self.check_batch_size()
 
     def resolve(self, train_rows: int) -> None:
         """40 passes over 400 pairs, 20 over 1,600, and 3 over 50,000 or more."""

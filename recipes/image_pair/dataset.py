@@ -8,10 +8,11 @@ from pathlib import Path
 import numpy as np
 
 from common.console import listing, say
+from common.data.bit_depths import peak_range, require_one_depth
 from common.data.faults import stop_or_skip
 from common.data.files import fingerprint
 from common.data.image_store import ImageStore, store_images
-from common.data.images import mean_and_std
+from common.data.images import mean_and_std, usual_size
 from common.data.labels import NEVER_A_NAME, label_key
 from common.data.linked_splits import NO_LINK, Links, split_linked
 from common.data.settings import listed_names
@@ -70,7 +71,9 @@ def load(config: Config, data: Path, test_data: Path | None) -> Data:
     lists = [first, *(read_labelled(path, settings, layout)[0] for side, path in sides.items() if side != Side.train)]
     settings.root = settings.root and str(first.root.absolute())  # `resume` may start in another folder
 
-    store, pairs, places = decode(lists, settings.height_and_width())
+    if settings.size is None:
+        config.resolve_size(*usual_size([first.locate(name) for name in sorted(set(first.names.flat))]))
+    store, pairs, places = decode(lists, settings.height_and_width(), settings.bits)
     sizes = [len(each.lines) for each in lists]
     starts = np.cumsum([0, *sizes]).tolist()
     faults = {
@@ -80,6 +83,7 @@ def load(config: Config, data: Path, test_data: Path | None) -> Data:
     unusable = dict.fromkeys(np.flatnonzero(np.isnan(targets)).tolist(), "no target")
     unusable |= stop_or_skip(faults, settings, next(filter(None, (each.advice() for each in lists)), ""))
     require(len(unusable) < len(targets), f"No row can be used. The first: {unusable.get(0)}{first.advice()}")
+    require_one_depth(store.peaks, [str(path.parent) for path in places])
     store.describe()
 
     references = [first.locate(name) for name in listed_names(settings.reference)]
@@ -108,6 +112,7 @@ def load(config: Config, data: Path, test_data: Path | None) -> Data:
         target_std=root_mean_square(trained - trained.mean()),
         symmetries=list(dict.fromkeys(listed_names(settings.symmetries))),
         columns=layout.images if layout.has_header else [],
+        peaks=peak_range([peak for place, peak in enumerate(store.peaks) if place not in store.faults]),
     )
     symmetries = listing(spec.symmetries) or "none declared, so no image is flipped or swapped"
     config.resolve(len(split.train))
@@ -119,11 +124,13 @@ def load(config: Config, data: Path, test_data: Path | None) -> Data:
     return Data(store, pairs, names, targets, split, spec, Sources(sides, sizes, data), content)
 
 
-def decode(lists: list[PairList], size: tuple[int, int]) -> tuple[ImageStore, np.ndarray, dict[Path, int]]:
+def decode(
+    lists: list[PairList], size: tuple[int, int], bits: int | None
+) -> tuple[ImageStore, np.ndarray, dict[Path, int]]:
     """The images, each row's two places among them, and each path's place. A bad image is blamed on its rows."""
     located = [{name: each.locate(name) for name in set(each.names.flat)} for each in lists]
     paths = sorted({path for found in located for path in found.values()}, key=natural_order)
-    store, places = store_images(paths, size), {path: place for place, path in enumerate(paths)}
+    store, places = store_images(paths, size, bits), {path: place for place, path in enumerate(paths)}
     pairs = []
     for each, found in zip(lists, located, strict=True):
         pairs.append(np.array([places[found[name]] for name in each.names.flat]).reshape(-1, 2))

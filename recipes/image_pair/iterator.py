@@ -24,6 +24,7 @@ class PairIter(mx.io.DataIter):
     labels:    (rows,) targets.
     mean, std: in the images' own units; a pixel becomes (pixel - mean) / std.
     augment:   takes a stacked pair and its row, and returns the pair to use.
+    channels_last: True for images of (count, height, width, channels). By default such images are an error.
     """
 
     def __init__(
@@ -38,9 +39,10 @@ class PairIter(mx.io.DataIter):
         std: float = 64.0,
         augment: Callable[[np.ndarray, int], np.ndarray] | None = None,
         label_name: str = "Pa_label",
+        channels_last: bool | None = None,
     ) -> None:
         super().__init__(batch_size)
-        self.images, self.pairs = images, np.asarray(pairs)
+        self.pairs = np.asarray(pairs)
         self.labels = np.asarray(labels, np.float32).reshape(-1, 1)
         if images.ndim != 4 or self.pairs.shape != (len(self.labels), 2) or batch_size < 1:
             raise ValueError(
@@ -49,6 +51,13 @@ class PairIter(mx.io.DataIter):
             )
         if self.pairs.size and not 0 <= self.pairs.min() <= self.pairs.max() < len(images):
             raise ValueError(f"Each entry of pairs must be from 0 to {len(images) - 1}.")
+        if channels_last is None and images.shape[3] <= 4 < images.shape[1]:
+            raise ValueError(
+                f"images of {images.shape} look like (count, height, width, channels), and must be (count, channels, "
+                "height, width). Say channels_last=True to have them turned, or False if they are right as they are."
+            )
+        self.images = images = images.transpose(0, 3, 1, 2) if channels_last else images
+        _check_range(images, mean, std)
         self.mean, self.std, self.augment, self.label_name = mean, std, augment, label_name
         self.shape = (2 * images.shape[1], *images.shape[2:])
         self.rng = np.random.default_rng(seed) if shuffle else None  # mx.random.seed does not reach a shuffle
@@ -84,5 +93,24 @@ class PairIter(mx.io.DataIter):
             slot[:] = self.augment(pair, row) if self.augment else pair
             slot -= self.mean
             slot *= 1 / self.std
+        if self.images.dtype.kind == "f" and not np.isfinite(data).all():
+            raise ValueError(f"Some images of rows {rows.tolist()} have pixels that are not finite.")
         # Lists of NDArrays, one for each input and each label.
         return mx.io.DataBatch([mx.nd.from_numpy(data)], [mx.nd.array(self.labels[rows])], pad=0, index=rows)
+
+
+def _check_range(images: np.ndarray, mean: float, std: float) -> None:
+    """Refuse a mean and std that are for another scale, such as 0 to 255 for images from 0 to 1."""
+    if not std > 0:
+        raise ValueError(f"std must be positive, not {std}.")
+    if not images.size or (mean, std) == (0, 1):  # the caller wants the pixels as they are
+        return
+    sample = images[:: len(images) // 64 + 1]
+    low, high = float(sample.min()), float(sample.max())
+    is_squeezed = 0 < high - low < std / 4 and not low <= mean <= high
+    is_far = abs(sample.mean(dtype=float) - mean) > 10 * std
+    if is_squeezed or is_far:
+        raise ValueError(
+            f"images run from {low:.4g} to {high:.4g}, which does not suit mean={mean:g} and std={std:g}. "
+            "Give mean and std in the images' own units."
+        )

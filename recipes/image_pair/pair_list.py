@@ -8,8 +8,9 @@ import numpy as np
 
 from common.console import listing, say, shorten
 from common.data.columns import read_columns
+from common.data.decoding import EXTENSIONS
 from common.data.faults import Faults
-from common.data.images import EXTENSIONS, BadImage
+from common.data.images import BadImage
 from common.data.markers import Markers
 from common.data.numbers import is_number
 from common.data.settings import listed_names
@@ -52,11 +53,12 @@ class PairList:
     def blame(self, row: int, name: str, fault: BadImage) -> None:
         what = f"{shorten(name, 200)} {fault.detail}" if name else "a path is empty"
         entry, found = (fault.kind, f"{self.file}, line {self.lines[row]}: {what}."), self.faults.setdefault(row, [])
-        found += [entry] * (entry not in found)
+        if entry not in found:
+            found.append(entry)
 
     def advice(self) -> str:
         is_missing = any(kind == "missing image" for found in self.faults.values() for kind, _ in found)
-        return f" Paths were taken from {self.root.absolute()}; data.root names another folder." * is_missing
+        return f" Paths were taken from {self.root.absolute()}; data.root names another folder." if is_missing else ""
 
 
 def read_labelled(file: Path, settings: DataSettings, like: Layout | None) -> tuple[PairList, Layout]:

@@ -10,6 +10,7 @@ import numpy as np
 
 from common.backends.choose import backend_module
 from common.console import say_predicted
+from common.data.bit_depths import require_trained_depth
 from common.data.faults import stop_or_skip
 from common.data.images import (
     BadImage,
@@ -75,7 +76,7 @@ def predict(saved: RunFolder, source: Path, config: Config) -> Iterator[list[Any
     replay_probe(saved, model.answer)
 
     yield ["input", "prediction"]
-    unreadable = set(pairs.faults)
+    unreadable, peaks = set(pairs.faults), []
     images = on_threads(lambda name: model.read(pairs.locate(name)), pairs.names.ravel().tolist())
     for start in range(0, len(pairs.lines), model.batch_size):
         rows, batch = range(start, min(start + model.batch_size, len(pairs.lines))), []
@@ -85,8 +86,10 @@ def predict(saved: RunFolder, source: Path, config: Config) -> Iterator[list[Any
                 if isinstance(image, BadImage) and row not in unreadable:
                     pairs.blame(row, name, image)
             batch += [] if row in pairs.faults else pair
+        peaks += [image.peak for image in batch if isinstance(image, Decoded)]
         values = iter(model.predict(batch).tolist() if batch else [])
         yield from ([row + 1, "" if row in pairs.faults else next(values)] for row in rows)
+    require_trained_depth(peaks, spec.peaks, config.data.bits)
     say_predicted(len(pairs.lines), len(stop_or_skip(pairs.faults, config.data, pairs.advice())), "pair")
 
 
@@ -94,12 +97,12 @@ class Model:
     """A trained network with its preprocessing."""
 
     def __init__(self, spec: Spec, weights: Arrays, config: Config) -> None:
-        self.spec = spec
+        self.spec, self.bits = spec, config.data.bits
         self.batch_size = min(config.train.batch_size, MAX_BATCH_PIXELS // (spec.height * spec.width))
         self.forward = backend_module(__package__, config).load(spec, weights, config.device)
 
     def read(self, path: Path) -> Decoded | BadImage:
-        return read_image(path, self.spec.height, self.spec.width)
+        return read_image(path, self.spec.height, self.spec.width, self.bits)
 
     def predict(self, images: list[Any]) -> np.ndarray:
         """`images` are decoded, two for each pair."""
