@@ -42,8 +42,8 @@ def require_one_depth(peaks: Peaks, groups: Sequence[str]) -> None:
 
 
 def peak_range(peaks: Peaks) -> list[int]:
-    """The least and the greatest peak, for model.json."""
-    values = [WHITE if peak is None else peak for peak in peaks]
+    """The least and the greatest peak, for model.json. A black image says nothing about depth."""
+    values = [WHITE if peak is None else peak for peak in peaks if peak != 0] or [WHITE]
     return [min(values), max(values)]
 
 

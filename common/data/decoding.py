@@ -163,17 +163,19 @@ def _jpeg(data: bytes, image: Image.Image) -> Samples:
     try:
         return Samples(simplejpeg.decode_jpeg(data, "GRAY" if image.mode == "L" else "RGB", strict=True), 255)
     except ValueError as error:
-        if _pixels_are_lost(str(error), data):
+        if _pixels_are_lost(str(error), data, "progressive" in image.info):
             raise
     return _converted(image)
 
 
-def _pixels_are_lost(complaint: str, data: bytes) -> bool:
+def _pixels_are_lost(complaint: str, data: bytes, is_progressive: bool) -> bool:
     """libjpeg also complains of odd headers and of padding, which some cameras write and which do no harm."""
-    if unused := re.search(r"(\d+) extraneous bytes before marker 0xd([0-79])", complaint):
-        # The picture, or a part of it, was complete before its data ended. Padding is short, or one byte repeated.
-        count, end = int(unused[1]), data.rfind(b"\xff\xd9")
-        return count > 8 and len(set(data[end - count : end])) > 1
+    if unused := re.search(r"(\d+) extraneous bytes before marker 0x(..)", complaint):
+        count, marker = int(unused[1]), int(unused[2], 16)
+        # Bytes left over after the pixels mean that the decoder lost its place, unless they are few or all the same.
+        follows_pixels = is_progressive or 0xD0 <= marker <= 0xD9
+        is_padding = count <= 8 or (marker == 0xD9 and len(set(data[: data.rfind(b"\xff\xd9")][-count:])) == 1)
+        return follows_pixels and not is_padding
     return bool(re.search("premature end|bad huffman|bad arithmetic|instead of RST", complaint, re.IGNORECASE))
 
 

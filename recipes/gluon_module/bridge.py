@@ -162,7 +162,7 @@ class _BatchReader:
             raise ValueError("The arrays differ in length.")
         # Gluon would reshape another item to fit, which scrambles it. A batchify of the caller's may pad instead.
         stacks = batchify in (dataloader.default_batchify_fn, dataloader.default_mp_batchify_fn)
-        self.shapes = _shapes(source[0]) if stacks and not self.is_arrays else None
+        self.form = _form(source[0]) if stacks and not self.is_arrays else None
 
     def __len__(self) -> int:
         return len(self.source[0] if self.is_arrays else self.source)
@@ -171,12 +171,12 @@ class _BatchReader:
         if self.is_arrays:
             return [array.take(nd.array(rows, array.context, "int32")) for array in self.source]
         items = [self.source[row] for row in rows]
-        if self.shapes is not None:
+        if self.form is not None:
             for row, item in zip(rows, items, strict=True):
-                if _shapes(item) != self.shapes:
+                if _form(item) != self.form:
                     raise ValueError(
-                        f"Item {row} has the shapes {_shapes(item)}, and item 0 has {self.shapes}. Give all items one "
-                        "shape, as a Resize transform does."
+                        f"Item {row} is {_described(_form(item))}, and item 0 is {_described(self.form)}. "
+                        "Give all items one shape and one scale, as Resize and ToTensor do."
                     )
         return self.batchify(items)
 
@@ -186,8 +186,14 @@ class _BatchReader:
         return self.read(job[1])
 
 
-def _shapes(item: Any) -> list[tuple[int, ...]]:
-    return [field.shape if hasattr(field, "shape") else np.shape(field) for field in _fields(item)]
+def _form(item: Any) -> list[tuple[tuple[int, ...], bool]]:
+    """Each field's shape, and whether it is an image of bytes, which runs to 255 where floats usually run to 1."""
+    fields = [field if isinstance(field, nd.NDArray) else np.asarray(field) for field in _fields(item)]
+    return [(field.shape, field.ndim > 1 and field.dtype == np.uint8) for field in fields]
+
+
+def _described(form: list[tuple[tuple[int, ...], bool]]) -> str:
+    return " with ".join(f"{shape} of uint8" if is_bytes else str(shape) for shape, is_bytes in form)
 
 
 def seed_everything(seed: int) -> None:

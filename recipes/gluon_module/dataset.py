@@ -91,6 +91,7 @@ def load(config: Config, data: Path, test_data: Path | None) -> Data:
         std=std or 1.0,
         from_dataset=bool(config.data.dataset),
         is_bytes=first.dtype == np.uint8 or not config.data.dataset,
+        bits=config.data.bits,
         peaks=source.peaks,
     )
     require(
@@ -116,7 +117,7 @@ def read_class_folders(config: Config, data: Path, test_data: Path | None) -> So
     folders = [f"{label} ({Side(side).name})" for label, side in zip(files.labels, files.given, strict=True)]
     require_one_depth(store.peaks, folders)
     store.describe()
-    peaks = peak_range([peak for row, peak in enumerate(store.peaks) if row not in store.faults])
+    peaks = peak_range(store.peaks)
     return Source(
         store.pixels,
         files.names,

@@ -95,7 +95,7 @@ class Model:
                 for row, image in enumerate(idx.read_idx(path, 3), 1):
                     yield Input(f"{path.name}:{row}", self.fitted(shrunk(image[None], *size)))
         else:
-            yield from self.files(loose_files(source, EXTENSIONS), config.data.bits)
+            yield from self.files(loose_files(source, EXTENSIONS), config.data.bits or self.spec.bits)
 
     def files(self, files: list[tuple[str, Path]], bits: int | None) -> Iterator[Input]:
         _, height, width = self.spec.shape

@@ -13,4 +13,5 @@ class Spec:
     std: float
     from_dataset: bool  # its transforms are the user's, so only a Dataset can be predicted
     is_bytes: bool  # a Dataset that gives floats must do so in prediction too
+    bits: int | None = None  # training's data.bits, which predict uses unless it is given another
     peaks: list[int] | None = None  # the training files' depth, as in bit_depths.py; None: predict does not check it

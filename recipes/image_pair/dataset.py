@@ -112,7 +112,8 @@ def load(config: Config, data: Path, test_data: Path | None) -> Data:
         target_std=root_mean_square(trained - trained.mean()),
         symmetries=list(dict.fromkeys(listed_names(settings.symmetries))),
         columns=layout.images if layout.has_header else [],
-        peaks=peak_range([peak for place, peak in enumerate(store.peaks) if place not in store.faults]),
+        bits=settings.bits,
+        peaks=peak_range(store.peaks),
     )
     symmetries = listing(spec.symmetries) or "none declared, so no image is flipped or swapped"
     config.resolve(len(split.train))

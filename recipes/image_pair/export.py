@@ -50,7 +50,7 @@ def export(saved: RunFolder, config: Config) -> Export:
     steps = [
         "Read each image as RGB, upright by its EXIF orientation, with anything transparent over mid-grey.",
         "Resize it to `height` and `width` with OpenCV's INTER_AREA, in its own integer type.",
-        f"Divide by 255, or by {2 ** (config.data.bits or 16) - 1:,} for a 16-bit file.",
+        f"Divide by 255, or by {2 ** (spec.bits or 16) - 1:,} for a 16-bit file.",
         "Stack the first image's red, green and blue, and then the second's. `columns` names the two, if training did.",
         "The output is the predicted `target`, in its own units. The `symmetries` are averaged inside.",
     ]

@@ -25,6 +25,7 @@ class PairIter(mx.io.DataIter):
     mean, std: in the images' own units; a pixel becomes (pixel - mean) / std.
     augment:   takes a stacked pair and its row, and returns the pair to use.
     channels_last: True for images of (count, height, width, channels). By default such images are an error.
+    check_range:   False allows a mean and std that seem to be for another scale than that of the images.
     """
 
     def __init__(
@@ -40,6 +41,7 @@ class PairIter(mx.io.DataIter):
         augment: Callable[[np.ndarray, int], np.ndarray] | None = None,
         label_name: str = "Pa_label",
         channels_last: bool | None = None,
+        check_range: bool = True,
     ) -> None:
         super().__init__(batch_size)
         self.pairs = np.asarray(pairs)
@@ -57,7 +59,8 @@ class PairIter(mx.io.DataIter):
                 "height, width). Say channels_last=True to have them turned, or False if they are right as they are."
             )
         self.images = images = images.transpose(0, 3, 1, 2) if channels_last else images
-        _check_range(images, mean, std)
+        if check_range:
+            _check_range(images, mean, std)
         self.mean, self.std, self.augment, self.label_name = mean, std, augment, label_name
         self.shape = (2 * images.shape[1], *images.shape[2:])
         self.rng = np.random.default_rng(seed) if shuffle else None  # mx.random.seed does not reach a shuffle
@@ -107,7 +110,7 @@ def _check_range(images: np.ndarray, mean: float, std: float) -> None:
         return
     sample = images[:: len(images) // 64 + 1]
     low, high = float(sample.min()), float(sample.max())
-    is_squeezed = 0 < high - low < std / 4 and not low <= mean <= high
+    is_squeezed = 0 < high - low < std / 4
     is_far = abs(sample.mean(dtype=float) - mean) > 10 * std
     if is_squeezed or is_far:
         raise ValueError(

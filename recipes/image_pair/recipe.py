@@ -85,11 +85,12 @@ def predict(saved: RunFolder, source: Path, config: Config) -> Iterator[list[Any
             for name, image in zip(pairs.names[row], pair, strict=True):
                 if isinstance(image, BadImage) and row not in unreadable:
                     pairs.blame(row, name, image)
-            batch += [] if row in pairs.faults else pair
+            if row not in pairs.faults:
+                batch += pair
         peaks += [image.peak for image in batch if isinstance(image, Decoded)]
         values = iter(model.predict(batch).tolist() if batch else [])
         yield from ([row + 1, "" if row in pairs.faults else next(values)] for row in rows)
-    require_trained_depth(peaks, spec.peaks, config.data.bits)
+    require_trained_depth(peaks, spec.peaks, model.bits)
     say_predicted(len(pairs.lines), len(stop_or_skip(pairs.faults, config.data, pairs.advice())), "pair")
 
 
@@ -97,7 +98,7 @@ class Model:
     """A trained network with its preprocessing."""
 
     def __init__(self, spec: Spec, weights: Arrays, config: Config) -> None:
-        self.spec, self.bits = spec, config.data.bits
+        self.spec, self.bits = spec, config.data.bits or spec.bits
         self.batch_size = min(config.train.batch_size, MAX_BATCH_PIXELS // (spec.height * spec.width))
         self.forward = backend_module(__package__, config).load(spec, weights, config.device)
 

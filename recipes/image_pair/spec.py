@@ -21,6 +21,7 @@ class Spec:
     target_std: float
     symmetries: list[str]
     columns: list[str]  # the names of the path columns, in order; empty if the list had no header
+    bits: int | None = None  # training's data.bits, which predict uses unless it is given another
     peaks: list[int] | None = None  # the training files' depth, as in bit_depths.py; None: predict does not check it
 
     def head_layers(self) -> list[tuple[int, int, int]]:

@@ -64,7 +64,18 @@ def fit(run: Run, data: Data) -> None:
     white = np.iinfo(data.store.dtype).max
     mean, std = spec.pixel_mean * white, spec.pixel_std * white
     batch_size = min(config.train.batch_size, len(split.train))
-    iterator = PairIter(data.store.pixels, data.pairs, data.labels(), batch_size, mean=mean, std=std, label_name=LABEL)
+    # The store has its channels first, and the mean and std were measured on it, so neither needs checking.
+    iterator = PairIter(
+        data.store.pixels,
+        data.pairs,
+        data.labels(),
+        batch_size,
+        mean=mean,
+        std=std,
+        label_name=LABEL,
+        channels_last=False,
+        check_range=False,
+    )
 
     # A mean over the batch's own rows. Module would divide by the full batch size, however short the batch.
     loss = mx.sym.MakeLoss((network(spec) - mx.sym.var(LABEL)).square(), normalization="batch")

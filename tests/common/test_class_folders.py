@@ -88,3 +88,14 @@ def test_idx_files(tmp_path):
         path.write_bytes(content)
         with pytest.raises(UserError, match=message):
             idx.read_idx(path, 3)
+
+
+def test_a_class_with_no_file_of_a_known_type_stops_the_run(tmp_path):
+    with pytest.raises(UserError, match=r"c holds only 2 x \.dng"):
+        class_files(touch(tmp_path, ["a/1.png", "b/1.png", "c/1.dng", "c/2.DNG"]), None, (".png",))
+
+
+def test_sidecars_do_not_hide_unread_pictures(tmp_path, capsys):
+    touch(tmp_path, ["a/1.png", "b/1.png", "b/2.dng", *(f"a/{index}.json" for index in range(9))])
+    class_files(tmp_path, None, (".png",))
+    assert "9 x .json, 1 x .dng" in capsys.readouterr().out

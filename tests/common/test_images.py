@@ -4,6 +4,8 @@ import io
 import os
 import pickle
 import struct
+import subprocess
+import sys
 import zlib
 from concurrent.futures import ThreadPoolExecutor
 
@@ -12,9 +14,10 @@ import numpy as np
 import pytest
 from PIL import Image, ImageOps
 
-from common.data import image_store
+from common.catalog import ROOT
+from common.data import decoding, image_store
 from common.data.image_store import store_images
-from common.data.images import read_image, rotated, shifted
+from common.data.images import read_image, rotated, shifted, thumbnail, usual_size
 
 COLOURS = np.random.default_rng(0).integers(256, size=(6, 10, 3), dtype=np.uint8)
 
@@ -85,7 +88,7 @@ def test_sixteen_bits_mix_with_eight_and_lose_nothing(tmp_path, extension):
     assert store_images(paths[:2], (6, 10)).pixels.dtype == np.uint8
 
 
-@pytest.mark.parametrize("extension", ["jpg", "png", "bmp", "webp", "gif"])
+@pytest.mark.parametrize("extension", ["jpg", "png", "bmp", "webp", "gif", "tif", "ppm", "avif", "heic"])
 def test_half_a_file_is_damaged_and_prints_nothing(tmp_path, capfd, extension):
     Image.fromarray(np.random.default_rng(0).integers(256, size=(64, 64, 3), dtype=np.uint8)).save(
         path := tmp_path / f"a.{extension}"
@@ -108,7 +111,7 @@ def test_an_absurd_size_is_refused_before_decoding(tmp_path, monkeypatch):
     png = path.read_bytes()
     header = b"IHDR" + struct.pack(">II", 30_000, 30_000) + png[24:29]
     path.write_bytes(png[:12] + header + struct.pack(">I", zlib.crc32(header)) + png[33:])
-    monkeypatch.setattr(cv2, "imdecode", lambda *_: pytest.fail("decoded"))
+    monkeypatch.setattr(decoding.imagecodecs, "png_decode", lambda *_: pytest.fail("decoded"))
     assert "claims 30,000 x 30,000" in read_image(path, 8, 8).detail
 
 
@@ -118,7 +121,7 @@ def test_each_image_is_decoded_once_even_by_runs_at_once_until_it_changes(tmp_pa
     for path, image in zip(paths, images, strict=True):
         Image.fromarray(image.transpose(1, 2, 0)).save(path)
     decoded = []
-    monkeypatch.setattr(image_store, "read_image", lambda path, *size: decoded.append(path) or read_image(path, *size))
+    monkeypatch.setattr(image_store, "decode", lambda path, bits: decoded.append(path) or decoding.decode(path, bits))
     with ThreadPoolExecutor(3) as pool:
         stores = list(pool.map(lambda _: store_images(paths, (20, 20)), range(3)))
     assert sorted(decoded) == sorted(paths) and all(np.array_equal(store.pixels, images) for store in stores)
@@ -141,3 +144,46 @@ def test_a_shift_repeats_the_edges(down, across):
 def test_a_rotation_is_about_the_centre():
     pixels = np.random.default_rng(0).random((5, 6, 6), np.float32)
     np.testing.assert_allclose(rotated(pixels, 90), np.rot90(pixels, axes=(1, 2)), atol=1e-6)
+
+
+def test_keys_and_thumbnails_are_of_the_full_size_upright_image(tmp_path):
+    image = np.random.default_rng(0).integers(1, 256, size=(32, 48, 3), dtype=np.uint8)
+    touched, exif = image.copy(), Image.Exif()
+    touched[0, 0, 0] -= 1
+    exif[0x0112] = 6
+    paths = [tmp_path / name for name in ("a.png", "turned.png", "touched.png", "grey.png", "grey.bmp", "none.png")]
+    for path, pixels in zip(
+        paths, [image, np.rot90(image), touched, image[:, :, 0], image[:, :, [0] * 3]], strict=False
+    ):
+        Image.fromarray(pixels).save(path, exif=exif if path.stem == "turned" else b"")
+    small, large = store_images(paths, (2, 2)), store_images(paths, (40, 40))
+    assert [small.keys.tolist().index(key) for key in small.keys] == [0, 0, 2, 3, 3, 5]
+    assert np.array_equal(small.keys, large.keys) and np.array_equal(small.thumbnails, large.thumbnails)
+    np.testing.assert_allclose(small.thumbnails[1], image.reshape(16, 2, 16, 3, 3).mean((1, 3, 4)), rtol=1e-5)
+    assert small.thumbnails.dtype == np.float32 and not small.thumbnails[5].any()
+
+
+@pytest.mark.parametrize("dtype", ["u1", ">i2", "f8"])
+def test_a_thumbnail_averages_one_side_while_the_other_grows(dtype):
+    pixels = np.random.default_rng(0).integers(256, size=(5, 8, 160)).astype(dtype)
+    expected = pixels.reshape(5, 8, 16, 10).mean((0, 3)).repeat(2, axis=0)
+    np.testing.assert_allclose(thumbnail(pixels), expected, rtol=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("sizes", "usual"),
+    [
+        ([(6, 9), (6, 9), (20, 20)], (6, 9)),
+        ([(8, 12), (12, 8), (10, 10)], (10, 10)),
+        ([(8, 60), (9, 70), (10, 80)], (9, 70)),
+    ],
+)
+def test_the_usual_size(tmp_path, sizes, usual):
+    for index, size in enumerate(sizes):
+        Image.fromarray(np.zeros(size, np.uint8)).save(tmp_path / f"{index}.png")
+    assert usual_size(sorted(tmp_path.glob("*.png"))) == usual
+
+
+def test_array_functions_need_no_decoders():
+    code = "import sys, common.data.images; print({'tifffile', 'imagecodecs', 'pillow_heif'} & set(sys.modules))"
+    assert subprocess.check_output([sys.executable, "-c", code], cwd=ROOT, text=True).strip() == "set()"

@@ -63,3 +63,24 @@ print(*module.get_params()[0]["out_weight"].asnumpy()[0])
 """)
     out = subprocess.run([sys.executable, "own.py"], cwd=tmp_path, capture_output=True, text=True, check=True).stdout
     np.testing.assert_allclose(np.array(out.split(), float), [1, -2], atol=1e-4)
+
+
+def test_channels_last_is_refused_or_turned(mx):
+    images = np.random.default_rng(0).integers(256, size=(2, 6, 7, 3), dtype=np.uint8)
+    with pytest.raises(ValueError, match=r"images of \(2, 6, 7, 3\).*\(count, channels, height, width\)"):
+        module("iterator").PairIter(images, [[0, 1]], [1], 1)
+    (batch,) = module("iterator").PairIter(images, [[0, 1]], [1], 1, mean=0, std=1, channels_last=True)
+    np.testing.assert_array_equal(batch.data[0].asnumpy()[0], np.dstack(images).transpose(2, 0, 1))
+
+
+@pytest.mark.parametrize("white", [1, 255, 65535])
+@pytest.mark.parametrize("assumed", [1, 255, 65535])
+def test_mean_and_std_must_be_in_the_images_units(mx, white, assumed):
+    arguments = white * np.random.default_rng(0).random((2, 3, 6, 7)), [[0, 1]], [1], 1
+    scale = {"mean": assumed / 2, "std": assumed / 4}
+    if white == assumed:
+        (batch,) = module("iterator").PairIter(*arguments, **scale)
+        assert batch.data[0].asnumpy().std() == pytest.approx(4 / 12**0.5, rel=0.1)
+    else:
+        with pytest.raises(ValueError, match="images run from .* mean=.* std="):
+            module("iterator").PairIter(*arguments, **scale)

@@ -4,12 +4,12 @@ import shutil
 import subprocess
 import sys
 
+import imagecodecs
 import numpy as np
 import pytest
 from PIL import Image
 
 from common.catalog import ROOT
-from common.data import images
 
 from ..conftest import require_backend
 from ..helpers import column, kill_while_saving, parse_csv, read_csv, read_json, results, write_csv
@@ -226,8 +226,8 @@ def test_refusals(cli, pairs, overrides, message):
 
 def test_edited_decoding_is_refused(cli, train, pairs, monkeypatch):
     run = train(pairs, "train.epochs=5")
-    decode = images.cv2.imdecode
-    monkeypatch.setattr(images.cv2, "imdecode", lambda *arguments: decode(*arguments)[:, :, ::-1])
+    decode = imagecodecs.png_decode
+    monkeypatch.setattr(imagecodecs, "png_decode", lambda data: decode(data)[:, :, ::-1])
     assert "no longer gives the answer" in cli("predict", run, pairs, status=2).err
 
 
