@@ -23,6 +23,8 @@ FORMATS = ("JPEG", "PNG", "BMP", "WEBP", "GIF", "PPM", "AVIF", "HEIF")  # by Pil
 EXTENSIONS: tuple[str, ...] = (".jpg", ".jpeg", ".jfif", ".png", ".tif", ".tiff", ".bmp", ".webp", ".gif")
 EXTENSIONS += (".pgm", ".ppm", ".pbm", ".pnm", ".avif", ".heic", ".heif")
 TIFF_SIGNATURES = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
+JPEG_END = b"\xff\xd9"
+STANDARD_HUFFMAN_TABLE = bytes.fromhex("100002010303020403050504040000017d")  # how the one for brightness starts
 # For each EXIF orientation: whether to transpose, and then the steps along the rows and the columns.
 UPRIGHT = {2: (0, 1, -1), 3: (0, -1, -1), 4: (0, -1, 1), 5: (1, 1, 1), 6: (1, 1, -1), 7: (1, -1, -1), 8: (1, -1, 1)}
 
@@ -110,6 +112,8 @@ def _samples(data: bytes) -> Samples:
 
 def _format_of(data: bytes) -> str:
     """By the first bytes, since names often lie."""
+    if not data:
+        raise Refused("is empty", "damaged image")
     if data.startswith(TIFF_SIGNATURES):
         return "TIFF"
     # A HEIC file may start as an AVIF one does, and pillow-heif takes only its own.
@@ -120,7 +124,7 @@ def _format_of(data: bytes) -> str:
     try:
         other = Image.open(io.BytesIO(data)).format
     except Exception:
-        raise Refused(f"is damaged, or is none of TIFF, {', '.join(FORMATS)}", "damaged image") from None
+        raise Refused(f"is in none of the formats that are read (TIFF, {', '.join(FORMATS)})") from None
     raise Refused(f"is in the {other} format, which is not read. Save it as PNG")
 
 
@@ -136,8 +140,8 @@ def _require_one_picture(width: int, height: int, has_several: bool) -> None:
 def _opened_by_pillow(data: bytes, name: str) -> Samples:
     image: Any = Image.OPEN[name][0](io.BytesIO(data), "")  # Image.open would hide the reason for a failure
     # An MPO is a photo with a preview.
-    _require_one_picture(*image.size, image.format != "MPO" and getattr(image, "is_animated", False))
-    exif = Image.Image.getexif(image) if name == "PNG" else image.getexif()  # a PNG's own method would decode it
+    _require_one_picture(image.width, image.height, image.format != "MPO" and getattr(image, "is_animated", False))
+    orientation = _orientation(image)
     if name == "PNG":  # Pillow keeps only 8 bits of 16-bit colour
         values = imagecodecs.png_decode(data)
         samples = Samples(values, np.iinfo(values.dtype).max)
@@ -147,7 +151,15 @@ def _opened_by_pillow(data: bytes, name: str) -> Samples:
         samples = _pnm(data, image)
     else:
         samples = _converted(image)
-    return samples._replace(orientation=exif.get(ExifTags.Base.Orientation, 1))
+    return samples._replace(orientation=orientation)
+
+
+def _orientation(image: Image.Image) -> int:
+    try:
+        exif = Image.Image.getexif(image) if image.format == "PNG" else image.getexif()  # a PNG's own would decode it
+    except SyntaxError:  # garbled EXIF data does the pixels no harm
+        return 1
+    return exif.get(ExifTags.Base.Orientation, 1)
 
 
 def _converted(image: Image.Image) -> Samples:
@@ -158,14 +170,27 @@ def _converted(image: Image.Image) -> Samples:
     return Samples(np.asarray(image.convert("RGBA" if image.has_transparency_data else "RGB")), 255)
 
 
-def _jpeg(data: bytes, image: Image.Image) -> Samples:
+def _jpeg(data: bytes, image: Any) -> Samples:
     """Pillow would paint over a hole in the data without a word, so a strict decoder goes first."""
+    is_progressive = "progressive" in image.info
+    if not is_progressive and _has_zeroed_stretch(data, start=image.fp.tell()):
+        raise ValueError("a stretch of its data is zeros")
     try:
         return Samples(simplejpeg.decode_jpeg(data, "GRAY" if image.mode == "L" else "RGB", strict=True), 255)
     except ValueError as error:
-        if _pixels_are_lost(str(error), data, "progressive" in image.info):
+        if _pixels_are_lost(str(error), data, is_progressive):
             raise
     return _converted(image)
+
+
+def _has_zeroed_stretch(data: bytes, start: int) -> bool:
+    """A lost disk block is zeros, which can happen to decode. No picture gives them in the standard Huffman code."""
+    header = data[:start].rpartition(JPEG_END)[2]  # without any preview, which has tables of its own
+    if STANDARD_HUFFMAN_TABLE not in header:
+        return False
+    next_marker = re.search(rb"\xff[^\x00\xd0-\xd7]", data[start:])
+    scan = data[start : start + next_marker.start()] if next_marker else data[start:]
+    return bytes(64) in scan.rstrip(b"\0")
 
 
 def _pixels_are_lost(complaint: str, data: bytes, is_progressive: bool) -> bool:
@@ -174,7 +199,7 @@ def _pixels_are_lost(complaint: str, data: bytes, is_progressive: bool) -> bool:
         count, marker = int(unused[1]), int(unused[2], 16)
         # Bytes left over after the pixels mean that the decoder lost its place, unless they are few or all the same.
         follows_pixels = is_progressive or 0xD0 <= marker <= 0xD9
-        is_padding = count <= 8 or (marker == 0xD9 and len(set(data[: data.rfind(b"\xff\xd9")][-count:])) == 1)
+        is_padding = count <= 8 or (marker == 0xD9 and len(set(data[: data.rfind(JPEG_END)][-count:])) == 1)
         return follows_pixels and not is_padding
     return bool(re.search("premature end|bad huffman|bad arithmetic|instead of RST", complaint, re.IGNORECASE))
 
@@ -200,13 +225,15 @@ def _tiff(data: bytes) -> Samples:
             raise Refused(f"has {page.dtype} pixels, and only unsigned ones of up to 16 bits have a set range")
         if max(np.add(page.dataoffsets, page.databytecounts)) > len(data):
             raise ValueError("it is cut short")
-        if page.photometric in (PHOTOMETRIC.MINISBLACK, PHOTOMETRIC.MINISWHITE, PHOTOMETRIC.RGB):
+        is_plain = page.photometric in (PHOTOMETRIC.MINISBLACK, PHOTOMETRIC.MINISWHITE, PHOTOMETRIC.RGB)
+        if is_plain and page.compression in tifffile.TIFF.DECOMPRESSORS:
             return _tiff_bands(page)
-    try:  # a palette, CMYK, YCbCr and the like. Pillow also sets a TIFF upright
+    try:  # a palette, CMYK, YCbCr, a fax and the like. Pillow also sets a TIFF upright
         return _converted(Image.open(io.BytesIO(data), formats=["TIFF"]))
     except UnidentifiedImageError:
-        colours = getattr(page.photometric, "name", page.photometric)
-        raise Refused(f"is a TIFF of {page.bitspersample}-bit {colours} colours, which is not read") from None
+        colours, compression = (getattr(each, "name", each) for each in (page.photometric, page.compression))
+        kind = f"{page.bitspersample}-bit {colours} with compression {compression}"
+        raise Refused(f"is a kind of TIFF that is not read ({kind})") from None
 
 
 def _tiff_bands(page: Any) -> Samples:

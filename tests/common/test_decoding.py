@@ -186,3 +186,39 @@ def test_padding_in_a_jpeg_does_no_harm(tmp_path):
     for padded in (whole + b"trailer", whole[:-2] + bytes(99) + whole[-2:], whole[:20] + bytes(3) + whole[20:]):
         (tmp_path / "a.jpg").write_bytes(padded)
         assert_shows(tmp_path / "a.jpg", expected, 1.1 / 255)
+
+
+def test_zeros_anywhere_in_a_jpeg_are_noticed_though_some_would_decode(tmp_path):
+    whole = jpeg_bytes()
+    for start in range(700, len(whole) - 200, 37):
+        (tmp_path / "a.jpg").write_bytes(whole[:start] + bytes(80) + whole[start + 80 :])
+        assert decode(tmp_path / "a.jpg").kind == "damaged image"
+
+
+@pytest.mark.parametrize("options", [{}, {"optimize": True}, {"progressive": True}])
+def test_a_flat_jpeg_may_be_mostly_zeros(tmp_path, options):
+    grey = np.zeros((512, 512), np.uint8)
+    grey[-8:] = 200
+    Image.fromarray(grey).save(tmp_path / "a.jpg", **options)
+    assert_shows(tmp_path / "a.jpg", grey / 255, 0.01)
+
+
+@pytest.mark.parametrize("compression", ["group3", "group4"])
+def test_a_fax(tmp_path, compression):
+    ink = noise(9, 21) > 99
+    Image.fromarray(ink).save(tmp_path / "a.tif", compression=compression)
+    assert_shows(tmp_path / "a.tif", ink)
+
+
+def test_a_tiff_that_packs_twelve_bits(tmp_path):
+    tifffile.imwrite(path := tmp_path / "a.tif", np.array([[0xFF, 0xF1, 0x23]], np.uint8), metadata=None)
+    with tifffile.TiffFile(path, mode="r+") as file:
+        file.pages[0].tags["BitsPerSample"].overwrite(12)
+        file.pages[0].tags["ImageWidth"].overwrite(2)
+    assert_shows(path, [[1, 0x123 / 4095]])
+
+
+@pytest.mark.parametrize("extension", ["png", "webp"])
+def test_garbled_exif_data_is_ignored(tmp_path, extension):
+    Image.fromarray(noise(4, 6, 3)).save(path := tmp_path / f"a.{extension}", exif=b"not EXIF at all", lossless=True)
+    assert_shows(path, noise(4, 6, 3) / 255)
