@@ -23,6 +23,7 @@ FORMATS = ("JPEG", "PNG", "BMP", "WEBP", "GIF", "PPM", "AVIF", "HEIF")  # by Pil
 EXTENSIONS: tuple[str, ...] = (".jpg", ".jpeg", ".jfif", ".png", ".tif", ".tiff", ".bmp", ".webp", ".gif")
 EXTENSIONS += (".pgm", ".ppm", ".pbm", ".pnm", ".avif", ".heic", ".heif")
 TIFF_SIGNATURES = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
+OTHER_SIGNATURES = {b"\xff\x0a": "JPEG XL", b"\0\0\0\x0cJXL ": "JPEG XL", b"P7": "PAM"}  # Pillow names the rest
 JPEG_END = b"\xff\xd9"
 STANDARD_HUFFMAN_TABLE = bytes.fromhex("100002010303020403050504040000017d")  # how the one for brightness starts
 # For each EXIF orientation: whether to transpose, and then the steps along the rows and the columns.
@@ -107,13 +108,11 @@ def _samples(data: bytes) -> Samples:
         name, reason = name.replace("HEIF", "HEIC"), " ".join(str(error).split())
         if re.search("unsupported|not supported|cannot handle|requires", reason, re.IGNORECASE):
             raise Refused(f"is a kind of {name} that is not read ({reason})") from None
-        raise Refused(f"is a damaged {name} file ({reason})", "damaged image") from None
+        raise Refused(f"is damaged ({name}: {reason})", "damaged image") from None
 
 
 def _format_of(data: bytes) -> str:
     """By the first bytes, since names often lie."""
-    if not data:
-        raise Refused("is empty", "damaged image")
     if data.startswith(TIFF_SIGNATURES):
         return "TIFF"
     # A HEIC file may start as an AVIF one does, and pillow-heif takes only its own.
@@ -121,10 +120,11 @@ def _format_of(data: bytes) -> str:
         accepts = Image.OPEN[name][1]
         if accepts and accepts(data[:32]):
             return name
+    other = next((name for start, name in OTHER_SIGNATURES.items() if data.startswith(start)), None)
     try:
-        other = Image.open(io.BytesIO(data)).format
+        other = other or Image.open(io.BytesIO(data)).format
     except Exception:
-        raise Refused(f"is in none of the formats that are read (TIFF, {', '.join(FORMATS)})") from None
+        raise Refused(f"is damaged, or is none of TIFF, {', '.join(FORMATS)}", "damaged image") from None
     raise Refused(f"is in the {other} format, which is not read. Save it as PNG")
 
 

@@ -136,7 +136,8 @@ def test_a_sound_tiff_is_refused_by_cause(tmp_path, values, options, cause):
 def test_other_sound_files_are_not_called_damaged(tmp_path):
     Image.fromarray(noise(8, 8)).save(tmp_path / "a.png", "JPEG2000")
     (tmp_path / "a.jpg").write_bytes(imagecodecs.jpeg8_encode(noise(8, 8, white=4095), bitspersample=12))
-    for name, cause in (("a.png", "JPEG2000"), ("a.jpg", "12-bit")):
+    (tmp_path / "b.jpg").write_bytes(imagecodecs.jpegxl_encode(noise(8, 8)))
+    for name, cause in (("a.png", "JPEG2000"), ("b.jpg", "JPEG XL"), ("a.jpg", "12-bit")):
         kind, detail = decode(tmp_path / name)
         assert kind == "unsupported image" and cause in detail
 
