@@ -160,6 +160,9 @@ class _BatchReader:
         self.is_arrays = isinstance(source, tuple) and all(isinstance(each, nd.NDArray) for each in source)
         if self.is_arrays and len({len(array) for array in source}) != 1:
             raise ValueError("The arrays differ in length.")
+        # Gluon would reshape another item to fit, which scrambles it. A batchify of the caller's may pad instead.
+        stacks = batchify in (dataloader.default_batchify_fn, dataloader.default_mp_batchify_fn)
+        self.form = _form(source[0]) if stacks and not self.is_arrays else None
 
     def __len__(self) -> int:
         return len(self.source[0] if self.is_arrays else self.source)
@@ -167,12 +170,30 @@ class _BatchReader:
     def read(self, rows: Sequence[int]) -> Any:
         if self.is_arrays:
             return [array.take(nd.array(rows, array.context, "int32")) for array in self.source]
-        return self.batchify([self.source[row] for row in rows])
+        items = [self.source[row] for row in rows]
+        if self.form is not None:
+            for row, item in zip(rows, items, strict=True):
+                if _form(item) != self.form:
+                    raise ValueError(
+                        f"Item {row} is {_described(_form(item))}, and item 0 is {_described(self.form)}. "
+                        "Give all items one shape and one scale, as Resize and ToTensor do."
+                    )
+        return self.batchify(items)
 
     def __getitem__(self, job: tuple[int, Sequence[int]]) -> Any:
         """In a worker."""
         seed_everything(job[0])
         return self.read(job[1])
+
+
+def _form(item: Any) -> list[tuple[tuple[int, ...], bool]]:
+    """Each field's shape, and whether it is an image of bytes, which runs to 255 where floats usually run to 1."""
+    fields = [field if isinstance(field, nd.NDArray) else np.asarray(field) for field in _fields(item)]
+    return [(field.shape, field.ndim > 1 and field.dtype == np.uint8) for field in fields]
+
+
+def _described(form: list[tuple[tuple[int, ...], bool]]) -> str:
+    return " with ".join(f"{shape} of uint8" if is_bytes else str(shape) for shape, is_bytes in form)
 
 
 def seed_everything(seed: int) -> None:
