@@ -13,7 +13,8 @@ MAX_SIDE = 1024
 MAX_BANDS = 256
 MAX_BATCH_VALUES = 2**28  # cutouts x bands x height x width
 
-READING_SETTINGS = ["data.hdu", "data.layout"]  # what `predict` accepts; without them it reads as training did
+# What `predict` accepts. Without them, it reads as training did.
+READING_SETTINGS = ["data.hdu", "data.layout", "data.any_scale"]
 
 
 class Network(StrEnum):
@@ -29,8 +30,9 @@ class Data(DataSettings):
     hdu: str | None = None  # of a FITS file, by number from 0 or by name; None: the first that holds an image
     layout: Layout = Layout.auto  # of a cutout with bands
     noise: float | None = None  # one noise level for all cutouts, in their units; None: each one's own
-    rotate: bool = True  # train on rotations, and average predictions over quarter turns
-    flip: bool = True  # the same for mirror images; false if handedness is the label
+    any_scale: bool = False  # true: accept FITS files whose pixel scales differ from each other, or from training's
+    rotate: bool | None = None  # train on rotations, and average over quarter turns; None: unless they hide the label
+    flip: bool = False  # the same for mirror images, which erase handedness
 
     def check(self) -> None:
         super().check()
@@ -57,7 +59,7 @@ class Train(TrainSettings):
     batch_size: int = 32
     lr: float = 3e-3
     weight_decay: float = 0.05  # AdamW's
-    balance: bool = True  # weigh the loss so that every class counts the same, however few its rows
+    balance: bool = True  # every class counts the same in the loss. Probabilities still follow the classes' shares
 
     def check(self) -> None:
         super().check()

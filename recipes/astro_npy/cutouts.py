@@ -8,14 +8,16 @@ FITS files need astropy too, and `resample` needs OpenCV.
 import math
 import warnings
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 FITS_EXTENSIONS = (".fits", ".fit", ".fts", ".fz")
 EXTENSIONS = (".npy", *FITS_EXTENSIONS)
 MAX_VALUES = 50_000_000  # in one file
-MAX_PLAIN_BANDS = 16  # an axis up to this long is taken for the bands, if the other end's is longer
+MAX_PLAIN_BANDS = 16  # a longer axis is never taken for the bands just because it is the shortest
 SOFTENING = 10.0  # the stretch is linear up to about this many sigma, and logarithmic above
+FILL_CODES = (-(2**31), -32768, -32767, *(sign * (10**digits - 1) for sign in (-1, 1) for digits in range(2, 8)))
 
 
 class BadCutout(ValueError):
@@ -41,10 +43,9 @@ def load_cutout(
 
 def read_cutout(path: Path | str, hdu: int | str | None = None, layout: str = "auto") -> np.ndarray:
     """(bands, height, width), with the file's own values and type. `layout` is auto, chw or hwc."""
-    is_fits = Path(path).name.lower().removesuffix(".gz").endswith(FITS_EXTENSIONS)
     try:
         with warnings.catch_warnings(action="ignore"):  # about headers, which are often a little off the standard
-            array = _read_fits(path, hdu) if is_fits else _read_npy(path)
+            array = _read_fits(path, hdu) if is_fits(path) else _read_npy(path)
     except (BadCutout, ImportError):
         raise
     except Exception as error:  # astropy has many ways to say it
@@ -59,14 +60,27 @@ def read_cutout(path: Path | str, hdu: int | str | None = None, layout: str = "a
     if array.ndim == 2:
         return array[None]
     if layout == "auto":
-        first, middle, last = array.shape
-        by_length = first <= MAX_PLAIN_BANDS, last <= MAX_PLAIN_BANDS
-        is_first, is_last = by_length if by_length[0] != by_length[1] else (middle == last, first == middle)
-        if is_first == is_last:
-            detail = f"is {array.shape}, and its bands may be first or last. Set the layout to chw or hwc"
-            raise BadCutout("unclear layout", path, detail)
-        layout = "chw" if is_first else "hwc"
+        layout = _layout_of(array.shape, path)
     return array if layout == "chw" else array.transpose(2, 0, 1)
+
+
+def is_fits(path: Path | str) -> bool:
+    return Path(path).name.lower().removesuffix(".gz").endswith(FITS_EXTENSIONS)
+
+
+def _layout_of(shape: tuple[int, ...], path: Path | str) -> str:
+    def is_clearly_shorter(axis: int, others: tuple[int, ...]) -> bool:
+        return axis <= MAX_PLAIN_BANDS and (min(others) > MAX_PLAIN_BANDS or min(others) >= 2 * axis)
+
+    first, middle, last = shape
+    if is_clearly_shorter(last, (first, middle)):
+        return "hwc"
+    if is_fits(path) or is_clearly_shorter(first, (middle, last)) or first != middle == last:
+        return "chw"
+    if first == middle != last:
+        return "hwc"
+    detail = f"is {shape}, and its bands may be first or last. Set the layout to chw or hwc"
+    raise BadCutout("unclear layout", path, detail)
 
 
 def _read_npy(path: Path | str) -> np.ndarray:
@@ -89,15 +103,20 @@ def image_units(path: Path | str) -> list[str]:
         ]
 
 
+def image_unit(units: Any, hdu: int | str | None, path: Path | str) -> Any:
+    """Of an open FITS file, the image with this number or name, or else the first image."""
+    for place, unit in enumerate(units):
+        is_wanted = hdu is None or str(hdu).upper() in (str(place), unit.name.upper())
+        if is_wanted and unit.is_image and len(unit.shape) > 1:
+            return unit
+    raise BadCutout("not an image", path, "has no image" if hdu is None else f"has no image in HDU {hdu}")
+
+
 def _read_fits(path: Path | str, hdu: int | str | None) -> np.ndarray:
     from astropy.io import fits
 
     with Path(path).open("rb") as file, fits.open(file, memmap=False) as units:
-        images = ((place, unit) for place, unit in enumerate(units) if unit.is_image and len(unit.shape) > 1)
-        wanted = str(hdu).upper()
-        unit = next((unit for place, unit in images if hdu is None or wanted in (str(place), unit.name.upper())), None)
-        if unit is None:
-            raise BadCutout("not an image", path, "has no image" + f" in HDU {hdu}" * (hdu is not None))
+        unit = image_unit(units, hdu, path)
         _require_small(path, unit.shape)
         array = np.asarray(unit.data)
         # astropy makes an integer image's blank pixels NaN, unless they are unsigned.
@@ -122,40 +141,74 @@ def prepare(
 
     `noise` is in the cutout's units. By default each cutout's own is measured.
     """
-    flux = np.array(cutout, np.float64, order="C")  # native order and no overflow, whatever the file had
-    levels = []
-    for band in flux:
-        # Measured before filling and padding, whose flat pixels would pass for an absence of noise.
-        holes = holes_in(band)
-        band -= 0 if holes.all() else np.median(band[~holes])
-        band[holes] = 0
-        # Pixels exactly at the background are clipped or masked, and say nothing about the noise either.
-        if len(deviations := np.abs(band[band != 0])):
-            levels.append(max(1.4826 * np.median(deviations), 1e-5 * deviations.max()))  # a simulation may have none
+    flux, own_noise = without_background(cutout)
+    if not flux.any():
+        raise BadCutout("blank cutout", name, "is blank")
     flux = _resampled(flux, size) if resample else _centred(flux, size)
     if not flux.any():
-        raise BadCutout("blank cutout", name, "is blank" + f" in its central {size[0]}x{size[1]}" * bool(levels))
+        raise BadCutout("blank cutout", name, f"is blank in its central {size[0]}x{size[1]}")
     # One scale for all bands, and one factor for all bands of a pixel, so that their ratios are kept.
-    flux /= SOFTENING * (noise or np.mean(levels))
+    flux /= SOFTENING * (noise or own_noise)
     brightness = np.sqrt(np.square(flux).mean(axis=0)).clip(1e-9)
     return (flux * (np.arcsinh(brightness) / brightness)).astype(np.float32)
 
 
+def without_background(cutout: np.ndarray) -> tuple[np.ndarray, float]:
+    """The cutout with each band's background and holes at 0, and the mean noise of its bands."""
+    flux = np.array(cutout, np.float64, order="C")  # native order and no overflow, whatever the file had
+    for band in flux:
+        holes = holes_in(band)
+        band -= 0 if holes.all() else np.median(band[~holes])
+        band[holes] = 0
+    levels = [_noise(band) for band in flux if band.any()]
+    return flux, float(np.mean(levels)) if levels else 0.0
+
+
+def _noise(deviations: np.ndarray) -> float:
+    # Pixels exactly at the background are holes, or clipped or masked, and would pass for an absence of noise.
+    sizes = np.abs(deviations[deviations != 0])
+    return max(1.4826 * np.median(sizes), 1e-5 * sizes.max())  # a simulation may have none
+
+
 def holes_in(band: np.ndarray) -> np.ndarray:
-    """Where there is no measurement: NaN, infinity, or a fill value that would swamp the source."""
+    """Where there is no measurement: NaN, infinity, or a fill value."""
     band = band.astype(np.float64, copy=False)
-    holes = ~np.isfinite(band)
-    sizes = np.abs(band[~holes])
-    if len(smaller := sizes[sizes < sizes.max(initial=0)]) and 0 < 1e6 * smaller.max() < sizes.max():  # such as 1e20
-        holes |= np.abs(band) == sizes.max()
-    # One value along a whole edge, far from a sky that reaches the other edges: zeros beyond a survey's border.
-    edges = [band[0], band[-1], band[:, 0], band[:, -1]]
-    for fill in {edge[0] for edge in edges if np.isfinite(edge[0]) and (edge == edge[0]).all()}:
-        rim = np.concatenate(edges)
-        sky = rim[np.isfinite(rim) & (rim != fill)]
-        if len(sky) > len(rim) / 8 and 0 < 10 * np.median(np.abs(sky - np.median(sky))) < abs(np.median(sky) - fill):
-            holes |= band == fill
+    holes, coded = ~np.isfinite(band), np.isin(band, FILL_CODES)
+    ordinary = ~holes & ~coded
+    if not ordinary.any():
+        return holes
+    # The extremes go first, since 1e20 would make every code look near the sky.
+    for value in dict.fromkeys([band[ordinary].max(), band[ordinary].min(), 0.0, *np.unique(band[coded])]):
+        pixels = band == value
+        if pixels.any() and _is_fill(value, pixels, band[ordinary & ~holes & ~pixels]):
+            holes |= pixels
     return holes
+
+
+def _is_fill(value: float, pixels: np.ndarray, others: np.ndarray) -> bool:
+    """Whether `value`, found at `pixels`, is too far from the band's other values to be sky or source."""
+    if not len(others) or others.min() == others.max():
+        return False
+    sky, count = np.median(others), pixels.sum()
+    distance, noise = abs(value - sky), _noise(others - sky)
+    depth, height = sky - others.min(), others.max() - sky
+    rim = np.concatenate([pixels[0], pixels[-1], pixels[:, 0], pixels[:, -1]])
+    surrounds_others = count > len(others) and rim.mean() >= 7 / 8
+    others_are_source_on_sky = depth > 2 * noise and height > 5 * noise
+    if 0 <= value < sky and surrounds_others and not others_are_source_on_sky:
+        return False  # the background of a masked or clipped source
+
+    is_code = value == 0 or value in FILL_CODES
+    if is_code and value < sky:
+        # A dark feature would have a slope that leads down to it. A hole has at most a few blended pixels.
+        return distance > 6 * noise and np.sum(np.abs(others - value) < distance / 2) < count / 2
+    # How far real pixels go in this direction. A saturated core has wings, so it is not far beyond them.
+    reach = max(noise, depth if value < sky else height)
+    if is_code:
+        return distance > 10 * reach
+    if count > 1:
+        return distance > (10 if value < sky else 100) * reach
+    return distance > 1e6 * reach
 
 
 def _centred(flux: np.ndarray, size: tuple[int, int]) -> np.ndarray:

@@ -4,7 +4,7 @@ import hashlib
 import json
 from collections import Counter
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -16,15 +16,19 @@ from common.data.cache import MapsPixels, cached, require_room
 from common.data.class_folders import ClassFiles, class_files, split_files
 from common.data.faults import Faults, stop_or_skip
 from common.data.files import extension, fingerprint
+from common.data.images import shrunk
 from common.data.settings import height_and_width
 from common.data.splits import ClassSplit, Side
 from common.errors import require
 
 from .config import MAX_BANDS, MAX_BATCH_VALUES, MAX_SIDE, Config
-from .cutouts import EXTENSIONS, FITS_EXTENSIONS, BadCutout, holes_in, image_units, prepare, read_cutout
+from .cutouts import EXTENSIONS, FITS_EXTENSIONS, BadCutout, holes_in, image_units, read_cutout, without_background
+from .orientation import oriented_classes
+from .pixel_scales import pixel_scale, require_one_scale
 from .spec import STORED, Reading, Spec
 
 SHAPES_SAMPLED = 2000
+THUMBNAIL = (16, 16)
 ADVICE = {"unclear layout": " data.layout=chw or hwc sets the layout.", "not an image": " data.hdu names a FITS unit."}
 
 
@@ -39,8 +43,11 @@ class Data(MapsPixels):
     @cached_property
     def pixels(self) -> np.ndarray:
         """(files, bands, height, width), as the network sees them."""
-        reading = self.spec.reading
-        return np.asarray(np.memmap(self.cache, STORED, "r")).reshape(-1, reading.bands, reading.height, reading.width)
+        return mapped_pixels(self.cache, self.spec.reading)
+
+
+def mapped_pixels(file: Path, reading: Reading) -> np.ndarray:
+    return np.asarray(np.memmap(file, STORED, "r")).reshape(-1, reading.bands, reading.height, reading.width)
 
 
 def load(config: Config, data: Path, test_data: Path | None) -> Data:
@@ -62,13 +69,33 @@ def load(config: Config, data: Path, test_data: Path | None) -> Data:
     fits = next((path for path in readable if extension(path) in FITS_EXTENSIONS), None)
     if fits and settings.hdu is None and len(units := image_units(fits)) > 1:
         say(f"{fits.name} has several images ({listing(units)}). Only the first is read, unless you set data.hdu.")
+    scales = [(scale, files.names[row]) for row, scale in notes["scales"]]
+    if not settings.any_scale:
+        require_one_scale(scales)
+
     split = split_files(
         np.fromfile(entry / "keys", "S16"), files.labels, files.given, unusable, files.names, settings, config.seed
     )
     config.resolve(len(split.train))
     config.keep_small_images_in_fp32(reading.height, reading.width)
-    spec = Spec(config.model.name, config.model.width, split.classes, reading)
+    if settings.rotate is None:
+        settings.rotate = may_rotate(mapped_pixels(entry / "cutouts", reading), split, config.seed)
+    shares = np.bincount(split.labels[split.train]) / len(split.train)
+    spec = Spec(
+        config.model.name,
+        config.model.width,
+        split.classes,
+        replace(reading, rotate=settings.rotate, flip=settings.flip),
+        class_shares=shares.tolist() if config.train.balance else None,
+        pixel_scales=[min(scales)[0], max(scales)[0]] if scales else None,
+    )
     return Data(files, entry / "cutouts", split, spec, content)
+
+
+def may_rotate(pixels: np.ndarray, split: ClassSplit, seed: int) -> bool:
+    if oriented := oriented_classes(pixels, split, seed):
+        say(f"Orientation helps to recognise {listing(oriented)}, so cutouts are not rotated (see data.rotate).")
+    return not oriented
 
 
 def describe(notes: dict[str, list[Any]], names: list[str], reading: Reading) -> None:
@@ -103,44 +130,49 @@ def choose_reading(config: Config, paths: list[Path]) -> Reading:
         config.train.batch_size <= most,
         f"With {counted(bands, 'band')} of {height}x{width}, train.batch_size is at most {most:,}. Or lower data.size.",
     )
-    return Reading(
-        bands,
-        height,
-        width,
-        settings.hdu,
-        str(settings.layout),
-        settings.resample,
-        settings.noise,
-        settings.rotate,
-        settings.flip,
-    )
+    return Reading(bands, height, width, settings.hdu, str(settings.layout), settings.resample, settings.noise)
 
 
 def write_cache(folder: Path, paths: list[Path], reading: Reading) -> None:
-    blank = np.zeros((reading.bands, reading.height, reading.width), STORED)
-    require_room(folder, len(paths) * blank.nbytes)
-    notes: dict[str, list[Any]] = {"faults": [], "ragged": [], "holes": []}
-    with (folder / "cutouts").open("wb") as file, (folder / "keys").open("wb") as keys:
+    """Write `cutouts` for the network, `keys` and `thumbnails` for finding copies, and `notes.json`."""
+    blank, no_thumbnail = np.zeros((reading.bands, reading.height, reading.width), STORED), np.zeros(THUMBNAIL, "f4")
+    require_room(folder, len(paths) * (blank.nbytes + no_thumbnail.nbytes))
+    notes: dict[str, list[Any]] = {"faults": [], "ragged": [], "holes": [], "scales": []}
+    with (
+        (folder / "cutouts").open("wb") as cutouts,
+        (folder / "keys").open("wb") as keys,
+        (folder / "thumbnails").open("wb") as thumbnails,
+    ):
         for row, path in enumerate(paths):
             try:
                 raw = reading.read(path)
                 cutout = reading.prepare(raw, path)
             except BadCutout as fault:
-                cutout = whole = blank
+                cutout, key, thumbnail = blank, bytes(16), no_thumbnail
                 notes["faults"].append((row, fault.kind, fault.detail))
             else:
-                # Uneven padding would hide that one cutout is another, turned.
-                whole = (
-                    cutout
-                    if raw.shape == cutout.shape
-                    else prepare(raw, raw[0].shape, noise=reading.noise).astype(STORED)
-                )
-                holes = sum(int(holes_in(band).sum()) for band in raw)
-                notes["ragged"] += [row] * (raw.shape != cutout.shape)
-                notes["holes"] += [(row, holes)] * bool(holes)
-            file.write(cutout.data)
-            # People often save turned and mirrored copies. To this network they are one cutout, so they get one key.
-            keys.write(
-                min(hashlib.sha256(view.tobytes()).digest()[:16] for view in reading.views(whole, any_shape=True))
-            )
+                key, thumbnail = key_of(raw), thumbnail_of(raw)
+                if raw.shape != cutout.shape:
+                    notes["ragged"].append(row)
+                if holes := sum(int(holes_in(band).sum()) for band in raw):
+                    notes["holes"].append((row, holes))
+                if scale := pixel_scale(path, reading.hdu):
+                    notes["scales"].append((row, scale))
+            cutouts.write(cutout.data)
+            keys.write(key)
+            thumbnails.write(thumbnail.data)
     (folder / "notes.json").write_text(json.dumps(notes))
+
+
+def key_of(raw: np.ndarray) -> bytes:
+    """Equal for equal values, whatever their type and byte order."""
+    values = raw.astype(np.float64) + 0.0  # -0.0 becomes 0.0
+    values[np.isnan(values)] = np.nan  # NaN has many bit patterns
+    return hashlib.sha256(repr(values.shape).encode() + values.tobytes()).digest()[:16]
+
+
+def thumbnail_of(raw: np.ndarray) -> np.ndarray:
+    """From -1 to 1 sigma. Many sources look alike, but only copies share their noise, so the source is clipped away."""
+    flux, noise = without_background(raw)
+    clipped = (flux / noise).clip(-1, 1).mean(axis=0, keepdims=True)
+    return shrunk(clipped.astype(np.float32), *THUMBNAIL)[0]

@@ -26,10 +26,12 @@ class Averaged(nn.Module):
         # Where each view takes each of its pixels from.
         places = np.arange(spec.reading.height * spec.reading.width).reshape(spec.reading.height, -1)
         self.views = torch.tensor(np.array(spec.reading.views(places)))
+        self.offsets = torch.tensor(spec.logit_offsets())
 
     def forward(self, cutouts: Tensor) -> Tensor:
         views = cutouts.flatten(2)[:, :, self.views].transpose(1, 2)  # (batch, views, bands, height, width)
-        return self.net(views.flatten(0, 1)).unflatten(0, (-1, len(self.views))).mean(1).softmax(1)
+        logits = self.net(views.flatten(0, 1)).unflatten(0, (-1, len(self.views))).mean(1)
+        return (logits + self.offsets).softmax(1)
 
 
 def export(saved: RunFolder, config: Config) -> Export:
@@ -47,8 +49,11 @@ def export(saved: RunFolder, config: Config) -> Export:
         f"Divide by {SOFTENING} times the noise. Multiply each pixel by asinh(b) / b, where b is its root mean square "
         "over the bands.",
         "Round to float16, as training did, and give that as float32.",
-        "The output has a probability for each of `classes`, in order. Turns and mirror images are averaged inside.",
+        "The output has a probability for each of `classes`, in order. The graph averages over turns if `rotate` and "
+        "over mirror images if `flip`, and allows for how common each class was in training.",
+        "Unless `pixel_scales` is null, it is the range of arcseconds per pixel that the network was trained on.",
     ]
-    example, values = model.tiled(probe_cutouts()), asdict(spec.reading) | {"classes": spec.classes}
+    example = model.tiled(probe_cutouts())
+    values = asdict(spec.reading) | {"classes": spec.classes, "pixel_scales": spec.pixel_scales}
     expected = probabilities(model.forward(example))
     return Export(Averaged(net, spec), "cutouts", "probabilities", example, expected, steps, values)

@@ -25,7 +25,8 @@ def load(path: str) -> torch.Tensor:
 def main(train_root: str, test_root: str, epochs: int | str = 30) -> None:
     torch.manual_seed(0)
     centre = v2.CenterCrop(SIZE)  # it pads too. np.resize would repeat or lose the source
-    augment = v2.Compose([centre, v2.RandomHorizontalFlip(), v2.RandomRotation(180, v2.InterpolationMode.BILINEAR)])
+    # No flips, which erase handedness. Leave the rotation out too if your label is an orientation.
+    augment = v2.Compose([centre, v2.RandomRotation(180, v2.InterpolationMode.BILINEAR)])
     train = DatasetFolder(train_root, load, (".npy",), augment)
     test = DatasetFolder(test_root, load, (".npy",), centre)
     # Each root numbers its own folders, so go by name.

@@ -22,6 +22,7 @@ from common.run.training import Run
 from . import dataset
 from .config import Config
 from .cutouts import EXTENSIONS, BadCutout, holes_in
+from .pixel_scales import require_trained_scale
 from .spec import Reading, Spec
 
 
@@ -59,15 +60,18 @@ def predict(saved: RunFolder, source: Path, config: Config) -> Iterator[list[str
     reading = replace(spec.reading, hdu=settings.hdu or spec.reading.hdu, layout=layout)
     model = Model(spec, saved.weights(), config)
     replay_probe(saved, model.answer)
-    return predicted_rows(inputs(source, reading), model.forward, spec.classes, config)
+    scales = None if settings.any_scale else spec.pixel_scales
+    return predicted_rows(inputs(source, reading, scales), model.forward, spec.classes, config)
 
 
-def inputs(source: Path, reading: Reading) -> Iterator[Input]:
+def inputs(source: Path, reading: Reading, scales: list[float] | None) -> Iterator[Input]:
     ragged = holed = 0
     for name, path in loose_files(source, EXTENSIONS):
         try:
             raw = reading.read(path)
             cutout = reading.prepare(raw, path)
+            if scales:
+                require_trained_scale(path, reading.hdu, scales)
         except BadCutout as fault:
             yield Input(name, None, (fault.kind, str(fault)))
         else:

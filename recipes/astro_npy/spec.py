@@ -22,8 +22,8 @@ class Reading:
     layout: str
     resample: bool
     noise: float | None
-    rotate: bool
-    flip: bool
+    rotate: bool = False
+    flip: bool = False
 
     def prepare(self, cutout: np.ndarray, name: Path | str) -> np.ndarray:
         if len(cutout) != self.bands:
@@ -31,10 +31,10 @@ class Reading:
             raise cutouts.BadCutout("other band count", name, detail)
         return cutouts.prepare(cutout, (self.height, self.width), self.resample, self.noise, name).astype(STORED)
 
-    def views(self, cutouts: np.ndarray, any_shape: bool = False) -> list[np.ndarray]:
+    def views(self, cutouts: np.ndarray) -> list[np.ndarray]:
         """The allowed quarter turns and mirror images. Only a square keeps its shape under all of them."""
-        turns = range(0, 4, 1 if any_shape or self.height == self.width else 2) if self.rotate else [0]
-        mirrored = [cutouts, cutouts[..., ::-1]][: 1 + self.flip]
+        turns = range(0, 4, 1 if self.height == self.width else 2) if self.rotate else [0]
+        mirrored = [cutouts, cutouts[..., ::-1]] if self.flip else [cutouts]
         return [np.rot90(view, turn, (-2, -1)) for view in mirrored for turn in turns]
 
     def read(self, path: Path) -> np.ndarray:
@@ -47,6 +47,12 @@ class Spec:
     channels: int
     classes: list[str]
     reading: Reading
+    class_shares: list[float] | None = None  # of the training rows, if the loss was balanced
+    pixel_scales: list[float] | None = None  # the least and the greatest, in arcseconds, if the files gave any
+
+    def logit_offsets(self) -> np.ndarray:
+        """A balanced loss teaches that classes are equally common. Adding these to the logits restores their shares."""
+        return np.log(self.class_shares or np.ones(len(self.classes))).astype(np.float32)
 
     @classmethod
     def from_json(cls, saved: dict[str, Any]) -> "Spec":

@@ -21,7 +21,7 @@ from common.errors import require
 from common.run.checkpoint import Arrays, load_arrays
 from common.run.classifier import logits_in_batches
 from common.run.metrics import class_validation
-from common.run.training import Run, warm_up_and_decay
+from common.run.training import Run, Validation, warm_up_and_decay
 
 from .config import Config, Network
 from .cutouts import EXTENSIONS
@@ -87,8 +87,9 @@ class CutoutFolder(DatasetFolder):
         self.data = data
         super().__init__(data.files.paths[0].parent, self.from_cache, EXTENSIONS)
         rng, count = np.random.default_rng([config.seed, epoch, 1]), len(self)  # drawn here, so workers change nothing
-        self.angles = rng.uniform(0, 360, count) * data.spec.reading.rotate
-        self.flipped = rng.integers(2, size=count) * data.spec.reading.flip
+        angles, flipped = rng.uniform(0, 360, count), rng.integers(2, size=count)
+        self.angles = angles if data.spec.reading.rotate else np.zeros_like(angles)
+        self.flipped = flipped if data.spec.reading.flip else np.zeros_like(flipped)
 
     def find_classes(self, directory: Any) -> tuple[list[str], dict[str, int]]:
         classes = self.data.split.classes  # by default, each root would number the folders that it happens to have
@@ -142,12 +143,21 @@ def fit(run: Run, data: Data) -> None:
 
         cutouts_held = (data.pixels[row] for row in held)
         logits = logits_in_batches(partial(infer, net, data.spec), cutouts_held, len(counts), config.train.batch_size)
-        validation = class_validation(logits, split.labels[held], config.train.balance)
-        run.end_epoch(state, loss_sum.item(), validation and validation._replace(by_loss=True))
+        run.end_epoch(state, loss_sum.item(), validate(logits, split.labels[held], data.spec, config.train.balance))
+
+
+def validate(logits: np.ndarray, truth: np.ndarray, spec: Spec, balanced: bool) -> Validation | None:
+    """The score is that of the predictions. The loss, which picks the epoch, is the one that training minimises."""
+    as_predicted = class_validation(logits, truth, balanced)
+    as_trained = class_validation(logits - spec.logit_offsets(), truth, balanced)
+    if as_predicted is None or as_trained is None:
+        return None
+    return as_predicted._replace(loss=as_trained.loss, by_loss=True)
 
 
 def infer(net: nn.Module, spec: Spec, cutouts: np.ndarray) -> np.ndarray:
-    return np.mean([support.infer(net, view.copy()) for view in spec.reading.views(cutouts)], axis=0)
+    logits = np.mean([support.infer(net, view.copy()) for view in spec.reading.views(cutouts)], axis=0)
+    return logits + spec.logit_offsets()
 
 
 def load(spec: Spec, weights: Arrays, device: str) -> Callable[[np.ndarray], np.ndarray]:

@@ -49,19 +49,30 @@ def test_a_unit_by_number_or_name_and_blank_integers(tmp_path):
         cutouts.read_cutout(path, 2)
 
 
-@pytest.mark.parametrize("shape", [(1, 24, 30), (5, 24, 30), (3, 8, 8), (40, 24, 24)])
+@pytest.mark.parametrize("shape", [(1, 24, 30), (5, 24, 30), (3, 8, 8), (40, 24, 24), (30, 15, 15), (12, 20, 22)])
 def test_bands_first_or_last(tmp_path, shape):
     cube = np.random.default_rng(0).normal(size=shape)
     for array in (cube, cube.transpose(1, 2, 0)):
         np.testing.assert_array_equal(cutouts.read_cutout(save(tmp_path / "a.npy", array)), cube)
 
 
-@pytest.mark.parametrize("shape", [(8, 8, 8), (3, 24, 5), (20, 30, 40)])
+@pytest.mark.parametrize("shape", [(8, 8, 8), (3, 24, 5), (20, 30, 40), (30, 15, 12)])
 def test_an_unclear_layout_is_asked_for(tmp_path, shape):
     path = save(tmp_path / "a.npy", np.ones(shape))
     with pytest.raises(ValueError, match="first or last"):
         cutouts.read_cutout(path)
     assert [len(cutouts.read_cutout(path, layout=layout)) for layout in ("chw", "hwc")] == [shape[0], shape[2]]
+
+
+@pytest.mark.parametrize("shape", [(8, 8, 8), (30, 15, 15), (30, 15, 12), (20, 30, 40), (24, 24, 30)])
+def test_a_fits_cube_has_its_bands_first(tmp_path, shape):
+    fits.writeto(tmp_path / "a.fits", np.ones(shape))
+    assert cutouts.read_cutout(tmp_path / "a.fits").shape == shape
+
+
+def test_a_colour_picture_saved_as_fits_keeps_its_bands(tmp_path):
+    fits.writeto(tmp_path / "a.fits", np.ones((24, 30, 3)))
+    assert cutouts.read_cutout(tmp_path / "a.fits").shape == (3, 24, 30)
 
 
 @pytest.mark.parametrize("scale", [1e-20, 1e-4, 1e4])
@@ -98,6 +109,52 @@ def test_fill_values_are_holes(fill, columns):
     for cutout, value in ((filled, fill), (holed, np.nan)):
         cutout[:, :columns] = cutout[3, 2] = value
     np.testing.assert_array_equal(*(cutouts.prepare(each[None], (24, 24)) for each in (filled, holed)))
+
+
+HOLES = {
+    "corner": np.s_[2:6, 17:21],
+    "on the source": np.s_[10:13, 11:14],
+    "most": np.s_[:, :19],
+    "all round": np.pad(np.zeros((14, 14), bool), 5, constant_values=True),
+}
+
+
+@pytest.mark.parametrize("hole", HOLES)
+@pytest.mark.parametrize(
+    ("fill", "sky"),
+    [(-9999, 0), (-999, 0), (-99, 0), (-32768, 0), (-555.5, 0), (9999, 0), (65535, 0), (1e20, 0), (0, 20), (0, -900)],
+)
+def test_a_fill_value_anywhere_is_the_same_as_nan(fill, sky, hole):
+    filled, holed = source(2) + sky, source(2) + sky
+    filled[HOLES[hole]], holed[HOLES[hole]] = fill, np.nan
+    np.testing.assert_array_equal(*(cutouts.prepare(each[None], (24, 24)) for each in (filled, holed)))
+
+
+def test_several_codes_in_single_pixels():
+    band = source(2) + 100
+    band[0, :5] = -9999, -999, 0, 99999, 1e30
+    assert np.argwhere(cutouts.holes_in(band)).tolist() == [[0, column] for column in range(5)]
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_real_values_that_repeat_are_no_holes(seed):
+    rng, (y, x) = np.random.default_rng(seed), np.mgrid[:24, :24] - 11.5
+    smooth, sky = np.exp(-(x**2 + y**2) / rng.uniform(1, 12)), source(2, seed) - 5
+    bands = {
+        "saturated": source(1.5, seed, peak=1e6).clip(max=65535),
+        "saturated at a code": source(1.5, seed, peak=1e5).clip(max=9999),
+        "few counts": rng.poisson(0.05 + 20 * smooth),
+        "many counts": rng.poisson(100 + 900 * smooth),
+        "clipped": np.where(sky > 3, sky, 0),
+        "clipped above the sky": sky.clip(min=3),
+        "masked": np.where(np.hypot(x, y) < 10, sky, 0),
+        "noiseless": 5 + smooth,
+        "noiseless and dark": -smooth,
+        "silhouette": (sky + 50 - 80 * np.exp(-(x**2 + y**2) / 16)).clip(min=0),
+        "drawn on noise": np.where(smooth > 0.5, 50, sky),
+        "cosmic ray": np.where((x == 0.5) & (y == 7.5), 5000, sky),
+    }
+    assert [name for name, band in bands.items() if cutouts.holes_in(band).any()] == []
 
 
 def test_a_bright_even_source_on_zeros_is_no_sky():

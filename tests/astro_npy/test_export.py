@@ -5,6 +5,8 @@ from .conftest import module
 
 
 def test_onnx_and_its_description_give_what_predict_does(cli, train, folders):
+    for path in sorted(folders.glob("point/*"))[:15]:  # uneven classes, whose shares must be in the graph
+        path.unlink()
     run = train(folders, "train.epochs=4")
     answer, described = exported(cli, run)
     predicted = parse_csv(cli("predict", run, folders).out)

@@ -3,6 +3,7 @@ import shlex
 import shutil
 import subprocess
 import sys
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -27,15 +28,16 @@ def test_it_learns_the_sample(cli, train):
     assert "as the network sees them" in page and "recall" in page and "taken for" in page
 
 
-def test_a_cutout_gets_one_prediction_in_every_form_and_batch(cli, train, folders, tmp_path):
-    run = shutil.move(train(folders, "train.epochs=5"), tmp_path / "moved")
+@pytest.mark.parametrize("flip", [False, True])
+def test_a_cutout_gets_one_prediction_in_every_form_and_batch(cli, train, folders, tmp_path, flip):
+    run = shutil.move(train(folders, "train.epochs=5", f"data.flip={flip}"), tmp_path / "moved")
     scored = read_csv(run / "predictions.csv")
     cutout = np.load(folders / scored[0]["input"])
     forms = {
         "big": cutout,
         "little": cutout.astype("<f8"),
         "last": cutout[:, :, None],
-        "turned": np.rot90(cutout)[::-1],
+        "turned": np.rot90(cutout)[::-1] if flip else np.rot90(cutout),
     }
     for name, array in forms.items():
         save(tmp_path / f"forms/{name}.npy", array)
@@ -77,13 +79,37 @@ def test_handedness_can_be_the_label(train, tmp_path):
         cutout[5:19, 9:12] += 30
         cutout[5:8, 9:19] += 30
         save(tmp_path / f"hands/{index % 2}/{index}.npy", cutout[:, ::-1] if index % 2 else cutout)
-    settings = ["data.rotate=false", "train.epochs=15", "model.width=8"]
-    assert read_json(train(tmp_path / "hands", *settings, "data.flip=false") / "metrics.json")["test"]["accuracy"] == 1
-    assert np.abs(chances(read_csv(train(tmp_path / "hands", *settings) / "predictions.csv")) - 0.5).max() < 0.2
+    settings = [tmp_path / "hands", "train.epochs=15", "model.width=8"]
+    assert read_json(train(*settings) / "metrics.json")["test"]["accuracy"] == 1
+    assert np.abs(chances(read_csv(train(*settings, "data.flip=true") / "predictions.csv")) - 0.5).max() < 0.2
+
+
+def save_jets(folder, angle_of):
+    """Two classes of one-sided jets, off centre. `angle_of` gives the degrees from the class and a generator."""
+    rng = np.random.default_rng(0)
+    for index in range(80):
+        y, x = np.mgrid[:24, :24] - rng.uniform(9.5, 13.5, (2, 1, 1))
+        angle = np.radians(angle_of(index % 2, rng))
+        blobs = [np.exp(-((x - r * np.cos(angle)) ** 2 + (y - r * np.sin(angle)) ** 2) / 3 - r / 4) for r in (0, 3, 6)]
+        save(folder / f"{index % 2}/{index}.npy", 30 * sum(blobs) + rng.normal(size=x.shape))
+    return folder
+
+
+@pytest.mark.parametrize("degrees", [45, 90, 180])
+def test_orientation_can_be_the_label(train, tmp_path, degrees):
+    jets = save_jets(tmp_path / "jets", lambda label, rng: rng.normal(label * degrees, 4))
+    run = train(jets, "train.epochs=15", "model.width=8")
+    assert "not rotated" in train.out and read_json(run / "metrics.json")["test"]["accuracy"] > 0.9
+    assert load(jets, "data.rotate=true").spec.reading.rotate
+
+
+def test_cutouts_are_rotated_where_orientation_says_nothing(folders, tmp_path):
+    assert load(folders).spec.reading.rotate
+    assert load(save_jets(tmp_path / "any", lambda label, rng: rng.uniform(0, 360))).spec.reading.rotate
 
 
 def test_augmentation_is_fresh_and_can_be_turned_off(folders):
-    for overrides, different in (([], 6), (["data.rotate=false"], 2), (["data.rotate=false", "data.flip=false"], 1)):
+    for overrides, different in (([], 6), (["data.rotate=false", "data.flip=true"], 2), (["data.rotate=false"], 1)):
         data, config = load(folders, *overrides), compose_settings(RECIPE, overrides)
         views = {module("train_torch").CutoutFolder(data, config, epoch)[0][0].numpy().tobytes() for epoch in range(6)}
         assert len(views) == different
@@ -96,19 +122,44 @@ def test_turned_copies_are_not_trained_on_and_tested_on(folders, tmp_path):
     assert list(load(folders, test=tmp_path / "held").split.skipped.values()) == ["also in the test set"] * 2
 
 
-def test_uneven_classes_count_the_same(train, tmp_path):
+def test_keys_and_thumbnails_follow_from_the_raw_values_alone(folders):
+    def cached(*settings):
+        entry = load(folders, "data.on_bad=skip", *settings).cache.parent
+        return np.fromfile(entry / "keys", "S16"), np.fromfile(entry / "thumbnails", "f4").reshape(-1, 16, 16)
+
+    first = np.load(folders / "extended/00.npy")
+    for name, array in {"02": first.astype("<f8"), "04": np.rot90(first), "06": np.ones((24, 24))}.items():
+        save(folders / f"extended/{name}.npy", array)
+    keys, thumbnails = cached()
+    assert keys[0] == keys[1] and len(set(keys)) == 59
+    np.testing.assert_allclose(thumbnails[2], np.rot90(thumbnails[0]), atol=1e-5)
+    assert not thumbnails[3].any() and np.abs(thumbnails).max() == pytest.approx(1)
+    other_keys, other_thumbnails = cached("data.size=12", "data.noise=3", "data.rotate=false", "data.flip=true")
+    assert np.array_equal(keys, other_keys) and np.array_equal(thumbnails, other_thumbnails)
+
+
+@pytest.mark.parametrize("balance", [True, False])
+def test_probabilities_follow_the_classes_shares(train, tmp_path, balance):
     for index in range(100):  # nothing tells the classes apart, so the network can only learn their shares
         save(tmp_path / f"uneven/{'rare' if index < 10 else 'usual'}/{index}.npy", source(3, index))
-    settings = [
-        "model.name=lenet",
-        "train.epochs=4",
-        "train.batch_size=80",
-        "train.lr=0.005",
-        "data.validation_fraction=0",
-    ]
-    runs = (train(tmp_path / "uneven", *settings, f"train.balance={each}") for each in (True, False))
-    balanced, plain = (chances(read_csv(run / "predictions.csv"))[:, 0].mean() for run in runs)
-    assert balanced == pytest.approx(0.5, abs=0.1) and plain < 0.25
+    run = train(tmp_path / "uneven", "model.name=lenet", "train.epochs=4", f"train.balance={balance}")
+    rows = read_csv(run / "predictions.csv")
+    assert column(rows, "p_rare").mean() == pytest.approx(0.1, abs=0.05)
+    assert {row["prediction"] for row in rows} == {"usual"}
+
+
+def test_a_rare_class_that_differs_is_found(train, tmp_path):
+    for index in range(200):
+        name, width = ("rare", 5) if index < 10 else ("usual", 1.5)
+        save(tmp_path / f"uneven/{name}/{index}.npy", source(width, index))
+    assert read_json(train(tmp_path / "uneven", "train.epochs=10") / "metrics.json")["test"]["macro_f1"] == 1
+
+
+def test_validation_scores_the_predictions_and_keeps_the_loss_of_training(folders):
+    spec = replace(load(folders).spec, class_shares=[0.9, 0.1])
+    logits = np.log([[0.9 * 0.8, 0.1 * 0.2], [0.9 * 0.2, 0.1 * 0.8]])  # the second is right only before the shares
+    validation = module("train_torch").validate(logits, np.array([0, 1]), spec, balanced=True)
+    assert validation.score == 0.5 and validation.loss == pytest.approx(-np.log(0.8))
 
 
 def test_killed_while_saving_it_resumes_to_the_same_weights(cli, train, folders, tmp_path):

@@ -1,0 +1,50 @@
+"""Whether the label depends on which way a cutout is turned. Training on rotations would erase such a label."""
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+from common.data.images import rotated, shrunk
+from common.data.splits import ClassSplit
+
+MAX_ROWS = 1000
+FOLDS = 5
+MIN_LOSS = 0.1  # of R², in telling one class from the others
+MIN_STANDARD_ERRORS = 4
+
+
+def oriented_classes(pixels: np.ndarray, split: ClassSplit, seed: int) -> list[str]:
+    """The classes that a quick linear model recognises clearly worse once each training cutout is turned at random."""
+    from sklearn.linear_model import RidgeCV
+    from sklearn.model_selection import cross_val_predict
+
+    rng = np.random.default_rng(seed)
+    shuffled = rng.permutation(split.train)
+    each = max(MAX_ROWS // len(split.classes), FOLDS)
+    by_class = [shuffled[split.labels[shuffled] == label][:each] for label in range(len(split.classes))]
+    rows = rng.permutation(np.concatenate(by_class))
+    if len(rows) < 2 * FOLDS:
+        return []
+    is_member = np.equal.outer(split.labels[rows], np.arange(len(split.classes))).astype(float)
+    filters = rng.normal(size=(25, 64)).astype(np.float32)
+
+    def squared_errors(angles: np.ndarray) -> np.ndarray:
+        x = np.array([features(pixels[row], angle, filters) for row, angle in zip(rows, angles, strict=True)], float)
+        x /= x.std(axis=0).clip(1e-6)
+        guess = cross_val_predict(RidgeCV(np.logspace(0, 5, 6)), x, is_member, cv=FOLDS)
+        return (guess.clip(0, 1) - is_member) ** 2
+
+    loss = squared_errors(rng.uniform(0, 360, len(rows))) - squared_errors(np.zeros(len(rows)))
+    is_large = loss.mean(axis=0) > MIN_LOSS * is_member.var(axis=0)
+    is_sure = loss.mean(axis=0) > MIN_STANDARD_ERRORS * loss.std(axis=0) / np.sqrt(len(rows))
+    return [split.classes[label] for label in np.flatnonzero(is_large & is_sure)]
+
+
+def features(cutout: np.ndarray, angle: float, filters: np.ndarray) -> np.ndarray:
+    """Coarse pixels say where the flux is. The peak responses to random 5x5 filters say what shapes it has."""
+    image = rotated(cutout.astype(np.float32).mean(axis=0, keepdims=True), angle)
+    parts = [shrunk(image, 8, 8).ravel()]
+    for side in (16, 48):
+        smaller = shrunk(image, *(max(min(side, length), 5) for length in image.shape[1:]))[0]
+        parts.append((sliding_window_view(smaller, (5, 5)).reshape(-1, 25) @ filters).max(axis=0))
+    # Each part has length 1, so that a source's brightness does not hide its shape.
+    return np.concatenate([part / (np.linalg.norm(part) or 1) for part in parts])

@@ -1,0 +1,61 @@
+"""Pixel scales from FITS headers. At another scale a source has another size, which can pass for another class."""
+
+import re
+import warnings
+from collections.abc import Iterable
+from pathlib import Path
+
+import numpy as np
+
+from common.console import counted, listing
+from common.errors import require
+
+from .cutouts import BadCutout, image_unit, is_fits
+
+SAME_SCALE = 1.02  # scales within this ratio differ only by rounding
+SCALE_KEYWORD = re.compile(r"(CDELT|CUNIT)[12]|(CD|PC)[12]_[12]")
+
+
+def pixel_scale(path: Path, hdu: str | None) -> float | None:
+    """The side of a pixel in arcseconds, or None if the file does not give it."""
+    if not is_fits(path):
+        return None
+    from astropy.io import fits
+    from astropy.wcs import WCS
+
+    with warnings.catch_warnings(action="ignore"), path.open("rb") as file, fits.open(file) as units:
+        header = image_unit(units, hdu, path).header
+        try:
+            # Only these keywords, so that a fault in the projection or the distortion does not matter.
+            wcs = WCS(fits.Header([(key, header[key]) for key in header if SCALE_KEYWORD.fullmatch(key)]), naxis=2)
+            side = np.sqrt(abs(np.linalg.det(wcs.pixel_scale_matrix)))
+            unit = wcs.wcs.cunit[0]
+            if unit == "":  # FITS then means degrees, but 1 is also what a header without coordinates gives
+                return None if side in (0, 1) else float(3600 * side)
+            return float(unit.to("arcsec", side)) or None
+        except (ValueError, fits.VerifyError):  # not an angle, or not a number
+            return None
+
+
+def require_one_scale(scales: Iterable[tuple[float, str]]) -> None:
+    """`scales` has each file's pixel scale and name."""
+    groups: list[tuple[float, list[str]]] = []
+    for scale, name in sorted(scales):
+        if not groups or scale > SAME_SCALE * groups[-1][0]:
+            groups.append((scale, []))
+        groups[-1][1].append(name)
+    found = (f"{scale:.4g} in {counted(len(names), 'file')} (such as {names[0]})" for scale, names in groups)
+    require(
+        len(groups) < 2,
+        f"The cutouts have different pixel scales, in arcseconds: {listing(found, 5)}. The network could tell them "
+        "apart by that alone. Reproject them to one scale, or accept them with data.any_scale=true.",
+    )
+
+
+def require_trained_scale(path: Path, hdu: str | None, trained: list[float]) -> None:
+    """`trained` has the least and the greatest pixel scale of training."""
+    scale, (least, greatest) = pixel_scale(path, hdu), trained
+    if scale and not least / SAME_SCALE <= scale <= greatest * SAME_SCALE:
+        known = f"{least:.4g}" if greatest <= SAME_SCALE * least else f"{least:.4g} to {greatest:.4g}"
+        detail = f"has a pixel scale of {scale:.4g} arcseconds, and training had {known}"
+        raise BadCutout("other pixel scale", path, f"{detail}. Reproject it, or accept it with data.any_scale=true")
