@@ -10,9 +10,9 @@ quoted = '$(subst ','\'',$(1))'
 INTERPRETER = $(if $(filter PYTHON,$(GIVEN)),$(call quoted,$(value PYTHON)),python3)
 ASSIGNMENTS = $(foreach name,$(GIVEN),$(call quoted,$(name)=$(value $(name))))
 
-COMMANDS := help install list check run resume predict export new smoke bench test test-templates lint
-.PHONY: $(COMMANDS)
+GOALS := $(or $(sort $(MAKECMDGOALS)),help)
+.PHONY: $(GOALS)
 .NOTPARALLEL:
 
-$(COMMANDS):
-	@exec $(INTERPRETER) scripts/make.py $@ $(ASSIGNMENTS)
+$(GOALS):
+	@exec $(INTERPRETER) scripts/make.py $(call quoted,$@) $(ASSIGNMENTS)

@@ -1,38 +1,54 @@
 """Messages for people."""
 
-import os
 import re
-import shlex
-import shutil
-import subprocess
 import sys
-from collections.abc import Iterable, Sequence
-from pathlib import Path
+import warnings
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import TextIO
 
 CONTROL_CHARACTERS = re.compile("[\x00-\x09\x0b-\x1f\x7f-\x9f]")
+_quiet: ContextVar[str | None] = ContextVar("quiet", default=None)  # what is still let through
 
 
 def printable(text: str) -> str:
     return CONTROL_CHARACTERS.sub(lambda match: repr(match[0])[1:-1], text)
 
 
+@contextmanager
+def quietly(keep_warnings: bool = False) -> Iterator[None]:
+    """Print nothing. With `keep_warnings`, each `warn` becomes a Python warning."""
+    token = _quiet.set("warnings" if keep_warnings else "nothing")
+    try:
+        yield
+    finally:
+        _quiet.reset(token)
+
+
+def is_quiet() -> bool:
+    return _quiet.get() is not None
+
+
 def say(message: str = "", file: TextIO | None = None) -> None:
     """Print a message. It may quote the user's data, which must not steer the terminal or fail to encode."""
-    file = file or sys.stdout
-    encoding = file.encoding or "utf-8"
-    print(printable(message).encode(encoding, "backslashreplace").decode(encoding), file=file, flush=True)
+    if not is_quiet():
+        file = file or sys.stdout
+        encoding = getattr(file, "encoding", None) or "utf-8"
+        print(printable(message).encode(encoding, "backslashreplace").decode(encoding), file=file, flush=True)
+
+
+def warn(message: str) -> None:
+    """Print a reason to doubt a result. Unlike what `say` prints, it reaches a caller of `Model.predict`."""
+    if _quiet.get() == "warnings":
+        warnings.warn(printable(message), stacklevel=2)
+    say(message)
 
 
 def say_table(rows: Sequence[Sequence[object]]) -> None:
     widths = [max(len(str(cell)) for cell in column) for column in zip(*rows, strict=True)]
     for row in rows:
         say("  ".join(str(cell).ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip())
-
-
-def complain(error: Exception) -> None:
-    named_file = isinstance(error, OSError) and error.filename
-    say(f"error: {named_file}: {error.strerror}." if named_file else f"error: {error}", sys.stderr)  # type: ignore[attr-defined]
 
 
 def shorten(text: str, limit: int = 60) -> str:
@@ -46,36 +62,3 @@ def listing(items: Iterable[object], limit: int = 12) -> str:
 
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}" + ("" if count == 1 else "es" if noun.endswith("s") else "s")
-
-
-def say_predicted(total: int, blank: int, noun: str) -> None:
-    say(f"Predicted {counted(total - blank, noun)}." + f" Empty or unusable, and left blank: {blank:,}." * bool(blank))
-
-
-def command_line(command: str, *settings: str, **paths: Path) -> str:
-    """A command to paste, in the form in which this one was started. `paths` go by their make names."""
-    if made := shlex.split(os.environ.get("TRAINBOOK_MAKE", "")):
-        variables = [f"{name}={path}" for name, path in paths.items()]
-        return _make_line([command, *variables, *settings, *(word for word in made if word.startswith("PYTHON="))])
-    return _own_line([command, *(f"./{p}" if str(p).startswith("-") else str(p) for p in paths.values()), *settings])
-
-
-def same_command_with(setting: str) -> str:
-    made = shlex.split(os.environ.get("TRAINBOOK_MAKE", ""))
-    return _make_line([*made, setting]) if made else _own_line([*sys.argv[1:], setting])
-
-
-def _make_line(words: list[str]) -> str:
-    parts = (word.partition("=") for word in words)
-    return " ".join(["make", *(f"{name}={shlex.quote(value)}" if sign else name for name, sign, value in parts)])
-
-
-def _own_line(words: list[str]) -> str:
-    program = Path(sys.argv[0])
-    if program.suffix != ".py":
-        start = [program.name if shutil.which(program.name) == str(program) else str(program)]
-    elif program.name == "__main__.py" or program.resolve().parent == Path.cwd():
-        start = [sys.executable, "-m", "trainbook"]
-    else:
-        start = [sys.executable, str(program)]
-    return subprocess.list2cmdline([*start, *words]) if os.name == "nt" else shlex.join([*start, *words])

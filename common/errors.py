@@ -1,8 +1,14 @@
 """The failures that end a command with a message instead of a traceback."""
 
 import re
-from collections.abc import Iterable
+import sys
+import traceback
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from difflib import get_close_matches
+from pathlib import Path
+
+from .paths import ROOT
 
 
 class UserError(Exception):
@@ -15,6 +21,38 @@ class Failed(Exception):
 
 class Diverged(Failed):
     """The loss or the weights stopped being finite."""
+
+
+@contextmanager
+def explained() -> Iterator[None]:
+    """Turns the system's failures into a UserError or a Failed."""
+    try:
+        yield
+    except BrokenPipeError:
+        raise
+    except OSError as error:
+        cause = f"{error.filename}: {error.strerror}." if error.filename else str(error)
+        raise UserError(cause + place_in_recipe(error, innermost_only=True)) from error
+    except ModuleNotFoundError as error:
+        advice = f"{error}, in {sys.executable}. pyproject.toml lists what trainbook needs there."
+        raise UserError(advice + place_in_recipe(error)) from error
+    except (MemoryError, RuntimeError) as error:
+        if not is_out_of_memory(error):
+            raise
+        raise Failed(
+            "Out of memory. Lower train.batch_size, or data.size or text.length, or use fewer rows."
+        ) from error
+
+
+def place_in_recipe(error: BaseException, innermost_only: bool = False) -> str:
+    """The last line of a recipe that the error passed through, as a line to add to its message; or nothing."""
+    places = [(frame.filename, frame.lineno) for frame in traceback.extract_tb(error.__traceback__)]
+    if isinstance(error, SyntaxError) and error.filename:
+        places.append((error.filename, error.lineno))
+    for file, line in reversed(places[-1:] if innermost_only else places):
+        if Path(file).is_relative_to(ROOT / "recipes"):
+            return f"\n  in {Path(file).relative_to(ROOT)}, line {line}"
+    return ""
 
 
 def is_out_of_memory(error: Exception) -> bool:

@@ -6,49 +6,44 @@ It runs before anything is installed, so it uses the standard library alone.
 import fcntl
 import hashlib
 import os
+import runpy
 import shlex
+import shutil
 import subprocess
 import sys
 from pathlib import Path
 from typing import NoReturn
 
 VENV = Path(".venv")
-HELP = """\
-make run RECIPE=crepe [DATA=path] [TEST=path] [OUT=folder]   train; without DATA, on the recipe's sample
-make predict RUN=folder DATA=path [OUT=file.csv]             predict with a finished run
-make resume RUN=folder                                       continue an interrupted run
-make check RECIPE=crepe [DATA=path] [TEST=path]              read and split the data, without training
-make export RUN=folder ONNX=file.onnx                        write the network as ONNX
-make new NAME=tickets FROM=crepe [STANDALONE=folder]         copy a recipe, here or into a project of its own
-make smoke [DEVICE=cuda] [RECIPE=] [BACKEND=] [JUNIT=file]   train and predict briefly with every recipe
-make bench DATA=folder [RECIPE=] [SEEDS=3] [OUT=folder]      measure, and write docs/results.md
-make list                                                    name the recipes
-make install | test | test-templates | lint
-
-Settings:  ARGS='train.epochs=3 seed=1', or plain train.epochs=3; DEVICE=auto|cpu|cuda; BACKEND=auto|mxnet|torch
-PYTHON=path/to/python uses that environment instead of .venv, and installs nothing."""
-
-# For each goal: the variables that it requires, in order, and those that become options.
-GOALS: dict[str, tuple[list[str], dict[str, str]]] = {
-    "run": (["RECIPE"], {"DATA": "--data", "TEST": "--test-data", "OUT": "--out"}),
-    "check": (["RECIPE"], {"DATA": "--data", "TEST": "--test-data"}),
-    "predict": (["RUN", "DATA"], {"OUT": "--out"}),
-    "resume": (["RUN"], {}),
-    "export": (["RUN"], {"ONNX": "--onnx"}),
-    "new": (["NAME"], {"FROM": "--from", "STANDALONE": "--standalone"}),
-    "smoke": ([], {"DEVICE": "--device", "RECIPE": "--recipe", "BACKEND": "--backend", "JUNIT": "--junit"}),
-    "bench": ([], {"DATA": "--data", "RECIPE": "--recipe", "SEEDS": "--seeds", "OUT": "--out"}),
-}
-REQUIRED_OPTIONS = {"export": "ONNX", "new": "FROM", "bench": "DATA"}
-TAKE_SETTINGS = ("run", "check", "predict", "resume")
+PACKAGE = "trainbook"
+# The package's own commands and their variables. Importing it would need Python 3.11, which is checked later.
+COMMANDS = runpy.run_path(f"{PACKAGE}/usage.py")["COMMANDS"]
 PYTEST = ["pytest", "--numprocesses=auto", "--maxprocesses=4", "--dist=worksteal"]
-PLAIN_GOALS = {
+PROJECT_GOALS = {
     "install": [],
-    "list": [["trainbook", "list"]],
     "test": [PYTEST],
     "test-templates": [[*PYTEST, "-m", "templates"]],
     "lint": [["ruff", "check", "."], ["ruff", "format", "--check", "."], ["mypy"]],
 }
+BENCH_VARIABLES = {"DATA": "--data", "RECIPE": "--recipe", "SEEDS": "--seeds", "OUT": "--out"}
+HELP_END = f"""\
+make bench DATA=DIR [RECIPE=RECIPE] [SEEDS=3] [OUT=DIR]
+    measure, and write docs/results.md
+make {" | ".join(PROJECT_GOALS)}
+
+Settings:  ARGS='train.epochs=3 seed=1', or plain train.epochs=3; DEVICE=auto|cpu|cuda; BACKEND=auto|mxnet|torch
+PYTHON=path/to/python uses that environment instead of .venv, and installs nothing."""
+
+
+def print_help() -> None:
+    for goal, command in COMMANDS.items():
+        variables = [
+            f"{each.variable}={each.value}" if each.is_required or not each.flag else f"[{each.variable}={each.value}]"
+            for each in command.arguments
+            if each.variable
+        ]
+        print(" ".join(["make", goal, *variables]) + f"\n    {command.summary}")
+    print(HELP_END)
 
 
 def refuse(message: str) -> NoReturn:
@@ -57,15 +52,18 @@ def refuse(message: str) -> NoReturn:
 
 
 def command_arguments(goal: str, given: dict[str, str]) -> list[str]:
-    required, options = GOALS[goal]
-    arguments = []
-    if goal in REQUIRED_OPTIONS and REQUIRED_OPTIONS[goal] not in given:
-        refuse(f"make {goal} needs {REQUIRED_OPTIONS[goal]}=. See make help.")
-    for name in required:
-        value = given.pop(name, "") or refuse(f"make {goal} needs {name}=. See make help.")
-        arguments.append(f"./{value}" if value.startswith("-") else value)
+    if goal == "bench":
+        positional, options, required, takes_settings = [], BENCH_VARIABLES, ["DATA"], False
+    else:
+        known = [each for each in COMMANDS[goal].arguments if each.variable]
+        positional = [each.variable for each in known if not each.flag]
+        options = {each.variable: each.flag for each in known if each.flag}
+        required, takes_settings = [each.variable for each in known if each.is_required], COMMANDS[goal].setting
+    for name in (name for name in [*required, *positional] if not given.get(name)):
+        refuse(f"make {goal} needs {name}=. See make help.")
+    arguments = [f"./{value}" if value.startswith("-") else value for value in map(given.pop, positional)]
     for name, value in given.items():
-        if name not in options and goal not in TAKE_SETTINGS:
+        if name not in options and not takes_settings:
             refuse(f"make {goal} does not take {name}=. See make help.")
         elif name == "ARGS":
             try:
@@ -116,29 +114,45 @@ def install() -> str:
         for step in steps:
             if subprocess.run(step, stdout=sys.stderr).returncode:
                 refuse("The install failed, for the reason above. The next make tries again.")
+        for site in VENV.glob("lib/*/site-packages"):  # so that a notebook on this environment imports the clone
+            (site / f"{PACKAGE}.pth").write_text(os.path.relpath(Path.cwd(), site))
         unfinished.unlink()
         stamp.write_text(wanted)
     return str(python)
 
 
+def link_for_type_checkers() -> None:
+    """mypy and editors do not run the package's __init__.py, so show them its folders as they are when installed."""
+    links = Path(".links", PACKAGE)
+    shutil.rmtree(links, ignore_errors=True)
+    links.mkdir(parents=True)
+    for path in [*Path(PACKAGE).glob("[!.]*"), Path("common"), Path("data"), Path("recipes")]:
+        if path.name != "__pycache__":
+            (links / path.name).symlink_to(Path("../..", path))
+
+
 def main(goal: str, *assignments: str) -> None:
     if goal == "help":
-        print(HELP)
+        print_help()
         return
     given = dict(assignment.split("=", 1) for assignment in assignments)
     own_python = given.pop("PYTHON", None)
-    if goal in GOALS:
-        program = ["tests.benchmarks"] if goal == "bench" else ["trainbook", goal]
+    if goal in (*COMMANDS, "bench"):
+        program = ["tests.benchmarks"] if goal == "bench" else [PACKAGE, goal]
         commands = [[*program, *command_arguments(goal, given)]]
+    elif goal not in PROJECT_GOALS:
+        refuse(f"There is no goal {goal!r}. See make help.")
     elif given:
         refuse(f"make {goal} does not take {next(iter(given))}=. See make help.")
     else:
-        commands = PLAIN_GOALS[goal]
+        commands = PROJECT_GOALS[goal]
     python = sys.executable if own_python else install()
-    if commands and commands[0][0] == "trainbook":
+    if commands and commands[0][0] == PACKAGE:
         # So that the commands which trainbook suggests are make commands too.
         os.environ["TRAINBOOK_MAKE"] = shlex.join([goal, *assignments])
         os.execv(python, [python, "-m", *commands[0]])
+    if goal in ("install", "lint"):
+        link_for_type_checkers()
     for command in commands:
         if status := subprocess.run([python, "-m", *command]).returncode:
             sys.exit(status)

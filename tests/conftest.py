@@ -6,12 +6,14 @@ from typing import NamedTuple
 
 import pytest
 
-import trainbook
-from common.backends.choose import use_the_whole_machine, why_unusable
-from common.run.settings import Backend, Device
+from trainbook.cli import main
+from trainbook.common.config.settings import Backend, Device
+from trainbook.common.paths import program_environment
+from trainbook.common.training.backends import use_the_whole_machine, why_unusable
 
 if "PYTEST_XDIST_WORKER" in os.environ:  # the workers have the cores between them
     os.environ["OMP_NUM_THREADS"] = "1"
+os.environ.update(program_environment())
 use_the_whole_machine()
 
 
@@ -49,7 +51,7 @@ def backend(request):
 @pytest.fixture(scope="session")
 def mx():
     require_backend("mxnet")
-    from common.backends.mxnet_support import mx
+    from trainbook.common.training.mxnet_backend import mx
 
     return mx
 
@@ -58,12 +60,12 @@ def mx():
 def cli(capfd, monkeypatch, tmp_path):
     """Runs the command line in this process, standing in the test's own folder."""
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(sys, "path", list(sys.path))
+    monkeypatch.setattr(sys, "path", list(sys.path))  # a Dataset of the user's adds its folder
 
     def call(*arguments, status=0):
-        monkeypatch.setattr(sys, "argv", [trainbook.__file__, *map(str, arguments)])
+        monkeypatch.setattr(sys, "argv", ["__main__.py", *map(str, arguments)])
         capfd.readouterr()
-        outcome = Outcome(trainbook.main(), *capfd.readouterr())
+        outcome = Outcome(main(), *capfd.readouterr())
         assert outcome.status == status, outcome.out + outcome.err
         return outcome
 

@@ -11,16 +11,19 @@ import sys
 import numpy as np
 import pytest
 
-from common.catalog import ROOT
+from trainbook.catalog import find_recipe
+from trainbook.common.config.compose import compose_settings
+from trainbook.common.paths import ROOT
+from trainbook.common.runs import prepare
+from trainbook.common.training.run import Epoch
 
-TRAINBOOK = [sys.executable, str(ROOT / "trainbook.py")]
+TRAINBOOK = [sys.executable, "-m", "trainbook"]
 
 
 # Runs trainbook, and kills it while it writes the named file for the nth time, with half of that file on disk.
-KILLED_WHILE_SAVING = f"""
+KILLED_WHILE_SAVING = """
 import os, pathlib, sys
-sys.path.insert(0, {str(ROOT)!r})
-import trainbook
+from trainbook.cli import main
 name, remaining, replace = sys.argv.pop(1), int(sys.argv.pop(1)), pathlib.Path.replace
 def replace_or_die(partial, target):
     global remaining
@@ -30,7 +33,7 @@ def replace_or_die(partial, target):
         os.kill(os.getpid(), 9)
     return replace(partial, target)
 pathlib.Path.replace = replace_or_die
-trainbook.main()
+main()
 """
 
 
@@ -100,7 +103,7 @@ def exported(cli, run):
 
 
 def copy_of_the_project(folder):
-    litter = shutil.ignore_patterns(".git", ".venv", ".*_cache", ".hypothesis", "__pycache__", "runs", "dist")
+    litter = shutil.ignore_patterns(".git", ".venv", ".links", ".*_cache", ".hypothesis", "__pycache__", "runs", "dist")
     return shutil.copytree(ROOT, folder, ignore=litter)
 
 
@@ -115,3 +118,18 @@ def make_in(project, *arguments, status=0, python=sys.executable, **environment)
 
 def chances(rows):
     return np.array([[float(value) for name, value in row.items() if name.startswith("p_")] for row in rows])
+
+
+def load_data(recipe, path, *overrides, test=None):
+    """What a run would hand to the recipe's training loop."""
+    return prepare.load_data(find_recipe(recipe), compose_settings(find_recipe(recipe), overrides), path, test)
+
+
+def stop_after_first_epoch(monkeypatch):
+    """Makes runs end as after Ctrl-C, once they have saved a checkpoint."""
+
+    def finish_and_stop(*arguments, finish=Epoch.finish, **options):
+        finish(*arguments, **options)
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(Epoch, "finish", finish_and_stop)

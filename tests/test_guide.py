@@ -5,7 +5,7 @@ import shlex
 
 import numpy as np
 
-from common.catalog import ROOT
+from trainbook.common.paths import ROOT
 
 from .astro_npy.conftest import source
 from .helpers import copy_of_the_project, make_in, read_csv

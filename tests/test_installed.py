@@ -8,7 +8,8 @@ import venv
 
 import pytest
 
-from common.catalog import ROOT, recipe_names
+from trainbook.catalog import recipe_names
+from trainbook.common.paths import ROOT
 
 from .helpers import read_json
 from .test_templates import require_runnable

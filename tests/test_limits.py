@@ -8,7 +8,7 @@ from importlib import import_module
 import numpy as np
 import pytest
 
-from common.catalog import ROOT
+from trainbook.common.paths import ROOT
 
 from .crepe.conftest import TINY, labelled
 from .helpers import TRAINBOOK, results, write_csv, write_jsonl
@@ -79,7 +79,7 @@ def test_running_out_of_memory_is_a_message(backend, tmp_path):
 
 @on_linux
 def test_a_failed_write_loses_no_earlier_checkpoint(cli, tmp_path, monkeypatch):
-    from common.run.training import Run
+    from trainbook.common.training.run import Run
 
     table = write_csv(tmp_path / "a.csv", [("text", "label"), *labelled()])
     command = ["run", "crepe", "--data", table, *TINY]

@@ -8,7 +8,7 @@ import sys
 
 import pytest
 
-from common.catalog import ROOT
+from trainbook.common.paths import ROOT
 
 pytestmark = pytest.mark.skipif(not shutil.which("make"), reason="make is not installed")
 AWKWARD = "my dàta/a=b, 'c' \"d\" $HOME $(shell touch ran) `touch ran` ${x #1; *\\"

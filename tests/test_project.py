@@ -9,8 +9,9 @@ from operator import attrgetter
 import pytest
 import yaml
 
-from common.catalog import ROOT, recipe_names
-from common.run.compose import compose_settings, from_yaml, to_yaml
+from trainbook.catalog import recipe_names
+from trainbook.common.config.compose import compose_settings, from_yaml, to_yaml
+from trainbook.common.paths import ROOT
 
 from .helpers import TRAINBOOK
 

@@ -8,8 +8,8 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 
-from common import public_sets
-from common.public_sets import PublicSet
+from trainbook.common import public_sets
+from trainbook.common.data.downloads import PublicSet
 
 from .crepe.conftest import labelled
 from .helpers import write_csv
@@ -29,18 +29,18 @@ def server(monkeypatch, tmp_path):
         def do_GET(self):
             server.asked.append(self.path[1:])
             content = {"train.csv": TABLE, **REVIEWS}[self.path[1:]]
-            self.send_response(404 if server.fault == "absent" else 200)
-            if server.fault != "cut with no length":
+            self.send_response(404 if server.error == "absent" else 200)
+            if server.error != "cut with no length":
                 self.send_header("Content-Length", str(len(content)))
             self.end_headers()
-            sent = content[:-50] if "cut" in server.fault else content
-            self.wfile.write(sent.upper() if server.fault == "changed" else sent)
+            sent = content[:-50] if "cut" in server.error else content
+            self.wfile.write(sent.upper() if server.error == "changed" else sent)
 
         def log_message(self, *_):
             pass
 
     server = HTTPServer(("127.0.0.1", 0), Handler)
-    server.asked, server.fault, server.downloads = [], "", tmp_path / "cache/trainbook/downloads"
+    server.asked, server.error, server.downloads = [], "", tmp_path / "cache/trainbook/downloads"
     address = f"http://127.0.0.1:{server.server_port}/"
     sets = {
         "ag_news": PublicSet("Generated", address, {"train.csv": f"md5:{hashlib.md5(TABLE).hexdigest()}"}),
@@ -67,7 +67,7 @@ def test_only_the_first_reviews_of_each_category_are_used(cli, server):
 
 
 @pytest.mark.parametrize(
-    ("name", "fault", "cause"),
+    ("name", "error", "cause"),
     [
         ("ag_news", "cut", "was cut"),
         ("ag_news", "cut with no length", "wrong checksum"),
@@ -77,11 +77,11 @@ def test_only_the_first_reviews_of_each_category_are_used(cli, server):
         ("amazon_reviews", "cut with no length", "not a whole gzip"),
     ],
 )
-def test_a_bad_download_is_not_kept_and_the_next_try_works(cli, server, name, fault, cause):
-    server.fault = fault
+def test_a_bad_download_is_not_kept_and_the_next_try_works(cli, server, name, error, cause):
+    server.error = error
     assert cause in cli("run", "crepe", "--data", name, status=2).err
     assert not list((server.downloads / name).iterdir())
-    server.fault = ""
+    server.error = ""
     cli("check", "crepe", "--data", name)
 
 

@@ -3,11 +3,11 @@ from xml.etree import ElementTree
 
 import pytest
 
-from common.backends.choose import gpu_is_present
-from common.errors import Failed
-from common.run.settings import Backend, Device
-from common.smoke import job, suite
-from common.smoke.suite import Outcome
+from trainbook.common.config.settings import Backend, Device
+from trainbook.common.errors import Failed
+from trainbook.common.training.backends import gpu_is_present
+from trainbook.smoke import job, suite
+from trainbook.smoke.suite import Outcome
 
 from .helpers import copy_of_the_project, make_in
 

@@ -1,7 +1,7 @@
 import pytest
 import yaml
 
-from common.sweep import _ranked, expand
+from trainbook.sweep import _ranked, expand
 
 from .crepe.conftest import TINY, labelled
 from .helpers import read_csv, read_json, write_csv

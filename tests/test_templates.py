@@ -9,9 +9,10 @@ from pathlib import Path
 
 import pytest
 
-from common.backends.choose import backends_of, why_unusable
-from common.catalog import ROOT, recipe_names
-from common.run.settings import Device
+from trainbook.catalog import recipe_names
+from trainbook.common.config.settings import Device
+from trainbook.common.paths import ROOT
+from trainbook.common.training.backends import backends_of, why_unusable
 
 from .helpers import copy_of_the_project, make_in, read_json
 

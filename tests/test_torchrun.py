@@ -8,8 +8,8 @@ import numpy as np
 import pytest
 from safetensors.numpy import load_file
 
-from common.catalog import ROOT
-from common.run.training import Run
+from trainbook.common.paths import ROOT
+from trainbook.common.training.run import Run
 
 from .astro_npy.conftest import folders  # noqa: F401 (a fixture)
 from .crepe.conftest import TINY, labelled

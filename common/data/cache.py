@@ -26,13 +26,13 @@ def cache_folder() -> Path:
     return folder
 
 
-def cached(key: object, build: Callable[[Path], None], code: Path | None = None) -> Path:
+def cached(key: object, build: Callable[[Path], object], code: Path | None = None) -> Path:
     """The folder that `build` fills for `key`, whose repr must hold all that the result depends on.
 
     People edit recipes, so the source in the folder `code` and in this layer is part of the key.
     """
     folders = filter(None, (code, Path(__file__).parent))
-    sources = [path.read_bytes() for folder in folders for path in sorted(folder.glob("*.py"))]
+    sources = [path.read_bytes() for folder in folders for path in sorted(folder.rglob("*.py"))]
     entry = cache_folder() / hashlib.sha256(repr((key, sources)).encode()).hexdigest()[:32]
     with FileLock(entry.with_suffix(".lock")):
         if not _is_whole(entry):

@@ -1,5 +1,6 @@
 """Files in a folder for each class, perhaps under `train/`, `val/` and `test/`."""
 
+import shutil
 from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
@@ -7,13 +8,12 @@ from pathlib import Path
 
 import numpy as np
 
-from ..console import listing, say
+from ..console import listing
 from ..errors import require
 from .files import entries, extension, files_under
-from .folders import SIDE_NAMES, file_types, given_sides, report_ignored
-from .labels import label_key, number_classes
-from .settings import DataSettings
-from .splits import ClassSplit, Side, split_by_class
+from .folders import SUBSET_NAMES, file_types, given_subsets, report_ignored
+from .labels import Labels, label_key
+from .splits import Subset
 
 
 @dataclass
@@ -21,14 +21,14 @@ class ClassFiles:
     paths: list[Path]
     names: list[str]  # relative to the data, or to the test data
     labels: list[str]
-    given: np.ndarray  # each file's Side
+    given: np.ndarray  # each file's Subset
 
 
 def class_files(data: Path, test_data: Path | None, extensions: Collection[str]) -> ClassFiles:
     for path in filter(None, (data, test_data)):
         require(path.is_dir(), f"{path} is a file. Name a folder that holds one folder for each class.")
-    found: list[tuple[Path, str, str, Side]] = []
-    for side, folder in given_sides(_unwrapped(data, {"train"}), test_data, ()).items():
+    found: list[tuple[Path, str, str, Subset]] = []
+    for side, folder in given_subsets(_unwrapped(data, {"train"}), test_data, ()).items():
         root, start = folder if folder == test_data else data, len(found)
         folder = _unwrapped(folder, {label for _, _, label, _ in found})
         _require_no_side_among_classes(folder)
@@ -66,7 +66,7 @@ def _unwrapped(folder: Path, meaningful: set[str]) -> Path:
 
 def _require_no_side_among_classes(folder: Path) -> None:
     subfolders = [entry for entry in entries(folder) if entry.is_dir()]
-    for side in (each for each in subfolders if each.name.lower() in SIDE_NAMES):
+    for side in (each for each in subfolders if each.name.lower() in SUBSET_NAMES):
         require(
             not {entry.name for entry in entries(side)} & {each.name for each in subfolders if each != side},
             f"{side} holds class folders, and would itself be taken for a class. Put the training classes in "
@@ -85,27 +85,19 @@ def loose_files(source: Path, extensions: Collection[str]) -> list[tuple[str, Pa
     return found
 
 
-def split_files(
-    keys: np.ndarray,
-    labels: Sequence[str],
-    given: np.ndarray,
-    unusable: dict[int, str],
-    names: Sequence[str],
-    settings: DataSettings,
-    seed: int,
-) -> ClassSplit:
-    """Number the classes once, from the training side, then split and say what was found."""
-    trained = {label for label, side in zip(labels, given, strict=True) if side == Side.train}
-    # Training's `a` and `A` are two classes. Without such a pair, a test folder `Cat` is training's `cat`.
+def folder_labels(labels: Sequence[str], given: np.ndarray) -> Labels:
+    """Training's folders `a` and `A` are two classes. Without such a pair, a test folder `Cat` is training's `cat`."""
+    trained = {label for label, subset in zip(labels, given, strict=True) if subset == Subset.train}
+    require(len(trained) > 1, f"There is only one class to train on ({listing(trained)}), and a classifier needs two.")
     counts = Counter(map(label_key, trained))
     own_spelling = {label_key(label): label for label in trained if counts[label_key(label)] == 1}
-    spellings, spelled = np.unique(np.array(labels, object), return_inverse=True)
-    spellings, same = np.unique([own_spelling.get(label_key(each), each) for each in spellings], return_inverse=True)
-    classes, numbers = number_classes(spellings.tolist(), same[spelled], exact=True)
-    require(len(trained) > 1, f"There is only one class to train on ({listing(trained)}), and a classifier needs two.")
-    split = split_by_class(keys, numbers, classes, given, unusable, settings, seed)
-    split.describe()
-    if split.conflicts:
-        named = listing((names[row] for row in split.conflicts), 6)
-        say(f"{len(split.conflicts):,} images also occur in another class: {named}. Each stays on one side.")
-    return split
+    spelling_of = {label: own_spelling.get(label_key(label), label) for label in set(labels)}
+    return Labels.of([spelling_of[label] for label in labels], exact=True)
+
+
+def copy_examples(data: Path, names: Sequence[str], folder: Path, rows: np.ndarray) -> Path:
+    """For `Rows.write_examples`, once it is given the data and the files' names."""
+    for name in (names[row] for row in rows):
+        (folder / "examples" / name).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copyfile(data / name, folder / "examples" / name)
+    return folder / "examples"

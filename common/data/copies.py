@@ -46,7 +46,7 @@ def connect(first: np.ndarray, second: np.ndarray, nodes: int) -> np.ndarray:
 
 
 def join(*groupings: np.ndarray) -> np.ndarray:
-    """Groups in which two rows are together if any of the groupings has them so. The first grouping sets their order."""
+    """Groups in which two rows are together if they are in any of these groupings. The first sets their order."""
     numbers = np.unique(groupings[0], return_inverse=True)[1]
     for grouping in groupings[1:]:
         _, first, same = np.unique(grouping, return_index=True, return_inverse=True)

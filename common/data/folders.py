@@ -8,39 +8,39 @@ from pathlib import Path
 from ..console import listing, say
 from ..errors import require
 from .files import entries, extension, stem
-from .splits import Side
+from .splits import Subset
 
-SIDE_NAMES = {"train": Side.train, "training": Side.train, "test": Side.test, "testing": Side.test}
-SIDE_NAMES |= dict.fromkeys(("val", "valid", "validation", "dev"), Side.validation)
+SUBSET_NAMES = {"train": Subset.train, "training": Subset.train, "test": Subset.test, "testing": Subset.test}
+SUBSET_NAMES |= dict.fromkeys(("val", "valid", "validation", "dev"), Subset.validation)
 
 
-def given_sides(
+def given_subsets(
     data: Path, test_data: Path | None, extensions: Collection[str], folders: bool = True
-) -> dict[Side, Path]:
+) -> dict[Subset, Path]:
     """Where each side is. A folder with `train.csv` and `test.csv`, or `Train set/` and `Test set/`, is a split.
 
     Without `folders`, only files count: `train/` beside `train.csv` then holds what that list names.
     """
-    found: dict[Side, list[Path]] = {}
+    found: dict[Subset, list[Path]] = {}
     candidates = (
         [e for e in entries(data) if (folders if e.is_dir() else extension(e) in extensions)] if data.is_dir() else []
     )
     for entry in candidates:
         words = re.findall("[a-z]+", (entry.name if entry.is_dir() else stem(entry)).lower())
-        named = {SIDE_NAMES[word] for word in words if word in SIDE_NAMES}
+        named = {SUBSET_NAMES[word] for word in words if word in SUBSET_NAMES}
         if len(named) == 1:
             found.setdefault(named.pop(), []).append(entry)
-    sides = {Side.train: data}
+    sides = {Subset.train: data}
     # With no other side beside it, `train/` or `training.csv` among others is a class.
     alone = len(candidates) == 1 or any(e.is_file() and stem(e).lower() == "train" for e in candidates)
-    if Side.train in found and (len(found) > 1 or alone):
+    if Subset.train in found and (len(found) > 1 or alone):
         for side, paths in found.items():
             names = listing(path.name for path in paths)
             require(len(paths) == 1, f"{data} holds more than one {side.name} set: {names}. Keep one there.")
-        sides = {side: found[side][0] for side in sorted(found) if not (test_data and side == Side.test)}
+        sides = {side: found[side][0] for side in sorted(found) if not (test_data and side == Subset.test)}
         say(f"{data} is a given split: {listing(path.name for path in sides.values())}.")
         report_ignored([e for e in (entries(data) if folders else candidates) if e not in sides.values()], data)
-    return sides | ({Side.test: test_data} if test_data else {})
+    return sides | ({Subset.test: test_data} if test_data else {})
 
 
 def report_ignored(paths: list[Path], folder: Path) -> None:

@@ -3,13 +3,15 @@
 import re
 import unicodedata
 from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
 from decimal import Decimal
 
 import numpy as np
 
 from ..console import listing, say
 from ..errors import require
-from .numbers import is_missing, is_number, split_unit, to_number
+from .table.numbers import is_missing, is_number, split_unit, to_number
 
 MAX_CLASSES = 1000
 NO_LABEL = -1
@@ -19,6 +21,26 @@ LIST_ITEM = re.compile(r""""([^"]*)"|'([^']*)'|(-?\d+(?:\.\d+)?)""")
 LIST = re.compile(rf"\[\s*(?:(?:{LIST_ITEM.pattern})(?:[,\s]+|(?=\])))*\]")  # as JSON, Python and NumPy write one
 LIST_MARK = re.compile(r"\s*[;|,]\s*")
 RATING = re.compile(r"-?\d+,(0+|50?|[27]5)")  # with a decimal comma
+
+
+@dataclass
+class Labels:
+    """Each row's target as it was spelled: row i has `spellings[spelled[i]]`."""
+
+    spellings: list[str]
+    spelled: np.ndarray
+    exact: bool = False  # every spelling is a class of its own
+
+    @classmethod
+    def of(cls, labels: Sequence[str], exact: bool = False) -> "Labels":
+        spellings, spelled = np.unique(np.array(labels, object), return_inverse=True)
+        return cls(spellings.tolist(), spelled, exact)
+
+    def __getitem__(self, row: int) -> str:
+        return self.spellings[self.spelled[row]]
+
+    def numbered(self) -> tuple[list[str], np.ndarray]:
+        return number_classes(self.spellings, self.spelled, self.exact)
 
 
 def label_key(spelling: str) -> str:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from enum import StrEnum, auto
 from pathlib import Path
 
+from ..config.group import SettingsGroup
 from ..errors import UserError, require
 
 SEPARATORS = {"tab": "\t", "\\t": "\t", "semicolon": ";", "comma": ",", "pipe": "|", "space": " "}
@@ -53,7 +54,7 @@ class Order(StrEnum):
 
 
 @dataclass
-class DataSettings:
+class DataSettings(SettingsGroup):
     test_fraction: float = 0.2  # held out of each class, unless you give a test set
     validation_fraction: float = 0.1  # held out to choose the best epoch
     on_bad: OnBad = OnBad.stop  # an unusable row stops the run, or is skipped and counted
@@ -84,6 +85,7 @@ class TableSettings(DataSettings):
     quotes: bool | None = None  # false: a quotation mark is an ordinary character
     decimal: str | None = None  # point or comma
     sheet: str | None = None  # of a workbook
+    missing: str | None = None  # numbers that mean missing, as in -999,age:99; `keep` accepts all others as real
 
     def check(self) -> None:
         super().check()
@@ -105,7 +107,6 @@ class TableSettings(DataSettings):
 class TargetSettings(TableSettings):
     target: str | None = None  # the column to predict; by name or 1-based position
     split: Order = Order.shuffled
-    missing: str | None = None  # values that mean missing, as in -999,age:99; `keep` accepts all others as real
 
 
 @dataclass

@@ -1,4 +1,4 @@
-"""Training, validation and test rows for a classifier, with no copy or near-copy on two sides."""
+"""Training, validation and test rows with no copy or near-copy on two sides."""
 
 from collections import Counter
 from dataclasses import dataclass, field
@@ -6,16 +6,17 @@ from enum import IntEnum
 
 import numpy as np
 
-from ..console import counted, listing, say
+from ..console import counted, listing
 from ..errors import require
 from .copies import count_copies, join
 from .labels import NO_LABEL
 from .settings import DataSettings, OnBad
 
+NEAR_COPY = "near-copy of"  # how the reason starts, for a row that is skipped as one
 MOST_OF_A_CLASS, FEWEST_ALIKE = 0.8, 20  # near-copies are let apart only if they exceed this share and this count
 
 
-class Side(IntEnum):
+class Subset(IntEnum):
     train = 0
     validation = 1
     test = 2
@@ -30,6 +31,7 @@ class Split:
     test: np.ndarray
     skipped: dict[int, str] = field(default_factory=dict)  # row -> why
     copies: int = 0  # rows that were kept on one side with a copy or near-copy
+    notes: list[str] = field(default_factory=list)  # what to say about how it was drawn
 
     def counts(self) -> dict[str, int]:
         return {part: len(getattr(self, part)) for part in ("train", "validation", "test", "skipped")}
@@ -37,12 +39,19 @@ class Split:
     def skipped_by_reason(self) -> list[tuple[str, int]]:
         return Counter(reason.partition(":")[0] for reason in self.skipped.values()).most_common()
 
-    def describe(self) -> None:
-        say("Rows: " + ", ".join(f"{count:,} {part}" for part, count in self.counts().items()) + ".")
-        for reason, count in self.skipped_by_reason():
-            say(f"  {count:,} skipped: {reason}")
-        if self.copies:
-            say(f"  {self.copies:,} are copies or near-copies of one another, and each group stays on one side.")
+    def held_back(self) -> list[int]:
+        """The rows that are usable, and are skipped only because held-out rows have near-copies of them."""
+        return [row for row, reason in self.skipped.items() if reason.startswith(NEAR_COPY)]
+
+    def remarks(self) -> list[str]:
+        """For the terminal and the report."""
+        copies = f"{self.copies:,} rows are copies or near-copies of others, and each such group stays on one side."
+        return [copies, *self.notes] if self.copies else self.notes
+
+    def describe(self) -> list[str]:
+        counts = ", ".join(f"{count:,} {subset}" for subset, count in self.counts().items())
+        skipped = [f"  {count:,} skipped: {reason}" for reason, count in self.skipped_by_reason()]
+        return [f"Rows: {counts}.", *skipped, *self.remarks()]
 
 
 @dataclass
@@ -50,21 +59,15 @@ class ClassSplit(Split):
     classes: list[str] = field(default_factory=list)
     labels: np.ndarray = field(default_factory=lambda: np.empty(0, int))  # of every row; valid unless it is skipped
     conflicts: list[int] = field(default_factory=list)  # rows whose input also occurs with another label
-    alike: list[str] = field(default_factory=list)  # classes whose rows are mostly near-copies of one another
 
-    def describe(self) -> None:
-        super().describe()
-        if self.alike:
-            say(
-                f"Most rows of these classes are near-copies of one another, and so are on every side: "
-                f"{listing(self.alike)}. If they come from one clip or template, the score says nothing about others."
-            )
+    def describe(self) -> list[str]:
         counts = np.bincount(self.labels[self.train], minlength=len(self.classes))
         sizes = [f"{name} ({count:,})" for name, count in zip(self.classes, counts, strict=True)]
-        say(f"{counted(len(self.classes), 'class')}, with their training rows: {listing(sizes, 20)}.")
-        untested = np.setdiff1d(np.arange(len(self.classes)), self.labels[self.test])
-        if len(self.test) and len(untested):
-            say(f"No test rows for: {listing(self.classes[label] for label in untested)}. Is each a real class?")
+        classes = f"{counted(len(self.classes), 'class')}, with their training rows: {listing(sizes, 20)}."
+        untested = [self.classes[label] for label in np.setdiff1d(np.arange(len(counts)), self.labels[self.test])]
+        if len(self.test) and untested:
+            classes += f"\nNo test rows for: {listing(untested)}. Is each a real class?"
+        return [*super().describe(), classes]
 
 
 def split_by_class(
@@ -79,7 +82,7 @@ def split_by_class(
 ) -> ClassSplit:
     """Split rows class by class. Equal `keys` mark identical inputs, and equal `copies` near-copies.
 
-    `given` is the Side on which the user put each row. A side that the user did not give is drawn from training.
+    `given` is the Subset on which the user put each row. A side that the user did not give is drawn from training.
     """
     skipped, side = dict(unusable), given.copy()
     used = np.ones(len(keys), bool)
@@ -98,23 +101,23 @@ def split_by_class(
 
     together, alike = _kept_together(group, group if copies is None else copies, labels, used)
 
-    for held in (each for each in (Side.test, Side.validation) if each in given):
+    for held in (each for each in (Subset.test, Subset.validation) if each in given):
         held_labels = np.unique(labels[used & (given == held)])
         require(
-            np.isin(held_labels, labels[given == Side.train]).any(),
+            np.isin(held_labels, labels[given == Subset.train]).any(),
             f"The {held.name} set has no real labels: no usable row has a class that training has (it has "
             f"{listing((classes[label] for label in held_labels), 4) or 'none'}). If its labels are withheld, train "
             "without it, and then give it to predict.",
         )
-        for same, reason in ((group, "also in"), (together, "near-copy of a row in")):
+        for same, reason in ((group, "also in"), (together, f"{NEAR_COPY} a row in")):
             skip((side < held) & np.isin(same, same[used & (side == held)]), f"{reason} the {held.name} set")
     # A test set of the user's is scored whole, repeats included, so that its score can be compared with others'.
-    candidates = np.flatnonzero(used & (side != Side.test))
-    repeats = side != Side.test
+    candidates = np.flatnonzero(used & (side != Subset.test))
+    repeats = side != Subset.test
     repeats[candidates[np.unique(pair[candidates], return_index=True)[1]]] = False
     skip(repeats, "repeat of an earlier row")
 
-    pool = np.flatnonzero(used & (side == Side.train))
+    pool = np.flatnonzero(used & (side == Subset.train))
     trained = np.unique(labels[pool])
     require(
         len(pool) or not skipped,
@@ -134,19 +137,54 @@ def split_by_class(
     )
     skip(unknown, "class not in the training rows")
 
-    test_fraction = 0 if Side.test in given else settings.test_fraction
-    validation_fraction = 0 if Side.validation in given else settings.validation_fraction
+    test_fraction = 0 if Subset.test in given else settings.test_fraction
+    validation_fraction = 0 if Subset.validation in given else settings.validation_fraction
     side[pool] = _draw_sides(together[pool], labels[pool], test_fraction, validation_fraction, seed)
-    train, validation, test = (np.flatnonzero(used & (side == part)) for part in Side)
+    train, validation, test = (np.flatnonzero(used & (side == part)) for part in Subset)
     require(
-        len(test) or (test_fraction == 0 and Side.test not in given),
+        len(test) or (test_fraction == 0 and Subset.test not in given),
         "No rows are left to test on. Each class needs at least two rows that are not near-copies. "
         "Is data.label the right column?",
     )
     conflicts = conflicts[np.argsort(group[conflicts], kind="stable")]
     names, numbers = [classes[label] for label in trained], np.searchsorted(trained, labels)
-    copied, alike_names = count_copies(together[pool]), [classes[label] for label in alike]
-    return ClassSplit(train, validation, test, skipped, copied, names, numbers, conflicts.tolist(), alike_names)
+    split = ClassSplit(
+        train, validation, test, skipped, count_copies(together[pool]), [], names, numbers, conflicts.tolist()
+    )
+    if alike:
+        split.notes.append(
+            f"Most rows of these classes are near-copies of one another, and so are on every side: "
+            f"{listing(classes[label] for label in alike)}. If they come from one clip or template, the score says "
+            "nothing about others."
+        )
+    return split
+
+
+def split_groups(
+    groupings: list[np.ndarray], given: np.ndarray, unusable: dict[int, str], settings: DataSettings, seed: int
+) -> Split:
+    """Split rows that have no classes. Those that are equal in any of the `groupings` stay on one side."""
+    groups = join(*groupings) if groupings else np.arange(len(given))
+    usable, skipped = np.setdiff1d(np.arange(len(given)), list(unusable)), dict(unusable)
+    rows = {subset: usable[given[usable] == subset] for subset in Subset}
+    fractions = {Subset.test: settings.test_fraction, Subset.validation: settings.validation_fraction}
+    for held_out in (each for each in fractions if each in given):
+        require(len(rows[held_out]), f"The {held_out.name} set has no row with a target.")
+        for subset in (each for each in Subset if each < held_out):
+            is_copy = np.isin(groups[rows[subset]], groups[rows[held_out]])
+            skipped |= dict.fromkeys(rows[subset][is_copy].tolist(), f"{NEAR_COPY} a row in the {held_out.name} set")
+            rows[subset] = rows[subset][~is_copy]
+    pool, rng = rows[Subset.train], np.random.default_rng(seed)
+    for held_out in (each for each in fractions if fractions[each] and each not in given and len(pool)):
+        left = rows[Subset.train]
+        chosen = (
+            hold_out_groups(groups[left], fractions[held_out] * len(pool) / max(len(left), 1), rng)
+            if len(left)
+            else left
+        )
+        rows[Subset.train], rows[held_out] = np.delete(left, chosen), left[chosen]
+    require(len(rows[Subset.train]) > 1, "Too few rows are left to train on, once near-copies are kept on one side.")
+    return Split(rows[Subset.train], rows[Subset.validation], rows[Subset.test], skipped, count_copies(groups[pool]))
 
 
 def _kept_together(
@@ -193,7 +231,7 @@ def _draw_sides(group: np.ndarray, labels: np.ndarray, test: float, validation: 
     rarest_first = np.argsort(np.bincount(labels)[labels], kind="stable")
     groups, first = np.unique(group[rarest_first], return_index=True)
     group_label = labels[rarest_first][first]  # a group with several labels counts for its rarest
-    side, sizes = np.full(groups.max() + 1, Side.train), np.bincount(group)
+    side, sizes = np.full(groups.max() + 1, Subset.train), np.bincount(group)
     for label in np.unique(group_label):
         members = rng.permutation(groups[group_label == label])
         rows, spare = sizes[members].sum(), members[:-1]  # the last group stays in training
@@ -201,8 +239,8 @@ def _draw_sides(group: np.ndarray, labels: np.ndarray, test: float, validation: 
         if test and len(spare) and not tested.any():
             tested[sizes[spare].argmin()] = True
         rest = spare[~tested]
-        side[spare[tested]] = Side.test
-        side[rest[hold_out(sizes[rest], round(validation * rows))]] = Side.validation
-    for label in np.setdiff1d(labels, labels[side[group] == Side.train]):
-        side[group[labels == label][0]] = Side.train
+        side[spare[tested]] = Subset.test
+        side[rest[hold_out(sizes[rest], round(validation * rows))]] = Subset.validation
+    for label in np.setdiff1d(labels, labels[side[group] == Subset.train]):
+        side[group[labels == label][0]] = Subset.train
     return side[group]

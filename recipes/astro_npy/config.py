@@ -5,16 +5,16 @@ from enum import StrEnum, auto
 from math import inf
 from pathlib import Path
 
-from common.data.settings import DataSettings, Layout, height_and_width
-from common.errors import require
-from common.run.settings import Settings, TrainSettings
+from trainbook.common.config.settings import Settings, TrainSettings
+from trainbook.common.data.settings import DataSettings, Layout, height_and_width
+from trainbook.common.errors import require
 
 MAX_SIDE = 1024
 MAX_BANDS = 256
 MAX_BATCH_VALUES = 2**28  # cutouts x bands x height x width
 
 # What `predict` accepts. Without them, it reads as training did.
-READING_SETTINGS = ["data.hdu", "data.layout", "data.any_scale"]
+PREDICT_SETTINGS = ["data.hdu", "data.layout", "data.any_scale"]
 
 
 class Network(StrEnum):

@@ -6,11 +6,11 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from common.backends import torch_support as support
-from common.backends.onnx_support import Export
-from common.run.folder import RunFolder
-from common.run.metrics import probabilities
-from common.run.probe import replay_probe
+from trainbook.common.backends import torch_support as support
+from trainbook.common.runs.export import Export
+from trainbook.common.runs.folder import RunFolder
+from trainbook.common.runs.model import replay_probe
+from trainbook.common.tasks.scores import probabilities
 
 from .config import Config
 from .cutouts import SOFTENING

@@ -3,8 +3,8 @@
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from common.data.images import rotated, shrunk
-from common.data.splits import ClassSplit
+from trainbook.common.data.image.images import rotated, shrunk
+from trainbook.common.data.splits import ClassSplit
 
 MAX_ROWS = 1000
 FOLDS = 5

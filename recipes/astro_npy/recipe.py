@@ -6,18 +6,18 @@ from pathlib import Path
 
 import numpy as np
 
-from common.backends.choose import backend_module
-from common.console import say
-from common.data.class_folders import loose_files
-from common.data.images import for_display
-from common.data.settings import Layout
-from common.run.baselines import logistic_regression
-from common.run.checkpoint import Arrays
-from common.run.classifier import Input, logits_in_batches, predicted_rows, score_classifier
-from common.run.folder import RunFolder
-from common.run.probe import replay_probe, save_probe
-from common.run.results import example_files, finish
-from common.run.training import Run
+from trainbook.common.console import say
+from trainbook.common.data.class_folders import loose_files
+from trainbook.common.data.image.images import for_display
+from trainbook.common.data.settings import Layout
+from trainbook.common.runs.folder import RunFolder
+from trainbook.common.runs.model import replay_probe, save_probe
+from trainbook.common.runs.results import example_files, finish
+from trainbook.common.tasks.baselines import logistic_regression
+from trainbook.common.tasks.classification import Input, logits_in_batches, predicted_rows, score_classifier
+from trainbook.common.training.backends import backend_module
+from trainbook.common.training.checkpoint import Weights
+from trainbook.common.training.run import Run
 
 from . import dataset
 from .config import Config
@@ -72,8 +72,8 @@ def inputs(source: Path, reading: Reading, scales: list[float] | None) -> Iterat
             cutout = reading.prepare(raw, path)
             if scales:
                 require_trained_scale(path, reading.hdu, scales)
-        except BadCutout as fault:
-            yield Input(name, None, (fault.kind, str(fault)))
+        except BadCutout as error:
+            yield Input(name, None, (error.kind, str(error)))
         else:
             ragged, holed = ragged + (raw.shape != cutout.shape), holed + any(holes_in(band).any() for band in raw)
             yield Input(name, cutout)
@@ -84,7 +84,7 @@ def inputs(source: Path, reading: Reading, scales: list[float] | None) -> Iterat
 class Model:
     """A trained network with its preprocessing."""
 
-    def __init__(self, spec: Spec, weights: Arrays, config: Config) -> None:
+    def __init__(self, spec: Spec, weights: Weights, config: Config) -> None:
         self.reading = spec.reading
         self.forward = backend_module(__package__, config).load(spec, weights, config.device)
 

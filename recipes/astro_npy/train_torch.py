@@ -14,18 +14,18 @@ from torch.utils.data import DataLoader
 from torchvision.datasets import DatasetFolder
 from torchvision.models import resnet18
 
-from common.backends import torch_support as support
-from common.console import listing, say
-from common.data.images import rotated
-from common.errors import require
-from common.run.checkpoint import Arrays, load_arrays
-from common.run.classifier import logits_in_batches
-from common.run.metrics import class_validation
-from common.run.training import Run, Validation, warm_up_and_decay
+from trainbook.common.backends import torch_support as support
+from trainbook.common.console import listing, say
+from trainbook.common.data.image.images import rotated
+from trainbook.common.errors import require
+from trainbook.common.tasks.classification import logits_in_batches
+from trainbook.common.tasks.scores import class_validation
+from trainbook.common.training.checkpoint import Weights, load_arrays
+from trainbook.common.training.run import Run, Validation, warm_up_and_decay
 
 from .config import Config, Network
 from .cutouts import EXTENSIONS
-from .dataset import Data
+from .data import Data
 from .spec import Spec
 
 
@@ -60,7 +60,7 @@ def resnet(spec: Spec) -> nn.Module:
     return net
 
 
-def pretrained_weights(file: str, spec: Spec) -> Arrays:
+def pretrained_weights(file: str, spec: Spec) -> Weights:
     """The colour filters are summed and shared among the bands, so equal bands look like a grey photograph."""
     require(Path(file).is_file(), f"model.pretrained names {file}, which is not a file.")
     saved, fresh = load_arrays(Path(file))[0], support.get_weights(resnet(spec))
@@ -160,7 +160,7 @@ def infer(net: nn.Module, spec: Spec, cutouts: np.ndarray) -> np.ndarray:
     return logits + spec.logit_offsets()
 
 
-def load(spec: Spec, weights: Arrays, device: str) -> Callable[[np.ndarray], np.ndarray]:
+def load(spec: Spec, weights: Weights, device: str) -> Callable[[np.ndarray], np.ndarray]:
     """A function from a batch of cutouts to its logits."""
     net = build(spec, device)
     support.set_weights(net, weights)

@@ -1,5 +1,41 @@
-"""A character CNN that classifies text, in Gluon and PyTorch"""
+"""A character CNN that classifies text, in PyTorch and Gluon"""
 
-NEEDS = ["mxnet", "torch", "pandas"]  # beside what every recipe needs
-RUNS_UNDER_TORCHRUN = True
-PUBLIC_SETS = ["ag_news", "amazon_reviews"]
+from trainbook.common.config.settings import Backend
+from trainbook.common.recipe import Implementation, Pipeline, Recipe, Task
+
+from .config import PREDICT_SETTINGS, Config
+from .public_sets import PUBLIC_SETS
+
+
+def pipeline() -> Pipeline:
+    from trainbook.common.tasks.baselines import tfidf_baseline
+
+    from .data import TextSpec, prepare, read, read_inputs
+
+    return Pipeline(read, prepare, TextSpec, read_inputs, baseline=tfidf_baseline)
+
+
+def in_torch() -> Implementation:
+    from .model_torch import build
+    from .train_torch import fit
+
+    return Implementation(build, fit)
+
+
+def in_mxnet() -> Implementation:
+    from .model_mxnet import build
+    from .train_mxnet import fit
+
+    return Implementation(build, fit)
+
+
+RECIPE = Recipe(
+    __name__,
+    config=Config,
+    task=Task.classification,
+    pipeline=pipeline,
+    backends={Backend.mxnet: in_mxnet, Backend.torch: in_torch},
+    needs=["mxnet", "torch", "pandas"],
+    predict_settings=PREDICT_SETTINGS,
+    public_sets=PUBLIC_SETS,
+)

@@ -3,19 +3,21 @@
 from dataclasses import dataclass, field
 from enum import StrEnum, auto
 
-from common.data.settings import TABLE_READING, TextSettings
-from common.errors import require
-from common.run.settings import Settings, TrainSettings
+from trainbook.common.config.group import SettingsGroup
+from trainbook.common.config.settings import Settings, TrainSettings
+from trainbook.common.data.settings import TABLE_READING, TextSettings
+from trainbook.common.errors import require
 
-MAX_LENGTH = 20_000
+MAX_LENGTH = 100_000
 MAX_TABLE = 2**28  # characters x kernel x filters, which the compact network holds in each step
+PAPER_LENGTH = 1014
 PAPER_MIN_LENGTH = 123  # any less, and nothing is left after the paper's convolutions and pooling
 
-READING_SETTINGS = [*TABLE_READING, "data.text"]  # what `predict` accepts
+PREDICT_SETTINGS = [*TABLE_READING, "data.text"]  # what `predict` accepts
 
 
 class Network(StrEnum):
-    compact = auto()  # one wide convolution, and a vote by each run of characters; learns from a few thousand texts
+    compact = auto()  # one wide convolution, and weights for each character n-gram; learns from a few thousand texts
     paper = auto()  # Zhang, Zhao and LeCun (2015); needs a hundred thousand
 
 
@@ -25,17 +27,17 @@ class Characters(StrEnum):
 
 
 @dataclass
-class Text:
+class Text(SettingsGroup):
     """How a text becomes codes. All of it is saved with the model."""
 
     alphabet: Characters = Characters.data
     max_characters: int = 5000  # the commonest are kept; the rest share one code
-    length: int = 1014  # the characters kept from the start of each text
+    length: int | None = None  # the characters kept of each text; None: MAX_LENGTH, or for the paper's network 1,014
     lowercase: bool = True
     reverse: bool = True  # read backwards, as the paper does
 
     def check(self) -> None:
-        require(1 <= self.length <= MAX_LENGTH, f"text.length must be from 1 to {MAX_LENGTH:,}.")
+        require(self.length is None or 1 <= self.length <= MAX_LENGTH, f"text.length must be from 1 to {MAX_LENGTH:,}.")
         require(1 <= self.max_characters <= 65_000, "text.max_characters must be from 1 to 65,000.")
         require(
             self.lowercase or self.alphabet != Characters.paper,
@@ -44,14 +46,14 @@ class Text:
 
 
 @dataclass
-class Model:
+class Model(SettingsGroup):
     """Each None is chosen by `resolve`."""
 
     name: Network = Network.compact
     filters: int | None = None  # in each convolution
     embedding: int | None = None  # compact: numbers for each character
     kernel: int | None = None  # compact: characters that a filter sees
-    buckets: int | None = None  # compact: rows of the table of votes, which runs of characters share; 1 turns it off
+    buckets: int | None = None  # compact: rows of the table of n-gram weights, which n-grams share; 1 turns it off
     dropout: float | None = None
 
     def check(self) -> None:
@@ -87,19 +89,22 @@ class Config(Settings):
         super().check()
         shortest = PAPER_MIN_LENGTH if self.model.name == Network.paper else self.model.kernel or 1
         require(
-            self.text.length >= shortest,
+            self.text_length() >= shortest,
             f"text.length={self.text.length} is too short for this network, which needs at least {shortest}.",
         )
 
-    def resolve(self, train_rows: int, classes: int, bits_per_character: float) -> None:
+    def text_length(self) -> int:
+        return self.text.length or (PAPER_LENGTH if self.model.name == Network.paper else MAX_LENGTH)
+
+    def resolve(self, train_rows: int, outputs: int, bits_per_character: float) -> None:
         """Fill in the defaults that depend on the training rows."""
-        model, train = self.model, self.train
+        model, train, self.text.length = self.model, self.train, self.text_length()
         if model.name == Network.compact:
             # A filter should see about a word: six letters at some 4 bits each, or two Chinese characters at 9.
             embedding, kernel = (64, 2) if bits_per_character > 7 else (32, 6)
             model.embedding = model.embedding or embedding
             model.kernel = model.kernel or min(kernel, self.text.length)
-            model.buckets = model.buckets or min(2**18, 2**22 // classes)
+            model.buckets = model.buckets or min(2**18, 2**22 // outputs)
         model.filters = model.filters or {Network.compact: 1024, Network.paper: 256}[model.name]
         if model.dropout is None:
             model.dropout = {Network.compact: 0.4, Network.paper: 0.5}[model.name]

@@ -5,17 +5,17 @@ from enum import StrEnum, auto
 from importlib.util import find_spec
 from pathlib import Path
 
-from common.data.bit_depths import require_valid_bits
-from common.data.settings import DataSettings, Layout, height_and_width
-from common.errors import require
-from common.run.settings import Settings, TrainSettings
+from trainbook.common.config.settings import Settings, TrainSettings
+from trainbook.common.data.image.bit_depths import require_valid_bits
+from trainbook.common.data.settings import DataSettings, Layout, height_and_width
+from trainbook.common.errors import require
 
 MAX_SIDE = 512
 DEFAULT_LONGER_SIDE = 64
 DEFAULT_SHORTER_SIDE = 32  # the least that a wide or tall image is shrunk to
 SMALL = "small"
 
-READING_SETTINGS = ["data.dataset", "data.layout", "data.bits"]  # what `predict` accepts
+PREDICT_SETTINGS = ["data.dataset", "data.layout", "data.bits"]  # what `predict` accepts
 
 
 class Route(StrEnum):

@@ -12,11 +12,11 @@ from typing import Any
 
 import numpy as np
 
-from common.backends.mxnet_support import gluon, nd
-from common.console import listing
-from common.data.images import thumbnail
-from common.data.settings import Layout
-from common.errors import UserError, require
+from trainbook.common.console import listing
+from trainbook.common.data.image.images import thumbnail
+from trainbook.common.data.settings import Layout
+from trainbook.common.errors import UserError, require
+from trainbook.common.training.mxnet_backend import gluon, nd
 
 from .bridge import seed_everything
 from .config import MAX_SIDE

@@ -8,12 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from common.backends.choose import backend_module
-from common.data import idx
-from common.data.bit_depths import require_trained_depth
-from common.data.class_folders import loose_files
-from common.data.decoding import EXTENSIONS
-from common.data.images import (
+from trainbook.common.data import idx
+from trainbook.common.data.class_folders import loose_files
+from trainbook.common.data.image.bit_depths import require_trained_depth
+from trainbook.common.data.image.decoding import EXTENSIONS
+from trainbook.common.data.image.images import (
     Decoded,
     for_display,
     on_threads,
@@ -22,18 +21,19 @@ from common.data.images import (
     shrunk,
     through_files,
 )
-from common.errors import require
-from common.run.baselines import logistic_regression
-from common.run.checkpoint import Arrays
-from common.run.classifier import Input, predicted_rows, score_classifier
-from common.run.folder import RunFolder
-from common.run.probe import replay_probe, save_probe
-from common.run.results import example_files, finish
-from common.run.training import Run
+from trainbook.common.errors import require
+from trainbook.common.runs.folder import RunFolder
+from trainbook.common.runs.model import replay_probe, save_probe
+from trainbook.common.runs.results import example_files, finish
+from trainbook.common.tasks.baselines import logistic_regression
+from trainbook.common.tasks.classification import Input, predicted_rows, score_classifier
+from trainbook.common.training.backends import backend_module
+from trainbook.common.training.checkpoint import Weights
+from trainbook.common.training.run import Run
 
 from . import dataset
 from .config import Config
-from .dataset import Data, on_byte_scale
+from .data import Data, on_byte_scale
 from .spec import Spec
 
 
@@ -77,7 +77,7 @@ def predict(saved: RunFolder, source: Path, config: Config) -> Iterator[list[str
 class Model:
     """A trained network with its preprocessing."""
 
-    def __init__(self, spec: Spec, weights: Arrays, config: Config) -> None:
+    def __init__(self, spec: Spec, weights: Weights, config: Config) -> None:
         backend = backend_module(__package__, config)
         self.spec, self.net = spec, backend.load(spec, weights, config.device)
         self.forward = partial(backend.infer, self.net)

@@ -8,19 +8,19 @@ from types import ModuleType
 
 import numpy as np
 
-from common.backends import mxnet_support as support
-from common.backends.gluoncv_support import zoo_classifier
-from common.backends.mxnet_support import gluon, mx, nd, nn
-from common.errors import UserError
-from common.run.checkpoint import Arrays
-from common.run.classifier import logits_in_batches
-from common.run.metrics import class_validation
-from common.run.training import Run
+from trainbook.common.backends import mxnet_support as support
+from trainbook.common.errors import UserError
+from trainbook.common.tasks.classification import logits_in_batches
+from trainbook.common.tasks.scores import class_validation
+from trainbook.common.training.checkpoint import Weights
+from trainbook.common.training.mxnet_backend import gluon, mx, nd, nn
+from trainbook.common.training.run import Run
 
 from .bridge import DatasetIter, block_to_module, dataset_to_arrays, module_to_block, seed_everything
 from .config import SMALL, Route
-from .dataset import Data, Examples
+from .data import Data, Examples
 from .spec import Spec
+from .zoo import zoo_classifier
 
 
 def small_cnn(spec: Spec) -> gluon.HybridBlock:
@@ -108,7 +108,7 @@ def infer(net: gluon.HybridBlock, images: np.ndarray) -> np.ndarray:
     return net(nd.array(images, context, "float32")).asnumpy()
 
 
-def load(spec: Spec, weights: Arrays, device: str) -> gluon.HybridBlock:
+def load(spec: Spec, weights: Weights, device: str) -> gluon.HybridBlock:
     net = build(spec, device)
     module = block_to_module(net, [("data", (1, *spec.shape))], [("softmax_label", (1,))])
     support.set_module_weights(module, weights)

@@ -5,8 +5,8 @@ from itertools import product
 
 import numpy as np
 
-from common.data.images import shifted
-from common.data.settings import listed_names
+from trainbook.common.data.image.images import shifted
+from trainbook.common.data.settings import listed_names
 
 from .config import Config
 

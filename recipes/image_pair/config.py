@@ -3,10 +3,10 @@
 from dataclasses import dataclass, field
 from enum import StrEnum, auto
 
-from common.data.bit_depths import require_valid_bits
-from common.data.settings import TABLE_READING, TargetSettings, height_and_width, listed_names
-from common.errors import require, suggestion
-from common.run.settings import Settings, TrainSettings
+from trainbook.common.config.settings import Settings, TrainSettings
+from trainbook.common.data.image.bit_depths import require_valid_bits
+from trainbook.common.data.settings import TABLE_READING, TargetSettings, height_and_width, listed_names
+from trainbook.common.errors import require, suggestion
 
 MAX_SIDE = 1024
 DEFAULT_SIDE = 64
@@ -14,7 +14,7 @@ DEFAULT_LONGEST_SIDE = 512
 MAX_BATCH_PIXELS = 32 * MAX_SIDE**2  # pairs x height x width
 SYMMETRIES = ("hflip", "vflip", "rot90", "rot180", "swap")
 
-READING_SETTINGS = [*TABLE_READING, "data.root", "data.images", "data.bits"]  # what `predict` accepts
+PREDICT_SETTINGS = [*TABLE_READING, "data.root", "data.images", "data.bits"]  # what `predict` accepts
 
 
 class Network(StrEnum):

@@ -4,11 +4,11 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from common.backends import torch_support as support
-from common.backends.onnx_support import Export
-from common.data.images import probe_images, through_files
-from common.run.folder import RunFolder
-from common.run.probe import replay_probe
+from trainbook.common.backends import torch_support as support
+from trainbook.common.data.image.images import probe_images, through_files
+from trainbook.common.runs.export import Export
+from trainbook.common.runs.folder import RunFolder
+from trainbook.common.runs.model import replay_probe
 
 from .augment import views
 from .config import Config

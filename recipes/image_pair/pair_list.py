@@ -6,17 +6,17 @@ from pathlib import Path
 
 import numpy as np
 
-from common.console import listing, say, shorten
-from common.data.columns import read_columns
-from common.data.decoding import EXTENSIONS
-from common.data.faults import Faults
-from common.data.images import BadImage
-from common.data.markers import Markers
-from common.data.numbers import is_number
-from common.data.settings import listed_names
-from common.data.tables import Table, open_table, plain
-from common.data.targets import TARGET_NAMES, choose_target
-from common.errors import require
+from trainbook.common.console import listing, say, shorten
+from trainbook.common.data.image.decoding import EXTENSIONS
+from trainbook.common.data.image.images import BadImage
+from trainbook.common.data.row_errors import RowErrors
+from trainbook.common.data.settings import listed_names
+from trainbook.common.data.table.columns import read_columns
+from trainbook.common.data.table.numbers import is_number
+from trainbook.common.data.table.sentinels import Sentinels
+from trainbook.common.data.table.tables import Table, open_table, plain
+from trainbook.common.data.table.targets import TARGET_NAMES, choose_target
+from trainbook.common.errors import require
 
 from .config import Data as DataSettings
 
@@ -41,7 +41,7 @@ class PairList:
     names: np.ndarray  # (rows, 2): the paths as written
     root: Path
     lines: np.ndarray
-    faults: Faults
+    errors: RowErrors
     targets: np.ndarray  # NaN where there is none
     groups: np.ndarray  # of str, empty where there is none
 
@@ -50,14 +50,14 @@ class PairList:
         path = self.root / name
         return path if "\\" not in name or os.path.lexists(path) else self.root / name.replace("\\", "/")
 
-    def blame(self, row: int, name: str, fault: BadImage) -> None:
-        what = f"{shorten(name, 200)} {fault.detail}" if name else "a path is empty"
-        entry, found = (fault.kind, f"{self.file}, line {self.lines[row]}: {what}."), self.faults.setdefault(row, [])
+    def blame(self, row: int, name: str, error: BadImage) -> None:
+        what = f"{shorten(name, 200)} {error.detail}" if name else "a path is empty"
+        entry, found = (error.kind, f"{self.file}, line {self.lines[row]}: {what}."), self.errors.setdefault(row, [])
         if entry not in found:
             found.append(entry)
 
     def advice(self) -> str:
-        is_missing = any(kind == "missing image" for found in self.faults.values() for kind, _ in found)
+        is_missing = any(kind == "missing image" for found in self.errors.values() for kind, _ in found)
         return f" Paths were taken from {self.root.absolute()}; data.root names another folder." if is_missing else ""
 
 
@@ -85,10 +85,10 @@ def read_labelled(file: Path, settings: DataSettings, like: Layout | None) -> tu
     layout = Layout([table.label(column) for column in images], names[0], (*names, None)[1], table.has_header)
     say(f"{file} ({table.layout}): images = {', '.join(layout.images)}; target = {layout.describe_target()}.")
 
-    markers = Markers.parse(settings.missing)
-    columns = read_columns(table, numeric, images + group, settings, markers, (like or layout).decimal)
+    sentinels = Sentinels.parse(settings.missing)
+    columns = read_columns(table, numeric, images + group, settings, sentinels, (like or layout).decimal)
     layout.decimal = columns.decimal
-    markers.require_no_others(names, columns.numbers)
+    sentinels.require_no_others(names, columns.numbers)
     targets = columns.numbers[:, 0]
     if layout.divisor:
         divisors = columns.numbers[:, 1]
@@ -96,10 +96,10 @@ def read_labelled(file: Path, settings: DataSettings, like: Layout | None) -> tu
             targets = targets / divisors
         for row in np.flatnonzero((divisors == 0) | np.isinf(targets)).tolist():
             message = f"{file}, line {columns.lines[row]}: the divisor, {layout.divisor}, is {divisors[row]:g}."
-            columns.faults[row], targets[row] = [("zero divisor", message)], np.nan
+            columns.errors[row], targets[row] = [("zero divisor", message)], np.nan
     groups = columns.words[:, 2] if group else np.full(len(targets), "", object)
     return PairList(
-        file, columns.words[:, :2], root_of(file, settings), columns.lines, columns.faults, targets, groups
+        file, columns.words[:, :2], root_of(file, settings), columns.lines, columns.errors, targets, groups
     ), layout
 
 
@@ -107,9 +107,9 @@ def read_unlabelled(file: Path, settings: DataSettings, trained: list[str]) -> P
     table = open_list(file, settings, trained)
     images = image_columns(table, settings, trained)
     say(f"{file} ({table.layout}): images = {', '.join(map(table.label, images))}.")
-    columns = read_columns(table, [], images, settings, Markers())
+    columns = read_columns(table, [], images, settings, Sentinels())
     nothing = np.empty(0)
-    return PairList(file, columns.words, root_of(file, settings), columns.lines, columns.faults, nothing, nothing)
+    return PairList(file, columns.words, root_of(file, settings), columns.lines, columns.errors, nothing, nothing)
 
 
 def root_of(file: Path, settings: DataSettings) -> Path:

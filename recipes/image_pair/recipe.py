@@ -8,11 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from common.backends.choose import backend_module
-from common.console import say_predicted
-from common.data.bit_depths import require_trained_depth
-from common.data.faults import stop_or_skip
-from common.data.images import (
+from trainbook.common.console import say_predicted
+from trainbook.common.data.image.bit_depths import require_trained_depth
+from trainbook.common.data.image.images import (
     BadImage,
     Decoded,
     as_16_bits,
@@ -23,20 +21,22 @@ from common.data.images import (
     shrunk,
     through_files,
 )
-from common.errors import require
-from common.run.baselines import ridge
-from common.run.checkpoint import Arrays
-from common.run.csv_out import write_csv
-from common.run.folder import RunFolder
-from common.run.probe import replay_probe, save_probe
-from common.run.regression import score_regression
-from common.run.report import picture_address
-from common.run.results import finish
-from common.run.training import Run
+from trainbook.common.data.row_errors import stop_or_skip
+from trainbook.common.errors import require
+from trainbook.common.runs.csv_out import write_csv
+from trainbook.common.runs.folder import RunFolder
+from trainbook.common.runs.model import replay_probe, save_probe
+from trainbook.common.runs.report import picture_address
+from trainbook.common.runs.results import finish
+from trainbook.common.tasks.baselines import ridge
+from trainbook.common.tasks.regression import score_regression
+from trainbook.common.training.backends import backend_module
+from trainbook.common.training.checkpoint import Weights
+from trainbook.common.training.run import Run
 
 from . import dataset
 from .config import MAX_BATCH_PIXELS, Config
-from .dataset import Data
+from .data import Data
 from .pair_list import read_unlabelled
 from .spec import Spec
 
@@ -76,7 +76,7 @@ def predict(saved: RunFolder, source: Path, config: Config) -> Iterator[list[Any
     replay_probe(saved, model.answer)
 
     yield ["input", "prediction"]
-    unreadable, peaks = set(pairs.faults), []
+    unreadable, peaks = set(pairs.errors), []
     images = on_threads(lambda name: model.read(pairs.locate(name)), pairs.names.ravel().tolist())
     for start in range(0, len(pairs.lines), model.batch_size):
         rows, batch = range(start, min(start + model.batch_size, len(pairs.lines))), []
@@ -85,19 +85,19 @@ def predict(saved: RunFolder, source: Path, config: Config) -> Iterator[list[Any
             for name, image in zip(pairs.names[row], pair, strict=True):
                 if isinstance(image, BadImage) and row not in unreadable:
                     pairs.blame(row, name, image)
-            if row not in pairs.faults:
+            if row not in pairs.errors:
                 batch += pair
         peaks += [image.peak for image in batch if isinstance(image, Decoded)]
         values = iter(model.predict(batch).tolist() if batch else [])
-        yield from ([row + 1, "" if row in pairs.faults else next(values)] for row in rows)
+        yield from ([row + 1, "" if row in pairs.errors else next(values)] for row in rows)
     require_trained_depth(peaks, spec.peaks, model.bits)
-    say_predicted(len(pairs.lines), len(stop_or_skip(pairs.faults, config.data, pairs.advice())), "pair")
+    say_predicted(len(pairs.lines), len(stop_or_skip(pairs.errors, config.data, pairs.advice())), "pair")
 
 
 class Model:
     """A trained network with its preprocessing."""
 
-    def __init__(self, spec: Spec, weights: Arrays, config: Config) -> None:
+    def __init__(self, spec: Spec, weights: Weights, config: Config) -> None:
         self.spec, self.bits = spec, config.data.bits or spec.bits
         self.batch_size = min(config.train.batch_size, MAX_BATCH_PIXELS // (spec.height * spec.width))
         self.forward = backend_module(__package__, config).load(spec, weights, config.device)

@@ -5,15 +5,15 @@ from functools import partial
 
 import numpy as np
 
-from common.backends import mxnet_support as support
-from common.backends.mxnet_support import mx
-from common.console import say
-from common.run.checkpoint import Arrays
-from common.run.metrics import value_validation
-from common.run.training import Run
+from trainbook.common.backends import mxnet_support as support
+from trainbook.common.console import say
+from trainbook.common.tasks.scores import value_validation
+from trainbook.common.training.checkpoint import Weights
+from trainbook.common.training.mxnet_backend import mx
+from trainbook.common.training.run import Run
 
 from .augment import Augment
-from .dataset import Data, Forward
+from .data import Data, Forward
 from .iterator import PairIter
 from .spec import EPSILON, SHARPNESS, Spec
 
@@ -104,7 +104,7 @@ def infer(module: mx.mod.Module, pairs: np.ndarray) -> np.ndarray:
     return module.get_outputs()[0].asnumpy()
 
 
-def load(spec: Spec, weights: Arrays, device: str) -> Forward:
+def load(spec: Spec, weights: Weights, device: str) -> Forward:
     """A function from a batch of standardised pairs to its (batch, 1) outputs."""
     module = mx.mod.Module(network(spec), label_names=None, context=support.context(device), logger=support.SILENT)
     module.bind([("data", (1, 6, spec.height, spec.width))], for_training=False)

@@ -8,13 +8,13 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 from torch.utils.data import DataLoader, Dataset
 
-from common.backends import torch_support as support
-from common.run.checkpoint import Arrays
-from common.run.metrics import value_validation
-from common.run.training import Run, warm_up_and_decay
+from trainbook.common.backends import torch_support as support
+from trainbook.common.tasks.scores import value_validation
+from trainbook.common.training.checkpoint import Weights
+from trainbook.common.training.run import Run, warm_up_and_decay
 
 from .augment import Augment
-from .dataset import Data, Forward, standardise
+from .data import Data, Forward, standardise
 from .spec import EPSILON, SHARPNESS, Spec
 
 
@@ -100,7 +100,7 @@ def fit(run: Run, data: Data) -> None:
         run.end_epoch(state, loss_sum.item(), validation)
 
 
-def load(spec: Spec, weights: Arrays, device: str) -> Forward:
+def load(spec: Spec, weights: Weights, device: str) -> Forward:
     """A function from a batch of standardised pairs to its (batch, 1) outputs."""
     net = build(spec, device)
     support.set_weights(net, weights)

@@ -3,16 +3,16 @@
 from dataclasses import dataclass, field
 from enum import StrEnum, auto
 
-from common.data.settings import TABLE_READING, Order, TargetSettings
-from common.errors import require
-from common.run.settings import BaselineSettings, Precision, Settings, TrainSettings
+from trainbook.common.config.settings import BaselineSettings, Precision, Settings, TrainSettings
+from trainbook.common.data.settings import TABLE_READING, Order, TargetSettings
+from trainbook.common.errors import require
 
 MAX_DEGREE = 15
 MAX_TERMS = 2000
 MAX_CELLS = 200_000_000  # rows x terms; training holds about six float64 copies
 ROWS_AT_ONCE = 10_000  # in work that would otherwise copy the whole table
 
-READING_SETTINGS = [*TABLE_READING, "data.decimal", "data.missing"]  # what `predict` accepts
+PREDICT_SETTINGS = [*TABLE_READING, "data.decimal", "data.missing"]  # what `predict` accepts
 
 
 class Network(StrEnum):

@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 from numpy.polynomial import polynomial
 
-from common.data.labels import NEVER_A_NAME, label_key
-from common.run.checkpoint import Arrays
+from trainbook.common.data.labels import NEVER_A_NAME, label_key
+from trainbook.common.training.checkpoint import Weights
 
 from .filling import Filler
 from .layout import Layout
@@ -99,7 +99,7 @@ class Design:
         self.filler: Filler | None = None  # no field, since it is saved with the weights and not in model.json
 
     @classmethod
-    def from_saved(cls, saved: dict[str, Any], weights: Arrays) -> "Design":
+    def from_saved(cls, saved: dict[str, Any], weights: Weights) -> "Design":
         numbers, categories = [Number(**n) for n in saved["numbers"]], [Category(**c) for c in saved["categories"]]
         design = replace(cls(**saved), layout=Layout(**saved["layout"]), numbers=numbers, categories=categories)
         design.filler = Filler.from_arrays(weights)

@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from common.console import listing
-from common.errors import require
-from common.run.checkpoint import Arrays
-from common.run.metrics import root_mean_square
+from trainbook.common.console import listing
+from trainbook.common.errors import require
+from trainbook.common.tasks.scores import root_mean_square
+from trainbook.common.training.checkpoint import Weights
 
 from .design import Design
 from .whitening import COLLINEAR, NEARLY_COLLINEAR, Whitened
@@ -30,7 +30,7 @@ class Equation:
         return f"{self.target} = " + (" " if len(lines) < 4 else "\n    ").join(lines)
 
 
-def equation(design: Design, data: Whitened, weights: Arrays, has_filled_rows: bool) -> Equation:
+def equation(design: Design, data: Whitened, weights: Weights, has_filled_rows: bool) -> Equation:
     """`weights` are the loop's. On whitened terms their errors are independent and equal, so they map back simply.
 
     A row with a filled value has a larger error than the others, so with such rows the standard errors are robust.
@@ -63,7 +63,7 @@ def equation(design: Design, data: Whitened, weights: Arrays, has_filled_rows: b
     return Equation(design.layout.target, rows, lines)
 
 
-def notices(design: Design, data: Whitened, weights: Arrays) -> list[str]:
+def notices(design: Design, data: Whitened, weights: Weights) -> list[str]:
     names, found = np.array(design.term_names(), object), []
     if len(names) + data.intercept > len(data):
         found.append(

@@ -6,10 +6,10 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from common.backends.onnx_support import Export
-from common.run.checkpoint import Arrays
-from common.run.folder import RunFolder
-from common.run.probe import replay_probe
+from trainbook.common.runs.export import Export
+from trainbook.common.runs.folder import RunFolder
+from trainbook.common.runs.model import replay_probe
+from trainbook.common.training.checkpoint import Weights
 
 from .config import Config
 from .design import MISSING_LEVEL, Design
@@ -20,7 +20,7 @@ doubles = partial(torch.tensor, dtype=torch.float64)  # the exporter would round
 
 
 class Equation(nn.Module):
-    def __init__(self, design: Design, weights: Arrays) -> None:
+    def __init__(self, design: Design, weights: Weights) -> None:
         super().__init__()
         self.count, self.degree = len(design.numbers), design.degree
         self.weight, self.bias = doubles(weights["weight"][0]), doubles(weights["bias"])

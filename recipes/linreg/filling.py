@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from common.run.checkpoint import Arrays
+from trainbook.common.training.checkpoint import Weights
 
 MAX_STEPS = 30
 
@@ -37,11 +37,11 @@ class Filler:
         return cls((centre + mean * scale)[:-1], scale[:-1], np.ascontiguousarray(precision))
 
     @classmethod
-    def from_arrays(cls, saved: Arrays) -> "Filler | None":
+    def from_arrays(cls, saved: Weights) -> "Filler | None":
         """None for a model that fills with medians."""
         return cls(saved["fill.mean"], saved["fill.scale"], saved["fill.precision"]) if "fill.mean" in saved else None
 
-    def arrays(self) -> Arrays:
+    def arrays(self) -> Weights:
         return {"fill.mean": self.mean, "fill.scale": self.scale, "fill.precision": self.precision}
 
     def steps(self) -> int:

@@ -3,11 +3,11 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from common.console import counted, listing
-from common.data.columns import Columns, read_columns
-from common.data.markers import Markers
-from common.data.tables import Table, open_table
-from common.errors import UserError, require
+from trainbook.common.console import counted, listing
+from trainbook.common.data.table.columns import Columns, read_columns
+from trainbook.common.data.table.sentinels import Sentinels
+from trainbook.common.data.table.tables import Table, open_table
+from trainbook.common.errors import UserError, require
 
 from .config import Data as DataSettings
 
@@ -37,7 +37,7 @@ def open_like(path: Path, wanted: list[str], trained: Layout, settings: DataSett
 
 
 def read_by_name(
-    path: Path, numeric: list[str], worded: list[str], trained: Layout, settings: DataSettings, markers: Markers
+    path: Path, numeric: list[str], worded: list[str], trained: Layout, settings: DataSettings, sentinels: Sentinels
 ) -> Columns:
     wanted = [*numeric, *worded]
     table = open_like(path, wanted, trained, settings)
@@ -54,7 +54,7 @@ def read_by_name(
         f"Its columns ({table.layout}): {listing(table.names, 30)}.",
     )
     places = [table.column(name, "the model") for name in wanted]
-    return read_columns(table, places[: len(numeric)], places[len(numeric) :], settings, markers, trained.decimal)
+    return read_columns(table, places[: len(numeric)], places[len(numeric) :], settings, sentinels, trained.decimal)
 
 
 def names_by_position(table: Table, wanted: list[str], trained: Layout, settings: DataSettings) -> list[str]:

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from common.console import listing
+from trainbook.common.console import listing
 
 PERFECT = 0.99995  # an R² that is printed as 1.0000
 LEAST_ROWS = 20

@@ -8,25 +8,25 @@ from typing import Any
 
 import numpy as np
 
-from common.backends.choose import backend_module
-from common.console import say_predicted
-from common.data.faults import stop_or_skip
-from common.data.markers import Markers
-from common.errors import Diverged, require
-from common.run.baselines import capped_sample
-from common.run.checkpoint import Arrays
-from common.run.csv_out import write_csv
-from common.run.folder import RunFolder
-from common.run.metrics import value_scores
-from common.run.probe import replay_probe, save_probe
-from common.run.regression import dots, drawn_points, score_regression
-from common.run.report import COLOURS, figure_address, new_figure
-from common.run.results import finish
-from common.run.training import Run
+from trainbook.common.console import say_predicted
+from trainbook.common.data.row_errors import stop_or_skip
+from trainbook.common.data.table.sentinels import Sentinels
+from trainbook.common.errors import Diverged, require
+from trainbook.common.runs.csv_out import write_csv
+from trainbook.common.runs.folder import RunFolder
+from trainbook.common.runs.model import replay_probe, save_probe
+from trainbook.common.runs.report import COLOURS, figure_address, new_figure
+from trainbook.common.runs.results import finish
+from trainbook.common.tasks.baselines import capped_sample
+from trainbook.common.tasks.regression import dots, drawn_points, score_regression
+from trainbook.common.tasks.scores import value_scores
+from trainbook.common.training.backends import backend_module
+from trainbook.common.training.checkpoint import Weights
+from trainbook.common.training.run import Run
 
 from . import dataset
 from .config import ROWS_AT_ONCE, Config
-from .dataset import Data
+from .data import Data
 from .design import Design
 from .equation import equation, notices
 from .layout import read_by_name
@@ -89,10 +89,10 @@ def predict(saved: RunFolder, source: Path, config: Config) -> Iterator[list[Any
     """The rows of the output, header first."""
     design = Design.from_saved(saved.read("model.json"), saved.weights())
     numeric, worded = [number.name for number in design.numbers], [category.name for category in design.categories]
-    markers = Markers.parse(design.missing)
-    markers.add(Markers.parse(config.data.missing))
-    columns = read_by_name(source, numeric, worded, design.layout, config.data, markers)
-    unusable = stop_or_skip(columns.faults, config.data)
+    sentinels = Sentinels.parse(design.missing)
+    sentinels.add(Sentinels.parse(config.data.missing))
+    columns = read_by_name(source, numeric, worded, design.layout, config.data, sentinels)
+    unusable = stop_or_skip(columns.errors, config.data)
     model = Model(design, saved.weights(), config)
     replay_probe(saved, model.answer, PROBE_TOLERANCE)
 
@@ -111,7 +111,7 @@ def whiten(data: Data, design: Design, rows: np.ndarray) -> Whitened:
     return whitened
 
 
-def fit(run: Run, whitened: Whitened) -> Arrays:
+def fit(run: Run, whitened: Whitened) -> Weights:
     backend_module(__package__, run.config).fit(run, whitened)
     # Too high a rate needs many steps to reach infinity. The weights began at most 1 from the minimum.
     if not whitened.distance(run.checkpoint.best) < 1 + 1e-6:
@@ -137,7 +137,7 @@ def least_squares(data: Data, kept: np.ndarray, config: Config) -> dict[str, Any
 class Model:
     """A trained dense layer with its preprocessing."""
 
-    def __init__(self, design: Design, weights: Arrays, config: Config) -> None:
+    def __init__(self, design: Design, weights: Weights, config: Config) -> None:
         self.design, self.batch_size = design, min(config.train.batch_size, ROWS_AT_ONCE)
         self.largest_weight = np.abs(weights["weight"]).max()
         layer = {name: weights[name] for name in ("weight", "bias")}

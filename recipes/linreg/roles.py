@@ -4,13 +4,13 @@ import re
 from collections import Counter
 from dataclasses import dataclass, field
 
-from common.console import say
-from common.data.columns import are_lists, are_numbers, filled_cells
-from common.data.markers import Markers
-from common.data.numbers import is_number, to_number
-from common.data.tables import Table, plain
-from common.data.targets import choose_target
-from common.errors import require
+from trainbook.common.console import say
+from trainbook.common.data.table.columns import are_lists, are_numbers, filled_cells
+from trainbook.common.data.table.numbers import is_number, to_number
+from trainbook.common.data.table.sentinels import Sentinels
+from trainbook.common.data.table.tables import Table, plain
+from trainbook.common.data.table.targets import choose_target
+from trainbook.common.errors import require
 
 from .config import Data
 from .dates import COMPACT_DATE, are_written_dates
@@ -48,7 +48,7 @@ def assign_roles(table: Table, settings: Data) -> Roles:
     numeric = table.columns(settings.numeric, "data.numeric")
     wanted = [*chosen, *roles.declared, *numeric] if chosen else range(len(table.names))
     wanted = [column for column in dict.fromkeys(wanted) if column != roles.target and column not in dropped]
-    for column, cells in filled_cells(table, wanted, Markers.parse(settings.missing)).items():
+    for column, cells in filled_cells(table, wanted, Sentinels.parse(settings.missing)).items():
         name = table.label(column)
         table.find(name)  # refuses a name that two columns share, since prediction goes by name
         if column in roles.declared:

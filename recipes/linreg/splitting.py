@@ -5,14 +5,14 @@ from itertools import islice
 
 import numpy as np
 
-from common.data.columns import CELLS_AT_ONCE, filled_cells
-from common.data.markers import Markers
-from common.data.numbers import is_number
-from common.data.settings import Order
-from common.data.splits import Split
-from common.data.table_copies import cell_values, copy_groups
-from common.data.tables import Table, plain
-from common.errors import require
+from trainbook.common.data.settings import Order
+from trainbook.common.data.splits import Split
+from trainbook.common.data.table.columns import CELLS_AT_ONCE, filled_cells
+from trainbook.common.data.table.copies import cell_values, copy_groups
+from trainbook.common.data.table.numbers import is_number
+from trainbook.common.data.table.sentinels import Sentinels
+from trainbook.common.data.table.tables import Table, plain
+from trainbook.common.errors import require
 
 from .config import Config
 from .dates import are_written_dates, earliest_first, numeric_dates, orderliness, written_dates
@@ -30,10 +30,10 @@ class WholeTable:
     has_target: np.ndarray  # for each row, even one with a typo in another column
 
     @classmethod
-    def read(cls, table: Table, target: int, decimal: str, markers: Markers) -> "WholeTable":
+    def read(cls, table: Table, target: int, decimal: str, sentinels: Sentinels) -> "WholeTable":
         columns = [c for c in range(len(table.names)) if c == target or not is_identifier(table.label(c))]
         dates: dict[int, list[str]] = {
-            column: [] for column, cells in filled_cells(table, columns, markers).items() if are_written_dates(cells)
+            column: [] for column, cells in filled_cells(table, columns, sentinels).items() if are_written_dates(cells)
         }
         blocks, has_target = [], []
         rows, blank = table.rows(), [""] * len(table.names)
@@ -45,7 +45,7 @@ class WholeTable:
                 seen.extend(cells[column])
         names, values, place = list(map(table.label, columns)), np.vstack(blocks), columns.index(target)
         for name, own in zip(names, values.T, strict=True):
-            own[np.isin(own, markers.numbers(name))] = np.nan
+            own[np.isin(own, sentinels.numbers(name))] = np.nan
         written = {table.label(column): np.array(seen, object) for column, seen in dates.items() if column != target}
         return cls(names, values, written, place, np.concatenate(has_target) & ~np.isnan(values[:, place]))
 

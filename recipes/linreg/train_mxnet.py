@@ -5,10 +5,10 @@ from operator import itemgetter
 
 import numpy as np
 
-from common.backends import mxnet_support as support
-from common.backends.mxnet_support import autograd, gluon, mx, nn
-from common.run.checkpoint import Arrays
-from common.run.training import Run
+from trainbook.common.backends import mxnet_support as support
+from trainbook.common.training.checkpoint import Weights
+from trainbook.common.training.mxnet_backend import autograd, gluon, mx, nn
+from trainbook.common.training.run import Run
 
 from .whitening import Whitened
 
@@ -44,7 +44,7 @@ def fit(run: Run, data: Whitened) -> None:
         run.end_epoch(state, loss_sum, None)
 
 
-def load(weights: Arrays, terms: int, device: str) -> Callable[[np.ndarray], np.ndarray]:
+def load(weights: Weights, terms: int, device: str) -> Callable[[np.ndarray], np.ndarray]:
     """A function from a batch of terms to its predictions."""
     net = build(terms, True, device)
     support.set_weights(net, weights)

@@ -8,9 +8,9 @@ import torch.nn.functional as F
 from torch import nn
 from torch.utils.data import DataLoader
 
-from common.backends import torch_support as support
-from common.run.checkpoint import Arrays
-from common.run.training import Run
+from trainbook.common.backends import torch_support as support
+from trainbook.common.training.checkpoint import Weights
+from trainbook.common.training.run import Run
 
 from .whitening import Whitened
 
@@ -48,7 +48,7 @@ def fit(run: Run, data: Whitened) -> None:
         run.end_epoch(state, loss_sum.item(), None)
 
 
-def load(weights: Arrays, terms: int, device: str) -> Callable[[np.ndarray], np.ndarray]:
+def load(weights: Weights, terms: int, device: str) -> Callable[[np.ndarray], np.ndarray]:
     """A function from a batch of terms to its predictions."""
     net = build(terms, True, device)
     support.set_weights(net, weights)

@@ -3,8 +3,8 @@
 import numpy as np
 from scipy.linalg import solve_triangular
 
-from common.run.checkpoint import Arrays
-from common.run.metrics import root_mean_square
+from trainbook.common.tasks.scores import root_mean_square
+from trainbook.common.training.checkpoint import Weights
 
 from .config import ROWS_AT_ONCE
 
@@ -44,16 +44,16 @@ class Whitened:
         places = np.array(rows) if len(rows) < len(self) else slice(None)  # all rows need no order, and so no copy
         return self.x[places], self.y[places]
 
-    def residuals(self, weights: Arrays) -> np.ndarray:
+    def residuals(self, weights: Weights) -> np.ndarray:
         """Under the loop's `weights`, in units of `y_scale`."""
         return self.y[:, 0] - self.x @ weights["weight"][0] - weights.get("bias", 0)
 
-    def distance(self, weights: Arrays) -> float:
+    def distance(self, weights: Weights) -> float:
         """How far the fitted values are from the best ones, in units of `y_scale`. Here it is the gradient's length."""
         residuals = self.residuals(weights)
         return float(np.hypot.reduce([*(residuals @ self.x / len(self)), residuals.mean() * self.intercept]))
 
-    def robust_spread(self, weights: Arrays) -> np.ndarray:
+    def robust_spread(self, weights: Weights) -> np.ndarray:
         """A matrix S for which S @ S.T / rows is White's covariance of the loop's (bias, weights)."""
         residuals, triangle = self.residuals(weights), np.empty((0, 1 + len(self.kept)))
         for start in range(0, len(self), ROWS_AT_ONCE):
@@ -70,7 +70,7 @@ class Whitened:
         matrix[0, 0] = self.intercept
         return matrix * self.y_scale
 
-    def map_back(self, weights: Arrays) -> Arrays:
+    def map_back(self, weights: Weights) -> Weights:
         """The same dense layer, for the terms and the target as they were. A collinear term gets weight 0."""
         mapped = self.to_terms() @ np.append(weights.get("bias", 0), weights["weight"])
         return {"weight": mapped[None, 1:], "bias": mapped[:1] + self.y_mean}

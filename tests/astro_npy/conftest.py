@@ -4,14 +4,14 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from common.run.compose import compose_settings
+from trainbook.common.config.compose import compose_settings
 
 RECIPE = Path(__file__).parent.name
 TINY = ["device=cpu", "model.width=4", "train.epochs=2", "train.batch_size=8", "baseline.classical=false"]
 
 
 def module(name):
-    return import_module(f"recipes.{RECIPE}.{name}")
+    return import_module(f"trainbook.recipes.{RECIPE}.{name}")
 
 
 def load(path, *overrides, test=None):

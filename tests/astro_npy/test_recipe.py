@@ -11,8 +11,8 @@ from astropy.io import fits
 from safetensors.numpy import load_file, save_file
 from torchvision.models import resnet18
 
-from common.catalog import ROOT
-from common.run.compose import compose_settings
+from trainbook.common.config.compose import compose_settings
+from trainbook.common.paths import ROOT
 
 from ..helpers import chances, column, kill_while_saving, parse_csv, read_csv, read_json, results
 from .conftest import RECIPE, TINY, load, module, save, source

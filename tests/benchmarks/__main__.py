@@ -5,8 +5,8 @@ import sys
 import time
 from pathlib import Path
 
-from common.backends.choose import use_the_whole_machine
-from common.catalog import ROOT
+from trainbook.common.paths import ROOT
+from trainbook.common.training.backends import use_the_whole_machine
 
 from . import crepe, images, linreg
 from .page import replace_section

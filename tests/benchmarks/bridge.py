@@ -6,9 +6,9 @@ import tempfile
 import time
 from pathlib import Path
 
-from common.backends.mxnet_support import gluon, mx, nd
-from common.data import idx
-from recipes.gluon_module.bridge import DatasetIter, dataset_to_arrays
+from trainbook.common.data import idx
+from trainbook.common.training.mxnet_backend import gluon, mx, nd
+from trainbook.recipes.gluon_module.bridge import DatasetIter, dataset_to_arrays
 
 ROWS, ROUNDS = 10_000, 3
 

@@ -5,7 +5,7 @@ import tempfile
 from pathlib import Path
 from statistics import mean
 
-from common.backends.choose import support
+from trainbook.common.training.backends import support
 
 from ..helpers import read_csv
 from . import generated

@@ -3,7 +3,7 @@
 import os
 
 import trainbook
-from common.run.training import Run
+from trainbook.common.training.run import Run
 
 
 def one_step(run, loader, steps=Run.steps):

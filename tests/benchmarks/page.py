@@ -7,7 +7,7 @@ from importlib.metadata import version
 from pathlib import Path
 from statistics import mean
 
-from common.console import counted
+from trainbook.common.console import counted
 
 SCORE_HEADER = ["Data", "Backend", "Training, test rows", "Score (each seed)", "Classical", "Trivial", "Time", "Memory"]
 SCORE_HEADER += ["Data wait"]

@@ -5,10 +5,10 @@ import sys
 import time
 from pathlib import Path
 
-from common.backends.choose import use_the_whole_machine
-from common.run.compose import compose_settings
-from recipes.image_pair import dataset
-from recipes.image_pair.iterator import PairIter
+from trainbook.common.config.compose import compose_settings
+from trainbook.common.training.backends import use_the_whole_machine
+from trainbook.recipes.image_pair import dataset
+from trainbook.recipes.image_pair.iterator import PairIter
 
 
 def main(pair_list):

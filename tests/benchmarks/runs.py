@@ -11,7 +11,7 @@ import time
 from dataclasses import dataclass
 from pathlib import Path
 
-from common.catalog import PROGRAM, ROOT
+from trainbook.catalog import PROGRAM, ROOT
 
 
 def timed(*command, cache=None):

@@ -10,7 +10,7 @@ import numpy as np
 
 def crepe():
     """The paper's network in hybridised Gluon, with SGD, on one ready-made batch of full-length one-hot texts."""
-    from common.backends.mxnet_support import autograd, gluon, mx, nd, nn
+    from trainbook.common.training.mxnet_backend import autograd, gluon, mx, nd, nn
 
     rows, timed_steps, net = 128, 4, nn.HybridSequential()
     for layer, width in enumerate((7, 7, 3, 3, 3, 3)):

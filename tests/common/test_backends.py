@@ -1,9 +1,10 @@
 import pytest
 
-from common.backends import choose as choosing
-from common.catalog import ROOT, recipe_names
-from common.errors import UserError
-from common.run.settings import Backend, Device, Settings
+from trainbook.catalog import recipe_names
+from trainbook.common.backends import choose as choosing
+from trainbook.common.config.settings import Backend, Device, Settings
+from trainbook.common.errors import UserError
+from trainbook.common.paths import ROOT
 
 TWINNED = next(name for name in recipe_names() if len(list((ROOT / "recipes" / name).glob("train_*.py"))) == 2)
 

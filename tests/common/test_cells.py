@@ -12,12 +12,12 @@ import openpyxl
 import pandas as pd
 import pytest
 
-from common.data.labels import NO_LABEL, number_classes
-from common.data.numbers import is_missing
-from common.data.settings import TableSettings, TextSettings
-from common.data.tables import open_table
-from common.data.texts import unlabelled_texts
-from common.errors import UserError
+from trainbook.common.data.labels import NO_LABEL, number_classes
+from trainbook.common.data.settings import TableSettings, TextSettings
+from trainbook.common.data.table.numbers import is_missing
+from trainbook.common.data.table.tables import open_table
+from trainbook.common.data.text.texts import unlabelled_texts
+from trainbook.common.errors import UserError
 
 from .test_tables import assert_is_clean, cells, opened
 

@@ -3,10 +3,10 @@ import gzip
 import numpy as np
 import pytest
 
-from common.data import idx
-from common.data.class_folders import class_files, split_files
-from common.data.settings import DataSettings
-from common.errors import UserError
+from trainbook.common.data import idx
+from trainbook.common.data.class_folders import class_files, split_files
+from trainbook.common.data.settings import DataSettings
+from trainbook.common.errors import UserError
 
 from ..helpers import write_idx
 

@@ -5,18 +5,18 @@ from collections import Counter
 import numpy as np
 import pytest
 
-from common.data.columns import read_columns
-from common.data.markers import Markers, likely_markers
-from common.data.settings import TableSettings
-from common.data.tables import open_table
+from trainbook.common.data.settings import TableSettings
+from trainbook.common.data.table.columns import read_columns
+from trainbook.common.data.table.sentinels import Sentinels, likely_sentinels
+from trainbook.common.data.table.tables import open_table
 
 
 def summary_lines(tmp_path, rows):
     """The lines that are refused as summaries, in a table of a name and two numbers. `|` ends a row."""
     (tmp_path / "table.csv").write_text(f"name,x,y|{rows}".replace("|", "\n"))
-    found = read_columns(open_table(tmp_path / "table.csv", TableSettings()), [1, 2], [], TableSettings(), Markers())
-    assert all("this row is the total" in message for ((_, message),) in found.faults.values())
-    return sorted(found.lines[list(found.faults)])
+    found = read_columns(open_table(tmp_path / "table.csv", TableSettings()), [1, 2], [], TableSettings(), Sentinels())
+    assert all("this row is the total" in message for ((_, message),) in found.errors.values())
+    return sorted(found.lines[list(found.errors)])
 
 
 @pytest.mark.parametrize("last", ["Total,1210,8.75", "Average,302.5,1.75", ",1210,8.75"])
@@ -48,7 +48,7 @@ BELL, TAILED = RNG.normal(20, 8, 500).round(1), RNG.lognormal(5, 1.2, 500).round
 
 
 @pytest.mark.parametrize(
-    ("column", "markers"),
+    ("column", "sentinels"),
     [
         (BELL, [-200] * 2),
         (BELL, [-999] * 5 + [-998] * 3 + [9999] * 4),
@@ -65,8 +65,8 @@ BELL, TAILED = RNG.normal(20, 8, 500).round(1), RNG.lognormal(5, 1.2, 500).round
         (np.arange(1.0, 6), [99] * 2),
     ],
 )
-def test_markers_are_found(column, markers):
-    assert likely_markers(np.concatenate([column, markers, [np.nan]])) == Counter(markers)
+def test_markers_are_found(column, sentinels):
+    assert likely_sentinels(np.concatenate([column, sentinels, [np.nan]])) == Counter(sentinels)
 
 
 @pytest.mark.parametrize(
@@ -90,4 +90,4 @@ def test_markers_are_found(column, markers):
     + ["repeated extreme", "cap beyond a gap", "cap of nines", "prices", "round end of a tail"],
 )
 def test_real_values_are_no_markers(column):
-    assert likely_markers(column) == {}
+    assert likely_sentinels(column) == {}

@@ -10,7 +10,7 @@ import pytest
 import tifffile
 from PIL import Image
 
-from common.data.decoding import decode
+from trainbook.common.data.image.decoding import decode
 
 
 def noise(*shape, white=255, seed=0):

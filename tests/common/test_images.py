@@ -14,10 +14,10 @@ import numpy as np
 import pytest
 from PIL import Image, ImageOps
 
-from common.catalog import ROOT
-from common.data import decoding, image_store
-from common.data.image_store import store_images
-from common.data.images import read_image, rotated, shifted, thumbnail, usual_size
+from trainbook.common.data import decoding, image_store
+from trainbook.common.data.image.images import read_image, rotated, shifted, thumbnail, usual_size
+from trainbook.common.data.image.store import store_images
+from trainbook.common.paths import ROOT
 
 COLOURS = np.random.default_rng(0).integers(256, size=(6, 10, 3), dtype=np.uint8)
 
@@ -98,7 +98,7 @@ def test_half_a_file_is_damaged_and_prints_nothing(tmp_path, capfd, extension):
     assert capfd.readouterr().err == ""
 
 
-def test_other_faults(tmp_path):
+def test_other_errors(tmp_path):
     (tmp_path / "empty.png").touch()
     Image.fromarray(np.ones((4, 4), np.float32)).save(tmp_path / "float.tif")
     Image.fromarray(COLOURS).save(tmp_path / "pages.tif", save_all=True, append_images=[Image.fromarray(COLOURS)])

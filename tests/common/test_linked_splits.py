@@ -3,10 +3,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from common.data.linked_splits import NO_LINK, Links, split_linked
-from common.data.settings import Order, TargetSettings
-from common.data.splits import Side
-from common.errors import UserError
+from trainbook.common.data.settings import Order, TargetSettings
+from trainbook.common.data.splits import Subset
+from trainbook.common.errors import UserError
+from trainbook.recipes.image_pair.linked_splits import NO_LINK, Links, split_linked
 
 CHAIN = np.column_stack([np.arange(200), np.arange(1, 201)])
 
@@ -90,6 +90,6 @@ def test_a_split_that_cannot_be_made(pairs, groups):
 
 
 def test_a_given_test_set_is_whole_and_training_gives_way():
-    found = split(CHAIN, np.arange(200) // 7, [Side.train] * 150 + [Side.test] * 50)
+    found = split(CHAIN, np.arange(200) // 7, [Subset.train] * 150 + [Subset.test] * 50)
     assert list(found.test) == list(range(150, 200))
     assert [row for row, why in found.skipped.items() if "test set" in why] == [147, 148, 149]

@@ -3,11 +3,11 @@ import pytest
 from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
-from common.data.batches import batches, shard
-from common.data.labels import NO_LABEL, number_classes
-from common.data.settings import DataSettings, OnBad
-from common.data.splits import split_by_class
-from common.errors import UserError
+from trainbook.common.data.labels import NO_LABEL, number_classes
+from trainbook.common.data.settings import DataSettings, OnBad
+from trainbook.common.data.splits import split_by_class
+from trainbook.common.errors import UserError
+from trainbook.common.training.batches import batches, shard
 
 
 def split(keys, labels, sides=None, seed=0, **options):

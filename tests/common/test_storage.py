@@ -4,13 +4,13 @@ import pickle
 import numpy as np
 import pytest
 
-from common.data.cache import cached
-from common.data.files import replacing
-from common.data.ragged import Ragged, RaggedWriter
-from common.errors import UserError
-from common.run import folder as folders
-from common.run.checkpoint import load_arrays, save_arrays
-from common.run.csv_out import inert
+from trainbook.common.data.cache import cached
+from trainbook.common.data.files import replacing
+from trainbook.common.data.text.ragged import Ragged, RaggedWriter
+from trainbook.common.errors import UserError
+from trainbook.common.run import folder as folders
+from trainbook.common.runs.csv_out import inert
+from trainbook.common.training.checkpoint import load_arrays, save_arrays
 
 
 @pytest.fixture

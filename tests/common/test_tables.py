@@ -6,13 +6,13 @@ import openpyxl
 import pandas as pd
 import pytest
 
-from common.data import files
-from common.data.columns import read_columns
-from common.data.faults import stop_or_skip
-from common.data.markers import Markers
-from common.data.settings import TableSettings
-from common.data.tables import open_table
-from common.errors import UserError
+from trainbook.common.data import files
+from trainbook.common.data.row_errors import stop_or_skip
+from trainbook.common.data.settings import TableSettings
+from trainbook.common.data.table.columns import read_columns
+from trainbook.common.data.table.sentinels import Sentinels
+from trainbook.common.data.table.tables import open_table
+from trainbook.common.errors import UserError
 
 CLEAN = "name,size,price\nfir,1200,0.5\noak,,12.25\nelm,3,-7\n"
 NUMBERS = [[1200, 0.5], [np.nan, 12.25], [3, -7]]
@@ -61,13 +61,13 @@ def opened(tmp_path, content, name="table.csv", known=(), **options):
 
 
 def read_numbers(table, columns, settings):
-    found = read_columns(table, columns, [], settings, Markers())
-    stop_or_skip(found.faults, settings)
+    found = read_columns(table, columns, [], settings, Sentinels())
+    stop_or_skip(found.errors, settings)
     return found.numbers
 
 
 def cells(table):
-    return [row.fault or row.cells for row in table.rows()]
+    return [row.error or row.cells for row in table.rows()]
 
 
 def assert_is_clean(table):
@@ -215,7 +215,7 @@ def test_prose_of_several_lines_is_one_cell(tmp_path):
     assert len(cells(opened(tmp_path, content, header=False))) == 2
 
 
-def test_rows_of_the_wrong_width_are_faults(tmp_path):
+def test_rows_of_the_wrong_width_are_errors(tmp_path):
     rows = cells(opened(tmp_path, "text,n\na,1\nb, c,2\nd\ne,3\nf,4\n", known=["text"]))
     assert rows[1].startswith("3 cells where the table has 2") and rows[2].startswith("1 cell where")
 
@@ -248,7 +248,7 @@ def test_json_values_keep_their_spelling(tmp_path):
     content = '{"a": 1.10, "b": null}\n\n{"A": "NA", "b": NaN}\n{"a": true\n[1]\n'
     rows = list(opened(tmp_path, content, "t.jsonl").rows())
     assert [row.cells for row in rows[:2]] == [["1.10", ""], ["NA", ""]]
-    assert [(row.line, row.fault[:10]) for row in rows[2:]] == [(4, "not valid "), (5, "not a JSON")]
+    assert [(row.line, row.error[:10]) for row in rows[2:]] == [(4, "not valid "), (5, "not a JSON")]
 
 
 def test_a_json_array(tmp_path):

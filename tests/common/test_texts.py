@@ -5,11 +5,11 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
-from common.data.corpus import read_corpus
-from common.data.settings import OnBad, TextSettings
-from common.data.text_columns import TextLayout
-from common.data.texts import unlabelled_texts
-from common.errors import UserError
+from trainbook.common.data.settings import OnBad, TextSettings
+from trainbook.common.data.text.columns import TextLayout
+from trainbook.common.data.text.corpus import read_corpus
+from trainbook.common.data.text.texts import unlabelled_texts
+from trainbook.common.errors import UserError
 
 from ..helpers import write_csv, write_jsonl
 

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from common.run.compose import compose_settings
+from trainbook.common.config.compose import compose_settings
 
 from ..helpers import write_csv
 
@@ -16,7 +16,7 @@ WORDS = {"fruit": ["apple", "mango", "cherry"], "tool": ["hammer", "wrench", "dr
 
 
 def module(name):
-    return import_module(f"recipes.{RECIPE}.{name}")
+    return import_module(f"trainbook.recipes.{RECIPE}.{name}")
 
 
 def labelled(count=150, words=WORDS, filler="abcdefghij", space=" "):

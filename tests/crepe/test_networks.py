@@ -5,8 +5,8 @@ import pytest
 import torch
 import torch.nn.functional as F
 
-from common.backends import torch_support
-from common.backends.choose import support
+from trainbook.common.backends import torch_support
+from trainbook.common.training.backends import support
 
 from ..helpers import chances, parse_csv, read_csv, write_csv
 from .conftest import TINY, TINY_PAPER, labelled, load, module

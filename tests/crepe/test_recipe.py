@@ -9,8 +9,9 @@ import pytest
 import yaml
 from sklearn.metrics import accuracy_score, f1_score
 
-from common.catalog import ROOT, write_sample
-from common.run.checkpoint import load_arrays, save_arrays
+from trainbook.catalog import write_sample
+from trainbook.common.paths import ROOT
+from trainbook.common.training.checkpoint import load_arrays, save_arrays
 
 from ..conftest import require_backend
 from ..helpers import chances, parse_csv, read_csv, read_json, write_csv

@@ -7,7 +7,7 @@ import subprocess
 
 import pytest
 
-from common.run.training import Run
+from trainbook.common.training.run import Run
 
 from ..helpers import TRAINBOOK, kill_while_saving, results, snapshot, write_csv
 from .conftest import RECIPE, TINY, labelled

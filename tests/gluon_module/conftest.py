@@ -19,7 +19,7 @@ TINY = [
 
 
 def module(name):
-    return import_module(f"recipes.{RECIPE}.{name}")
+    return import_module(f"trainbook.recipes.{RECIPE}.{name}")
 
 
 def stripes(count=75, seed=0):

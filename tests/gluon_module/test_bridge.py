@@ -147,7 +147,7 @@ def test_several_inputs_and_labels(mx, bridge):
 @pytest.mark.parametrize("zoo", [False, True])
 def test_weights_move_either_way_and_the_score_ignores_the_batch_size(mx, bridge, block, tensors, zoo):
     if zoo:
-        from common.backends.gluoncv_support import zoo_classifier
+        from trainbook.recipes.gluon_module.zoo import zoo_classifier
 
         torch = find_spec("torch") and import_module("torch")  # GluonCV's import hides it, and must put it back
         block = zoo_classifier("cifar_resnet20_v2", 3)

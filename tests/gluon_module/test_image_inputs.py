@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from common.errors import UserError
-from common.run.compose import compose_settings
+from trainbook.common.config.compose import compose_settings
+from trainbook.common.errors import UserError
 
 from ..helpers import parse_csv
 
@@ -26,7 +26,9 @@ def write(folder, white, count=8, size=(8, 8)):
 
 
 def load(folder, *overrides):
-    return import_module(f"recipes.{RECIPE}.dataset").load(compose_settings(RECIPE, list(overrides)), folder, None)
+    return import_module(f"trainbook.recipes.{RECIPE}.dataset").load(
+        compose_settings(RECIPE, list(overrides)), folder, None
+    )
 
 
 @pytest.mark.parametrize(("first", "second", "named"), [(255, 4095, 12), (255, 900, 10), (65535, 4095, 12)])
@@ -91,6 +93,6 @@ def test_the_default_size(tmp_path, own, chosen):
 def test_an_item_unlike_the_first_is_named(mx, as_ndarrays, odd, message):
     images = [np.zeros((3, 7, 5), np.float32), np.zeros((3, 7, 5), np.float32), odd]
     items = [(mx.nd.array(image, dtype=image.dtype) if as_ndarrays else image, 0) for image in images]
-    batches = import_module(f"recipes.{RECIPE}.bridge").DatasetIter(mx.gluon.data.SimpleDataset(items), 2)
+    batches = import_module(f"trainbook.recipes.{RECIPE}.bridge").DatasetIter(mx.gluon.data.SimpleDataset(items), 2)
     with pytest.raises(ValueError, match=rf"Item 2 is {message}.*item 0 is \(3, 7, 5\)"):
         list(batches)

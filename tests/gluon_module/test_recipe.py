@@ -8,9 +8,9 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from common.backends import choose
-from common.catalog import ROOT
-from common.run.compose import compose_settings
+from trainbook.common.backends import choose
+from trainbook.common.config.compose import compose_settings
+from trainbook.common.paths import ROOT
 
 from ..helpers import chances, kill_while_saving, parse_csv, read_csv, read_json, results
 from .conftest import RECIPE, TINY, module, stripes

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from common.run.compose import compose_settings
+from trainbook.common.config.compose import compose_settings
 
 from ..helpers import write_csv
 
@@ -14,7 +14,7 @@ TINY = ["device=cpu", "precision=fp32", "data.size=12x20", "model.width=4", "tra
 
 
 def module(name):
-    return import_module(f"recipes.{RECIPE}.{name}")
+    return import_module(f"trainbook.recipes.{RECIPE}.{name}")
 
 
 def load(path, *overrides, test=None):

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from common.run.compose import compose_settings
+from trainbook.common.config.compose import compose_settings
 
 from .conftest import RECIPE, module
 

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from common.catalog import ROOT
+from trainbook.common.paths import ROOT
 
 from ..conftest import require_backend
 from ..helpers import column, kill_while_saving, parse_csv, read_csv, read_json, results, write_csv
@@ -60,7 +60,7 @@ def test_the_saved_epoch_has_the_lowest_validation_error(cli, train, pairs):
 
 def test_the_backends_take_the_same_steps(mx, train, pairs, monkeypatch):
     """From the same start, so the loss's scale, the rate's schedule and uneven batches must all agree."""
-    from common.backends import mxnet_support, torch_support
+    from trainbook.common.backends import mxnet_support, torch_support
 
     start, make_module_state, make_torch_state = {}, mxnet_support.ModuleState, torch_support.TorchState
 
@@ -147,7 +147,7 @@ def test_predict_keeps_the_order_of_the_two_images(cli, train, rows, tmp_path):
     assert "no column 'old'" in cli("predict", run, half, status=2).err
 
 
-def test_all_faults_are_reported_together_or_skipped(cli, train, rows, tmp_path):
+def test_all_errors_are_reported_together_or_skipped(cli, train, rows, tmp_path):
     (tmp_path / "set" / rows[1][0]).unlink()
     (tmp_path / "set" / rows[4][1]).write_bytes(b"GIF")
     rows[6][5], rows[8][2], rows[9][2], rows[11][0], rows[12][2], rows[12][1] = 0, "1O", "", "", "x", "gone.png"

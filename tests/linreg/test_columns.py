@@ -196,7 +196,10 @@ def test_the_suggested_command_reads_the_file_as_training_did(cli, save, train):
 
 
 def test_an_edited_recipe_is_refused(cli, train, monkeypatch):
-    run, design = train(homes(), f"backend={require_backend('torch')}"), import_module(f"recipes.{RECIPE}.design")
+    run, design = (
+        train(homes(), f"backend={require_backend('torch')}"),
+        import_module(f"trainbook.recipes.{RECIPE}.design"),
+    )
     monkeypatch.setattr(design.Number, "first_term", lambda self, _: (self.median, self.scale))
     assert "no longer gives the answer" in cli("predict", run, "table.csv", status=2).err
 

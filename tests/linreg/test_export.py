@@ -22,7 +22,7 @@ def test_onnx_and_its_description_give_what_predict_does(settings, cli, train, s
 
 
 def test_a_graph_that_differs_from_predict_is_not_written(cli, train, tmp_path, monkeypatch):
-    equation = import_module(f"recipes.{RECIPE}.export").Equation
+    equation = import_module(f"trainbook.recipes.{RECIPE}.export").Equation
     monkeypatch.setattr(equation, "forward", lambda self, rows, right=equation.forward: right(self, rows).flip(0))
     assert "not written" in cli("export", train(homes()), "--onnx", "m.onnx", status=1).err
     assert not list(tmp_path.glob("*m.onnx*"))

@@ -10,7 +10,7 @@ import pytest
 from sklearn.linear_model import LinearRegression
 from sklearn.metrics import mean_absolute_error, r2_score, root_mean_squared_error
 
-from common.catalog import ROOT
+from trainbook.common.paths import ROOT
 
 from ..helpers import column, kill_while_saving, parse_csv, read_csv, read_json, results
 from .conftest import RECIPE, coefficients, homes

@@ -60,7 +60,7 @@ def test_conjugate_gradients_give_the_conditional_mean():
     covariance, holes = frame.cov().to_numpy(), rng.random((50, 8)) < 0.4
     centred = frame.to_numpy().copy()
     centred[:, :8][holes] = 0
-    solve = import_module(f"recipes.{RECIPE}.filling").expected_values
+    solve = import_module(f"trainbook.recipes.{RECIPE}.filling").expected_values
     for row, hole, found in zip(
         centred, holes, solve(centred, holes, np.linalg.inv(covariance)[:, :8], 16), strict=True
     ):

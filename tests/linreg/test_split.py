@@ -13,9 +13,9 @@ from .conftest import RECIPE, homes
 @pytest.fixture
 def split(save):
     def call(frame, seed=0, **data):
-        config = import_module(f"recipes.{RECIPE}.config")
+        config = import_module(f"trainbook.recipes.{RECIPE}.config")
         settings = config.Config(seed=seed, data=config.Data(**data))
-        return import_module(f"recipes.{RECIPE}.dataset").load(settings, save(frame), None).split
+        return import_module(f"trainbook.recipes.{RECIPE}.dataset").load(settings, save(frame), None).split
 
     return call
 

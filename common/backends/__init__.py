@@ -1,1 +1,0 @@
-"""Devices, precision, seeds and weights for each framework."""

@@ -1,0 +1,1 @@
+"""Settings: their schema, and their composition by Hydra."""

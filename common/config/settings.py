@@ -1,0 +1,69 @@
+"""The settings that every recipe shares. A recipe's config.py extends them and gives the defaults."""
+
+from dataclasses import dataclass, field
+from enum import StrEnum
+from math import inf
+
+from ..data.settings import DataSettings
+from ..errors import require
+from .group import SettingsGroup
+
+
+class Backend(StrEnum):
+    auto = "auto"
+    mxnet = "mxnet"
+    torch = "torch"
+
+
+class Device(StrEnum):
+    auto = "auto"
+    cpu = "cpu"
+    cuda = "cuda"
+
+
+class Precision(StrEnum):
+    auto = "auto"
+    fp32 = "fp32"
+    bf16 = "bf16"
+
+
+@dataclass
+class TrainSettings(SettingsGroup):
+    """The recipe chooses each None from its data, and config.yaml records the choice."""
+
+    epochs: int | None = None
+    batch_size: int = 64  # the most rows in a step; the rows are spread evenly, so no batch is tiny
+    lr: float | None = None  # the peak learning rate
+    workers: int = 0  # loader processes; 0 loads in the training process
+    balance: bool = False  # every class counts the same in the loss. Probabilities still follow the classes' shares
+
+    def check(self) -> None:
+        require(self.epochs is None or self.epochs > 0, "train.epochs must be at least 1.")
+        require(self.batch_size > 0, "train.batch_size must be at least 1.")
+        require(self.lr is None or 0 < self.lr < inf, "train.lr must be a positive number.")
+        require(self.workers >= 0, "train.workers cannot be negative.")
+
+
+@dataclass
+class BaselineSettings(SettingsGroup):
+    classical: bool = True  # also fit a scikit-learn model on the same split
+    max_rows: int = 50_000  # ... on at most about this many training rows
+
+    def check(self) -> None:
+        require(self.max_rows > 0, "baseline.max_rows must be at least 1.")
+
+
+@dataclass
+class Settings(SettingsGroup):
+    backend: Backend = Backend.auto  # auto: MXNet where it is installed and can drive the device, else torch
+    device: Device = Device.auto  # auto: a GPU if a backend can drive one
+    precision: Precision = Precision.auto  # of torch training alone; auto: bf16 where the device has it
+    seed: int = 0  # for the split, the first weights, the batches and dropout
+    data: DataSettings = field(default_factory=DataSettings)
+    train: TrainSettings = field(default_factory=TrainSettings)
+    baseline: BaselineSettings = field(default_factory=BaselineSettings)
+
+    def check(self) -> None:
+        require(0 <= self.seed < 2**31, f"seed must be from 0 to {2**31 - 1}.")
+        for group in self.groups():
+            group.check()

@@ -1,0 +1,125 @@
+"""What a recipe's data.py hands over: the rows as read, the model's spec, and both together for a training loop."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+
+from .labels import Labels
+from .splits import Split
+
+if TYPE_CHECKING:
+    from ..tasks import FittedTask
+
+
+class Lazy(Sequence[Any]):
+    """A sequence whose items are made when they are asked for."""
+
+    def __init__(self, item: Callable[[int], Any], length: int) -> None:
+        self.item, self.length = item, length
+
+    def __len__(self) -> int:
+        return self.length
+
+    def __getitem__(self, row: Any) -> Any:
+        if not 0 <= row < self.length:
+            raise IndexError(row)
+        return self.item(row)
+
+
+@dataclass(kw_only=True)
+class Rows:
+    """Every row that was read, usable or not. A recipe may add fields in a subclass."""
+
+    inputs: Any  # inputs[row] is one text, image or the like, in the form that `Spec.encode` takes
+    names: Sequence[str]  # where each row came from
+    targets: Labels | np.ndarray  # as they were spelled, or as numbers with NaN for a missing one
+    given: np.ndarray  # the Subset in which the user put each row
+    unusable: dict[int, str]  # row -> why
+    fingerprint: str  # of the files' contents, so that `resume` notices a change
+    # What the task's own split needs. Neither may depend on a setting of the model, or a sweep would change the split.
+    keys: np.ndarray | None = None  # equal exactly where the inputs are
+    copies: np.ndarray | None = None  # equal where the inputs are near-copies
+    target_name: str = "target"
+    # Given the run folder and a few rows, it writes them there, and returns a path that `predict` takes.
+    write_examples: Callable[[Path, np.ndarray], Path]
+    example: Path | None = None  # a file of the user's that `predict` takes; without it, examples are always written
+
+
+class Input(NamedTuple):
+    """One row to predict."""
+
+    name: str
+    value: Any  # in the form that `Spec.encode` takes. None leaves the row blank
+
+
+class Preprocessing(NamedTuple):
+    """How to feed an exported network, for the JSON file beside it."""
+
+    input_name: str
+    steps: list[str]  # from the user's data to the network's input
+    values: dict[str, Any]  # those that the steps name
+    free_axes: tuple[str, ...] = ("batch",)  # names for the input's leading axes, which may have any size
+
+
+class Spec:
+    """All that is needed, beside the weights, to build a network and to feed it.
+
+    A recipe's subclass is a dataclass, saved as model.json. Prediction has neither the config nor the training data.
+    """
+
+    def encode(self, inputs: list[Any]) -> np.ndarray:
+        """A batch for the network. Training and prediction both call this, so they cannot differ."""
+        raise NotImplementedError
+
+    def views(self, batch: Any) -> list[Any]:
+        """The forms of a batch whose outputs a prediction averages. Export calls this with a tensor."""
+        return [batch]
+
+    def pictures(self, value: Any) -> list[np.ndarray]:
+        """One input as (3, height, width) bytes, for the report."""
+        return []
+
+    def probe(self) -> Any:
+        """At least three generated inputs, as JSON can hold them. A run keeps their outputs, to notice edited code."""
+        raise NotImplementedError
+
+    def probe_inputs(self, probe: Any) -> list[Any]:
+        """The probe, put through as much of the preprocessing as there is before `encode`."""
+        return list(probe)
+
+    def preprocessing(self) -> Preprocessing:
+        raise NotImplementedError
+
+
+@dataclass
+class Data:
+    """What a training loop gets."""
+
+    rows: Any  # the recipe's Rows
+    split: Split
+    spec: Any  # the recipe's Spec
+    task: FittedTask
+    config: Any  # the recipe's Config, with every setting resolved
+    truth: np.ndarray  # each row's class number, or its target in the user's units
+    targets: np.ndarray = field(init=False)  # the same, as the loss takes them
+
+    def __post_init__(self) -> None:
+        self.targets = self.task.encode(self.truth)
+
+    @property
+    def train(self) -> Sequence[tuple[Any, Any]]:
+        """The training rows as a map-style dataset of (input, target). A DataLoader of these needs `collate`."""
+        return Lazy(self._training_row, len(self.split.train))
+
+    def collate(self, examples: list[tuple[Any, Any]]) -> tuple[np.ndarray, np.ndarray]:
+        inputs, targets = zip(*examples, strict=True)
+        return self.spec.encode(list(inputs)), np.array(targets)
+
+    def _training_row(self, index: int) -> tuple[Any, Any]:
+        row = self.split.train[index]
+        return self.rows.inputs[row], self.targets[row]

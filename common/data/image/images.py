@@ -1,0 +1,160 @@
+"""Images as arrays: resizing, augmenting and showing them. decoding.py turns a file into one."""
+
+import tempfile
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import Any, NamedTuple, TypeVar
+
+import numpy as np
+from joblib import cpu_count
+
+from ...errors import UserError
+
+try:
+    import cv2
+except ImportError as error:  # GluonCV's opencv-python has overwritten the headless one, on a server without libGL
+    raise UserError(
+        f"OpenCV does not load ({error}). Run: pip install --force-reinstall --no-deps 'opencv-python-headless<4.12'"
+    ) from None
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+MAX_THREADS = 8  # each may hold a whole decoded image
+THUMBNAIL_SIDE = 16
+
+cv2.setNumThreads(1)  # images are already read side by side, and a pool of threads can hang a forked loader
+
+
+class Decoded(NamedTuple):
+    pixels: np.ndarray  # (3, height, width), of uint8 or uint16
+    original: tuple[int, int]  # the upright height and width
+    peak: int | None  # as in decoding.Picture
+
+
+class BadImage(NamedTuple):
+    kind: str
+    detail: str
+
+
+def read_image(path: Path, height: int, width: int, bits: int | None = None) -> Decoded | BadImage:
+    from .decoding import decode  # here, since a recipe that reads no image files needs no decoders
+
+    picture = decode(path, bits)
+    if isinstance(picture, BadImage):
+        return picture
+    pixels, peak = picture
+    return Decoded(resized_rgb(pixels, height, width), (pixels.shape[0], pixels.shape[1]), peak)
+
+
+def usual_size(paths: list[Path]) -> tuple[int, int]:
+    """The height and width that most of these images have, going by a sample of 50.
+
+    If they vary, it is a square of their median side. Images that are twice as wide as high, or the reverse, would
+    suffer in a square, so they get their median height and median width.
+    """
+    some = on_threads(lambda path: read_image(path, 1, 1), paths[:: len(paths) // 50 + 1])
+    sizes = [image.original for image in some if isinstance(image, Decoded)] or [(8, 8)]
+    ((size, count),) = Counter(sizes).most_common(1)
+    if 2 * count > len(sizes):
+        return size
+    height, width = (int(side) for side in np.median(sizes, axis=0))
+    if max(height, width) >= 2 * min(height, width):
+        return height, width
+    return int(np.median(sizes)), int(np.median(sizes))
+
+
+def probe_images() -> list[Any]:
+    """Six small generated colour images that are not square, as lists."""
+    return np.random.default_rng(0).integers(256, size=(6, 3, 5, 7)).tolist()
+
+
+def through_files(images: list[Any], height: int, width: int) -> list[Any]:
+    """Saved and read again, so that a probe checks the decoding and the resizing too."""
+    with tempfile.TemporaryDirectory(prefix="trainbook-") as folder:
+        paths = [Path(folder, f"{index}.png") for index in range(len(images))]
+        for path, pixels in zip(paths, images, strict=True):
+            path.write_bytes(as_png(np.array(pixels, np.uint8)))
+        return [read_image(path, height, width) for path in paths]
+
+
+def resized_rgb(pixels: np.ndarray, height: int, width: int) -> np.ndarray:
+    """From (height, width, 1 or 3) to (3, height, width)."""
+    resized = np.atleast_3d(cv2.resize(pixels, (width, height), interpolation=cv2.INTER_AREA))
+    return np.ascontiguousarray(np.broadcast_to(resized, (height, width, 3)).transpose(2, 0, 1))
+
+
+def thumbnail(pixels: np.ndarray) -> np.ndarray:
+    """(channels, height, width) as 16x16 grey float32: the mean over the channels and over each area.
+
+    uint16 is brought to the scale of uint8. Other types keep their own.
+    """
+    grey = pixels[0].astype(np.float32)
+    for channel in pixels[1:]:
+        grey += channel
+    # One axis at a time, since OpenCV does not average at all if either side has to grow.
+    for size in ((grey.shape[1], THUMBNAIL_SIDE), (THUMBNAIL_SIDE, THUMBNAIL_SIDE)):
+        grey = cv2.resize(grey, size, interpolation=cv2.INTER_AREA)
+    return grey / np.float32(len(pixels) * (257 if pixels.dtype == np.uint16 else 1))
+
+
+def over_grey(pixels: np.ndarray) -> np.ndarray:
+    """(height, width, colours and alpha) over mid-grey: black would hide a black drawing, and white a white one."""
+    white = np.iinfo(pixels.dtype).max
+    colour = np.ascontiguousarray(pixels[:, :, :-1])
+    alpha = np.repeat(pixels[:, :, -1:], colour.shape[2], axis=2)
+    return np.atleast_3d(cv2.addWeighted(cv2.multiply(colour, alpha, scale=1 / white), 1, white - alpha, 0.5, 0))
+
+
+def as_16_bits(pixels: np.ndarray) -> np.ndarray:
+    return pixels if pixels.dtype == np.uint16 else pixels.astype(np.uint16) * np.uint16(257)
+
+
+def mean_and_std(image_of: Callable[[int], np.ndarray], rows: np.ndarray) -> tuple[float, float]:
+    """Over all pixels of at most 1,000 of these images, read one at a time."""
+    images = map(image_of, rows[:: len(rows) // 1000 + 1])
+    means, variances = np.array([(image.mean(dtype=float), image.var(dtype=float)) for image in images]).T
+    return float(means.mean()), float(np.sqrt(variances.mean() + means.var()))
+
+
+def on_threads(function: Callable[[Item], Result], items: Sequence[Item]) -> Iterator[Result]:
+    """Like map. It works a little ahead of its reader, so results do not pile up in memory."""
+    with ThreadPoolExecutor(min(cpu_count(), MAX_THREADS)) as pool:
+        for start in range(0, len(items), 64):
+            yield from pool.map(function, items[start : start + 64])
+
+
+def shrunk(pixels: np.ndarray, height: int, width: int) -> np.ndarray:
+    return np.array([cv2.resize(channel, (width, height), interpolation=cv2.INTER_AREA) for channel in pixels])
+
+
+def shifted(pixels: np.ndarray, down: int, across: int) -> np.ndarray:
+    """Moved, with the edge pixels repeated, since the background may be of any colour."""
+    height, width = pixels.shape[1:]
+    down, across = min(max(down, 1 - height), height - 1), min(max(across, 1 - width), width - 1)
+    top, left, bottom, right = max(down, 0), max(across, 0), height + min(down, 0), width + min(across, 0)
+    moved = np.empty(pixels.shape, pixels.dtype)
+    moved[:, top:bottom, left:right] = pixels[:, top - down : bottom - down, left - across : right - across]
+    moved[:, :top], moved[:, bottom:] = moved[:, top, None], moved[:, bottom - 1, None]
+    moved[:, :, :left], moved[:, :, right:] = moved[:, :, left, None], moved[:, :, right - 1, None]
+    return moved
+
+
+def rotated(pixels: np.ndarray, degrees: float) -> np.ndarray:
+    """About the centre, with zeros in the corners."""
+    height, width = pixels.shape[1:]
+    turn = cv2.getRotationMatrix2D(((width - 1) / 2, (height - 1) / 2), degrees, 1)
+    return np.array([cv2.warpAffine(channel, turn, (width, height)) for channel in pixels])
+
+
+def for_display(pixels: np.ndarray) -> np.ndarray:
+    """At most 256 pixels a side, in 8 bits. Twelve bits in a 16-bit file would look black, so they are brightened."""
+    scale = min(256 / max(pixels.shape[1:]), 1)
+    pixels = shrunk(pixels, *(max(round(side * scale), 1) for side in pixels.shape[1:]))
+    return (pixels >> max(int(pixels.max()).bit_length() - 8, 0)).astype(np.uint8)
+
+
+def as_png(pixels: np.ndarray) -> bytes:
+    return cv2.imencode(".png", pixels[::-1].transpose(1, 2, 0))[1].tobytes()

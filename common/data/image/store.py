@@ -1,0 +1,137 @@
+"""Many images, each decoded once into the memory-mapped cache."""
+
+import hashlib
+import json
+from collections import Counter
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import BinaryIO, NamedTuple
+
+import numpy as np
+import xxhash
+
+from ...console import counted, listing, say
+from ..cache import MapsPixels, cached, require_room
+from .decoding import decode, why_unopenable
+from .images import THUMBNAIL_SIDE, BadImage, as_16_bits, on_threads, resized_rgb, thumbnail
+
+
+@dataclass
+class ImageStore(MapsPixels):
+    file: Path
+    dtype: str  # uint8, or uint16 if any image has 16 bits
+    size: tuple[int, int]
+    keys: np.ndarray  # for each path; equal exactly where the upright, full-size pixels are
+    digests: np.ndarray  # the same for the resized pixels
+    peaks: list[int | None]  # see bit_depths.py. An image with a error has 0
+    errors: dict[int, BadImage]
+    originals: Counter[tuple[int, ...]]  # the images' own sizes
+    fingerprint: str
+
+    @cached_property
+    def pixels(self) -> np.ndarray:
+        """(paths, 3, height, width). An image with a error is black."""
+        return np.asarray(np.memmap(self.file, self.dtype, "r", shape=(len(self.keys), 3, *self.size)))
+
+    @property
+    def thumbnails(self) -> np.ndarray:
+        """(paths, 16, 16) of float32, from the full-size images. An image with a error has zeros."""
+        return np.fromfile(self.file.with_name("thumbnails"), np.float32).reshape(-1, THUMBNAIL_SIDE, THUMBNAIL_SIDE)
+
+    def describe(self) -> None:
+        sizes = listing((f"{height}x{width} ({count:,})" for (height, width), count in self.originals.most_common()), 3)
+        say(
+            f"{counted(self.originals.total(), 'image')} of {sizes}, each resized to {self.size[0]}x{self.size[1]} "
+            f"(height x width) and kept in {8 * np.dtype(self.dtype).itemsize} bits."
+        )
+        if len(self.originals) > 1:
+            say("Their sizes differ, and the network cannot see by how much.")
+
+
+def store_images(paths: list[Path], size: tuple[int, int], bits: int | None = None) -> ImageStore:
+    """The entry is keyed by the files' bytes, so a change is noticed whatever the file's date says."""
+    fingerprint = hashlib.sha256(repr(list(on_threads(_digest, paths))).encode()).hexdigest()
+    entry = cached(("images", fingerprint, size, bits), lambda folder: _write(folder, paths, size, bits))
+    notes = json.loads((entry / "notes.json").read_text())
+    errors = {place: BadImage(*error) for place, error in notes["errors"]}
+    originals = Counter(map(tuple, notes["originals"]))
+    keys, digests = np.fromfile(entry / "keys", "S16"), np.fromfile(entry / "digests", "S16")
+    return ImageStore(
+        entry / "pixels", notes["dtype"], size, keys, digests, notes["peaks"], errors, originals, fingerprint
+    )
+
+
+def _digest(path: Path) -> bytes | BadImage:
+    if error := why_unopenable(path):
+        return error
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").digest()
+
+
+class _Prepared(NamedTuple):
+    pixels: np.ndarray
+    key: bytes
+    thumbnail: np.ndarray
+    original: tuple[int, ...]
+    peak: int | None
+
+
+def _prepare(path: Path, size: tuple[int, int], bits: int | None) -> _Prepared | BadImage:
+    """All that is kept of an image, so that its full-size pixels can be freed at once."""
+    picture = decode(path, bits)
+    if isinstance(picture, BadImage):
+        return picture
+    full, peak = picture
+    return _Prepared(resized_rgb(full, *size), _key(full), thumbnail(full.transpose(2, 0, 1)), full.shape[:2], peak)
+
+
+def _key(pixels: np.ndarray) -> bytes:
+    """One picture has one key, whether it was saved as grey or RGB, and in 8 or 16 bits."""
+    if pixels.dtype == np.uint16 and not (pixels % 257).any():
+        pixels = (pixels // 257).astype(np.uint8)
+    if all(np.array_equal(pixels[:, :, 0], pixels[:, :, band]) for band in range(1, pixels.shape[2])):
+        pixels = pixels[:, :, :1]
+    key = xxhash.xxh3_128(repr(pixels.shape).encode())
+    key.update(np.ascontiguousarray(pixels).data)
+    return key.digest()
+
+
+def _write(folder: Path, paths: list[Path], size: tuple[int, int], bits: int | None) -> None:
+    black = np.zeros((3, *size), np.uint8)
+    blank = _Prepared(black, bytes(16), thumbnail(black), size, 0)
+    require_room(folder, len(paths) * (black.nbytes + blank.thumbnail.nbytes))
+    errors, originals, peaks, is_wide = [], [], [], False
+    with (
+        (folder / "pixels").open("wb+") as file,
+        (folder / "keys").open("wb") as keys,
+        (folder / "digests").open("wb") as digests,
+        (folder / "thumbnails").open("wb") as thumbnails,
+    ):
+        for place, image in enumerate(on_threads(lambda path: _prepare(path, size, bits), paths)):
+            if isinstance(image, BadImage):
+                errors.append((place, image))
+                image = blank
+            else:
+                originals.append(image.original)
+            if image.pixels.dtype == np.uint16 and not is_wide:
+                is_wide = True
+                _widen(file, place, black.size)
+            wide = as_16_bits(image.pixels)
+            file.write((wide if is_wide else image.pixels).data)
+            keys.write(image.key)
+            digests.write(hashlib.sha256(wide.data).digest()[:16])
+            thumbnails.write(image.thumbnail.data)
+            peaks.append(image.peak)
+    notes = {"dtype": "uint16" if is_wide else "uint8", "errors": errors, "originals": originals, "peaks": peaks}
+    (folder / "notes.json").write_text(json.dumps(notes))
+
+
+def _widen(file: BinaryIO, images: int, values: int) -> None:
+    """Rewrite the images so far in 16 bits. It goes from the end, so that nothing is overwritten unread."""
+    for place in reversed(range(images)):
+        file.seek(place * values)
+        narrow = np.frombuffer(file.read(values), np.uint8)
+        file.seek(2 * place * values)
+        file.write(as_16_bits(narrow).data)
+    file.seek(2 * images * values)

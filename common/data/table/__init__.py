@@ -1,0 +1,1 @@
+"""Tables: CSV, workbooks and JSON, as rows of cells and as columns of numbers."""

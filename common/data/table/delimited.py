@@ -1,0 +1,168 @@
+"""A text file as rows of stripped cells. What the rows mean is for tables.py."""
+
+import csv
+import re
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import suppress
+from itertools import chain, islice
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from ...errors import UserError
+from ..files import MAX_LINE, extension, lines
+from ..settings import SEPARATORS, TableSettings
+from .numbers import is_missing, is_number
+
+SAMPLE_ROWS = 1000  # a file's layout is decided from this many rows
+SEPARATOR_HINT = re.compile(r"sep=(.)\s*", re.IGNORECASE)  # Excel's optional first line
+QUOTED_OR_WORD = re.compile(r'"[^"]*"|\S+')
+
+
+class Row(NamedTuple):
+    line: int  # where the row starts in its file
+    cells: list[str]
+    error: str = ""  # why the row cannot be used, if it cannot
+
+
+def first_lines(path: Path, encoding: str) -> list[str]:
+    return list(islice(lines(path, encoding), SAMPLE_ROWS))
+
+
+def choose_separator(path: Path, settings: TableSettings) -> str:
+    """The separator that gives the most rows the same width, of two or more. A tie goes to the earlier candidate."""
+    if settings.separator:
+        return SEPARATORS.get(settings.separator, settings.separator)
+    sample = first_lines(path, settings.encoding)
+    if sample and (hint := SEPARATOR_HINT.fullmatch(sample[0])):
+        return hint[1]
+    candidates = ["\t", ";", ","]
+    # Prose holds bars and spaces too, so these two need more evidence than equal widths.
+    filled = [line.strip() for line in sample if line.strip() and not line.startswith("#")]
+    if _has_bars_between_cells(filled):
+        candidates.append("|")
+    if _has_spaces_between_cells(filled):
+        candidates.append(" ")
+    shares = {separator: share_of_equal_rows(sample, separator) for separator in candidates}
+    best = max(shares, key=lambda separator: shares[separator])
+    if shares[best] >= 0.5:
+        return best
+    return "\t" if extension(path) == ".tsv" else ","
+
+
+def share_of_equal_rows(sample: list[str], separator: str) -> float:
+    """The share of rows that have the commonest width of two or more."""
+    widths: Counter[int] = Counter()
+    if separator == " ":
+        sample = [line.strip() for line in sample if not line.startswith("#")]
+    with suppress(csv.Error):  # reported, with its line, when the rows are read
+        for cells in csv.reader(sample, delimiter=separator, skipinitialspace=separator != "\t"):
+            if any(cell.strip() for cell in cells):
+                widths[len(cells)] += 1
+    return max((count for width, count in widths.items() if width > 1), default=0) / max(widths.total(), 1)
+
+
+def _has_bars_between_cells(sample: list[str]) -> bool:
+    """True of `fir|tall` and `fir | 12`, and false of a headline such as `Rain due | The Post`."""
+    if sample and "|" in sample[0] and " | " not in sample[0]:
+        return True
+    last = [line.split("|") for line in sample[1:][-3:]]  # below any title and header
+    return bool(last) and all(len(cells) > 1 and any(is_number(cell.strip()) for cell in cells) for cells in last)
+
+
+def _has_spaces_between_cells(sample: list[str]) -> bool:
+    """Whether most words are numbers or quoted, without each line being one such cell, as `1 200` is."""
+    rows = [QUOTED_OR_WORD.findall(line) for line in sample[:50] if not is_number(line)]
+    words = [word for row in rows[1:] for word in row]
+    if any(word.endswith((",", ";", "|")) for word in words) or any("\t" in line for line in sample):
+        return False
+    values = sum(word.startswith('"') or is_number(word) or is_missing(word) for word in words)
+    return values > len(words) / 2
+
+
+def csv_rows(path: Path, separator: str, settings: TableSettings) -> Iterator[Row]:
+    seen: set[tuple[int, str]] = set()
+    for line, cells, raw in _records(path, separator, settings):
+        if len(raw) > 1 and not settings.quotes and (swallowed := _swallowed_cells(raw, cells, separator)):
+            seen = seen or _early_cells(path, separator, settings)
+            if any((column, _shape(cell, separator)) in seen for column, cell in swallowed):
+                raise UserError(
+                    f"{path}, line {line}: a quote opens here and seems to swallow the rows down to line "
+                    f"{line + len(raw) - 1}. Close it, or set data.quotes=false if quotes are ordinary characters in "
+                    "this file, or data.quotes=true if that is one cell."
+                )
+        if separator == " " and settings.separator != " " and raw[-1].rstrip("\n").endswith(" "):
+            cells.pop()  # the padding after a row is no cell
+        yield Row(line, list(map(str.strip, cells)))
+
+
+def _records(path: Path, separator: str, settings: TableSettings) -> Iterator[tuple[int, list[str], list[str]]]:
+    """Each record's line number, its cells as the csv module gives them, and the lines that it was read from."""
+    csv.field_size_limit(MAX_LINE)
+    quoting = csv.QUOTE_NONE if settings.quotes is False else csv.QUOTE_MINIMAL
+    dialect: dict[str, Any] = {"delimiter": separator, "quoting": quoting, "skipinitialspace": True}
+    space_after_quote = re.compile(rf'" +(?={re.escape(separator)}|$)')
+    raw: list[str] = []
+
+    def noted_lines() -> Iterator[str]:
+        rest = lines(path, settings.encoding)
+        first = next(rest, "")
+        for text in chain(["\n" if SEPARATOR_HINT.fullmatch(first) else first], rest):
+            raw.append(text)
+            yield text
+
+    source = noted_lines()
+    strict = csv.reader(source, strict=True, **dialect)  # or an unclosed quote silently swallows the rows after it
+    line = 1
+    while True:
+        try:
+            cells = next(strict)
+        except StopIteration:
+            return
+        except csv.Error:
+            # Strict mode also refuses `"a" ,b`. Read the record leniently, and check that it has no other flaw.
+            try:
+                cells = next(csv.reader(chain(raw.copy(), source), **dialect))
+                next(csv.reader((space_after_quote.sub('"', text) for text in raw), strict=True, **dialect))
+            except csv.Error as error:
+                raise _unclosed_quote(path, line, raw[0], error) from None
+        yield line, cells, raw
+        line += len(raw)
+        raw = []
+
+
+def _unclosed_quote(path: Path, line: int, text: str, error: csv.Error) -> UserError:
+    if '\\"' in text:
+        return UserError(
+            f'{path}, line {line}: a quote is escaped with a backslash (\\"), and only doubled quotes ("") are read. '
+            "Save the file as standard CSV, as R's write.csv does."
+        )
+    return UserError(
+        f"{path}, line {line}: a quote opens in this row and is not closed at the end of its cell ({error}). "
+        "Close it, or set data.quotes=false if quotes are ordinary characters in this file. "
+        "If the cells are separated by another character, name it with data.separator."
+    )
+
+
+def _swallowed_cells(raw: list[str], cells: list[str], separator: str) -> list[tuple[int, str]]:
+    """The columns and cells that would lie beside a quoted line break, if each line were a row of its own.
+
+    That is so when a stray quote is closed by a later one, such as 27". There are none if a line is too short.
+    """
+    rows = [text.rstrip("\n").split(separator) for text in raw if text.strip()]
+    if separator == " " or len(rows) < 2 or any(len(row) < len(cells) for row in rows):
+        return []
+    opened = next(column for column, cell in enumerate(cells) if "\n" in cell)
+    after = [(column, rows[0][column - len(cells)]) for column in range(opened + 1, len(cells))]
+    is_prose = rows[1][opened].startswith(" ")  # which has a space after its commas
+    return after if is_prose else after + list(enumerate(rows[1][:opened]))
+
+
+def _early_cells(path: Path, separator: str, settings: TableSettings) -> set[tuple[int, str]]:
+    records = islice(_records(path, separator, settings), SAMPLE_ROWS)
+    return {(column, _shape(cell, separator)) for _, cells, _ in records for column, cell in enumerate(cells) if cell}
+
+
+def _shape(cell: str, separator: str) -> str:
+    """Beside a tab, any number resembles any other. Beside a comma it may just be the end of 1,500."""
+    return re.sub(r"-?[\d.]*\d", "0", cell[:100]) if separator == "\t" else cell

@@ -1,0 +1,1 @@
+"""Labelled and unlabelled texts, from tables and from folders of documents."""

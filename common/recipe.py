@@ -1,0 +1,83 @@
+"""What a recipe declares. Each recipe's __init__.py holds one `RECIPE = Recipe(...)`, and runs/ does the rest."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from enum import StrEnum, auto
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from .config.settings import Backend, Settings
+from .paths import ROOT
+
+if TYPE_CHECKING:  # a declaration must load at once, so nothing here imports NumPy or a framework
+    import numpy as np
+
+    from .data.dataset import Data, Input, Rows, Spec
+    from .data.splits import Split
+    from .runs.report import Explanation
+    from .tasks.baselines import Baseline
+    from .training.checkpoint import Weights
+
+
+class Task(StrEnum):
+    classification = auto()  # the network gives a logit for each class; the targets are int64, of shape (batch,)
+    regression = auto()  # the network gives a number; the targets are standardised floats, of shape (batch, 1)
+
+
+@dataclass(frozen=True)
+class Pipeline:
+    """A recipe's handling of data, which is the same for every backend."""
+
+    read: Callable[[Any, Path, Path | None], Rows]  # (config, data, test data): every row, checked
+    prepare: Callable[[Any, Split, int, Any], Spec]  # (rows, split, outputs, config): what training rows determine
+    spec: type[Spec]  # the class of what `prepare` returns
+    read_inputs: Callable[[Path | Sequence[Any], Any, Any, Any], Iterator[Input]]  # (source, spec, task, config)
+    baseline: Callable[[Data], Baseline]  # the classical model to beat
+    split: Callable[[Any, Any], Split] | None = None  # (rows, config), in place of the task's own split
+    explain: Callable[[Data, Weights, Path], Explanation] | None = None  # more to report about the saved model
+
+
+@dataclass(frozen=True)
+class Implementation:
+    """A recipe's network and training loop in one framework."""
+
+    build: Callable[[Any, int], Any]  # (spec, outputs): the network, for training, prediction and export alike
+    fit: Callable[[Any, Data, Any], Weights]  # (network, data, run): the weights to keep
+    save: Callable[[Any, Path], None] | None = None  # (network, run folder): writes files in the framework's format
+    # (network, spec, inputs): a module that does the preprocessing inside the ONNX graph, and its input for these.
+    onnx: Callable[[Any, Any, list[Any]], tuple[Any, np.ndarray]] | None = None
+
+
+@dataclass(frozen=True)
+class PublicSet:
+    credit: str
+    address: str
+    files: Mapping[str, str | None]  # each with its checksum, where one is known
+    first_lines: int | None = None  # train on only so much of each gzipped file
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """The pipeline and the backends are given as functions that import them, so that only what runs is loaded."""
+
+    package: str  # the recipe's __name__, so that a copy is named by its folder
+    config: type[Settings]
+    task: Task
+    pipeline: Callable[[], Pipeline]
+    backends: Mapping[Backend, Callable[[], Implementation]]  # backend=auto takes the first that can run
+    needs: Sequence[str] = ()  # the packages that it uses beside those that every recipe does
+    predict_settings: Sequence[str] = ()  # the settings that say how to read new input
+    public_sets: Mapping[str, PublicSet] = field(default_factory=dict)  # what --data can name
+    distributed: bool = True  # whether the torch loop can run under torchrun
+    refit: bool = False  # after scoring, train again on all rows but a test set of the user's, and save that
+    standardise_target: bool = True  # for a regression
+
+    @property
+    def name(self) -> str:
+        return self.package.rpartition(".")[2]
+
+    @property
+    def folder(self) -> Path:
+        return ROOT / "recipes" / self.name

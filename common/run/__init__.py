@@ -1,1 +1,0 @@
-"""The run folder: settings, checkpoints, progress, metrics, baselines and the report."""

@@ -1,0 +1,1 @@
+"""The steps of a run, of predicting and of exporting, and the run folder."""

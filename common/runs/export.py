@@ -1,0 +1,106 @@
+"""A model as one ONNX file, checked with ONNX Runtime before it is written, and a description of its use."""
+
+import logging
+import warnings
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import onnxruntime
+import torch
+from onnx_ir.passes.common import ClearMetadataAndDocStringPass
+from torch import Tensor, nn
+
+from ..config.settings import Backend
+from ..console import say
+from ..data.dataset import Preprocessing, Spec
+from ..errors import Failed
+from ..tasks import Classification, FittedTask
+from .folder import as_json
+from .model import TrainedModel
+from .outputs import replacing_own
+
+TOLERANCE = 1e-4  # of the largest output
+
+
+class WithTask(nn.Module):
+    """The network, averaged over the spec's views, and then the task's `decode`."""
+
+    def __init__(self, network: nn.Module, spec: Spec, task: FittedTask) -> None:
+        super().__init__()
+        self.network, self.spec, self.is_classifier = network, spec, isinstance(task, Classification)
+        # As tensors, since the exporter would round a plain Python number to float32.
+        if isinstance(task, Classification):
+            self.offset = torch.tensor(task.logit_offsets, dtype=torch.float32)
+        else:
+            self.offset, self.scale = torch.tensor([[task.target_mean], [task.target_std]], dtype=torch.float64)
+
+    def forward(self, batch: Tensor) -> Tensor:
+        views = self.spec.views(batch)
+        outputs = self.network(torch.cat(views)).unflatten(0, (len(views), -1)).mean(0)
+        if self.is_classifier:
+            return (outputs + self.offset).softmax(1)
+        return outputs[:, 0].double() * self.scale + self.offset
+
+
+def export_onnx(model: TrainedModel, path: Path) -> None:
+    """`model` is on the torch backend, and on the CPU."""
+    spec, task, preprocessing = model.spec, model.task, model.spec.preprocessing()
+    inputs, own_graph = spec.probe_inputs(spec.probe()), model.recipe.backends[Backend.torch]().onnx
+
+    def prepared(some: list[Any]) -> tuple[nn.Module, np.ndarray]:
+        return own_graph(model.network, spec, some) if own_graph else (model.network, spec.encode(some))
+
+    network, example = prepared(inputs)
+    graph = _trace(WithTask(network, spec, task), example, preprocessing, task.output_name)
+
+    # Tracing can freeze a size or a branch of an edited network, and raise nothing.
+    onnxruntime.set_default_logger_severity(3)
+    session = onnxruntime.InferenceSession(graph, providers=["CPUExecutionProvider"])
+    expected = task.decode(model.predictor.outputs(inputs))
+    for size in (1, 2, len(inputs)):
+        (found,) = session.run(None, {preprocessing.input_name: prepared(inputs[:size])[1]})
+        gap = np.abs(found - expected[:size]).max() if found.shape == expected[:size].shape else np.inf
+        if not gap <= TOLERANCE * np.abs(expected).max():
+            raise Failed(
+                f"On a batch of {size}, the ONNX graph does not give what predict does, so it was not written."
+            )
+
+    def describe(name: str, array: np.ndarray, free_axes: tuple[str, ...]) -> dict[str, Any]:
+        return {"name": name, "type": str(array.dtype), "shape": [*free_axes, *array.shape[len(free_axes) :]]}
+
+    meaning = (
+        "a probability for each of `classes`, in order" if "classes" in asdict(task) else "`target`, in its own units"
+    )
+    description = {
+        "recipe": model.recipe.name,
+        "input": describe(preprocessing.input_name, example, preprocessing.free_axes),
+        "output": describe(task.output_name, found, ("batch",)),
+        "steps": [*preprocessing.steps, f"The output is {meaning}."],
+        **{name: value for name, value in asdict(task).items() if name in ("classes", "target")},
+        **preprocessing.values,
+    }
+    beside = path.with_name(f"{path.name}.json")
+    with replacing_own(path, "wb") as graph_file, replacing_own(beside) as description_file:
+        graph_file.write(graph)
+        description_file.write(as_json(description))
+    say(f"Wrote {path}. {beside} says how to prepare its input.")
+
+
+def _trace(module: nn.Module, example: np.ndarray, preprocessing: Preprocessing, output_name: str) -> bytes:
+    for library in ("torch.onnx", "torch.export", "onnxscript", "onnx_ir"):
+        logging.getLogger(library).setLevel(logging.ERROR)
+    with warnings.catch_warnings(action="ignore"):
+        program = torch.onnx.export(
+            module.eval(),
+            (torch.as_tensor(example),),
+            input_names=[preprocessing.input_name],
+            output_names=[output_name],
+            dynamic_shapes=(dict(enumerate(preprocessing.free_axes)),),
+            dynamo=True,
+            verbose=False,
+        )
+    assert program
+    ClearMetadataAndDocStringPass()(program.model)  # its stack traces hold paths from the user's disk
+    return program.model_proto.SerializeToString()  # with the weights inside

@@ -1,0 +1,102 @@
+"""A network with its weights, its preprocessing and its task: all that predicting takes."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ..config.settings import Settings
+from ..console import counted, say
+from ..data.dataset import Spec
+from ..errors import require
+from ..recipe import Recipe
+from ..tasks import FittedTask, Regression
+from ..training.backends import framework
+from ..training.checkpoint import Weights, load_arrays
+from ..training.inference import Predictor
+from .folder import RunFolder, as_json, write_text
+from .model_file import read_model
+
+# How far the probe's outputs may move, as a share of the largest. Backends and devices differ by far less.
+PROBE_TOLERANCE = {np.dtype(np.float32): 1e-3, np.dtype(np.float64): 1e-10}
+
+
+def build_network(recipe: Recipe, spec: Spec, task: FittedTask, config: Settings) -> Any:
+    build = recipe.backends[config.backend]().build
+    return framework(config.backend).on_device(partial(build, spec, task.outputs), config.device)
+
+
+@dataclass
+class TrainedModel:
+    recipe: Recipe
+    spec: Spec
+    task: FittedTask
+    weights: Weights  # if empty, the network keeps those that it is built with
+    config: Settings  # only its backend, device and batch size count
+
+    def __post_init__(self) -> None:
+        backend = framework(self.config.backend)
+        self.network = build_network(self.recipe, self.spec, self.task, self.config)
+        if self.weights:
+            backend.set_weights(self.network, self.weights)
+        forward = partial(backend.infer, self.network)
+        self.predictor = Predictor(forward, self.spec, self.task.outputs, self.config.train.batch_size)
+
+    @classmethod
+    def open(cls, recipe: Recipe, folder: RunFolder, config: Settings) -> "TrainedModel":
+        weights = load_arrays(folder.unchanged("model.safetensors"))[0]
+        model = cls(recipe, *read_model(recipe, folder), weights, config)
+        model.replay_probe(folder)
+        return model
+
+    def predict(self, source: Path | Sequence[Any], config: Settings) -> Iterator[dict[str, Any]]:
+        """The output's columns, for some rows at a time. In a row that cannot be predicted, they hold None or NaN."""
+        inputs = self.recipe.pipeline().read_inputs(source, self.spec, self.task, config)
+        total = blank = 0
+        for chunk in self.predictor.chunks(inputs, lambda each: each.value):
+            usable = np.array([each.value is not None for each in chunk])
+            columns = self.task.columns(self.predictor.outputs(each.value for each in chunk if each.value is not None))
+            yield {"input": [each.name for each in chunk]} | {
+                name: _with_blanks(values, usable) for name, values in columns.items()
+            }
+            total, blank = total + len(chunk), blank + len(chunk) - int(usable.sum())
+        require(total, f"{source if isinstance(source, Path) else 'The input'} holds nothing to predict.")
+        left = f" Empty or unusable, and left blank: {blank:,}." if blank else ""
+        say(f"Predicted {counted(total - blank, 'row')}.{left}")
+
+    def save_probe(self, folder: Path) -> None:
+        """People edit recipes. A run keeps generated inputs and their outputs, to notice such an edit later."""
+        probe = self.spec.probe()
+        outputs = self.predictor.outputs(self.spec.probe_inputs(probe))
+        write_text(folder / "probe.json", as_json({"input": probe, "output": outputs.tolist()}))
+
+    def replay_probe(self, folder: RunFolder) -> None:
+        probe = folder.read("probe.json")
+        then = np.array(probe["output"])
+        if isinstance(self.task, Regression) and folder.format == 1:  # in the target's units, and followed by a scale
+            then = then[:-1, None] / self.task.target_std
+        require(
+            self.gives(then, probe["input"]),
+            f"The recipe no longer gives the answer that {folder.path / 'probe.json'} recorded, so its predictions "
+            "would be wrong. Its network or preprocessing has been edited, or the run's files have. "
+            "Use the code that this run was trained with, or train again.",
+        )
+
+    def gives(self, expected: np.ndarray, probe: Any) -> bool:
+        """Whether the outputs for this probe are the expected ones, but for rounding."""
+        found = self.predictor.outputs(self.spec.probe_inputs(probe))
+        scale = np.abs(expected).max()
+        if not self.recipe.standardise_target:  # large weights that cancel set the rounding
+            scale = max(scale, *(np.abs(array).max() for array in self.weights.values()))
+        elif isinstance(self.task, Regression):  # every output may be near the mean, which is 0
+            scale = max(scale, 1)
+        return found.shape == expected.shape and np.abs(found - expected).max() <= PROBE_TOLERANCE[found.dtype] * scale
+
+
+def _with_blanks(values: Any, usable: np.ndarray) -> np.ndarray:
+    column = np.full(len(usable), np.nan) if isinstance(values, np.ndarray) else np.full(len(usable), None)
+    column[usable] = values
+    return column

@@ -1,0 +1,88 @@
+"""Classical models for a network to beat. Each is fitted to the training rows, and predicts the test rows."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..data.dataset import Data
+from .classification import Classification
+
+ROWS_AT_ONCE = 10_000
+
+
+class Baseline(NamedTuple):
+    name: str
+    rows: int  # that it was fitted to
+    predictions: np.ndarray  # for the test rows: class numbers, or targets in the user's units
+
+
+def baseline_rows(data: Data) -> np.ndarray:
+    """At most baseline.max_rows training rows, and one more for each class that these would miss."""
+    rows = np.random.default_rng(data.config.seed).permutation(data.split.train)
+    chosen = rows[: data.config.baseline.max_rows]
+    if isinstance(data.task, Classification):
+        return np.union1d(chosen, rows[np.unique(data.truth[rows], return_index=True)[1]])
+    return np.sort(chosen)
+
+
+def fit_and_predict(name: str, model: Any, data: Data, features: Callable[[Any], Any]) -> Baseline:
+    """`model` is a scikit-learn estimator, and `features` makes one of its samples from one of the recipe's inputs."""
+
+    def samples(rows: np.ndarray) -> list[Any]:
+        return [features(data.rows.inputs[row]) for row in rows]
+
+    rows, test = baseline_rows(data), data.split.test
+    model.fit(samples(rows), data.truth[rows])
+    chunks = np.array_split(test, len(test) // ROWS_AT_ONCE + 1)
+    return Baseline(name, len(rows), np.concatenate([model.predict(samples(chunk)) for chunk in chunks]))
+
+
+def linear_model(data: Data, features: Callable[[Any], np.ndarray], what: str) -> Baseline:
+    """Logistic or ridge regression, as the task needs, on each input's vector of `features`."""
+    from sklearn.linear_model import LogisticRegression, RidgeCV
+    from sklearn.pipeline import make_pipeline
+    from sklearn.preprocessing import FunctionTransformer, StandardScaler
+
+    some = np.array([features(data.rows.inputs[row]) for row in data.split.train[:: len(data.split.train) // 500 + 1]])
+    spread, count = float(some.std()) or 1, some.shape[1]
+    if isinstance(data.task, Classification):
+        name, model = "logistic regression", LogisticRegression(C=10 / count, max_iter=200)
+    else:
+        name, model = "ridge regression", RidgeCV(np.logspace(-3, 3, 7) * count)
+    # One scale for all features, since a pixel that hardly varies should not be magnified.
+    scale = FunctionTransformer(lambda samples: np.array(samples) / spread)
+    pipeline = make_pipeline(scale, StandardScaler(copy=False, with_std=False), model)
+    return fit_and_predict(f"{name} on {what}", pipeline, data, features)
+
+
+def pixel_baseline(data: Data) -> Baseline:
+    """For inputs that are (channels, height, width) images."""
+    from ..data.image.images import shrunk
+
+    height, width = (min(side, 16) for side in data.rows.inputs[data.split.train[0]].shape[1:])
+    return linear_model(
+        data, lambda image: shrunk(image.astype(np.float32), height, width).ravel(), f"{height}x{width} pixels"
+    )
+
+
+def tfidf_baseline(data: Data) -> Baseline:
+    """For inputs that are texts, which it reads whole: by words or, without spaces, by runs of characters."""
+    from sklearn.feature_extraction.text import TfidfVectorizer
+    from sklearn.linear_model import Ridge
+    from sklearn.pipeline import make_pipeline
+    from sklearn.svm import LinearSVC
+
+    sample = "".join(data.rows.inputs[row] for row in baseline_rows(data)[:: len(data.split.train) // 5000 + 1])
+    options: dict[str, Any]
+    if sample.count(" ") > 0.06 * len(sample):
+        features, options = "word", {"token_pattern": r"\w+|\S"}
+    else:
+        longest = 2 if len(set(sample)) > 300 else 4  # two Chinese characters say what four letters do
+        features, options = f"character 1- to {longest}-gram", {"analyzer": "char", "ngram_range": (1, longest)}
+    if isinstance(data.task, Classification):
+        name, model = "linear SVM", LinearSVC(random_state=data.config.seed)
+    else:
+        name, model = "ridge regression", Ridge()
+    pipeline = make_pipeline(TfidfVectorizer(lowercase=False, sublinear_tf=True, **options), model)
+    return fit_and_predict(f"{features} TF-IDF + {name}", pipeline, data, str)

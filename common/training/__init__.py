@@ -1,0 +1,1 @@
+"""What a training loop calls: batches, epochs, checkpoints, devices and processes, for each framework."""

@@ -1,0 +1,92 @@
+"""Which framework runs, and where. What was asked for and is absent is an error, never a fallback."""
+
+import ctypes
+import os
+import platform
+import shutil
+from importlib import import_module
+from importlib.util import find_spec
+from pathlib import Path
+from types import ModuleType
+from typing import TYPE_CHECKING
+
+from ..config.settings import Backend, Device, Precision, Settings
+from ..console import say
+from ..errors import UserError
+
+if TYPE_CHECKING:
+    from .run import Run
+
+NOT_INSTALLED = {
+    Backend.mxnet: "MXNet is not installed (it is retired, and runs only on Linux with Python 3.11 or 3.12)",
+    Backend.torch: "torch is not installed",
+}
+
+
+def use_the_whole_machine() -> None:
+    """Call before a framework is imported."""
+    from joblib import cpu_count  # unlike os.cpu_count, it knows a container's limit
+
+    # MXNet would take half the cores, and halve torch's too.
+    os.environ.setdefault("OMP_NUM_THREADS", str(cpu_count()))
+    if platform.libc_ver()[0] == "glibc":
+        # glibc hands each large tensor back to the kernel, and faulting it in again can take half of every step.
+        trim_threshold, mmap_max, arena_max = -1, -4, -8  # from malloc.h
+        for option, value in ((trim_threshold, 2**30), (mmap_max, 0), (arena_max, 1)):
+            ctypes.CDLL(None).mallopt(option, value)
+
+
+def framework(backend: Backend) -> ModuleType:
+    """torch_backend.py or mxnet_backend.py. The other framework is never imported."""
+    return import_module(f".{backend}_backend", __package__)
+
+
+def run_class(backend: Backend) -> type["Run"]:
+    """TorchRun or MxnetRun."""
+    return getattr(import_module(f".{backend}_run", __package__), f"{backend.title()}Run")
+
+
+def why_unusable(backend: Backend, device: Device) -> str:
+    """Empty if the backend can drive the device."""
+    if not find_spec(backend):
+        return NOT_INSTALLED[backend]
+    try:
+        module = framework(backend)
+    except (ImportError, OSError, AttributeError) as error:
+        needs = "; it needs NumPy 1 and the system's libgomp and libquadmath" if backend == Backend.mxnet else ""
+        return f"{backend} does not load ({error}){needs}"
+    return module.why_no_gpu() if device == Device.cuda else ""
+
+
+def gpu_is_present() -> bool:
+    """It imports no framework, which would take seconds."""
+    return bool(shutil.which("nvidia-smi")) or any(Path(node).exists() for node in ("/dev/nvidiactl", "/dev/kfd"))
+
+
+def choose_backend(candidates: list[Backend], config: Settings) -> None:
+    """Replace each `auto` in the config's backend and device, and say what was chosen."""
+    backends = candidates if config.backend == Backend.auto else [config.backend]
+    devices = [config.device]
+    if config.device == Device.auto:
+        devices = [Device.cuda, Device.cpu] if gpu_is_present() else [Device.cpu]
+    passed_over = []
+    for device in devices:
+        for backend in backends:
+            if reason := why_unusable(backend, device):
+                passed_over.append(reason)
+                continue
+            unused = "A GPU is present but unusable: " if device != devices[0] else ""
+            reasons = f" {unused}{'; '.join(dict.fromkeys(passed_over))}." if passed_over else ""
+            say(f"Backend: {backend} on {device}.{reasons}")
+            config.backend, config.device = backend, device
+            return
+    raise UserError(f"Cannot run with backend={config.backend} device={config.device}: {'; '.join(passed_over)}.")
+
+
+def choose_precision(config: Settings) -> None:
+    if config.backend != Backend.torch:
+        if config.precision == Precision.bf16:
+            say("precision=bf16 governs torch alone. MXNet trains in fp32.")
+        config.precision = Precision.fp32
+    elif config.precision == Precision.auto:
+        config.precision = Precision.bf16 if framework(Backend.torch).has_bf16(config.device) else Precision.fp32

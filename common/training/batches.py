@@ -1,0 +1,73 @@
+"""An epoch's batches: every training row once, with none padded or dropped."""
+
+import math
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..data.dataset import Data
+
+Augment = Callable[[Any, np.random.Generator], Any]  # a random change to one input
+
+CHARACTERS_PER_ROW = 2048  # a batch of texts that are longer than this gets fewer rows, which bounds its memory
+
+
+class BatchPlan(NamedTuple):
+    rows: np.ndarray
+    seed: int  # for its augmentation, since forked loader workers would all share one random state
+
+
+class BatchSampler:
+    """Shuffles the rows into batches whose sizes differ by at most one, so that the last is never tiny.
+
+    With `lengths`, which is indexed by row, texts of about one length share a batch, so that little of it is padding.
+    Each pass draws from NumPy's global generator, which `Run.epochs` seeds, so a resumed run gets the same batches.
+    """
+
+    def __init__(self, rows: np.ndarray, batch_size: int, lengths: np.ndarray | None = None) -> None:
+        self.rows, self.lengths = rows, lengths
+        parts = np.array_split(np.arange(len(rows)), math.ceil(len(rows) / batch_size))
+        if lengths is not None:
+            ordered = np.sort(lengths[rows])
+            parts = [piece for part in parts for piece in within_memory(part, ordered[part[-1]], batch_size)]
+        self.starts = [part[0] for part in parts]
+
+    def __len__(self) -> int:
+        return len(self.starts)
+
+    def __iter__(self) -> Iterator[BatchPlan]:
+        rng = np.random.default_rng(np.random.randint(2**31))
+        order = rng.permutation(self.rows)
+        if self.lengths is not None:
+            order = order[np.argsort(self.lengths[order] * rng.uniform(0.92, 1.08, len(order)), kind="stable")]
+        batches = np.split(order, self.starts[1:])
+        for index in rng.permutation(len(batches)):
+            yield BatchPlan(batches[index], int(rng.integers(2**31)))
+
+
+class Batches(Any):  # Any, so that a type checker takes it for a Dataset of either framework
+    """A map-style dataset for either framework, in which an item is a whole batch of (inputs, targets).
+
+    DataLoader(batches, sampler=batches.sampler, batch_size=None)
+    """
+
+    def __init__(self, data: Data, augment: Augment | None = None, lengths: np.ndarray | None = None) -> None:
+        self.data, self.augment = data, augment
+        self.sampler = BatchSampler(data.split.train, data.config.train.batch_size, lengths)
+
+    def __len__(self) -> int:
+        return len(self.sampler)
+
+    def __getitem__(self, plan: BatchPlan) -> tuple[np.ndarray, np.ndarray]:
+        inputs = [self.data.rows.inputs[row] for row in plan.rows]
+        if self.augment:
+            rng = np.random.default_rng(plan.seed)
+            inputs = [self.augment(each, rng) for each in inputs]
+        return self.data.spec.encode(inputs), self.data.targets[plan.rows]
+
+
+def within_memory(batch: np.ndarray, longest: int, batch_size: int) -> list[np.ndarray]:
+    """The batch, in as many pieces as its longest text calls for."""
+    pieces = math.ceil(len(batch) * longest / (batch_size * CHARACTERS_PER_ROW))
+    return np.array_split(batch, min(max(pieces, 1), len(batch)))

@@ -1,0 +1,55 @@
+"""A network's outputs for any number of inputs. Validation, the test scores and `predict` all come through here."""
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from itertools import islice
+from typing import Any
+
+import numpy as np
+
+from ..data.dataset import Spec
+from ..errors import require
+from .batches import within_memory
+
+MOST_ROWS = 10_000  # in one batch, whatever train.batch_size is
+TEXTS_SORTED = 4096  # at a time, by length
+
+
+@dataclass
+class Predictor:
+    forward: Callable[[np.ndarray], np.ndarray]  # from an encoded batch, without dropout or gradients
+    spec: Spec
+    width: int  # of a row of outputs
+    batch_size: int
+
+    def outputs(self, inputs: Iterable[Any]) -> np.ndarray:
+        """(inputs, width), in order."""
+        parts = [self._chunk_outputs(chunk) for chunk in self.chunks(inputs, lambda value: value)]
+        return np.concatenate(parts) if parts else np.empty((0, self.width), np.float32)
+
+    def chunks(self, items: Iterable[Any], value_of: Callable[[Any], Any]) -> Iterator[list[Any]]:
+        """As many items at a time as are worth holding in memory."""
+        items = iter(items)
+        for first in items:
+            size = TEXTS_SORTED if isinstance(value_of(first), str) else min(self.batch_size, MOST_ROWS)
+            yield [first, *islice(items, size - 1)]
+
+    def _chunk_outputs(self, inputs: list[Any]) -> np.ndarray:
+        if not isinstance(inputs[0], str):
+            return self._batch_outputs(inputs)
+        lengths = np.array([len(text) for text in inputs])
+        order = np.argsort(lengths, kind="stable")
+        batches = np.split(order, range(self.batch_size, len(order), self.batch_size))
+        pieces = (piece for batch in batches for piece in within_memory(batch, lengths[batch[-1]], self.batch_size))
+        outputs = np.concatenate([self._batch_outputs([inputs[place] for place in piece]) for piece in pieces])
+        return outputs[np.argsort(order)]
+
+    def _batch_outputs(self, inputs: list[Any]) -> np.ndarray:
+        views = self.spec.views(self.spec.encode(inputs))
+        outputs = np.mean([self.forward(np.ascontiguousarray(view)) for view in views], axis=0)
+        require(
+            outputs.shape == (len(inputs), self.width),
+            f"The network gives {outputs.shape} for a batch of {len(inputs)}, and the task needs "
+            f"{(len(inputs), self.width)}. Give its last layer the `outputs` that `build` is called with.",
+        )
+        return outputs

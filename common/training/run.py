@@ -1,0 +1,176 @@
+"""What a training loop calls, in either framework: epochs that resume, and checkpoints that keep the best weights."""
+
+import math
+import time
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
+from pathlib import Path
+from typing import Any, Protocol, TypeVar, cast
+
+import numpy as np
+
+from ..console import say
+from ..data.dataset import Data
+from ..errors import Diverged, Failed, require
+from ..progress import with_progress
+from ..tasks import Classification
+from ..tasks.scores import Validation, format_score
+from .checkpoint import Checkpoint, Weights
+from .inference import Predictor
+from .processes import Processes
+
+Batch = TypeVar("Batch")
+
+
+class TrainingState(Protocol):
+    """A network with its optimiser, as a checkpoint holds them."""
+
+    def weights(self) -> Weights: ...
+    def checkpoint(self) -> Checkpoint: ...
+    def restore(self, checkpoint: Checkpoint) -> None: ...
+
+
+class Run:
+    """One fit of a network. A loop gets a TorchRun or an MxnetRun, which add `prepare` and `epochs`."""
+
+    def __init__(self, data: Data, checkpoint_path: Path | None, processes: Processes, stage: str = "") -> None:
+        self.data, self.config, self.processes = data, data.config, processes
+        self.checkpoint_path, self.stage = checkpoint_path, stage
+        is_resumed = checkpoint_path and checkpoint_path.exists()
+        self.checkpoint = Checkpoint.load(checkpoint_path) if checkpoint_path and is_resumed else Checkpoint()
+        self.has_given_class_weights = False
+        self.seconds_waiting = 0.0  # for batches
+        self.batch_weight = 1.0  # of this process's part of the current batch. It differs from 1 only under torchrun
+
+    @staticmethod
+    def seed(value: int) -> None:
+        raise NotImplementedError
+
+    @staticmethod
+    def infer(model: Any, batch: np.ndarray, /) -> np.ndarray:
+        raise NotImplementedError
+
+    @property
+    def best_weights(self) -> Weights:
+        """Those of the epoch with the best validation score or, without validation rows, of the last."""
+        return self.checkpoint.best
+
+    def weights_of_classes(self) -> np.ndarray:
+        """For a classifier's loss. They are all 1, unless train.balance is set."""
+        require(isinstance(self.data.task, Classification), "The loop uses class weights, and its task has no classes.")
+        self.has_given_class_weights = True
+        return cast(Classification, self.data.task).class_weights.astype(np.float32)
+
+    def warm_up_and_decay(self, steps_per_epoch: int) -> Callable[[int], float]:
+        """A learning-rate schedule: from a step, counted from 0, to the share of the peak rate.
+
+        It rises in a line for a tenth of the run, and then falls in a line to zero.
+        """
+        steps = self.config.train.epochs * steps_per_epoch
+
+        def share(step: int) -> float:
+            progress = (step + 0.5) / steps
+            return max(min(progress / 0.1, (1 - progress) / 0.9), 0)
+
+        return share
+
+    def validate(self, model: Any) -> Validation | None:
+        """The task's score on the validation rows. It is None without any, and in all processes but the main one."""
+        data, rows = self.data, self.data.split.validation
+        if not len(rows) or not self.processes.is_main:
+            return None
+        predictor = Predictor(partial(self.infer, model), data.spec, data.task.outputs, self.config.train.batch_size)
+        return data.task.validate(predictor.outputs(data.rows.inputs[row] for row in rows), data.truth[rows])
+
+    def track(self, batches: Iterable[Batch], total: int | None) -> Iterator[Batch]:
+        """The batches, with progress shown and the wait for each one timed."""
+        asked = time.perf_counter()
+        for batch in with_progress(batches, total, self.title()):
+            self.seconds_waiting += time.perf_counter() - asked
+            yield batch
+            asked = time.perf_counter()
+
+    def title(self) -> str:
+        return f"{self.stage} epoch {len(self.checkpoint.history) + 1}/{self.config.train.epochs}".lstrip()
+
+    def remaining_epochs(self, state: TrainingState) -> Iterator["Epoch"]:
+        """Each epoch is seeded anew, so a checkpoint needs no random state."""
+        done = len(self.checkpoint.history)
+        require(
+            self.processes.all_equal(done),
+            "The processes see different checkpoints. Put the run folder on a disk that all nodes share.",
+        )
+        if done:
+            state.restore(self.checkpoint)
+        for index in range(done, self.config.train.epochs):
+            seed = int(np.random.default_rng([self.config.seed, index]).integers(2**31))
+            self.seed(seed)
+            np.random.seed([seed, 1])  # with equal seeds, NumPy and MXNet would draw the same numbers
+            epoch = Epoch(self, state, index)
+            yield epoch
+            if not epoch.is_finished:
+                raise Failed("The training loop must end each epoch with epoch.finish(...), which saves it.")
+
+
+class Epoch:
+    """One pass over the training rows."""
+
+    def __init__(self, run: Run, state: TrainingState, index: int) -> None:
+        self.run, self.state, self.index = run, state, index  # the index counts from 0
+        self.started, self.waited_before = time.perf_counter(), run.seconds_waiting
+        self.loss_sum: Any = 0.0
+        self.rows, self.is_finished = 0, False
+
+    def log(self, loss: Any, rows: int) -> None:
+        """Record the mean loss of a batch of this many rows. A torch tensor stays on its device, so nothing waits."""
+        if self.run.batch_weight:
+            self.loss_sum = self.loss_sum + (loss.detach() if hasattr(loss, "detach") else loss) * rows
+            self.rows += rows
+
+    def finish(self, validation: Validation | None = None, by_loss: bool = False) -> None:
+        """Report the epoch, keep its weights if their validation score is the best so far, and save a checkpoint.
+
+        With `by_loss`, the validation loss decides instead. On a few dozen rows, the score is mostly luck.
+        """
+        run, self.is_finished = self.run, True
+        loss_sum, rows = map(sum, zip(*run.processes.gather((float(self.loss_sum), self.rows)), strict=True))
+        if not run.processes.is_main:
+            return
+        if not rows:
+            raise Failed("The training loop logged no loss in a whole epoch. Call epoch.log(loss, rows) in each step.")
+        checkpoint, history, title = self.state.checkpoint(), run.checkpoint.history, run.title()
+        self._require_sound(loss_sum, validation, checkpoint.weights)
+        entry: dict[str, Any] = {
+            "epoch": self.index + 1,
+            "loss": loss_sum / rows,
+            "seconds": time.perf_counter() - self.started,
+            "data_wait_seconds": run.seconds_waiting - self.waited_before,
+            "best": validation is None or validation.beats(history, by_loss),
+        }
+        line = f"{title}  loss {entry['loss']:.4f}"
+        if validation:
+            metric, score = validation.metric, validation.score
+            entry |= {"validation_loss": validation.loss, f"validation_{metric}": score}
+            line += f"  validation loss {validation.loss:.4f}, {metric} {format_score(metric, score)}"
+        checkpoint.best = checkpoint.weights if entry["best"] else run.checkpoint.best
+        checkpoint.history = [*history, entry]
+        if run.checkpoint_path:
+            checkpoint.save(run.checkpoint_path)
+        run.checkpoint = checkpoint
+        say(f"{line}  {entry['seconds']:.1f} s")
+
+    def _require_sound(self, loss_sum: float, validation: Validation | None, weights: Weights) -> None:
+        # A NaN can reach the weights and leave the loss finite.
+        losses = [loss_sum, validation.loss if validation else 0]
+        if not (all(map(math.isfinite, losses)) and all(np.isfinite(array).all() for array in weights.values())):
+            rate = self.run.config.train.lr
+            raise Diverged(f"Training diverged in epoch {self.index + 1}. Try a train.lr below {rate:g}.")
+        require(
+            self.run.has_given_class_weights or not self.run.config.train.balance,
+            "train.balance needs a classifier whose loss uses run.class_weights(). Set train.balance=false.",
+        )
+        if self.index == 0 and loss_sum == 0:
+            raise Failed(
+                "The loss was exactly 0 from the first step, so nothing was learnt. Does it suit the recipe's task? "
+                "Cross-entropy is 0 on a regression's one output."
+            )

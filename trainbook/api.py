@@ -1,0 +1,178 @@
+"""The Python interface: `train`, `load` and `Model`."""
+
+import os
+import sys
+import tempfile
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from copy import deepcopy
+from functools import cached_property
+from html import escape
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from .catalog import find_recipe
+from .common.config.settings import Settings
+from .common.console import quietly
+from .common.errors import explained, require
+from .running import finished_run, open_model, predict_settings, start_run
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
+
+    from .common.runs.model import TrainedModel
+
+PathLike = str | os.PathLike[str]
+
+
+def train(
+    recipe: str,
+    data: "PathLike | DataFrame | None" = None,
+    *settings: str,
+    test_data: "PathLike | DataFrame | None" = None,
+    out: PathLike | None = None,
+) -> "Model":
+    """Train a recipe, and return its model.
+
+    Args:
+        recipe: its name, such as "crepe".
+        data: a file, a folder, a public set's name or a DataFrame. None is the recipe's sample.
+        settings: overrides, as on the command line, such as "train.epochs=3".
+        test_data: the rows to score on. None holds out a part of `data`.
+        out: a new or empty folder for the run. None is runs/<recipe>/<time>.
+
+    Raises:
+        UserError: for a bad file or setting. The message names the cause.
+        Failed: if training diverges or memory runs out.
+    """
+    from .common.config.compose import compose_settings
+
+    with explained():
+        found = find_recipe(recipe)
+        config = compose_settings(found, settings, is_sample=data is None)
+        if _is_frame(data) or _is_frame(test_data):
+            from .frames import cached_csv, read_as_written
+
+            require(_is_frame(data) and (test_data is None or _is_frame(test_data)), MIXED_SOURCES)
+            read_as_written(config, recipe)
+            data, test_data = cached_csv(data), None if test_data is None else cached_csv(test_data)
+        folder = start_run(found, config, _path(data), _path(test_data), _path(out))
+    require(folder, "Under torchrun, start the run with the command line.")
+    return Model(Path(folder or ""))
+
+
+def load(folder: PathLike, *settings: str) -> "Model":
+    """The model of a finished run.
+
+    Args:
+        folder: the run's folder.
+        settings: those that `predict` takes on the command line, such as "backend=torch" or "device=cpu".
+
+    Raises:
+        UserError: if the folder is no finished run, or no longer fits the recipe's code.
+    """
+    model = Model(Path(folder).expanduser(), *settings)
+    with explained(), quietly():
+        _ = model._trained  # so that a bad folder fails here, and the first prediction is as quick as the rest
+    return model
+
+
+class Model:
+    """A finished run, as `train` and `load` return it.
+
+    Attributes:
+        folder: the run's folder.
+        metrics: the contents of its metrics.json. The test scores are in `metrics["test"]`.
+    """
+
+    def __init__(self, folder: Path, *settings: str) -> None:
+        with explained():
+            self._saved = finished_run(folder.absolute())
+            self._settings, self._configs = settings, dict[tuple[str, ...], Settings]()
+            self.folder: Path = self._saved.path
+            self.metrics: dict[str, Any] = self._saved.read("metrics.json")
+
+    def predict(self, source: "PathLike | DataFrame | Iterable[Any]", *settings: str) -> "DataFrame":
+        """Predict new rows.
+
+        Args:
+            source: a path, as the `predict` command takes; a DataFrame; or a list or an array with an item for each
+                row. An item is a text, an image's path or array, a pair of those, or a row's values, as the recipe's
+                README says. A lone string is a path, so put one text in a list.
+            settings: those that say how to read this input, such as "data.text=body" or "data.on_bad=skip".
+
+        Returns:
+            A row for each input, in order: `input`, `prediction` and, from a classifier, a `p_<class>` for each class.
+            Classes are strings, spelled as in the training data. A DataFrame's index is kept.
+
+        Raises:
+            UserError: if the input cannot be read. The message names the row and the cause.
+        """
+        import numpy as np
+        import pandas as pd
+
+        with (
+            explained(),
+            quietly(keep_warnings=True),
+            self._readable(source, self._config(settings)) as (readable, config),
+        ):
+            chunks = list(self._trained.predict(readable, config))
+        columns = {name: np.concatenate([np.asarray(chunk[name]) for chunk in chunks]) for name in chunks[0]}
+        return pd.DataFrame(columns, index=source.index if isinstance(source, pd.DataFrame | pd.Series) else None)
+
+    def __repr__(self) -> str:
+        scores = ", ".join(f"{name}={score:.4g}" for name, score in self.metrics["test"].items() if score is not None)
+        return f"<{self.metrics['recipe']} model in {self.folder}: {scores or 'not scored'}>"
+
+    def _repr_html_(self) -> str:
+        """In a notebook: the test scores, beside the baselines'."""
+        import pandas as pd
+
+        baselines = {each["name"]: each for each in self.metrics["baselines"].values() if each}
+        scores = pd.DataFrame.from_dict({"network": self.metrics["test"]} | baselines, "index")[[*self.metrics["test"]]]
+        title = f"{self.metrics['recipe']} in {self.folder}, on {self.metrics['rows']['test']:,} test rows"
+        return f"<p>{escape(title)}</p>{scores.to_html(float_format='{:.4g}'.format)}"
+
+    @cached_property
+    def _trained(self) -> "TrainedModel":
+        return open_model(self._saved, deepcopy(self._config(())))
+
+    def _config(self, settings: tuple[str, ...]) -> Settings:
+        """Kept, since composing takes longer than a prediction."""
+        for name in ("backend", "device", "train.batch_size"):
+            require(not any(each.startswith(f"{name}=") for each in settings), f"Give {name} to load, not to predict.")
+        if settings not in self._configs:
+            self._configs[settings] = predict_settings(find_recipe(self._saved.recipe), [*self._settings, *settings])
+        return self._configs[settings]
+
+    @contextmanager
+    def _readable(self, source: Any, config: Settings) -> Iterator[tuple[Path | list[Any], Settings]]:
+        if isinstance(source, str | os.PathLike):
+            hint = " To predict one text, put it in a list." if isinstance(source, str) else ""
+            require(os.path.lexists(Path(source).expanduser()), f"{source} does not exist.{hint}")
+            yield Path(source).expanduser(), config
+        elif _is_frame(source):
+            from .frames import read_as_written, write_csv
+
+            read_as_written(config := deepcopy(config), self._saved.recipe)
+            with tempfile.TemporaryDirectory(prefix="trainbook-") as folder:
+                yield write_csv(source, Path(folder)), config
+        else:
+            is_rows = isinstance(source, Iterable) and not isinstance(source, dict | set | bytes)
+            require(is_rows, f"predict takes a path, a DataFrame or a list of rows, and not a {type(source).__name__}.")
+            yield list(source), config
+
+
+MIXED_SOURCES = "Give the data and the test data both as DataFrames, or both as paths."
+
+
+def _is_frame(value: object) -> bool:
+    return "pandas" in sys.modules and isinstance(value, sys.modules["pandas"].DataFrame)
+
+
+def _path(value: Any) -> Path | None:
+    require(
+        value is None or isinstance(value, str | os.PathLike),
+        f"Data is a path or a DataFrame, and not a {type(value).__name__}.",
+    )
+    return None if value is None else Path(value).expanduser()

@@ -1,0 +1,33 @@
+"""Recipes are found by folder: `recipes/<name>/`, with its sample in `data/<name>.py`."""
+
+from importlib import import_module
+from pathlib import Path
+
+from .common.errors import UserError, suggestion
+from .common.paths import PACKAGE, ROOT
+from .common.recipe import Recipe
+
+
+def recipe_names() -> list[str]:
+    return sorted(path.parent.name for path in ROOT.glob("recipes/*/__init__.py"))
+
+
+def find_recipe(name: str) -> Recipe:
+    names = recipe_names()
+    if name not in names:
+        raise UserError(f"There is no recipe named {name!r}.{suggestion(name, names)} Recipes: {', '.join(names)}.")
+    return import_module(f"{PACKAGE}.recipes.{name}").RECIPE
+
+
+def summary(recipe: Recipe) -> str:
+    return (import_module(recipe.package).__doc__ or "").partition("\n")[0]
+
+
+def sample_name(recipe: Recipe) -> str:
+    """A sample is generated, unless its module says what it is CALLED."""
+    return getattr(import_module(f"{PACKAGE}.data.{recipe.name}"), "CALLED", "the generated sample")
+
+
+def write_sample(recipe: Recipe, folder: Path) -> Path:
+    folder.mkdir(parents=True, exist_ok=True)
+    return import_module(f"{PACKAGE}.data.{recipe.name}").write(folder)

@@ -1,0 +1,123 @@
+"""What each command does with its arguments, which usage.py describes. Heavy imports are late, as in running.py."""
+
+import sys
+import tempfile
+from contextlib import redirect_stdout
+from pathlib import Path
+
+from .catalog import find_recipe, recipe_names, summary, write_sample
+from .common.config.settings import Backend
+from .common.console import printable, say
+from .common.errors import require
+from .running import data_or_sample, finished_run, open_model, predict_settings, resume_run, start_run
+
+
+def list_recipes() -> None:
+    width = max(map(len, recipe_names())) + 2
+    for name in recipe_names():
+        say(f"{name:{width}}{summary(find_recipe(name))}")
+
+
+def sample(recipe: str, folder: Path) -> None:
+    from .common.runs.folder import require_unused
+
+    require_unused(folder)
+    print(write_sample(find_recipe(recipe), folder))
+
+
+def check(recipe: str, data: Path | None, test_data: Path | None, overrides: list[str], **config_files: object) -> None:
+    from .common.config.compose import compose_settings
+
+    found = find_recipe(recipe)
+    config = compose_settings(found, overrides, is_sample=data is None)
+    from .common.runs.prepare import load_data
+
+    with data_or_sample(found, config, data, test_data) as (path, _):
+        load_data(found, config, path, test_data)
+    say("The data is ready to train on.")
+
+
+def run(
+    recipe: str,
+    data: Path | None,
+    test_data: Path | None,
+    out: Path | None,
+    overrides: list[str],
+    multirun: bool,
+    cfg: str | None,
+    **config_files: object,
+) -> None:
+    from .common.config.compose import compose_settings, to_yaml
+    from .sweep import expand, sweep
+
+    found = find_recipe(recipe)
+    jobs = expand(found, overrides) if multirun else [overrides]
+    configs = [compose_settings(found, job, is_sample=data is None) for job in jobs]
+    if cfg:
+        print(*map(to_yaml, configs), sep="---\n", end="")
+    elif multirun:
+        sweep(found, data, test_data, out, jobs)
+    else:
+        start_run(found, configs[0], data, test_data, out)
+
+
+def resume(folder: Path, overrides: list[str]) -> None:
+    resume_run(folder, overrides)
+
+
+def predict(folder: Path, source: Path, out: Path | None, overrides: list[str]) -> None:
+    saved = finished_run(folder)
+    from .common.runs.csv_out import write_predictions
+    from .common.runs.outputs import replacing_own
+
+    require(source.exists(), f"{source} does not exist.")
+    config = predict_settings(find_recipe(saved.recipe), overrides)
+    if out:
+        require(
+            out.suffix.lower() not in (".xlsx", ".gz", ".json"), f"Predictions are plain CSV, so {out} is misnamed."
+        )
+        require(
+            not (out.exists() and out.samefile(source)), f"{out} is the input, and would be lost. Name another file."
+        )
+    # Through a file, so that an error in a late row leaves no output that looks complete.
+    with (
+        replacing_own(out) if out else tempfile.TemporaryFile("w+", encoding="utf-8", errors="backslashreplace") as file
+    ):
+        with redirect_stdout(sys.stderr):
+            write_predictions(file, open_model(saved, config).predict(source, config))
+        if not out:
+            file.seek(0)
+            sys.stdout.buffer.writelines(printable(line).encode() for line in file)  # UTF-8, whatever the locale
+            sys.stdout.flush()
+    if out:
+        say(f"Wrote {out}", sys.stderr)
+
+
+def export(folder: Path, onnx: Path) -> None:
+    saved = finished_run(folder)
+    from .common.runs.outputs import require_replaceable
+
+    recipe = find_recipe(saved.recipe)
+    require(Backend.torch in recipe.backends, f"{recipe.name} has no torch network, which ONNX export needs.")
+    require(onnx.suffix.lower() == ".onnx", f"Name a file that ends in .onnx, so that {onnx} is not lost by mistake.")
+    require_replaceable(onnx)
+    model = open_model(saved, predict_settings(recipe, ["backend=torch", "device=cpu"]))
+    from .common.runs.export import export_onnx
+
+    export_onnx(model, onnx)
+
+
+def new(name: str, original: str, standalone: Path | None) -> None:
+    from .templates.copy import copy_in_place
+    from .templates.standalone import write_project
+
+    if standalone:
+        write_project(name, original, standalone)
+    else:
+        copy_in_place(name, original)
+
+
+def smoke(device: str | None, recipe: str | None, backend: str | None, junit: Path | None) -> None:
+    from .smoke.suite import run_suite
+
+    run_suite(device or "cpu", recipe, backend, junit or Path("runs/smoke.xml"))

@@ -1,0 +1,136 @@
+"""Starting, resuming and opening runs, for the Python interface, the commands and sweeps alike.
+
+Each function imports what it needs late, so that `import trainbook` and a mistyped setting answer at once.
+"""
+
+import os
+import tempfile
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from .catalog import find_recipe, recipe_names, sample_name, write_sample
+from .common.config.settings import Backend, Settings
+from .common.console import say
+from .common.errors import require
+from .common.recipe import Recipe
+from .common.suggestions import command_line
+from .common.training.backends import choose_backend, use_the_whole_machine
+from .common.training.processes import Processes
+
+if TYPE_CHECKING:
+    from .common.runs.folder import RunFolder
+    from .common.runs.model import TrainedModel
+
+RESUME_SETTINGS = ("device", "train.workers")
+PREDICT_SETTINGS = ("backend", "device", "train.batch_size", "data.on_bad")
+
+
+def start_run(
+    recipe: Recipe, config: Settings, data: Path | None, test_data: Path | None, out: Path | None
+) -> Path | None:
+    """Train, and return the run's folder. Under torchrun, only the main process returns it."""
+    use_the_whole_machine()
+    from .common.runs.folder import require_unused
+    from .common.runs.job import Job
+    from .common.runs.train import train
+
+    if out:
+        require_unused(out)
+    processes = _processes(recipe, config)
+    if processes.world_size > 1:  # config.yaml then describes the same steps for any number of processes
+        config.train.batch_size *= processes.world_size
+        say(
+            f"{processes.world_size} processes share each step, which makes train.batch_size={config.train.batch_size}."
+        )
+        config.check()
+    with data_or_sample(recipe, config, data, test_data) as (path, sample):
+        return train(Job(recipe, config, path, test_data, out, sample, processes=processes))
+
+
+def resume_run(folder: Path, overrides: Sequence[str]) -> None:
+    from .common.config.compose import from_yaml, require_only
+
+    require_only(overrides, RESUME_SETTINGS, "resume")
+    use_the_whole_machine()
+    from .common.runs.folder import RunFolder
+    from .common.runs.job import Job
+    from .common.runs.train import train
+
+    saved = RunFolder(folder)
+    if saved.is_finished:
+        say(f"{folder} is finished. There is nothing to resume.")
+        return
+    recipe = find_recipe(saved.recipe)
+    config = from_yaml(recipe, saved.unchanged("config.yaml").read_text(encoding="utf-8"), overrides)
+    data, test_data = (Path(saved.info[key]) if saved.info[key] else None for key in ("data", "test_data"))
+    processes = _processes(recipe, config)
+    with data_or_sample(recipe, config, data, test_data) as (path, sample):
+        train(Job(recipe, config, path, test_data, sample=sample, resumed=saved, processes=processes))
+
+
+def finished_run(folder: Path) -> "RunFolder":
+    use_the_whole_machine()
+    from .common.runs.folder import RunFolder
+
+    saved = RunFolder(folder)
+    require(saved.is_finished, f"{folder} is not finished. Finish it with: {command_line('resume', RUN=folder)}")
+    return saved
+
+
+def predict_settings(recipe: Recipe, overrides: Sequence[str]) -> Settings:
+    """They start from their defaults, and not from the run's, since they describe this machine and this input."""
+    from .common.config.compose import compose_settings, require_only
+
+    require_only(overrides, (*PREDICT_SETTINGS, *recipe.predict_settings), "predict")
+    return compose_settings(recipe, overrides)
+
+
+def open_model(saved: "RunFolder", config: Settings) -> "TrainedModel":
+    from .common.runs.model import TrainedModel
+    from .common.runs.twins import backends_to_predict_with
+
+    recipe = find_recipe(saved.recipe)
+    choose_backend(backends_to_predict_with(recipe, config, saved.read("metrics.json")["backend"]), config)
+    return TrainedModel.open(recipe, saved, config)
+
+
+@contextmanager
+def data_or_sample(
+    recipe: Recipe, config: Settings, data: Path | None, test_data: Path | None
+) -> Iterator[tuple[Path, str]]:
+    """The path to train on and, if that is the recipe's sample, what to call it."""
+    data = local_path(recipe, data) or config.data.own_source()
+    require(data or not test_data, "A test set needs training data too: add --data, or DATA= with make.")
+    for path in (data, test_data):
+        require(not path or path.exists(), f"{path} does not exist.")
+    if data:
+        yield data, ""
+    else:
+        say(f"No data was given, so this uses {sample_name(recipe)}.")
+        with tempfile.TemporaryDirectory(prefix="trainbook-") as folder:
+            yield write_sample(recipe, Path(folder)), sample_name(recipe)
+
+
+def local_path(recipe: Recipe, data: Path | None) -> Path | None:
+    """The path itself if it exists, or else the folder of the public set with that name, which is downloaded once."""
+    if data is None or os.path.lexists(data):
+        return data
+    if str(data) in recipe.public_sets:
+        from .common.data.downloads import fetch
+
+        return fetch(str(data), recipe.public_sets[str(data)])
+    is_anothers = any(str(data) in find_recipe(name).public_sets for name in recipe_names())
+    require(not is_anothers, f"{recipe.name} cannot train on the set {data}.")
+    return data
+
+
+def _processes(recipe: Recipe, config: Settings) -> Processes:
+    processes = Processes.from_environment()
+    if processes.world_size > 1:
+        can_share = recipe.distributed and Backend.torch in recipe.backends
+        require(can_share, f"{recipe.name} trains in one process. Start it without torchrun.")
+        require(config.backend != Backend.mxnet, "torchrun needs the torch backend, and this run has backend=mxnet.")
+        config.backend = Backend.torch
+    return processes

@@ -1,0 +1,100 @@
+"""One recipe on one backend: train, see the loss fall, save, reload and predict. suite.py starts this."""
+
+import csv
+import json
+import sys
+from importlib.util import find_spec
+from pathlib import Path
+
+from .. import commands
+from ..catalog import find_recipe, sample_name, write_sample
+from ..common.config.compose import compose_settings
+from ..common.config.settings import Backend, Device
+from ..common.errors import Failed, UserError
+from ..common.training.backends import use_the_whole_machine, why_unusable
+from .devices import describe_build, watch_devices
+
+LEAST_FALL = 0.15  # of the first epoch's loss. Dropout and augmentation alone move it by a few percent
+TOLERANCE = 1e-4  # of the largest prediction or probability
+PACKAGE_OF = {"cv2": "opencv-python-headless", "pillow_heif": "pillow-heif"}
+
+Predictions = dict[str, list[float]]
+
+
+def try_backend(backend: Backend, device: Device) -> tuple[str, str]:
+    if reason := why_unusable(backend, device):
+        is_broken = device == Device.cpu and find_spec(backend)
+        return "failed" if is_broken else "skipped", reason
+    return "passed", describe_build(backend, device)
+
+
+def try_recipe(name: str, backend: Backend, device: Device, folder: Path) -> str:
+    from ..common.runs.job import Job
+    from ..common.runs.train import train
+
+    recipe, run = find_recipe(name), folder / "run"
+    config = compose_settings(recipe, ["preset=smoke", f"backend={backend}", f"device={device}"], is_sample=True)
+    sample = write_sample(recipe, folder / "sample")
+    with watch_devices(backend) as seen:
+        train(Job(recipe, config, sample, out=run, sample=sample_name(recipe)))
+    for part, devices in seen.items():
+        expect(devices == {device}, f"training had its {part} on {sorted(devices) or 'no device'}, not {device} alone")
+    losses = [float(epoch["loss"]) for epoch in csv.DictReader((run / "history.csv").read_text("utf-8").splitlines())]
+    first, last = losses[0], losses[-1]
+    detail = f"loss {first:.3f} to {last:.3f}"
+    expect(last < (1 - LEAST_FALL) * first, f"{detail}, which is not a fall of {LEAST_FALL:.0%}")
+
+    def predict(on: Device) -> Predictions:
+        commands.predict(run, sample, folder / f"{on}.csv", [f"backend={backend}", f"device={on}"])
+        return read_predictions(folder / f"{on}.csv")
+
+    predicted = predict(device)
+    if not recipe.refit:
+        gap = difference(read_predictions(run / "predictions.csv"), predicted)
+        expect(gap <= TOLERANCE, f"the reloaded model differs by {gap:.1e} from the one that was scored")
+    if device != Device.cpu:
+        gap = difference(predict(Device.cpu), predicted)
+        expect(gap <= TOLERANCE, f"predictions differ from the CPU's by {gap:.1e}, and {TOLERANCE:.0e} is allowed")
+        detail += f"; {gap:.1e} from the CPU, with {TOLERANCE:.0e} allowed"
+    return detail
+
+
+def read_predictions(path: Path) -> Predictions:
+    with path.open(encoding="utf-8", newline="") as file:
+        rows = csv.DictReader(file)
+        columns = [name for name in rows.fieldnames or () if name.startswith("p_")] or ["prediction"]
+        return {row["input"]: [float(row[name]) for name in columns] for row in rows}
+
+
+def difference(expected: Predictions, found: Predictions) -> float:
+    import numpy as np
+
+    expect(expected and expected.keys() <= found.keys(), "predict did not answer for every test row")
+    wanted = np.array(list(expected.values()))
+    return float(np.abs(wanted - [found[name] for name in expected]).max() / np.abs(wanted).max())
+
+
+def expect(condition: object, otherwise: str) -> None:
+    if not condition:
+        raise Failed(otherwise)
+
+
+def outcome(recipe: str, backend: Backend, device: Device, folder: Path) -> tuple[str, str]:
+    if not recipe:
+        return try_backend(backend, device)
+    try:
+        return "passed", try_recipe(recipe, backend, device, folder)
+    except (Failed, UserError, ModuleNotFoundError) as error:
+        # Someone's own image may lack a library that only some recipes need.
+        cause = error if isinstance(error, ModuleNotFoundError) else error.__context__
+        absent = (cause.name or "") if isinstance(cause, ModuleNotFoundError) else ""
+        if (package := PACKAGE_OF.get(absent, absent)) in find_recipe(recipe).needs:
+            return "skipped", f"{package} is not installed"
+        return "failed", str(error)
+
+
+if __name__ == "__main__":
+    use_the_whole_machine()
+    recipe, backend, device, folder = sys.argv[1:]
+    result = outcome(recipe, Backend(backend), Device(device), Path(folder))
+    Path(folder, "outcome.json").write_text(json.dumps(result), encoding="utf-8")

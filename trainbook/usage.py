@@ -1,0 +1,92 @@
+"""The command line, described once. cli.py makes its parser from this, and scripts/make.py its variables and help.
+
+make.py reads this file before anything is installed, so it imports only the standard library.
+"""
+
+from typing import NamedTuple
+
+
+class Argument(NamedTuple):
+    name: str  # of the parameter in commands.py
+    flag: str  # empty for a positional argument
+    variable: str  # make's name for it; empty if make passes it in ARGS
+    value: str  # what stands for it in the help; empty for a switch
+    help: str
+    is_required: bool = False
+    is_path: bool = False
+    choices: tuple[str, ...] = ()
+
+
+class Command(NamedTuple):
+    summary: str
+    arguments: list[Argument]
+    setting: str = ""  # an example, if it takes settings
+
+
+def path(name: str, flag: str, variable: str, value: str, help: str, is_required: bool = False) -> Argument:
+    return Argument(name, flag, variable, value, help, is_required, is_path=True)
+
+
+RECIPE = Argument("recipe", "", "RECIPE", "RECIPE", "`list` names them")
+RUN = path("folder", "", "RUN", "RUN", "a run's folder")
+DATA = [
+    path("data", "--data", "DATA", "PATH", "your files, or a public set's name; default: the recipe's sample"),
+    path("test_data", "--test-data", "TEST", "PATH", "default: a part of the data"),
+]
+CONFIG_FILES = [
+    path("config_path", "--config-path", "", "DIR", "where the file that --config-name names is"),
+    Argument("config_name", "--config-name", "", "NAME", "a YAML file of settings, such as a run folder's `config`"),
+    path("config_dir", "--config-dir", "", "DIR", "one more folder of presets and experiments"),
+]
+
+COMMANDS = {
+    "run": Command(
+        "train a recipe",
+        [
+            RECIPE,
+            *DATA,
+            path("out", "--out", "OUT", "DIR", "default: runs/RECIPE/TIME"),
+            *CONFIG_FILES,
+            Argument("multirun", "-m --multirun", "", "", "sweep over settings, as in seed=0,1"),
+            Argument("cfg", "--cfg", "", "job", "print the settings, and do not train", choices=("job",)),
+        ],
+        "train.epochs=3",
+    ),
+    "check": Command("read and split the data, without training", [RECIPE, *DATA, *CONFIG_FILES], "data.label=stars"),
+    "predict": Command(
+        "predict with a finished run",
+        [
+            RUN,
+            path("source", "", "DATA", "INPUT", "the rows to predict"),
+            path("out", "--out", "OUT", "FILE.csv", "default: standard output"),
+        ],
+        "backend=torch",
+    ),
+    "resume": Command("continue an interrupted run", [RUN], "train.workers=2"),
+    "export": Command(
+        "write a finished run's network as ONNX",
+        [RUN, path("onnx", "--onnx", "ONNX", "FILE.onnx", "the file to write", is_required=True)],
+    ),
+    "new": Command(
+        "copy a recipe under a new name",
+        [
+            Argument("name", "", "NAME", "NAME", "a Python identifier"),
+            Argument("original", "--from", "FROM", "RECIPE", "the recipe to copy", is_required=True),
+            path("standalone", "--standalone", "STANDALONE", "DIR", "write a project of its own"),
+        ],
+    ),
+    "smoke": Command(
+        "train, save, reload and predict briefly with every recipe and backend",
+        [
+            Argument("device", "--device", "DEVICE", "cpu|cuda", "default: cpu", choices=("cpu", "cuda")),
+            Argument("recipe", "--recipe", "RECIPE", "RECIPE", "only this one"),
+            Argument("backend", "--backend", "BACKEND", "mxnet|torch", "only this one", choices=("mxnet", "torch")),
+            path("junit", "--junit", "JUNIT", "FILE.xml", "default: runs/smoke.xml"),
+        ],
+    ),
+    "sample": Command(
+        "write a recipe's sample, and print the path for --data",
+        [RECIPE, path("folder", "", "OUT", "DIR", "a new or empty folder")],
+    ),
+    "list": Command("name the recipes", []),
+}
