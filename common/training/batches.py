@@ -9,6 +9,7 @@ import numpy as np
 from ..data.dataset import Data
 
 Augment = Callable[[Any, np.random.Generator], Any]  # a random change to one input
+Dataset: Any = object  # so that a type checker takes Batches for a Dataset of either framework
 
 CHARACTERS_PER_ROW = 2048  # a batch of texts that are longer than this gets fewer rows, which bounds its memory
 
@@ -46,7 +47,7 @@ class BatchSampler:
             yield BatchPlan(batches[index], int(rng.integers(2**31)))
 
 
-class Batches(Any):  # Any, so that a type checker takes it for a Dataset of either framework
+class Batches(Dataset):
     """A map-style dataset for either framework, in which an item is a whole batch of (inputs, targets).
 
     DataLoader(batches, sampler=batches.sampler, batch_size=None)
