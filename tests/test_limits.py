@@ -11,21 +11,21 @@ import pytest
 from trainbook.common.paths import ROOT
 
 from .crepe.conftest import TINY, labelled
-from .helpers import TRAINBOOK, results, write_csv, write_jsonl
+from .helpers import TRAINBOOK, results, stop_after_first_epoch, write_csv, write_jsonl
 
 on_linux = pytest.mark.skipif(sys.platform != "linux", reason="uses Linux's resource limits")
 STATED = {
     "common.data.files": {"MAX_LINE": "A line"},
-    "common.data.tables": {"MAX_COLUMNS": "A table"},
+    "common.data.table.tables": {"MAX_COLUMNS": "A table"},
     "common.data.labels": {"MAX_CLASSES": "Classes"},
-    "common.data.decoding": {"MAX_PIXELS": "An image"},
-    "common.data.idx": {"MAX_BYTES": "An IDX"},
-    "common.sweep": {"MAX_JOBS": "A sweep"},
+    "common.data.image.decoding": {"MAX_PIXELS": "An image"},
+    "recipes.gluon_module.idx": {"MAX_BYTES": "An IDX"},
+    "sweep": {"MAX_JOBS": "A sweep"},
     "recipes.crepe.config": {"MAX_LENGTH": "crepe: `text", "MAX_TABLE": "crepe: char"},
     "recipes.linreg.config": {"MAX_TERMS": "linreg: terms", "MAX_CELLS": "linreg: rows", "MAX_DEGREE": "linreg: `"},
     "recipes.image_pair.config": {"MAX_SIDE": "image_pair: the", "MAX_BATCH_PIXELS": "image_pair: batch"},
     "recipes.gluon_module.config": {"MAX_SIDE": "gluon_module: the"},
-    "recipes.gluon_module.dataset": {"MAX_ARRAY_VALUES": "gluon_module: values"},
+    "recipes.gluon_module.data": {"MAX_ARRAY_VALUES": "gluon_module: values"},
     "recipes.astro_npy.cutouts": {"MAX_VALUES": "astro_npy: values"},
     "recipes.astro_npy.config": {
         "MAX_SIDE": "astro_npy: the",
@@ -49,7 +49,7 @@ def test_the_page_states_the_limits_that_the_code_has():
     for module, limits in STATED.items():
         for name, row in limits.items():
             stated = re.search(rf"\| {re.escape(row)}[^|]*\| ([\d,]+)", page)[1]
-            assert stated == f"{getattr(import_module(module), name):,}", name
+            assert stated == f"{getattr(import_module(f'trainbook.{module}'), name):,}", name
 
 
 def test_too_many_columns(cli, tmp_path):
@@ -72,25 +72,19 @@ def test_a_batch_of_large_cubes(cli, tmp_path):
 @on_linux
 def test_running_out_of_memory_is_a_message(backend, tmp_path):
     table = write_csv(tmp_path / "a.csv", [("text", "label"), *((text * 1200, label) for text, label in labelled())])
-    settings = [*TINY, f"backend={backend}", "text.length=20000", "model.filters=8192", "--out", tmp_path / "run"]
+    settings = [*TINY, f"backend={backend}", "train.batch_size=150", "model.filters=8192", "--out", tmp_path / "run"]
     done = limited("RLIMIT_DATA", 4 * 10**9, "run", "crepe", "--data", table, *settings)
     assert done.returncode == 1 and done.stderr.startswith("error: Out of memory") and done.stderr.count("\n") == 1
 
 
 @on_linux
 def test_a_failed_write_loses_no_earlier_checkpoint(cli, tmp_path, monkeypatch):
-    from trainbook.common.training.run import Run
-
     table = write_csv(tmp_path / "a.csv", [("text", "label"), *labelled()])
     command = ["run", "crepe", "--data", table, *TINY]
     cli(*command, "--out", "whole")
 
-    def stop_after_saving(*arguments, end_epoch=Run.end_epoch):
-        end_epoch(*arguments)
-        raise KeyboardInterrupt
-
     with monkeypatch.context() as patch:
-        patch.setattr(Run, "end_epoch", stop_after_saving)
+        stop_after_first_epoch(patch)
         cli(*command, "--out", "full", status=130)
     checkpoint = tmp_path / "full/checkpoint.safetensors"
     before = checkpoint.read_bytes()

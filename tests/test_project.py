@@ -4,14 +4,14 @@ import ast
 import re
 import subprocess
 import sys
-from operator import attrgetter
+from graphlib import TopologicalSorter
 
 import pytest
 import yaml
 
-from trainbook.catalog import recipe_names
-from trainbook.common.config.compose import compose_settings, from_yaml, to_yaml
-from trainbook.common.paths import ROOT
+from trainbook.catalog import find_recipe, recipe_names
+from trainbook.common.config.compose import compose_settings, to_yaml
+from trainbook.common.paths import PACKAGE, ROOT
 
 from .helpers import TRAINBOOK
 
@@ -21,7 +21,7 @@ each_recipe = pytest.mark.parametrize("recipe", recipe_names())
 @each_recipe
 def test_a_recipe_has_its_files_and_never_spells_its_name(recipe):
     folder = ROOT / "recipes" / recipe
-    assert {"README.md", "minimal.py", "config.py", "dataset.py"} <= {path.name for path in folder.iterdir()}
+    assert {"README.md", "minimal.py", "config.py", "data.py"} <= {path.name for path in folder.iterdir()}
     for path in [*folder.glob("*.py"), *(ROOT / "common").rglob("*.py")]:
         assert not re.search(
             rf"""(recipes[./]{recipe}\b|recipe == ['"]{recipe})""", path.read_text(encoding="utf-8")
@@ -34,17 +34,48 @@ def test_every_setting_is_documented(recipe):
         (ROOT / page).read_text("utf-8")
         for page in (f"recipes/{recipe}/README.md", "docs/commands.md", "docs/tables.md")
     )
-    groups = yaml.safe_load(to_yaml(compose_settings(recipe, [])))
+    groups = yaml.safe_load(to_yaml(compose_settings(find_recipe(recipe), [])))
     names = [f"{group}.{key}" for group, keys in groups.items() if isinstance(keys, dict) for key in keys]
     assert [name for name in names if f"`{name}`" not in docs] == []
 
 
-def test_the_data_layer_imports_no_framework_and_nothing_above_it():
-    for path in (ROOT / "common/data").glob("*.py"):
-        nodes = list(ast.walk(ast.parse(path.read_text(encoding="utf-8"))))
-        modules = [node.module or "" for node in nodes if isinstance(node, ast.ImportFrom)]
-        modules += [alias.name for node in nodes if isinstance(node, ast.Import) for alias in node.names]
-        assert not {module.split(".")[0] for module in modules} & {"mxnet", "torch", "recipes", "run", "backends"}, path
+def imports_of(path):
+    """The modules that a file imports when it runs, by their names within the package."""
+    package = path.relative_to(ROOT).parts[:-1]
+    tree = ast.parse(path.read_text(encoding="utf-8"))
+    for block in [node for node in tree.body if isinstance(node, ast.If) and "TYPE_CHECKING" in ast.unparse(node.test)]:
+        tree.body.remove(block)
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Import):
+            yield from (alias.name for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            base = [*package[: len(package) + 1 - node.level]] if node.level else []
+            module = ".".join(filter(None, [*base, node.module])).removeprefix(f"{PACKAGE}.")
+            is_folder = (ROOT / module.replace(".", "/")).is_dir()
+            yield from (f"{module}.{alias.name}" if is_folder else module for alias in node.names)
+
+
+@pytest.mark.parametrize(
+    ("folder", "forbidden"),
+    [
+        ("common/data", r"(mxnet|torch|common\.(tasks|training|runs))\b"),
+        ("common/tasks", r"(mxnet|torch|common\.(training|runs))\b"),
+        ("common/training", r"common\.runs\b"),
+        ("common", r"(recipes|api|catalog|cli|commands|running)\b"),
+        ("recipes", r"(api|catalog|cli|commands|running)\b"),
+    ],
+)
+def test_imports_run_one_way(folder, forbidden):
+    found = [(path, name) for path in (ROOT / folder).rglob("*.py") for name in imports_of(path)]
+    assert found and [each for each in found if re.match(forbidden, each[1])] == []
+
+
+def test_no_imports_form_a_circle_and_no_recipe_imports_another():
+    paths = [path for folder in ("common", "recipes") for path in (ROOT / folder).rglob("*.py")]
+    graph = {".".join(path.relative_to(ROOT).with_suffix("").parts): set(imports_of(path)) for path in paths}
+    assert len(list(TopologicalSorter(graph).static_order())) > len(paths)  # it raises at a circle
+    for module, imported in graph.items():
+        assert {name.split(".")[1] for name in imported if name.startswith("recipes.")} <= {module.split(".")[1]}
 
 
 @pytest.mark.parametrize("arguments", [["list"], ["--help"], ["run", recipe_names()[0], "train.epoch=1"]])
@@ -56,47 +87,8 @@ def test_quick_answers_import_nothing_heavy(arguments):
     assert not re.search(r"\| +(numpy|torch|mxnet|sklearn|pandas|matplotlib)$", imports.stderr, re.MULTILINE)
 
 
-@each_recipe
-@pytest.mark.parametrize(
-    ("override", "message"),
-    [
-        ("train.epoch=3", "Did you mean train.epochs?"),
-        ("epochs=3", "Did you mean train.epochs?"),
-        ("+lrr=1", "no setting lrr"),
-        ("train.epochs=many", "train.epochs=many"),
-        ("train.epochs=1,2", "train.epochs=1,2"),
-        ("train.epochs=0", "at least 1"),
-        ("train.lr=nan", "positive"),
-        ("backend=jax", "mxnet, torch"),
-        ("preset=smok", "Did you mean smoke?"),
-        ("data.test_fraction=1", "less than 1"),
-        ("my data.csv", "not a setting"),
-    ],
-)
-def test_a_wrong_setting_is_a_short_error(cli, tmp_path, recipe, override, message):
-    error = cli("run", recipe, override, status=2).err
-    assert message in error and error.count("\n") == 1
-    assert not list(tmp_path.iterdir())
-
-
 def test_an_unknown_recipe(cli):
     assert f"Did you mean {recipe_names()[0]}?" in cli("run", recipe_names()[0] + "s", status=2).err
-
-
-@each_recipe
-@pytest.mark.parametrize("text", ["2024_01", "1.10", "CO(GT)", "a=b, 'c' ~é", "${oc.env:HOME}", "null", "???"])
-def test_free_text_is_taken_as_typed_and_saved_so(recipe, text):
-    defaults = compose_settings(recipe, [])
-    name = next((f"data.{key}" for key in ("sheet", "hdu") if hasattr(defaults.data, key)), "model.name")
-    config = compose_settings(recipe, [f"{name}={text}", "train.lr=1e-05", "baseline.classical=false"])
-    assert attrgetter(name)(config) == text
-    assert from_yaml(recipe, to_yaml(config), []) == config
-
-
-@each_recipe
-def test_the_command_line_wins_over_a_preset(recipe):
-    config = compose_settings(recipe, ["train.epochs=7", "preset=smoke"])
-    assert (config.train.epochs, config.baseline.classical) == (7, False)
 
 
 @each_recipe

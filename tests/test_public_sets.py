@@ -8,8 +8,8 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 
-from trainbook.common import public_sets
-from trainbook.common.data.downloads import PublicSet
+from trainbook.catalog import find_recipe
+from trainbook.common.recipe import PublicSet
 
 from .crepe.conftest import labelled
 from .helpers import write_csv
@@ -45,9 +45,9 @@ def server(monkeypatch, tmp_path):
     sets = {
         "ag_news": PublicSet("Generated", address, {"train.csv": f"md5:{hashlib.md5(TABLE).hexdigest()}"}),
         "amazon_reviews": PublicSet("Generated", address, dict.fromkeys(REVIEWS), first_lines=40),
-        "fashion_mnist": PublicSet("Generated", address, {}),
     }
-    monkeypatch.setattr(public_sets, "SETS", sets)
+    for name, public in sets.items():
+        monkeypatch.setitem(find_recipe("crepe").public_sets, name, public)
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
     monkeypatch.setenv("no_proxy", "127.0.0.1")
     threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
@@ -102,3 +102,11 @@ def test_nothing_is_downloaded_for_a_local_path_or_the_wrong_recipe(cli, server,
     assert "mine.csv" in cli("check", "crepe", "--data", "ag_news").out
     assert "cannot train on" in cli("run", "crepe", "--data", "fashion_mnist", status=2).err
     assert not server.asked
+
+
+def test_a_download_deletes_no_file_of_the_users(cli, server):
+    notes = server.downloads / "ag_news/tmp_notes.md"
+    notes.parent.mkdir(parents=True)
+    notes.write_text("mine")
+    cli("check", "crepe", "--data", "ag_news")
+    assert notes.read_text() == "mine" and server.asked == ["train.csv"]

@@ -5,6 +5,7 @@ import pytest
 
 from trainbook.common.config.settings import Backend, Device
 from trainbook.common.errors import Failed
+from trainbook.common.runs import train as training
 from trainbook.common.training.backends import gpu_is_present
 from trainbook.smoke import job, suite
 from trainbook.smoke.suite import Outcome
@@ -37,11 +38,11 @@ def test_cuda_fails_without_a_gpu(cli, tmp_path):
 
 @pytest.mark.parametrize("recipe", ["linreg", "image_pair"])  # a Gluon loop, and a Module
 def test_training_that_stays_on_the_cpu_is_noticed(backend, recipe, tmp_path, monkeypatch):
-    def train_on_the_cpu(run, train=job.commands.train):
-        run.config.device = Device.cpu
-        train(run)
+    def train_on_the_cpu(asked, train=training.train):
+        asked.config.device = Device.cpu
+        train(asked)
 
-    monkeypatch.setattr(job.commands, "train", train_on_the_cpu)
+    monkeypatch.setattr(training, "train", train_on_the_cpu)
     with pytest.raises(Failed, match=r"weights on \['cpu'\], not cuda"):
         job.try_recipe(recipe, Backend(backend), Device.cuda, tmp_path)
 
@@ -63,3 +64,9 @@ def test_what_cannot_run_is_skipped_unless_it_is_named(cli, tmp_path, monkeypatc
     assert "no CUDA" in cli("smoke", "--device", "cuda", *arguments, status=status).out
     of_mxnet = {tag for (_, backend), tag in verdicts(tmp_path / "runs/smoke.xml").items() if backend == "mxnet"}
     assert of_mxnet == {"failure" if status else "skipped"}
+
+
+def test_a_file_that_is_no_report_is_not_replaced(cli, tmp_path):
+    (tmp_path / "pom.xml").write_text("<project/>")
+    assert "would be lost" in cli("smoke", "--junit", "pom.xml", status=2).err
+    assert (tmp_path / "pom.xml").read_text() == "<project/>"

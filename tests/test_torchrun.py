@@ -9,11 +9,10 @@ import pytest
 from safetensors.numpy import load_file
 
 from trainbook.common.paths import ROOT
-from trainbook.common.training.run import Run
 
 from .astro_npy.conftest import folders  # noqa: F401 (a fixture)
 from .crepe.conftest import TINY, labelled
-from .helpers import chances, column, read_csv, read_json, write_csv
+from .helpers import chances, column, read_csv, read_json, stop_after_first_epoch, write_csv
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="names Linux's loopback interface")
 EXACT = ["backend=torch", "precision=fp32", "device=cpu"]
@@ -51,11 +50,7 @@ def test_two_processes_take_the_steps_of_one_with_a_doubled_batch_and_resume(cli
     assert printed.count("Run folder:") == printed.count("epoch 1/3") == 1
     assert_same_training(tmp_path / "shared", tmp_path / "alone")
 
-    def stop_after_saving(*arguments, end_epoch=Run.end_epoch):
-        end_epoch(*arguments)
-        raise KeyboardInterrupt
-
-    monkeypatch.setattr(Run, "end_epoch", stop_after_saving)
+    stop_after_first_epoch(monkeypatch)
     cli(*command, "--out", "stopped", "train.batch_size=16", status=130)
     assert "after epoch 1" in torchrun("resume", tmp_path / "stopped")
     assert_same_training(tmp_path / "stopped", tmp_path / "alone")

@@ -5,7 +5,7 @@ import tempfile
 from pathlib import Path
 from statistics import mean
 
-from trainbook.common.training.backends import support
+from trainbook.common.training.backends import framework
 
 from ..helpers import read_csv
 from . import generated
@@ -43,7 +43,7 @@ def section(bench):
 
 def paper_speeds(news):
     """The last epoch of real runs, with the yardstick measured before and after."""
-    ways = [("mxnet", "fp32"), ("torch", "fp32"), *[("torch", "bf16")] * support("torch").has_bf16("cpu")]
+    ways = [("mxnet", "fp32"), ("torch", "fp32"), *[("torch", "bf16")] * framework("torch").has_bf16("cpu")]
     with tempfile.TemporaryDirectory() as folder:
         bench, rates = Bench(Path(folder), Path(folder), 1), {}
         files = {"Full length, generated": (generated.full_length_texts(bench.data / "full.csv", 512), 2)}

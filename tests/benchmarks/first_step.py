@@ -2,16 +2,16 @@
 
 import os
 
-import trainbook
+from trainbook.cli import main
 from trainbook.common.training.run import Run
 
 
-def one_step(run, loader, steps=Run.steps):
-    yield next(steps(run, loader))
+def one_step(run, loader, total, track=Run.track):
+    yield next(track(run, loader, total))
     os._exit(0)
 
 
 if __name__ == "__main__":
-    Run.steps = one_step
-    trainbook.main()
+    Run.track = one_step
+    main()
     raise SystemExit("No step was taken.")

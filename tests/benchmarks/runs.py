@@ -11,7 +11,7 @@ import time
 from dataclasses import dataclass
 from pathlib import Path
 
-from trainbook.catalog import PROGRAM, ROOT
+from trainbook.common.paths import ROOT
 
 
 def timed(*command, cache=None):
@@ -61,7 +61,18 @@ class Bench:
             print(f"Running {recipe}: {name}", file=sys.stderr)
             shutil.rmtree(folder, ignore_errors=True)
             with tempfile.TemporaryDirectory() as cache:
-                command = [sys.executable, PROGRAM, "run", recipe, "--data", data, "--out", folder, "device=cpu"]
+                command = [
+                    sys.executable,
+                    "-m",
+                    "trainbook",
+                    "run",
+                    recipe,
+                    "--data",
+                    data,
+                    "--out",
+                    folder,
+                    "device=cpu",
+                ]
                 record.write_text(json.dumps(timed(*command, *settings, cache=cache)))
         return json.loads(record.read_text()) | json.loads((folder / "metrics.json").read_text()) | {"folder": folder}
 

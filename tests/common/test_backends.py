@@ -1,12 +1,8 @@
 import pytest
 
-from trainbook.catalog import recipe_names
-from trainbook.common.backends import choose as choosing
 from trainbook.common.config.settings import Backend, Device, Settings
 from trainbook.common.errors import UserError
-from trainbook.common.paths import ROOT
-
-TWINNED = next(name for name in recipe_names() if len(list((ROOT / "recipes" / name).glob("train_*.py"))) == 2)
+from trainbook.common.training import backends as choosing
 
 
 @pytest.fixture
@@ -15,7 +11,7 @@ def choose(monkeypatch):
         monkeypatch.setattr(choosing, "gpu_is_present", lambda: gpu)
         monkeypatch.setattr(choosing, "why_unusable", lambda b, d: "" if f"{b}/{d}" in working else f"no {b}/{d}")
         config = Settings(backend=Backend(backend), device=Device(device))
-        choosing.choose(TWINNED, config)
+        choosing.choose_backend([Backend.mxnet, Backend.torch], config)
         return f"{config.backend}/{config.device}"
 
     return on_a_machine
@@ -43,5 +39,5 @@ def test_an_mxnet_without_its_system_libraries_is_explained(monkeypatch):
         raise OSError("libgomp.so.1: cannot open shared object file")
 
     monkeypatch.setattr(choosing, "find_spec", lambda _: True)
-    monkeypatch.setattr(choosing, "support", fail)
+    monkeypatch.setattr(choosing, "framework", fail)
     assert "libquadmath" in choosing.why_unusable(Backend.mxnet, Device.cpu)

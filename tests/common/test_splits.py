@@ -5,9 +5,9 @@ from hypothesis import strategies as st
 
 from trainbook.common.data.labels import NO_LABEL, number_classes
 from trainbook.common.data.settings import DataSettings, OnBad
-from trainbook.common.data.splits import split_by_class
+from trainbook.common.data.splits import split_by_class, split_groups
 from trainbook.common.errors import UserError
-from trainbook.common.training.batches import batches, shard
+from trainbook.common.training.batches import BatchSampler
 
 
 def split(keys, labels, sides=None, seed=0, **options):
@@ -89,16 +89,57 @@ def test_a_single_class():
         split([1, 2, 3], [1, 1, NO_LABEL])
 
 
+@settings(max_examples=200, deadline=None, derandomize=True)
+@given(
+    st.lists(st.tuples(st.integers(0, 30), st.integers(0, 2), st.sampled_from([0] * 6 + [2])), min_size=4),
+    st.booleans(),
+)
+def test_no_group_of_near_copies_is_on_two_sides(rows, has_classes):
+    copies, labels, sides = map(np.array, zip(*rows, strict=True))
+    try:
+        if has_classes:
+            found = split_by_class(np.arange(len(rows)), labels, list("abc"), sides, {}, DataSettings(), 0, copies)
+        else:
+            found = split_groups([copies], sides, {}, DataSettings(), 0)
+    except UserError:
+        assume(False)
+    groups = [set(copies[part]) for part in (found.train, found.validation, found.test)]
+    assert sum(map(len, groups)) == len(set.union(*groups)) and sum(found.counts().values()) == len(rows)
+
+
+def test_fractions_count_rows_and_not_groups():
+    copies = np.concatenate([np.arange(600) // 30, np.arange(600, 1000)])
+    found = split_by_class(np.arange(1000), copies % 2, list("ab"), np.zeros(1000), {}, DataSettings(), 0, copies)
+    assert len(found.test) == pytest.approx(200, abs=20) and found.copies == 600
+
+
+def test_a_class_that_is_one_scene_is_still_tested_and_the_run_says_why():
+    labels = np.arange(200) % 2
+    copies = np.where(labels, 1, np.arange(200))
+    found = split_by_class(np.arange(200), labels, list("ab"), np.zeros(200), {}, DataSettings(), 0, copies)
+    assert np.bincount(labels[found.test]).tolist() == [20, 20] and "on every side: b." in found.remarks()[0]
+
+
 @settings(deadline=None, derandomize=True)
-@given(st.integers(1, 200), st.integers(1, 50), st.integers(1, 4), st.booleans())
-def test_batches_neither_pad_nor_drop(count, size, world, by_length):
+@given(st.integers(1, 200), st.integers(1, 50), st.booleans())
+def test_batches_neither_pad_nor_drop(count, size, by_length):
     rows = np.arange(count) * 2
-    whole = batches(rows, size, 0, 0, np.arange(2 * count) % 17 if by_length else None)
-    parts = [shard(batch, rank, world) for batch in whole for rank in range(world)]
-    assert sorted(np.concatenate(parts)) == rows.tolist()
-    assert size >= max(map(len, whole)) <= min(map(len, whole)) + 1
+    sampler = BatchSampler(rows, size, np.arange(2 * count) % 17 if by_length else None)
+    batches = [plan.rows for plan in sampler]
+    assert sorted(np.concatenate(batches)) == rows.tolist() and len(batches) == len(sampler)
+    assert size >= max(map(len, batches)) <= min(map(len, batches)) + 1
 
 
-def test_batches_depend_on_the_seed_and_the_epoch_alone():
-    orders = [np.concatenate(batches(np.arange(50), 8, *key)).tolist() for key in [(0, 0), (0, 0), (0, 1), (1, 0)]]
-    assert orders[0] == orders[1] and orders[0] not in orders[2:]
+def test_long_texts_get_smaller_batches():
+    lengths = np.random.default_rng(0).lognormal(7, 1.5, 2000).clip(1, 100_000).astype(int)
+    batches = [plan.rows for plan in BatchSampler(np.arange(2000), 64, lengths)]
+    assert max(len(rows) * lengths[rows].max() for rows in batches) < 1.3 * 64 * 2048
+    assert max(map(len, batches)) == 63 and sorted(np.concatenate(batches)) == list(range(2000))
+
+
+def test_batches_follow_from_numpys_seed():
+    sampler, orders = BatchSampler(np.arange(50), 8), []
+    for seed in (0, 0, 1):
+        np.random.seed(seed)
+        orders.append([(plan.rows.tolist(), plan.seed) for plan in sampler])
+    assert orders[0] == orders[1] != orders[2]

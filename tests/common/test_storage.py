@@ -5,10 +5,10 @@ import numpy as np
 import pytest
 
 from trainbook.common.data.cache import cached
-from trainbook.common.data.files import replacing
-from trainbook.common.data.text.ragged import Ragged, RaggedWriter
+from trainbook.common.data.files import entries, replacing
+from trainbook.common.data.text.stored import StoredTexts, TextWriter
 from trainbook.common.errors import UserError
-from trainbook.common.run import folder as folders
+from trainbook.common.runs import folder as folders
 from trainbook.common.runs.csv_out import inert
 from trainbook.common.training.checkpoint import load_arrays, save_arrays
 
@@ -39,8 +39,9 @@ def test_the_cache_notices_edited_code(entry, tmp_path):
     assert entry() != before
 
 
-def test_a_damaged_entry_is_built_again(entry):
-    (entry() / "value").write_text("cut")
+@pytest.mark.parametrize("damaged", ["cut", "wh\0le"])
+def test_a_damaged_entry_is_built_again(entry, damaged):
+    (entry() / "value").write_text(damaged)
     assert (entry() / "value").read_text() == "whole"
 
 
@@ -51,13 +52,31 @@ def test_an_entry_long_unused_is_dropped(entry):
     assert recent.exists() and not old.exists()
 
 
-def test_ragged_rows_reach_a_worker_without_a_copy(tmp_path):
-    with RaggedWriter(tmp_path / "rows") as writer:
-        for length in (3, 0, 50_000):
-            writer.append(np.arange(length, dtype=np.uint16).tobytes())
-    sent = pickle.dumps(Ragged(tmp_path / "rows", np.uint16))
-    rows = pickle.loads(sent)  # noqa: S301
-    assert len(sent) < 1000 and rows.lengths.tolist() == [3, 0, 50_000] and rows[2][-1] == 49_999
+def test_stored_texts_reach_a_worker_without_a_copy(tmp_path):
+    texts = ["abc", "", "é" * 50_000]
+    with TextWriter(tmp_path / "rows") as writer:
+        for text in texts:
+            writer.append(text)
+    sent = pickle.dumps(StoredTexts(tmp_path / "rows"))
+    assert len(sent) < 1000 and list(pickle.loads(sent)) == texts  # noqa: S301
+
+
+def test_two_writers_of_one_path_do_not_mix(tmp_path):
+    with replacing(tmp_path / "file") as slow:
+        slow.write("slow")
+        with replacing(tmp_path / "file") as quick:
+            quick.write("quick and longer")
+        assert (tmp_path / "file").read_text() == "quick and longer"
+    assert [path.read_text() for path in tmp_path.iterdir()] == ["slow"]
+
+
+def test_folders_of_runs_are_not_data(tmp_path):
+    for name in ("cat/1.png", "runs/a/noon/run.json", "runs/a/noon/model.json", "runs/smoke.xml", "mine/run.json"):
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).touch()
+    assert [path.name for path in entries(tmp_path)] == ["cat", "mine"]
+    (tmp_path / "mine/model.json").touch()
+    assert [path.name for path in entries(tmp_path)] == ["cat"]
 
 
 def test_a_failed_write_leaves_the_old_file(tmp_path):
@@ -77,14 +96,17 @@ def test_a_transposed_array_is_saved_as_it_reads(tmp_path):
 def test_runs_of_one_second_get_their_own_folders(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(folders.time, "strftime", lambda _: "noon")
-    made = [folders.create_folder("r", None, {"run.json": str(number)}) for number in range(3)]
+    made = [
+        folders.create_folder("r", None, lambda path, n=number: (path / "run.json").write_text(str(n)))
+        for number in range(3)
+    ]
     assert [(path.name, (path / "run.json").read_text()) for path in made] == [
         ("noon", "0"),
         ("noon_2", "1"),
         ("noon_3", "2"),
     ]
     with pytest.raises(UserError, match="already holds something"):
-        folders.create_folder("r", made[0], {"run.json": ""})
+        folders.create_folder("r", made[0], print)
 
 
 @pytest.mark.parametrize("text", ["=1+1", "+cmd", "-2+3", "@SUM(A1)", "\tx", " =1"])

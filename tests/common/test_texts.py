@@ -1,6 +1,6 @@
 import gzip
 import json
-from pathlib import Path
+from functools import partial
 
 import pandas as pd
 import pytest
@@ -27,15 +27,15 @@ def join(parts):
 
 
 def read(data, test_data=None, **settings):
-    return read_corpus(data, test_data, TextSettings(**settings), join, Path(__file__).parent)
+    return read_corpus(data, test_data, TextSettings(**settings), partial(join))
 
 
 def pairs(corpus):
-    return [(corpus.texts.text(row), corpus.spellings[corpus.spelled[row]]) for row in range(len(corpus.texts))]
+    return [(text, corpus.targets[row]) for row, text in enumerate(corpus.inputs)]
 
 
 def inputs(corpus):
-    return [corpus.inputs.text(row) for row in range(len(corpus.inputs))]
+    return list(corpus.names)
 
 
 @pytest.mark.parametrize(
@@ -141,7 +141,7 @@ def test_a_changed_file_is_read_again(tmp_path):
     path = write_csv(tmp_path / "a.csv", ROWS)
     before = read(path)
     path.write_bytes(path.read_bytes().replace(b"Rain", b"Hail"))
-    assert read(path).texts.text(0).startswith("Hail") and read(path).fingerprint != before.fingerprint
+    assert read(path).inputs[0].startswith("Hail") and read(path).fingerprint != before.fingerprint
 
 
 AG_NEWS = TextLayout(["2", "3"], False, 3)
@@ -216,7 +216,7 @@ def test_file_names_are_not_classes_beside_a_likely_label(tmp_path):
         write_csv(tmp_path / f"{month}.csv", [("text", "team"), *JOINED])
     with pytest.raises(UserError, match="data.label=filename or data.label=COLUMN"):
         read(tmp_path)
-    assert read(tmp_path, label="filename").spellings == ["feb", "jan"]
+    assert read(tmp_path, label="filename").targets.spellings == ["feb", "jan"]
 
 
 def test_sides_are_known_by_a_word_but_a_class_may_be_called_train(tmp_path):
@@ -230,4 +230,4 @@ def test_sides_are_known_by_a_word_but_a_class_may_be_called_train(tmp_path):
 
 def test_the_body_is_the_longest_column_in_any_order(tmp_path):
     path = write_csv(tmp_path / "a.csv", [("a", "b", "label"), ("same long body", "x", 1), ("same long body", "y", 2)])
-    assert len(set(read(path, text="a,b").body_keys)) == len(set(read(path, text="b,a").body_keys)) == 1
+    assert len(set(read(path, text="a,b").copies)) == len(set(read(path, text="b,a").copies)) == 1

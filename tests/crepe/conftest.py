@@ -4,9 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from trainbook.common.config.compose import compose_settings
-
-from ..helpers import write_csv
+from ..helpers import load_data, write_csv
 
 RECIPE = Path(__file__).parent.name
 SMALL = ["device=cpu", "precision=fp32", "model.filters=32", "train.epochs=2", "baseline.classical=false"]
@@ -30,8 +28,7 @@ def labelled(count=150, words=WORDS, filler="abcdefghij", space=" "):
 
 
 def load(path, *overrides):
-    config = compose_settings(RECIPE, list(overrides))
-    return config, module("dataset").load(config, module("dataset").read_corpus(config, path, None))
+    return load_data(RECIPE, path, *overrides)
 
 
 @pytest.fixture

@@ -14,10 +14,10 @@ def test_onnx_and_its_description_give_what_predict_does(backend, network, cli, 
     texts = [*(text for text, _ in labelled(9)), " A  MANGO \u2603 e\u0301", "drill " * 300]
     predicted = parse_csv(cli("predict", run, write_csv(tmp_path / "new.csv", [["text"], *zip(texts)])).out)
 
-    rows = np.full((len(texts), described["length"]), described["padding"])
+    rows = np.full((len(texts), min(described["length"], 2000)), described["padding"])
     for row, text in zip(rows, texts, strict=True):
         kept = unicodedata.normalize("NFC", " ".join(text.split()).lower())[: described["length"]]
         row[: len(kept)] = [described["codes"].get(character, described["unknown"]) for character in reversed(kept)]
     assert [f"p_{name}" for name in described["classes"]] == list(predicted[0])[2:]
     np.testing.assert_allclose(answer(rows), chances(predicted), atol=1e-5)
-    np.testing.assert_allclose(answer(rows[:1]), chances(predicted)[:1], atol=1e-5)
+    np.testing.assert_allclose(answer(rows[:1, : len(texts[0])]), chances(predicted)[:1], atol=1e-5)

@@ -5,8 +5,7 @@ import pytest
 import torch
 import torch.nn.functional as F
 
-from trainbook.common.backends import torch_support
-from trainbook.common.training.backends import support
+from trainbook.common.training.backends import framework
 
 from ..helpers import chances, parse_csv, read_csv, write_csv
 from .conftest import TINY, TINY_PAPER, labelled, load, module
@@ -15,8 +14,8 @@ both_networks = pytest.mark.parametrize("network", [TINY, TINY_PAPER], ids=["com
 
 
 def test_the_papers_network_has_its_published_size(backend, table):
-    spec = replace(load(table, "preset=paper")[1].spec, classes=list("abcd"))
-    weights = support(backend).get_weights(module(f"train_{backend}").build(spec, "cpu"))
+    spec = load(table, "preset=paper").spec
+    weights = framework(backend).get_weights(module(f"model_{backend}").build(spec, 4))
     assert len(set(spec.characters)) == 69
     assert sum(array.size for array in weights.values()) == 11_337_988
 
@@ -40,7 +39,7 @@ def plain_compact(codes, weights, spec):
     """One text, with no padding to mask."""
     x = F.conv1d(weights["embed.weight"][codes].T, weights["conv.weight"], padding=spec.kernel - 1)
     x = F.layer_norm(x.relu().max(dim=1).values, [spec.filters], weights["norm.weight"], weights["norm.bias"])
-    padded, factors = [0] * 5 + codes.tolist() + [0] * 5, [whole for whole, _ in spec.hash_factors]
+    padded, factors = [0] * 5 + codes.tolist() + [0] * 5, [whole for whole, _ in module("layers").hash_factors(spec)]
     runs = [padded[start : start + width] for start in range(len(codes) + 5) for width in (4, 6)]
     buckets = [sum(map(int.__mul__, run, factors)) % spec.buckets for run in runs]
     votes = weights["votes.weight"][[bucket for bucket in buckets if bucket]].sum(0)
@@ -63,28 +62,28 @@ def plain_paper(codes, weights, spec):
     [(TINY, plain_compact, 40), *[(TINY_PAPER, plain_paper, longest) for longest in (1, 48, 160, 272, 304, 310)]],
 )
 def test_the_short_cuts_give_the_plain_network_and_its_gradients(backend, table, network, plain, longest):
-    spec = replace(load(table, *network, "text.length=310")[1].spec, dropout=0.0)
+    spec = replace(load(table, *network, "text.length=310").spec, dropout=0.0)
     rng = np.random.default_rng(0)
     texts = [rng.integers(1, spec.codes, length) for length in (1, longest // 4 + 1, longest)]
-    net = module(f"train_{backend}").build(spec, "cpu")
+    net = module(f"model_{backend}").build(spec, 3)
     # With biases, the padding is not zero in later layers.
     arrays = {
         name: rng.normal(0, 0.05, array.shape).astype(np.float32) + (name == "norm.weight")
-        for name, array in support(backend).get_weights(net).items()
+        for name, array in framework(backend).get_weights(net).items()
     }
-    support(backend).set_weights(net, arrays)
+    framework(backend).set_weights(net, arrays)
     weights = {name: torch.tensor(array, requires_grad=True) for name, array in arrays.items()}
 
     expected = torch.stack([plain(codes, weights, spec) for codes in texts])
     expected.square().sum().backward()
 
-    batch = module("alphabet").pad(texts, spec.length)
+    batch = spec.encode(["".join(f"?\u2603{spec.characters}"[code] for code in codes[::-1]) for codes in texts])
     if backend == "torch":
         logits = net(torch.tensor(batch))
         logits.square().sum().backward()
         logits, gradients = logits.detach().numpy(), {name: p.grad.numpy() for name, p in net.named_parameters()}
     else:
-        gluon = support(backend)
+        gluon = framework(backend)
         with gluon.autograd.record():
             logits = net(gluon.to_device(batch, gluon.context("cpu")))
             logits.square().sum().backward()
@@ -110,16 +109,16 @@ def test_either_backend_predicts_from_the_others_run(mx, backend, network, cli, 
 
 
 def test_the_two_loops_take_the_same_steps(mx, train, table, monkeypatch):
-    start = torch_support.get_weights(module("train_torch").build(load(table, *TINY)[1].spec, "cpu"))
+    start = framework("torch").get_weights(module("model_torch").build(load(table, *TINY).spec, 3))
     losses = []
     for backend in ("mxnet", "torch"):
 
-        def build(spec, device, backend=backend, original=module(f"train_{backend}").build):  # noqa: B008
-            net = original(spec, device)
-            support(backend).set_weights(net, start)
+        def build(spec, outputs, backend=backend, original=module(f"model_{backend}").build):  # noqa: B008
+            net = original(spec, outputs)
+            framework(backend).set_weights(net, start)
             return net
 
-        monkeypatch.setattr(module(f"train_{backend}"), "build", build)
+        monkeypatch.setattr(module(f"model_{backend}"), "build", build)
         history = read_csv(
             train(table, f"backend={backend}", "model.dropout=0", "train.weight_decay=10", out=backend) / "history.csv"
         )
@@ -143,14 +142,23 @@ def test_loader_workers_change_nothing(backend, train, tmp_path):
     assert (runs[0] / "model.safetensors").read_bytes() == (runs[1] / "model.safetensors").read_bytes()
 
 
-def test_crops_are_fresh_stretches_and_leave_short_texts_whole(tmp_path):
-    rows = [(text * (20 if label == "pet" else 1), label) for text, label in labelled()]
-    config, data = load(write_csv(tmp_path / "a.csv", [("text", "label"), *rows]))
-    epochs = [module("dataset").Examples(data, config, epoch) for epoch in range(4)]
-    for row, (text, label) in enumerate(rows):
-        crops = {epoch[row][0].tobytes() for epoch in epochs}
-        assert all(crop in data.codes[row].tobytes() for crop in crops)
-        assert {len(crop) for crop in crops} == {
-            int(min(len(text), 1014) * config.train.crop) if label == "pet" else len(text)
-        }
-        assert (len(crops) > 1) == (label == "pet")
+def test_crops_are_fresh_stretches_and_leave_short_texts_whole():
+    crop, rng, text = module("data").crop, np.random.default_rng(0), "".join(map(chr, range(500, 1500)))
+    crops = {crop(text, rng, 0.6, 500) for _ in range(3000)}
+    assert crops == {text[start : start + 300] for start in range(201)}
+    assert crop(text[:64], rng, 0.6, 500) == text[:64]
+
+
+@pytest.mark.parametrize("options", [{}, {"bias": True}, {"dilation": 2}, {"stride": 2}, {"padding": 1}])
+def test_the_fast_form_is_the_plain_convolution_even_if_that_is_edited(options):
+    torch.manual_seed(0)
+    conv, embeddings = torch.nn.Conv1d(5, 7, 3, **{"bias": False} | options), torch.randn(11, 5, requires_grad=True)
+    codes = torch.randint(11, (4, 20))
+    plain, fast = (
+        conv(embeddings[codes].transpose(1, 2)).amax(2),
+        module("fast_torch").best_match_by_lookup(codes, embeddings, conv),
+    )
+    torch.testing.assert_close(fast, plain)
+    torch.testing.assert_close(
+        *(torch.autograd.grad(each.square().sum(), [conv.weight, embeddings]) for each in (fast, plain))
+    )

@@ -30,12 +30,15 @@ def test_a_string_reaches_the_batch(mx, train, table):
 
 
 def test_the_lower_cased_reversed_text_is_not_used(tmp_path):
-    characters, text = module("alphabet").PAPER_CHARACTERS, "GREAT Book"
+    characters, text = module("data").PAPER_CHARACTERS, "GREAT Book"
     intended = text.lower()[::-1]
     assert "".join(letter for letter in text if letter in characters) == "ook"
 
-    _, data = load(write_csv(tmp_path / "a.csv", [(text, "pet"), *labelled()]), "text.alphabet=paper")
-    assert "".join(("? " + characters)[code] for code in data.codes[0]) == intended
+    data = load(write_csv(tmp_path / "a.csv", [(text, "pet"), *labelled()]), "text.alphabet=paper")
+    assert (
+        "".join(("? " + characters)[code] for code in data.spec.encode([data.rows.inputs[0]])[0, : len(text)])
+        == intended
+    )
 
 
 def test_rollover_on_the_test_loader(mx, train, table):
@@ -52,8 +55,8 @@ def test_a_review_lacks_a_field(tmp_path):
     frame = pd.DataFrame(reviews)
     assert (frame.summary + " | " + frame.reviewText).isna().all()
 
-    _, data = load(write_reviews(tmp_path, reviews))
-    assert [data.corpus.texts.text(row) for row in (0, 1)] == ["only head", "only body"]
+    data = load(write_reviews(tmp_path, reviews))
+    assert [data.rows.inputs[row] for row in (0, 1)] == ["only head", "only body"]
     assert data.split.skipped == {2: "empty text"}
 
 
@@ -93,6 +96,6 @@ def test_duplicates_on_both_sides(tmp_path):
 
     assert memory_score(*train_test_split(np.arange(len(rows)), random_state=0)) > 0.95
 
-    split = load(write_csv(tmp_path / "a.csv", rows))[1].split
+    split = load(write_csv(tmp_path / "a.csv", rows)).split
     assert not {rows[row][0] for row in split.train} & {rows[row][0] for row in split.test}
     assert memory_score(split.train, split.test) < 0.75

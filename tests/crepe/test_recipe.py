@@ -3,15 +3,15 @@ import shlex
 import shutil
 import subprocess
 import sys
+from dataclasses import replace
 
 import numpy as np
 import pytest
 import yaml
 from sklearn.metrics import accuracy_score, f1_score
 
-from trainbook.catalog import write_sample
+from trainbook.catalog import find_recipe, write_sample
 from trainbook.common.paths import ROOT
-from trainbook.common.training.checkpoint import load_arrays, save_arrays
 
 from ..conftest import require_backend
 from ..helpers import chances, parse_csv, read_csv, read_json, write_csv
@@ -29,7 +29,7 @@ def test_the_sample_is_learned_and_the_folder_keeps_its_contract(backend, cli, t
     assert metrics["test"] == pytest.approx(
         {"accuracy": accuracy_score(truth, guess), "macro_f1": f1_score(truth, guess, average="macro")}
     )
-    assert [metrics[key] for key in ("format", "recipe", "backend", "device")] == [1, RECIPE, backend, "cpu"]
+    assert [metrics[key] for key in ("format", "recipe", "backend", "device")] == [2, RECIPE, backend, "cpu"]
     assert sum(metrics["rows"].values()) == 2400
     assert metrics["rows"]["test"] == len({row["input"] for row in rows}) == len(rows)
     assert metrics["rows"]["skipped"] == len(read_csv(run / "skipped.csv"))
@@ -83,16 +83,16 @@ def test_chinese_is_learned_and_gets_a_character_baseline(train, tmp_path):
 def test_the_alphabet_comes_from_the_training_rows_alone(tmp_path):
     write_csv(tmp_path / "train.csv", labelled())
     write_csv(tmp_path / "test.csv", [("ЖЖЖ apple", "fruit"), ("ЖЖЖ mango", "fruit")])
-    assert "ж" not in load(tmp_path)[1].spec.characters
+    assert "ж" not in load(tmp_path).spec.characters
 
 
 def test_a_body_under_two_titles_stays_on_one_side_unless_it_is_boilerplate(tmp_path):
     rows = [(label, title, text) for text, label in labelled() for title in ("One", "Two")]
-    split = load(write_csv(tmp_path / "a.csv", [("label", "title", "body"), *rows]))[1].split
+    split = load(write_csv(tmp_path / "a.csv", [("label", "title", "body"), *rows])).split
     assert len(split.test) == 60 and not {rows[row][2] for row in split.train} & {rows[row][2] for row in split.test}
 
     rows = [(label, text, "sent from my phone") for text, label in labelled()]
-    assert len(load(write_csv(tmp_path / "b.csv", [("label", "title", "body"), *rows]))[1].split.test) == 30
+    assert len(load(write_csv(tmp_path / "b.csv", [("label", "title", "body"), *rows])).split.test) == 30
 
 
 def test_awkward_rows_are_all_accounted_for(train, tmp_path):
@@ -188,31 +188,64 @@ def test_predict_keeps_a_row_for_each_input_and_loses_no_file(cli, train, table,
 @pytest.mark.parametrize(
     "edit",
     [
-        lambda prepare, self, parts: prepare(self, parts[::-1]),
-        lambda prepare, self, parts: prepare(type(self)(self.length, False), parts),
-        lambda prepare, self, parts: prepare(self, parts)[::-1],
+        lambda clean, parts, lowercase: clean(parts[::-1], lowercase),
+        lambda clean, parts, lowercase: clean(parts, False),
+        lambda clean, parts, lowercase: clean(parts, lowercase)[::-1],
     ],
     ids=["order", "case", "direction"],
 )
 def test_predict_refuses_edited_preprocessing(cli, train, table, monkeypatch, edit):
-    run, preparer = train(table), module("alphabet").Preparer
-    original = preparer.__call__
-    monkeypatch.setattr(preparer, "__call__", lambda self, parts: edit(original, self, parts))
+    run, original = train(table), module("data").clean
+    monkeypatch.setattr(module("data"), "clean", lambda parts, lowercase: edit(original, parts, lowercase))
     assert "no longer gives the answer" in cli("predict", run, table, status=2).err
 
 
-def test_predict_refuses_weights_that_do_not_fit(backend, cli, train, table):
-    path = train(table) / "model.safetensors"
-    weights, _ = load_arrays(path)
-    save_arrays(path, weights | {"conv.weight": weights["conv.weight"][:5]})
-    assert "conv.weight" in cli("predict", path.parent, table, f"backend={backend}", status=2).err
-    path.write_bytes(b"cut")
-    assert "damaged" in cli("predict", path.parent, table, status=2).err
+def test_predict_refuses_weights_that_do_not_fit(backend, cli, train, table, monkeypatch):
+    run, model = train(table), module(f"model_{backend}")
+    build = model.build
+    monkeypatch.setattr(model, "build", lambda spec, outputs: build(replace(spec, filters=5), outputs))
+    assert "conv.weight" in cli("predict", run, table, f"backend={backend}", status=2).err
+    (run / "model.safetensors").write_bytes(b"cut")
+    assert "damaged" in cli("predict", run, table, status=2).err
+
+
+def test_a_signal_late_in_a_long_text_is_read(backend, cli, train, tmp_path):
+    rng = np.random.default_rng(0)
+    rows = [("".join(rng.choice(list("abcdefghij "), 1500)) + f" {text}" * 8, label) for text, label in labelled(90)]
+    path = write_csv(tmp_path / "long.csv", [("text", "label"), *rows])
+    settings = [f"backend={backend}", "baseline.classical=true", "train.epochs=10", "train.batch_size=8"]
+    whole = read_json(train(path, *settings, "train.crop=1") / "metrics.json")
+    assert whole["test"]["accuracy"] > 0.9 and "are cut" not in train.out
+
+    cut = read_json(train(path, *settings, "text.length=200", out="cut") / "metrics.json")
+    assert cut["test"]["accuracy"] < 0.7 and cut["baselines"]["classical"]["accuracy"] > 0.9
+    assert "90 texts (100%) are cut at text.length=200" in train.out
+    assert "90 texts were cut" in cli("predict", "cut", path).err
+
+
+def test_texts_that_differ_only_after_the_cut_are_no_repeats(tmp_path):
+    rows = [("a shared notice " * 20 + text, label) for text, label in labelled()]
+    assert not load(write_csv(tmp_path / "a.csv", [("text", "label"), *rows]), "text.length=100").split.skipped
+
+
+def test_no_setting_of_the_model_redraws_the_split(table):
+    settings = [[], ["text.length=9"], ["text.lowercase=false"], ["preset=paper"], ["seed=1"]]
+    *same, other = (
+        [split.validation.tolist(), split.test.tolist()] for split in (load(table, *each).split for each in settings)
+    )
+    assert same == [same[0]] * 4 and other != same[0]
+
+
+def test_a_test_set_whose_labels_are_withheld(cli, table, tmp_path):
+    hidden = write_csv(tmp_path / "hidden.csv", [("text", "label"), ("an apple", -1), ("a drill", -1)])
+    for settings in ([], ["data.on_bad=skip"]):
+        error = cli("check", RECIPE, "--data", table, "--test-data", hidden, *settings, status=2).err
+        assert "no real labels" in error and "predict" in error
 
 
 def test_minimal_learns_on_its_own(tmp_path):
     require_backend("mxnet")
     shutil.copy(ROOT / "recipes" / RECIPE / "minimal.py", tmp_path)
-    command = [sys.executable, "-I", "minimal.py", write_sample(RECIPE, tmp_path), "3"]
+    command = [sys.executable, "-I", "minimal.py", write_sample(find_recipe(RECIPE), tmp_path), "3"]
     printed = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=True).stdout
     assert float(re.search(r"test accuracy (\S+)", printed)[1]) > 0.7

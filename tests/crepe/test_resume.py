@@ -7,7 +7,7 @@ import subprocess
 
 import pytest
 
-from trainbook.common.training.run import Run
+from trainbook.common.training.run import Epoch
 
 from ..helpers import TRAINBOOK, kill_while_saving, results, snapshot, write_csv
 from .conftest import RECIPE, TINY, labelled
@@ -74,7 +74,7 @@ def test_resume_refuses_changed_data_and_changed_settings(cli, table, tmp_path, 
         raise KeyboardInterrupt
 
     with monkeypatch.context() as patch:
-        patch.setattr(Run, "end_epoch", interrupt)
+        patch.setattr(Epoch, "finish", interrupt)
         cli("run", RECIPE, "--data", table.name, "--out", "r", *TINY, status=130)
     original = table.read_bytes()
     table.write_bytes(original.replace(b"apple", b"appel", 1))
