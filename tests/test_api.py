@@ -50,14 +50,14 @@ def test_a_frame_trains_as_its_file_does_in_the_same_process(model, frame, tmp_p
     assert again.metrics == read_json(tmp_path / "run/metrics.json") and again.metrics["test"]["accuracy"] > 0.9
 
 
-def test_every_form_of_input_gives_what_the_command_does(cli, model, frame, tmp_path, capsys):
+def test_every_form_of_input_gives_what_the_command_does(cli, model, frame, tmp_path, capfd):
     frame.to_csv(tmp_path / "new.csv", index=False)
     expected, loaded = chances(parse_csv(cli("predict", model.folder, "new.csv").out)), trainbook.load(model.folder)
     for source in (frame, frame.text, list(frame.text), frame.text.to_numpy(), "new.csv", tmp_path / "new.csv"):
         found = loaded.predict(source)
         np.testing.assert_allclose(found[["p_007", "p_=1+1", "p_NA"]], expected, atol=1e-6)
         assert (found.prediction == frame.label).mean() > 0.9
-    assert capsys.readouterr() == ("", "")
+    assert capfd.readouterr() == ("", "")
 
 
 def test_rows_keep_their_index_even_if_they_are_empty(model):
