@@ -76,6 +76,8 @@ def _try_network(job: Job, data: Data, backend_was_named: bool) -> None:
     untrained = TrainedModel(job.recipe, data.spec, data.task, {}, data.config)
     untrained.predictor.outputs([data.rows.inputs[data.split.train[0]]])
     require_matching_twin(untrained, backend_was_named)
+    if not job.resumed and (check := job.recipe.backends[data.config.backend]().check):
+        check(untrained.network, data)
 
 
 def _fit(job: Job, data: Data, stage: str = "") -> tuple[Run, Weights]:
