@@ -1,4 +1,4 @@
-"""Generated radio cutouts, with the errors of real ones: big-endian, in tiny units, ragged, and with NaNs."""
+"""Generated radio cutouts, with the flaws of real ones: big-endian, in tiny units, ragged, and with NaNs."""
 
 from pathlib import Path
 

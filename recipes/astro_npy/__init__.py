@@ -1,4 +1,32 @@
 """A CNN over class folders of .npy or FITS cutouts (PyTorch only)"""
 
-NEEDS = ["torch", "torchvision", "astropy", "opencv-python-headless"]  # beside what every recipe needs
-RUNS_UNDER_TORCHRUN = True
+from trainbook.common.config.settings import Backend
+from trainbook.common.recipe import Implementation, Pipeline, Recipe, Task
+
+from .config import PREDICT_SETTINGS, Config
+
+
+def pipeline() -> Pipeline:
+    from trainbook.common.tasks.baselines import pixel_baseline
+
+    from .data import CutoutSpec, prepare, read, read_inputs
+
+    return Pipeline(read, prepare, CutoutSpec, read_inputs, baseline=pixel_baseline)
+
+
+def in_torch() -> Implementation:
+    from .model_torch import build, load_pretrained
+    from .train_torch import fit
+
+    return Implementation(build, fit, check=load_pretrained)
+
+
+RECIPE = Recipe(
+    __name__,
+    config=Config,
+    task=Task.classification,
+    pipeline=pipeline,
+    backends={Backend.torch: in_torch},
+    needs=["torch", "torchvision", "astropy", "opencv-python-headless"],
+    predict_settings=PREDICT_SETTINGS,
+)

@@ -1,10 +1,11 @@
-"""Every setting and its default. Those that all recipes share are explained in common/run/settings.py."""
+"""Every setting and its default. Those that all recipes share are explained in common/config/settings.py."""
 
 from dataclasses import dataclass, field
 from enum import StrEnum, auto
 from math import inf
 from pathlib import Path
 
+from trainbook.common.config.group import SettingsGroup
 from trainbook.common.config.settings import Settings, TrainSettings
 from trainbook.common.data.settings import DataSettings, Layout, height_and_width
 from trainbook.common.errors import require
@@ -24,7 +25,7 @@ class Network(StrEnum):
 
 
 @dataclass
-class Data(DataSettings):
+class CutoutSettings(DataSettings):
     size: str | None = None  # a side, or height x width; None: the commonest shape
     resample: bool = False  # true: stretch each cutout to that size, instead of padding or cropping it
     hdu: str | None = None  # of a FITS file, by number from 0 or by name; None: the first that holds an image
@@ -42,7 +43,7 @@ class Data(DataSettings):
 
 
 @dataclass
-class Model:
+class Model(SettingsGroup):
     name: Network = Network.small
     width: int = 16  # small: channels at half size; they double twice
     pretrained: str | None = None  # resnet18: a .safetensors file of weights to start from, with torchvision's names
@@ -68,7 +69,7 @@ class Train(TrainSettings):
 
 @dataclass
 class Config(Settings):
-    data: Data = field(default_factory=Data)
+    data: CutoutSettings = field(default_factory=CutoutSettings)
     model: Model = field(default_factory=Model)
     train: Train = field(default_factory=Train)
 

@@ -44,12 +44,18 @@ def load_cutout(
 def read_cutout(path: Path | str, hdu: int | str | None = None, layout: str = "auto") -> np.ndarray:
     """(bands, height, width), with the file's own values and type. `layout` is auto, chw or hwc."""
     try:
-        with warnings.catch_warnings(action="ignore"):  # about headers, which are often a little off the standard
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")  # about headers, which are often a little off the standard
             array = _read_fits(path, hdu) if is_fits(path) else _read_npy(path)
     except (BadCutout, ImportError):
         raise
     except Exception as error:  # astropy has many ways to say it
         raise BadCutout("damaged file", path, f"is cut short or damaged ({str(error).partition('. ')[0]})") from None
+    return bands_first(array, layout, path)
+
+
+def bands_first(array: np.ndarray, layout: str = "auto", path: Path | str = "The cutout") -> np.ndarray:
+    """An image or a cube as (bands, height, width). `path` names it in errors."""
     if array.dtype.kind not in "buif":
         raise BadCutout("not an image", path, f"holds {array.dtype}, and not real numbers")
 
@@ -97,10 +103,11 @@ def image_units(path: Path | str) -> list[str]:
     """The number and name of each unit of a FITS file that holds an image."""
     from astropy.io import fits
 
-    with warnings.catch_warnings(action="ignore"), Path(path).open("rb") as file, fits.open(file) as units:
-        return [
-            f"{place} {unit.name}".strip() for place, unit in enumerate(units) if unit.is_image and len(unit.shape) > 1
-        ]
+    with warnings.catch_warnings(), Path(path).open("rb") as file:
+        warnings.simplefilter("ignore")
+        with fits.open(file) as units:
+            images = [(place, unit) for place, unit in enumerate(units) if unit.is_image and len(unit.shape) > 1]
+    return [f"{place} {unit.name}".strip() for place, unit in images]
 
 
 def image_unit(units: Any, hdu: int | str | None, path: Path | str) -> Any:
@@ -214,9 +221,9 @@ def _is_fill(value: float, pixels: np.ndarray, others: np.ndarray) -> bool:
 def _centred(flux: np.ndarray, size: tuple[int, int]) -> np.ndarray:
     """Cropped or padded about the centre. Pixels keep their size on the sky."""
     fitted = np.zeros((len(flux), *size))
-    shared = np.minimum(flux.shape[1:], size)
+    overlap = np.minimum(flux.shape[1:], size)
     source, target = (
-        [slice(start, start + side) for start, side in zip((shape - shared) // 2, shared, strict=True)]
+        [slice(start, start + side) for start, side in zip((shape - overlap) // 2, overlap, strict=True)]
         for shape in (flux.shape[1:], size)
     )
     fitted[:, target[0], target[1]] = flux[:, source[0], source[1]]

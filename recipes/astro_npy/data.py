@@ -1,178 +1,158 @@
-"""Class folders of cutouts to checked, stretched, split arrays in a memory map."""
+"""Class folders of cutouts to batches of stretched arrays. cutouts.py says what is done to each cutout."""
 
-import hashlib
-import json
-from collections import Counter
-from contextlib import suppress
-from dataclasses import dataclass, replace
-from functools import cached_property
+import os
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict, dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from trainbook.common.console import counted, listing, say
-from trainbook.common.data.cache import MapsPixels, cached, require_room
-from trainbook.common.data.class_folders import ClassFiles, class_files, split_files
-from trainbook.common.data.files import extension, fingerprint
-from trainbook.common.data.image.images import shrunk
+from trainbook.common.console import warn
+from trainbook.common.data.class_folders import class_files, copy_examples, folder_labels, loose_files
+from trainbook.common.data.dataset import Input, Preprocessing, Rows, Spec
+from trainbook.common.data.files import fingerprint
+from trainbook.common.data.image.images import for_display
+from trainbook.common.data.image.symmetries import flip, turn
 from trainbook.common.data.row_errors import RowErrors, stop_or_skip
-from trainbook.common.data.settings import height_and_width
-from trainbook.common.data.splits import ClassSplit, Subset
-from trainbook.common.errors import require
+from trainbook.common.data.settings import Layout
+from trainbook.common.data.splits import Split, Subset
 
-from .config import MAX_BANDS, MAX_BATCH_VALUES, MAX_SIDE, Config
-from .cutouts import EXTENSIONS, FITS_EXTENSIONS, BadCutout, holes_in, image_units, read_cutout, without_background
-from .orientation import oriented_classes
-from .pixel_scales import pixel_scale, require_one_scale
-from .spec import STORED, Reading, Spec
+from .config import Config
+from .cutouts import EXTENSIONS, SOFTENING, BadCutout, holes_in
+from .orientation import may_rotate
+from .pixel_scales import require_one_scale, require_trained_scale
+from .reading import Reading, choose_reading
+from .store import CutoutStore
 
-SHAPES_SAMPLED = 2000
-THUMBNAIL = (16, 16)
 ADVICE = {"unclear layout": " data.layout=chw or hwc sets the layout.", "not an image": " data.hdu names a FITS unit."}
 
-
-@dataclass
-class Data(MapsPixels):
-    files: ClassFiles
-    cache: Path
-    split: ClassSplit
-    spec: Spec
-    fingerprint: str
-
-    @cached_property
-    def pixels(self) -> np.ndarray:
-        """(files, bands, height, width), as the network sees them."""
-        return mapped_pixels(self.cache, self.spec.reading)
+Pattern = list[list[float | None]]
 
 
-def mapped_pixels(file: Path, reading: Reading) -> np.ndarray:
-    return np.asarray(np.memmap(file, STORED, "r")).reshape(-1, reading.bands, reading.height, reading.width)
+@dataclass(frozen=True)
+class CutoutSpec(Spec):
+    name: str  # model.name
+    channels: int  # model.width
+    reading: Reading
+    pixel_scales: list[float] | None = None  # the least and the greatest, in arcseconds, if the files gave any
+
+    def encode(self, inputs: list[np.ndarray]) -> np.ndarray:
+        return np.array(inputs, np.float32)  # (batch, bands, height, width)
+
+    def views(self, batch: Any) -> list[Any]:
+        """The allowed quarter turns and mirror images. Only a square keeps its shape under all of them."""
+        reading = self.reading
+        turns = range(0, 4, 1 if reading.height == reading.width else 2) if reading.rotate else [0]
+        mirrored = [batch, flip(batch, -1)] if reading.flip else [batch]
+        return [turn(view, quarters) for view in mirrored for quarters in turns]
+
+    def pictures(self, value: np.ndarray) -> list[np.ndarray]:
+        """The first, middle and last band as blue, green and red, with the first row at the bottom, as in FITS."""
+        bands = value[[-1, len(value) // 2, 0], ::-1].astype(np.float32)
+        return [for_display((255 * (bands + 0.2).clip(0) / (max(bands.max(), 1) + 0.2)).astype(np.uint8))]
+
+    def probe(self) -> list[Pattern]:
+        """Small patterns, with a background, bright pixels and a NaN."""
+        patterns = (5 + np.random.default_rng(0).normal(size=(3, 7, 7)) ** 3).round(3).tolist()
+        patterns[0][2][3] = None
+        return patterns
+
+    def probe_inputs(self, probe: list[Pattern]) -> list[np.ndarray]:
+        """Each pattern is tiled to a little off the model's size, so that it is both padded and cropped."""
+        reading = self.reading
+        rows, columns = np.arange(reading.height + 1) % 7, np.arange(max(reading.width - 1, 2)) % 7
+        gains = np.arange(1, reading.bands + 1)[:, None, None]
+        patterns = np.array(probe, float) * (reading.noise or 1)
+        return [reading.prepare(pattern[rows][:, columns] * gains, "The probe") for pattern in patterns]
+
+    def preprocessing(self) -> Preprocessing:
+        steps = [
+            "The recipe's cutouts.py needs only NumPy. Its prepare(read_cutout(path, `hdu`, `layout`), "
+            "(`height`, `width`), `resample`, `noise`) does the next four steps.",
+            "From each band, subtract the median of its measured pixels. Set NaN, infinite and fill pixels to 0.",
+            "If `noise` is null, it is the bands' mean of 1.4826 times the median size of their nonzero pixels.",
+            "Pad with zeros or crop, about the centre, to `height` and `width`; or resize, if `resample`.",
+            f"Divide by {SOFTENING} times the noise. Multiply each pixel by asinh(b) / b, where b is its root mean "
+            "square over the bands.",
+            "Round to float16, as training did, and give that as float32.",
+            "The graph averages over turns if `rotate` and over mirror images if `flip`, and allows for how common "
+            "each class was in training.",
+            "Unless `pixel_scales` is null, it is the range of arcseconds per pixel that the network was trained on.",
+        ]
+        return Preprocessing("cutouts", steps, asdict(self.reading) | {"pixel_scales": self.pixel_scales})
 
 
-def load(config: Config, data: Path, test_data: Path | None) -> Data:
-    """Read, stretch and split, say what was found, and resolve the settings that depend on it."""
-    settings, files = config.data, class_files(data, test_data, EXTENSIONS)
-    sides = (f"{side}/{name}" for side, name in zip(files.given, files.names, strict=True))
-    content = fingerprint(zip(sides, files.paths, strict=True))
-    reading = choose_reading(
-        config, [path for path, side in zip(files.paths, files.given, strict=True) if side == Subset.train]
+def read(config: Config, data: Path, test_data: Path | None) -> Rows:
+    files = class_files(data, test_data, EXTENSIONS)
+    places = (f"{subset}/{name}" for subset, name in zip(files.given, files.names, strict=True))
+    content = fingerprint(zip(places, files.paths, strict=True))
+    reading = choose_reading(config, [files.paths[row] for row in np.flatnonzero(files.given == Subset.train)])
+    store = CutoutStore(files.paths, content, reading)
+    unusable = stop_or_skip_files(store.errors(), config)
+    store.describe(files.names)
+    if not config.data.any_scale:
+        require_one_scale((scale, files.names[row]) for row, scale in store.notes["scales"])
+    return Rows(
+        inputs=store,
+        names=files.names,
+        targets=folder_labels(files.labels, files.given),
+        given=files.given,
+        unusable=unusable,
+        fingerprint=content,
+        keys=store.keys(),
+        copies=store.copies(),
+        write_examples=partial(copy_examples, data, files.names),
+        example=test_data or data,
     )
-    entry = cached((content, reading), lambda folder: write_cache(folder, files.paths, reading), Path(__file__).parent)
-    notes = json.loads((entry / "notes.json").read_text())
-    errors: RowErrors = {row: [(kind, f"{files.paths[row]} {detail}.")] for row, kind, detail in notes["errors"]}
-    advice = "".join(dict.fromkeys(ADVICE.get(kind, "") for _, kind, _ in notes["errors"]))
-    unusable = stop_or_skip(errors, settings, advice, noun="file")
 
-    describe(notes, files.names, reading)
-    readable = (path for row, path in enumerate(files.paths) if row not in errors)
-    fits = next((path for path in readable if extension(path) in FITS_EXTENSIONS), None)
-    if fits and settings.hdu is None and len(units := image_units(fits)) > 1:
-        say(f"{fits.name} has several images ({listing(units)}). Only the first is read, unless you set data.hdu.")
-    scales = [(scale, files.names[row]) for row, scale in notes["scales"]]
-    if not settings.any_scale:
-        require_one_scale(scales)
 
-    split = split_files(
-        np.fromfile(entry / "keys", "S16"), files.labels, files.given, unusable, files.names, settings, config.seed
-    )
+def prepare(rows: Rows, split: Split, outputs: int, config: Config) -> CutoutSpec:
+    """Resolve the settings that depend on the training cutouts."""
     config.resolve(len(split.train))
-    config.keep_small_images_in_fp32(reading.height, reading.width)
-    if settings.rotate is None:
-        settings.rotate = may_rotate(mapped_pixels(entry / "cutouts", reading), split, config.seed)
-    shares = np.bincount(split.labels[split.train]) / len(split.train)
-    spec = Spec(
-        config.model.name,
-        config.model.width,
-        split.classes,
-        replace(reading, rotate=settings.rotate, flip=settings.flip),
-        class_shares=shares.tolist() if config.train.balance else None,
-        pixel_scales=[min(scales)[0], max(scales)[0]] if scales else None,
-    )
-    return Data(files, entry / "cutouts", split, spec, content)
+    if config.data.rotate is None:
+        config.data.rotate = may_rotate(rows, split, config.seed)
+    reading = replace(rows.inputs.reading, rotate=config.data.rotate, flip=config.data.flip)
+    scales = [scale for _, scale in rows.inputs.notes["scales"]]
+    return CutoutSpec(config.model.name, config.model.width, reading, [min(scales), max(scales)] if scales else None)
 
 
-def may_rotate(pixels: np.ndarray, split: ClassSplit, seed: int) -> bool:
-    if oriented := oriented_classes(pixels, split, seed):
-        say(f"Orientation helps to recognise {listing(oriented)}, so cutouts are not rotated (see data.rotate).")
-    return not oriented
+def read_inputs(source: Path | Sequence[Any], spec: CutoutSpec, task: Any, config: Config) -> Iterator[Input]:
+    settings = config.data
+    layout = spec.reading.layout if settings.layout == Layout.auto else settings.layout
+    reading = replace(spec.reading, hdu=settings.hdu or spec.reading.hdu, layout=layout)
+    errors: RowErrors = {}
+    ragged = holed = 0
+    for row, (name, item) in enumerate(named_items(source)):
+        place = item if isinstance(item, Path) else name
+        try:
+            raw = reading.read(item, place)
+            cutout = reading.prepare(raw, place)
+            if isinstance(item, Path) and spec.pixel_scales and not settings.any_scale:
+                require_trained_scale(item, reading.hdu, spec.pixel_scales)
+        except BadCutout as error:
+            errors[row] = [(error.kind, str(error))]
+            yield Input(name, None)
+        else:
+            ragged += raw.shape != cutout.shape
+            holed += any(holes_in(band).any() for band in raw)
+            yield Input(name, cutout)
+    stop_or_skip_files(errors, config)
+    if ragged or holed:
+        warn(f"Cutouts brought to {reading.height}x{reading.width}: {ragged:,}. With NaN or fill pixels: {holed:,}.")
 
 
-def describe(notes: dict[str, list[Any]], names: list[str], reading: Reading) -> None:
-    cutouts = counted(len(names) - len(notes["errors"]), "cutout")
-    say(f"{cutouts} of {counted(reading.bands, 'band')}, at {reading.height}x{reading.width}.")
-    if ragged := [names[row] for row in notes["ragged"]]:
-        how = "resampled" if reading.resample else "padded or cropped about the centre"
-        say(f"Of another shape, and {how}: {counted(len(ragged), 'cutout')} ({listing(ragged, 2)}).")
-    if holed := [names[row] for row, _ in notes["holes"]]:
-        pixels = counted(sum(count for _, count in notes["holes"]), "NaN, infinite or fill pixel")
-        say(f"Set to the background: {pixels} in {counted(len(holed), 'cutout')} ({listing(holed, 2)}).")
+def named_items(source: Path | Sequence[Any]) -> list[tuple[str, Any]]:
+    """The files of a folder, or the paths and arrays of a list."""
+    if isinstance(source, Path):
+        return loose_files(source, EXTENSIONS)
+    return [
+        (str(item), Path(item).expanduser()) if isinstance(item, str | os.PathLike) else (f"item {index}", item)
+        for index, item in enumerate(source)
+    ]
 
 
-def choose_reading(config: Config, paths: list[Path]) -> Reading:
-    """The commonest band count and shape, among a spread of the training side's files."""
-    settings, shapes = config.data, Counter[tuple[int, ...]]()
-    for path in paths[:: len(paths) // SHAPES_SAMPLED + 1]:
-        with suppress(BadCutout):  # reported later, with all the others
-            shapes[read_cutout(path, settings.hdu, settings.layout).shape] += 1
-    shapes = shapes or Counter([(1, 4, 4)])
-    bands = Counter(shape[0] for shape in shapes.elements()).most_common(1)[0][0]
-    # Where shapes tie, the largest loses nothing.
-    size = max((count, shape[1] * shape[2], shape[1:]) for shape, count in shapes.items() if shape[0] == bands)[2]
-    height, width = height_and_width(settings.size, 4, MAX_SIDE) if settings.size else size
-    require(
-        4 <= max(height, width) <= MAX_SIDE and bands <= MAX_BANDS,
-        f"The cutouts have {counted(bands, 'band')} of {height}x{width}. The limits are {MAX_BANDS} bands, and from 4 "
-        f"to {MAX_SIDE:,} for the longer side. See data.size, data.resample and data.layout.",
-    )
-    most = MAX_BATCH_VALUES // (bands * height * width)
-    require(
-        config.train.batch_size <= most,
-        f"With {counted(bands, 'band')} of {height}x{width}, train.batch_size is at most {most:,}. Or lower data.size.",
-    )
-    return Reading(bands, height, width, settings.hdu, str(settings.layout), settings.resample, settings.noise)
-
-
-def write_cache(folder: Path, paths: list[Path], reading: Reading) -> None:
-    """Write `cutouts` for the network, `keys` and `thumbnails` for finding copies, and `notes.json`."""
-    blank, no_thumbnail = np.zeros((reading.bands, reading.height, reading.width), STORED), np.zeros(THUMBNAIL, "f4")
-    require_room(folder, len(paths) * (blank.nbytes + no_thumbnail.nbytes))
-    notes: dict[str, list[Any]] = {"errors": [], "ragged": [], "holes": [], "scales": []}
-    with (
-        (folder / "cutouts").open("wb") as cutouts,
-        (folder / "keys").open("wb") as keys,
-        (folder / "thumbnails").open("wb") as thumbnails,
-    ):
-        for row, path in enumerate(paths):
-            try:
-                raw = reading.read(path)
-                cutout = reading.prepare(raw, path)
-            except BadCutout as error:
-                cutout, key, thumbnail = blank, bytes(16), no_thumbnail
-                notes["errors"].append((row, error.kind, error.detail))
-            else:
-                key, thumbnail = key_of(raw), thumbnail_of(raw)
-                if raw.shape != cutout.shape:
-                    notes["ragged"].append(row)
-                if holes := sum(int(holes_in(band).sum()) for band in raw):
-                    notes["holes"].append((row, holes))
-                if scale := pixel_scale(path, reading.hdu):
-                    notes["scales"].append((row, scale))
-            cutouts.write(cutout.data)
-            keys.write(key)
-            thumbnails.write(thumbnail.data)
-    (folder / "notes.json").write_text(json.dumps(notes))
-
-
-def key_of(raw: np.ndarray) -> bytes:
-    """Equal for equal values, whatever their type and byte order."""
-    values = raw.astype(np.float64) + 0.0  # -0.0 becomes 0.0
-    values[np.isnan(values)] = np.nan  # NaN has many bit patterns
-    return hashlib.sha256(repr(values.shape).encode() + values.tobytes()).digest()[:16]
-
-
-def thumbnail_of(raw: np.ndarray) -> np.ndarray:
-    """From -1 to 1 sigma. Many sources look alike, but only copies share their noise, so the source is clipped away."""
-    flux, noise = without_background(raw)
-    clipped = (flux / noise).clip(-1, 1).mean(axis=0, keepdims=True)
-    return shrunk(clipped.astype(np.float32), *THUMBNAIL)[0]
+def stop_or_skip_files(errors: RowErrors, config: Config) -> dict[int, str]:
+    kinds = {kind for found in errors.values() for kind, _ in found}
+    return stop_or_skip(errors, config.data, "".join(ADVICE[kind] for kind in ADVICE if kind in kinds), noun="file")

@@ -3,13 +3,24 @@
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
+from trainbook.common.console import listing, say
+from trainbook.common.data.dataset import Rows
 from trainbook.common.data.image.images import rotated, shrunk
-from trainbook.common.data.splits import ClassSplit
+from trainbook.common.data.splits import ClassSplit, Split
 
 MAX_ROWS = 1000
 FOLDS = 5
 MIN_LOSS = 0.1  # of R², in telling one class from the others
 MIN_STANDARD_ERRORS = 4
+
+
+def may_rotate(rows: Rows, split: Split, seed: int) -> bool:
+    """Only classes are tested, so a copy of the recipe that predicts a number rotates only with data.rotate=true."""
+    if not isinstance(split, ClassSplit):
+        return False
+    if oriented := oriented_classes(rows.inputs.pixels, split, seed):
+        say(f"Orientation helps to recognise {listing(oriented)}, so cutouts are not rotated (see data.rotate).")
+    return not oriented
 
 
 def oriented_classes(pixels: np.ndarray, split: ClassSplit, seed: int) -> list[str]:
@@ -30,8 +41,8 @@ def oriented_classes(pixels: np.ndarray, split: ClassSplit, seed: int) -> list[s
     def squared_errors(angles: np.ndarray) -> np.ndarray:
         x = np.array([features(pixels[row], angle, filters) for row, angle in zip(rows, angles, strict=True)], float)
         x /= x.std(axis=0).clip(1e-6)
-        guess = cross_val_predict(RidgeCV(np.logspace(0, 5, 6)), x, is_member, cv=FOLDS)
-        return (guess.clip(0, 1) - is_member) ** 2
+        predictions = cross_val_predict(RidgeCV(np.logspace(0, 5, 6)), x, is_member, cv=FOLDS)
+        return (predictions.clip(0, 1) - is_member) ** 2
 
     loss = squared_errors(rng.uniform(0, 360, len(rows))) - squared_errors(np.zeros(len(rows)))
     is_large = loss.mean(axis=0) > MIN_LOSS * is_member.var(axis=0)

@@ -26,7 +26,7 @@ def pixel_scale(path: Path, hdu: str | None) -> float | None:
     with warnings.catch_warnings(action="ignore"), path.open("rb") as file, fits.open(file) as units:
         header = image_unit(units, hdu, path).header
         try:
-            # Only these keywords, so that a error in the projection or the distortion does not matter.
+            # Only these keywords, so that an error in the projection or the distortion does not matter.
             wcs = WCS(fits.Header([(key, header[key]) for key in header if SCALE_KEYWORD.fullmatch(key)]), naxis=2)
             side = np.sqrt(abs(np.linalg.det(wcs.pixel_scale_matrix)))
             unit = wcs.wcs.cunit[0]

@@ -4,7 +4,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from trainbook.common.config.compose import compose_settings
+from ..helpers import load_data
 
 RECIPE = Path(__file__).parent.name
 TINY = ["device=cpu", "model.width=4", "train.epochs=2", "train.batch_size=8", "baseline.classical=false"]
@@ -15,7 +15,7 @@ def module(name):
 
 
 def load(path, *overrides, test=None):
-    return module("dataset").load(compose_settings(RECIPE, list(overrides)), path, test)
+    return load_data(RECIPE, path, *overrides, test=test)
 
 
 def source(width, seed=0, side=24, peak=30):

@@ -29,21 +29,21 @@ def test_edge_cutouts(folders):
     save(folders / "point/01.npy", source(2)[7:17])
     with pytest.raises(RuntimeError, match="stack expects each tensor to be equal size"):
         first_batch(folders, native)
-    assert load(folders).pixels.shape == (60, 1, 24, 24)
+    assert load(folders).rows.inputs.pixels.shape == (60, 1, 24, 24)
 
 
 def test_np_resize(folders):
     sliver = source(1, peak=300)[8:16]
     assert (np.resize(sliver, (24, 24)) > 100).sum() == 3 * (sliver > 100).sum() == 12
     save(folders / "extended/00.npy", sliver)
-    assert np.argwhere(load(folders).pixels[0, 0] > 3).tolist() == [[11, 11], [11, 12], [12, 11], [12, 12]]
+    assert np.argwhere(load(folders).rows.inputs.pixels[0, 0] > 3).tolist() == [[11, 11], [11, 12], [12, 11], [12, 12]]
 
 
 def test_no_channel_axis(folders):
     convolution = nn.Conv2d(1, 6, 5)
     with pytest.raises(RuntimeError, match="to have 1 channels, but got 60|Expected 4-dimensional input"):
         convolution(first_batch(folders, native))
-    assert convolution(torch.tensor(load(folders).pixels).float()).shape == (60, 6, 20, 20)
+    assert convolution(torch.tensor(load(folders).rows.inputs.pixels).float()).shape == (60, 6, 20, 20)
 
 
 def test_a_dense_layers_width_is_hard_coded(folders):
@@ -51,7 +51,7 @@ def test_a_dense_layers_width_is_hard_coded(folders):
     batch = torch.zeros(64, 1, 126, 126)
     with pytest.raises(RuntimeError, match=r"shapes cannot be multiplied \(64x12544 and 400x120\)"):
         nn.Sequential(*stages, nn.Flatten(), nn.Linear(400, 120))(batch)
-    assert module("train_torch").build(load(folders, "model.name=lenet", "data.size=126").spec, "cpu")(batch).shape == (
+    assert module("model_torch").build(load(folders, "model.name=lenet", "data.size=126").spec, 2)(batch).shape == (
         64,
         2,
     )
@@ -68,7 +68,7 @@ def test_each_root_numbers_its_own_classes(train, folders, tmp_path):
 def test_nan_pixels_and_raw_flux(train, folders):
     def last_loss():
         torch.manual_seed(0)
-        net = module("train_torch").build(load(folders, "model.name=lenet").spec, "cpu")
+        net = module("model_torch").build(load(folders, "model.name=lenet").spec, 2)
         optimizer, batch = torch.optim.SGD(net.parameters(), 0.01, 0.9), first_batch(folders, native)[:, None]
         for _ in range(40):
             loss = nn.functional.cross_entropy(net(batch), torch.arange(60) // 30)

@@ -1,3 +1,4 @@
+import pickle
 import re
 import shlex
 import shutil
@@ -11,10 +12,18 @@ from astropy.io import fits
 from safetensors.numpy import load_file, save_file
 from torchvision.models import resnet18
 
-from trainbook.common.config.compose import compose_settings
 from trainbook.common.paths import ROOT
 
-from ..helpers import chances, column, kill_while_saving, parse_csv, read_csv, read_json, results
+from ..helpers import (
+    chances,
+    column,
+    kill_while_saving,
+    parse_csv,
+    read_csv,
+    read_json,
+    results,
+    stop_after_first_epoch,
+)
 from .conftest import RECIPE, TINY, load, module, save, source
 
 
@@ -69,8 +78,17 @@ def test_every_network_fits_the_data_even_with_a_batch_of_one(train, tmp_path, n
         save(tmp_path / f"few/{index % 2}/{index}.npy", np.dstack([source(3, index), source(2, 99 + index)]))
     run = train(tmp_path / "few", f"model.name={name}", f"data.size={size}", "train.batch_size=2", "train.epochs=1")
     assert read_json(run / "metrics.json")["rows"]["train"] == 5
-    assert "precision: fp32" in (run / "config.yaml").read_text(encoding="utf-8")
     assert np.isfinite(chances(read_csv(run / "predictions.csv"))).all()
+
+
+@pytest.mark.parametrize(("name", "size"), [("small", "8"), ("small", "24x4"), ("small", "4x24"), ("resnet18", "16")])
+def test_small_and_narrow_cutouts_learn_in_bf16(train, folders, name, size):
+    run = train(
+        folders, f"model.name={name}", f"data.size={size}", "precision=bf16", "train.epochs=8", "data.noise=1e-4"
+    )
+    assert "precision: bf16" in (run / "config.yaml").read_text(encoding="utf-8")
+    assert column(read_csv(run / "history.csv"), "loss")[-1] < 0.4
+    assert read_json(run / "metrics.json")["test"]["accuracy"] == 1
 
 
 def test_handedness_can_be_the_label(train, tmp_path):
@@ -110,32 +128,16 @@ def test_cutouts_are_rotated_where_orientation_says_nothing(folders, tmp_path):
 
 def test_augmentation_is_fresh_and_can_be_turned_off(folders):
     for overrides, different in (([], 6), (["data.rotate=false", "data.flip=true"], 2), (["data.rotate=false"], 1)):
-        data, config = load(folders, *overrides), compose_settings(RECIPE, overrides)
-        views = {module("train_torch").CutoutFolder(data, config, epoch)[0][0].numpy().tobytes() for epoch in range(6)}
+        data, augment = load(folders, *overrides), module("train_torch").augment
+        views = {augment(data.rows.inputs[0], np.random.default_rng(n), data.spec.reading).tobytes() for n in range(6)}
         assert len(views) == different
-    assert views == {data.pixels[0].astype(np.float32).tobytes()}
+    assert views == {data.rows.inputs[0].astype(np.float32).tobytes()}
 
 
 def test_turned_copies_are_not_trained_on_and_tested_on(folders, tmp_path):
     save(tmp_path / "held/point/copy.npy", np.rot90(np.load(folders / "point/01.npy")))
     save(tmp_path / "held/point/ragged.npy", np.rot90(np.load(save(folders / "point/03.npy", source(1, 3)[1:])), 2))
     assert list(load(folders, test=tmp_path / "held").split.skipped.values()) == ["also in the test set"] * 2
-
-
-def test_keys_and_thumbnails_follow_from_the_raw_values_alone(folders):
-    def cached(*settings):
-        entry = load(folders, "data.on_bad=skip", *settings).cache.parent
-        return np.fromfile(entry / "keys", "S16"), np.fromfile(entry / "thumbnails", "f4").reshape(-1, 16, 16)
-
-    first = np.load(folders / "extended/00.npy")
-    for name, array in {"02": first.astype("<f8"), "04": np.rot90(first), "06": np.ones((24, 24))}.items():
-        save(folders / f"extended/{name}.npy", array)
-    keys, thumbnails = cached()
-    assert keys[0] == keys[1] and len(set(keys)) == 59
-    np.testing.assert_allclose(thumbnails[2], np.rot90(thumbnails[0]), atol=1e-5)
-    assert not thumbnails[3].any() and np.abs(thumbnails).max() == pytest.approx(1)
-    other_keys, other_thumbnails = cached("data.size=12", "data.noise=3", "data.rotate=false", "data.flip=true")
-    assert np.array_equal(keys, other_keys) and np.array_equal(thumbnails, other_thumbnails)
 
 
 @pytest.mark.parametrize("balance", [True, False])
@@ -156,9 +158,9 @@ def test_a_rare_class_that_differs_is_found(train, tmp_path):
 
 
 def test_validation_scores_the_predictions_and_keeps_the_loss_of_training(folders):
-    spec = replace(load(folders).spec, class_shares=[0.9, 0.1])
-    logits = np.log([[0.9 * 0.8, 0.1 * 0.2], [0.9 * 0.2, 0.1 * 0.8]])  # the second is right only before the shares
-    validation = module("train_torch").validate(logits, np.array([0, 1]), spec, balanced=True)
+    task = replace(load(folders).task, class_shares=[0.9, 0.1])
+    logits = np.log([[0.8, 0.2], [0.2, 0.8]])  # the second is right only before the shares
+    validation = task.validate(logits, np.array([0, 1]))
     assert validation.score == 0.5 and validation.loss == pytest.approx(-np.log(0.8))
 
 
@@ -202,6 +204,25 @@ def test_pretrained_weights_are_where_training_starts(cli, train, folders, tmp_p
     save_file({"conv1.weight": weights["conv1.weight"]}, tmp_path / "start.safetensors")
     assert "not hold a ResNet-18" in cli("run", RECIPE, "--data", folders, *settings, status=2).err
     assert not (tmp_path / "runs").exists()
+
+
+def test_resuming_and_predicting_do_not_need_the_pretrained_file(cli, folders, tmp_path, monkeypatch):
+    save_file({name: tensor.numpy() for name, tensor in resnet18().state_dict().items()}, tmp_path / "start")
+    settings = [*TINY, "model.name=resnet18", "model.pretrained=start"]
+    with monkeypatch.context() as patch:
+        stop_after_first_epoch(patch)
+        cli("run", RECIPE, "--data", folders, "--out", "stopped", *settings, status=130)
+    (tmp_path / "start").unlink()
+    assert "after epoch 1" in cli("resume", "stopped").out
+    assert len(parse_csv(cli("predict", "stopped", folders).out)) == 60
+
+
+def test_a_worker_gets_no_copy_of_the_pixels(folders):
+    data = load(folders, "data.size=128")
+    first = data.rows.inputs[0]
+    sent = pickle.dumps(data)
+    assert len(sent) < data.rows.inputs.pixels.nbytes / 20
+    np.testing.assert_array_equal(pickle.loads(sent).rows.inputs[0], first)
 
 
 def test_names_stay_text(cli, train, folders):

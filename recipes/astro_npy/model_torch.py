@@ -1,0 +1,72 @@
+"""The networks, in PyTorch. Each takes (batch, bands, height, width), and gives (batch, outputs)."""
+
+import math
+from pathlib import Path
+
+import torch
+from torch import nn
+from torchvision.models import resnet18
+
+from trainbook.common.console import listing
+from trainbook.common.data.dataset import Data
+from trainbook.common.errors import require
+from trainbook.common.training.checkpoint import load_arrays
+from trainbook.common.training.torch_backend import get_weights, set_weights
+
+from .config import Network
+from .data import CutoutSpec
+
+
+def build(spec: CutoutSpec, outputs: int) -> nn.Module:
+    """Training, prediction and export all take their network from here."""
+    model = NETWORKS[Network(spec.name)](spec, outputs)
+    return model.to(memory_format=torch.channels_last)  # type: ignore[call-overload]  # its kernels are the fastest
+
+
+def small(spec: CutoutSpec, outputs: int) -> nn.Module:
+    """A strided convolution, then two at each halved size, down to 4 or less."""
+
+    def convolve(before: int, after: int, kernel: int, stride: int) -> list[nn.Module]:
+        return [nn.Conv2d(before, after, kernel, stride, kernel // 2, bias=False), nn.BatchNorm2d(after), nn.ReLU()]
+
+    layers, channels = convolve(spec.reading.bands, spec.channels, 5, 2), spec.channels
+    for _ in range(max(math.ceil(math.log2(max(spec.reading.height, spec.reading.width) / 8)), 1)):
+        wider = min(2 * channels, 4 * spec.channels)
+        layers += convolve(channels, wider, 3, 2) + convolve(wider, wider, 3, 1)
+        channels = wider
+    # The maximum, since a source is a small part of its cutout, and a mean would be mostly sky.
+    return nn.Sequential(*layers, nn.AdaptiveMaxPool2d(1), nn.Flatten(), nn.Linear(channels, outputs))
+
+
+def lenet(spec: CutoutSpec, outputs: int) -> nn.Module:
+    """The tutorial's network. Its first dense layer's width follows from the cutouts' size, and is not 400."""
+    features = 16 * math.ceil(spec.reading.height / 4) * math.ceil(spec.reading.width / 4)
+    return nn.Sequential(
+        *(nn.Conv2d(spec.reading.bands, 6, 5, padding=2), nn.ReLU(), nn.MaxPool2d(2, ceil_mode=True)),
+        *(nn.Conv2d(6, 16, 5, padding=2), nn.ReLU(), nn.MaxPool2d(2, ceil_mode=True), nn.Flatten()),
+        *(nn.Linear(features, 120), nn.ReLU(), nn.Linear(120, 84), nn.ReLU(), nn.Linear(84, outputs)),
+    )
+
+
+def resnet(spec: CutoutSpec, outputs: int) -> nn.Module:
+    net = resnet18(num_classes=outputs)
+    net.conv1 = nn.Conv2d(spec.reading.bands, 64, 7, 2, 3, bias=False)
+    return net
+
+
+NETWORKS = {Network.small: small, Network.lenet: lenet, Network.resnet18: resnet}
+
+
+def load_pretrained(model: nn.Module, data: Data) -> None:
+    """Give all layers but the last the weights in model.pretrained, if it is set."""
+    file, bands = data.config.model.pretrained, data.spec.reading.bands
+    if file is None:
+        return
+    require(Path(file).is_file(), f"model.pretrained names {file}, which is not a file.")
+    saved, fresh = load_arrays(Path(file))[0], get_weights(model)
+    if "conv1.weight" in saved:  # the colour filters are summed, so that equal bands look like a grey photograph
+        saved["conv1.weight"] = saved["conv1.weight"].sum(axis=1, keepdims=True).repeat(bands, axis=1) / bands
+    kept = [name for name in fresh if not name.startswith("fc.")]
+    wrong = [name for name in kept if name not in saved or saved[name].shape != fresh[name].shape]
+    require(not wrong, f"{file} does not hold a ResNet-18 with torchvision's names: {listing(wrong, 3)} do not fit.")
+    set_weights(model, fresh | {name: saved[name] for name in kept})
