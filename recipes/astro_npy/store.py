@@ -7,7 +7,9 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+import cv2
 import numpy as np
+from scipy.ndimage import gaussian_filter
 
 from trainbook.common.console import counted, listing, say
 from trainbook.common.data.cache import MapsPixels, cached, require_room
@@ -103,7 +105,14 @@ def least_hash(cutout: np.ndarray) -> bytes:
 
 
 def thumbnail_of(raw: np.ndarray) -> np.ndarray:
-    """From -1 to 1 sigma. Many sources look alike, but only copies share their noise, so the source is clipped away."""
-    small = shrunk(without_background(raw)[0].mean(axis=0, keepdims=True), *THUMBNAIL)
-    flux, noise = without_background(small)  # shrinking has lowered the noise
-    return (flux[0] / (noise or 1)).clip(-1, 1)
+    """A small picture of the cutout's noise. Many sources look alike, but only copies share their noise."""
+    image = without_background(raw)[0].mean(axis=0)
+    image = cv2.resize(image, (64, 64), interpolation=cv2.INTER_AREA if min(image.shape) >= 64 else cv2.INTER_LINEAR)
+    small = shrunk(gaussian_filter(image, 2)[None], *THUMBNAIL)[0]  # finer noise would not survive in a resized copy
+    detail = small - gaussian_filter(small, 1)
+    variance = gaussian_filter(detail**2, 1)
+    if not variance.any():
+        return detail
+    # The quietest tenth of the picture is taken for sky. Where it varies much more, there is a source to fade out.
+    sky_variance = np.quantile(variance[variance > 0], 0.1)
+    return detail / np.sqrt(sky_variance) / (1 + (variance / (6 * sky_variance)) ** 2)

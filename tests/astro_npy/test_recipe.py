@@ -222,7 +222,7 @@ def test_a_worker_gets_no_copy_of_the_pixels(folders):
     first = data.rows.inputs[0]
     sent = pickle.dumps(data)
     assert len(sent) < data.rows.inputs.pixels.nbytes / 20
-    np.testing.assert_array_equal(pickle.loads(sent).rows.inputs[0], first)
+    np.testing.assert_array_equal(pickle.loads(sent).rows.inputs[0], first)  # noqa: S301 (pickled just above)
 
 
 def test_names_stay_text(cli, train, folders):
