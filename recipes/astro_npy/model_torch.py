@@ -20,7 +20,7 @@ from .data import CutoutSpec
 def build(spec: CutoutSpec, outputs: int) -> nn.Module:
     """Training, prediction and export all take their network from here."""
     model = NETWORKS[Network(spec.name)](spec, outputs)
-    return model.to(memory_format=torch.channels_last)  # type: ignore[call-overload]  # its kernels are the fastest
+    return model.to(memory_format=torch.channels_last)  # the layout with the fastest kernels
 
 
 def small(spec: CutoutSpec, outputs: int) -> nn.Module:
