@@ -1,5 +1,11 @@
-# The defaults are in recipes/<name>/config.py, which is registered with Hydra as `schema`. Over it, in order, go
-# <name>/sample.yaml (in a run on the sample), preset/<preset>.yaml, <name>/preset/<preset>.yaml and the command line.
+# What every run starts from, over the defaults in recipes/<name>/config.py. docs/settings.md gives the layers.
 defaults:
-  - schema
   - _self_
+  - override hydra/hydra_logging: none  # trainbook prints its own progress
+  - override hydra/job_logging: none
+
+hydra:
+  run:
+    dir: ""  # the default for --out; empty is runs/<recipe>/<time>
+  sweep:
+    dir: ""  # the same with -m; empty is runs/<recipe>/<time>_sweep

@@ -4,6 +4,7 @@ import sys
 import tempfile
 from contextlib import redirect_stdout
 from pathlib import Path
+from typing import Any
 
 from .catalog import find_recipe, recipe_names, summary, write_sample
 from .common.config.settings import Backend
@@ -25,15 +26,16 @@ def sample(recipe: str, folder: Path) -> None:
     print(write_sample(find_recipe(recipe), folder))
 
 
-def check(recipe: str, data: Path | None, test_data: Path | None, overrides: list[str], **config_files: object) -> None:
-    from .common.config.compose import compose_settings
+def check(recipe: str, data: Path | None, test_data: Path | None, overrides: list[str], **config_files: Any) -> None:
+    from .common.config.files import ConfigFiles
+    from .request import Request
 
-    found = find_recipe(recipe)
-    config = compose_settings(found, overrides, is_sample=data is None)
+    request = Request(recipe, data, test_data, overrides, ConfigFiles(**config_files))
+    config, _ = request.single_run()
     from .common.runs.prepare import load_data
 
-    with data_or_sample(found, config, data, test_data) as (path, _):
-        load_data(found, config, path, test_data)
+    with data_or_sample(request.recipe, config, request.data, request.test_data) as (path, _):
+        load_data(request.recipe, config, path, request.test_data)
     say("The data is ready to train on.")
 
 
@@ -45,20 +47,27 @@ def run(
     overrides: list[str],
     multirun: bool,
     cfg: str | None,
-    **config_files: object,
+    **config_files: Any,
 ) -> None:
-    from .common.config.compose import compose_settings, to_yaml
-    from .sweep import expand, sweep
+    from .common.config.compose import to_yaml
+    from .common.config.files import ConfigFiles
+    from .request import Request
+    from .sweep import sweep
+    from .sweep_plan import Plan
 
-    found = find_recipe(recipe)
-    jobs = expand(found, overrides) if multirun else [overrides]
-    configs = [compose_settings(found, job, is_sample=data is None) for job in jobs]
+    request = Request(recipe, data, test_data, overrides, ConfigFiles(**config_files))
+    if multirun or request.asks_for_a_sweep():
+        plan = Plan(request)
+        if cfg:
+            print(*map(to_yaml, plan.configs), sep="---\n", end="")
+        else:
+            sweep(request, plan, out)
+        return
+    config, run_dir = request.single_run()
     if cfg:
-        print(*map(to_yaml, configs), sep="---\n", end="")
-    elif multirun:
-        sweep(found, data, test_data, out, jobs)
+        print(to_yaml(config), end="")
     else:
-        start_run(found, configs[0], data, test_data, out)
+        start_run(request.recipe, config, request.data, request.test_data, out or run_dir)
 
 
 def resume(folder: Path, overrides: list[str]) -> None:

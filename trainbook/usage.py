@@ -34,9 +34,9 @@ DATA = [
     path("test_data", "--test-data", "TEST", "PATH", "default: a part of the data"),
 ]
 CONFIG_FILES = [
-    path("config_path", "--config-path", "", "DIR", "where the file that --config-name names is"),
-    Argument("config_name", "--config-name", "", "NAME", "a YAML file of settings, such as a run folder's `config`"),
-    path("config_dir", "--config-dir", "", "DIR", "one more folder of presets and experiments"),
+    path("config_path", "-cp --config-path", "", "DIR", "the folder of the file that --config-name names"),
+    Argument("config_name", "-cn --config-name", "", "NAME", "a YAML file of settings; a run's `config` repeats it"),
+    path("config_dir", "-cd --config-dir", "", "DIR", "one more folder of presets and experiments"),
 ]
 
 COMMANDS = {

@@ -1,59 +1,147 @@
-"""Overrides and presets to a recipe's checked dataclass, through Hydra; and that dataclass to YAML and back."""
+"""Overrides and config files to a recipe's checked dataclass, through Hydra; and that dataclass to YAML and back."""
 
 import json
 from collections.abc import Collection, Iterator, Sequence
-from dataclasses import asdict, fields, is_dataclass
+from contextlib import contextmanager
+from dataclasses import asdict
 from functools import reduce
 from operator import attrgetter
-from typing import Any
+from pathlib import Path
+from typing import Any, get_args
 
 import yaml
-from hydra import compose, initialize_config_dir
-from hydra.core.config_store import ConfigStore
-from hydra.errors import HydraException
-from omegaconf import OmegaConf
-from omegaconf.errors import OmegaConfBaseException
+from hydra import version
+from hydra._internal.config_loader_impl import ConfigLoaderImpl
+from hydra.core.hydra_config import HydraConfig
+from hydra.core.utils import setup_globals
+from hydra.errors import HydraException, MissingConfigException
+from hydra.types import RunMode
+from omegaconf import DictConfig, OmegaConf
+from omegaconf.errors import ConfigAttributeError, ConfigKeyError, OmegaConfBaseException
 
 from ..console import listing
 from ..errors import UserError, require, suggestion
-from ..paths import ROOT
 from ..recipe import Recipe
+from .files import PRIMARY, ConfigFiles, RecipeRepository
+from .overrides import Schema, as_typed, exact_override, for_hydra, name_of
 from .settings import Settings
 
-CONF = ROOT / "conf"
+NO_FILES = ConfigFiles()
 
 
-def compose_settings(recipe: Recipe, overrides: Sequence[str], is_sample: bool = False) -> Any:
-    schema = recipe.config
-    typed = parse_overrides(overrides)
-    layers = [f"+{recipe.name}=sample"] if is_sample and (CONF / recipe.name / "sample.yaml").exists() else []
-    layers += _preset_layers(recipe, typed.pop("preset")) if "preset" in typed else []
-    return _build(schema, layers, typed)
+class Composer(ConfigLoaderImpl):
+    """Hydra's config loader, for one recipe. It leaves GlobalHydra alone, so it works inside another Hydra app."""
+
+    repository: RecipeRepository
+
+    def __init__(self, recipe: Recipe, is_sample: bool = False, files: ConfigFiles = NO_FILES) -> None:
+        if not OmegaConf.has_resolver("hydra"):
+            setup_globals()
+        self.schema = Schema(recipe.config)
+        self.repository = RecipeRepository(recipe.name, self.schema, files, is_sample)
+        self.config_search_path = self.repository.search_path
+
+    def rewrite(self, typed: Sequence[str], is_sweep: bool = False) -> list[str]:
+        """The user's overrides in Hydra's grammar, which is what the other methods take."""
+        return for_hydra(self.schema, typed, self.repository.group_exists, is_sweep)
+
+    def compose(self, overrides: Sequence[str], mode: RunMode = RunMode.RUN) -> DictConfig:
+        with self.short_errors():
+            return self.load_configuration(PRIMARY, list(overrides), mode)
+
+    def settings(self, composed: DictConfig) -> Any:
+        """The recipe's dataclass, resolved and checked."""
+        config = self.schema.config()
+        with self._resolving(composed):
+            for name in self.schema.types:
+                *groups, last = name.split(".")
+                setattr(reduce(getattr, groups, config), last, attrgetter(name)(composed))
+        config.check()
+        return config
+
+    def folder(self, composed: DictConfig, name: str) -> Path | None:
+        """hydra.run.dir or hydra.sweep.dir, if it is set."""
+        with self._resolving(composed):
+            text = attrgetter(name)(composed)
+        return Path(text).expanduser() if text else None
+
+    def load_configuration(self, config_name: str | None, overrides: list[str], *args: Any, **kwargs: Any) -> Any:
+        """Hydra's launchers call this too, for each job."""
+        self.repository.overridden = [name_of(override) for override in overrides]
+        base = version.VersionBase.instance()
+        callers = base.version_base
+        version.setbase("1.3")
+        try:
+            composed = super().load_configuration(config_name, overrides, *args, **kwargs)
+        finally:
+            base.version_base = callers
+        # A run's folder must start empty, and a relative path must mean the same in a job as in a single run.
+        composed.hydra.output_subdir = None
+        composed.hydra.job.chdir = False
+        return composed
+
+    @contextmanager
+    def short_errors(self) -> Iterator[None]:
+        try:
+            yield
+        except (HydraException, OmegaConfBaseException) as error:
+            raise UserError(self._explain(error)) from None
+
+    @contextmanager
+    def _resolving(self, composed: DictConfig) -> Iterator[None]:
+        """Lets ${hydra:...} see this config, and then the caller's own again."""
+        shared = HydraConfig.instance()
+        callers = shared.cfg
+        if "hydra" in composed:  # a job's has none, and Hydra has set it already
+            shared.cfg = composed
+        try:
+            with self.short_errors():
+                yield
+        finally:
+            shared.cfg = callers
+
+    def _explain(self, error: Exception) -> str:
+        message, cause = str(error).partition("\n")[0], error.__cause__ or error.__context__
+        if isinstance(error, MissingConfigException) and error.options is not None:
+            group, _, name = str(error.missing_cfg_file).rpartition("/")
+            known = listing(error.options) or "none"
+            return f"There is no {group} {name!r}.{suggestion(name, error.options)} The choices are: {known}."
+        for layer, path in self.repository.layers.items():
+            message = message.replace(f"'{layer}'", str(path))
+        if message.startswith("Ambiguous value") or message.endswith("requires --multirun"):
+            return f"{message}. To sweep over several values, add -m."
+        if isinstance(error, OmegaConfBaseException):
+            return f"{error.full_key}: {message}" if error.full_key else message
+        if not isinstance(cause, OmegaConfBaseException):
+            return f"{message}, in {error.override}" if hasattr(error, "override") else message
+        if message.startswith("In "):
+            message = f"{message.rpartition(': ')[0]}, {cause.full_key}"
+        if isinstance(cause, ConfigKeyError | ConfigAttributeError) and not str(cause.full_key).startswith("hydra."):
+            return f"{message}: {self.schema.no_such_setting(str(cause.full_key))}"
+        reason = str(cause).partition("\n")[0]
+        return f"{message.removeprefix('Error merging override ')}: {reason}".removeprefix(": ")
 
 
-def parse_overrides(overrides: Sequence[str]) -> dict[str, str]:
-    for override in overrides:
-        require("=" in override, f"{override!r} is not a setting, which is name=value. Quote a path with spaces.")
-    # Hydra's `+` would let a mistyped name past the schema.
-    return {name.lstrip("+"): value for name, _, value in (override.partition("=") for override in overrides)}
+def compose_settings(
+    recipe: Recipe, overrides: Sequence[str], is_sample: bool = False, files: ConfigFiles = NO_FILES
+) -> Any:
+    composer = Composer(recipe, is_sample, files)
+    return composer.settings(composer.compose(composer.rewrite(overrides)))
 
 
 def require_only(overrides: Sequence[str], allowed: Collection[str], command: str) -> None:
-    for name in parse_overrides(overrides):
+    for name in map(name_of, overrides):
         require(
             name in allowed,
             f"{command} does not take {name}.{suggestion(name, allowed)} It takes: {listing(allowed, 20)}.",
         )
 
 
-def free_text_settings(recipe: Recipe) -> set[str]:
-    return {name for name, kind in _walk(recipe.config()) if _is_free_text(kind)}
-
-
 def changed_settings(config: Settings, names: Collection[str]) -> list[str]:
     """Those of the named settings that differ from their defaults, as overrides."""
-    values = ((name, attrgetter(name)(config), attrgetter(name)(type(config)())) for name in names)
-    return [f"{name}={value}" for name, value, default in values if value != default]
+    schema = Schema(type(config))
+    values = ((name, attrgetter(name)(config), attrgetter(name)(schema.config())) for name in names)
+    return [f"{name}={as_typed(schema, value)}" for name, value, default in values if value != default]
 
 
 def to_yaml(config: Settings) -> str:
@@ -61,59 +149,12 @@ def to_yaml(config: Settings) -> str:
 
 
 def from_yaml(recipe: Recipe, text: str, overrides: Sequence[str]) -> Any:
-    schema = recipe.config
-    saved = yaml.safe_load(text)
-    typed = {}
-    for name, kind in _walk(schema()):
+    """The settings that `to_yaml` wrote, with overrides. A setting that the text lacks keeps its default."""
+    composer, saved = Composer(recipe), yaml.safe_load(text)
+    exact = []
+    for name, kind in composer.schema.types.items():
         *groups, last = name.split(".")
         group = reduce(lambda node, key: node.get(key, {}), groups, saved)
-        if group.get(last) is not None:
-            typed[name] = group[last] if _is_free_text(kind) else str(group[last])
-    return _build(schema, [], typed | parse_overrides(overrides))
-
-
-def _build(schema: type[Settings], layers: list[str], typed: dict[str, str]) -> Any:
-    kinds = dict(_walk(schema()))
-    for name in typed:
-        nearest = [known for known in kinds if known.endswith(f".{name.rpartition('.')[2]}")] or [*kinds, "preset"]
-        hint = f" Did you mean {nearest[0]}?" if len(nearest) == 1 else suggestion(name, nearest)
-        require(name in kinds, f"There is no setting {name}.{hint} The recipe's README lists them.")
-    # Hydra's grammar would turn a column named 2024_01 into a number and refuse CO(GT), so free text goes around it.
-    free_text = {name: value for name, value in typed.items() if _is_free_text(kinds[name])}
-    overrides = [f"{name}={value}" for name, value in typed.items() if name not in free_text]
-    ConfigStore.instance().store(name="schema", node=schema)
-    with initialize_config_dir(str(CONF), version_base=None):
-        try:
-            config: Any = OmegaConf.to_object(compose("config", layers + overrides))
-        except (HydraException, OmegaConfBaseException) as error:
-            causes = [str(cause).partition("\n")[0] for cause in (error, error.__cause__) if cause]
-            hint = ". To sweep over several values, add -m." * causes[0].startswith("Ambiguous value")
-            raise UserError(": ".join(causes).removeprefix("Error merging override ") + hint) from None
-    for name, value in free_text.items():
-        *groups, last = name.split(".")
-        setattr(reduce(getattr, groups, config), last, value)
-    config.check()
-    return config
-
-
-def _preset_layers(recipe: Recipe, preset: str) -> list[str]:
-    groups = {
-        group: [path.stem for path in (CONF / group).glob("*.yaml")] for group in ("preset", f"{recipe.name}/preset")
-    }
-    names = sorted({name for found in groups.values() for name in found})
-    require(preset in names, f"There is no preset {preset!r}.{suggestion(preset, names)} Presets: {listing(names)}.")
-    return [f"+{group}={preset}" for group, found in groups.items() if preset in found]
-
-
-def _walk(node: Any, prefix: str = "") -> Iterator[tuple[str, Any]]:
-    """Each setting's dotted name and type."""
-    for field in fields(node):
-        value = getattr(node, field.name)
-        if is_dataclass(value):
-            yield from _walk(value, f"{prefix}{field.name}.")
-        else:
-            yield prefix + field.name, field.type
-
-
-def _is_free_text(kind: Any) -> bool:
-    return kind in (str, str | None)
+        if last in group and (group[last] is not None or type(None) in get_args(kind)):
+            exact.append(exact_override(name, group[last]))
+    return composer.settings(composer.compose([*exact, *composer.rewrite(overrides)]))

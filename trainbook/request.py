@@ -1,0 +1,52 @@
+"""What `run`, `check` and `trainbook.train` are asked for: a recipe, its data and its settings."""
+
+import json
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from hydra.types import RunMode
+
+from .catalog import find_recipe
+from .common.config.compose import Composer
+from .common.config.files import ConfigFiles, is_saved_by_a_run
+from .common.console import say
+from .common.errors import UserError
+
+
+def data_to_repeat(recipe: str, files: ConfigFiles) -> tuple[Path | None, Path | None]:
+    """The data and the test data of the run whose config.yaml is named, if one is."""
+    path = files.find(find_recipe(recipe).name)
+    if not (path and is_saved_by_a_run(path)):
+        return None, None
+    try:
+        info = json.loads(path.with_name("run.json").read_bytes())
+    except ValueError as error:
+        raise UserError(f"{path.with_name('run.json')} is damaged ({error}). Name the data with --data.") from None
+    data, test_data = (Path(info[key]) if info[key] else None for key in ("data", "test_data"))
+    return data, test_data
+
+
+class Request:
+    """Without data, a repeated run takes the earlier run's, and any other takes the sample."""
+
+    def __init__(self, recipe: str, data: Any, test_data: Any, overrides: Sequence[str], files: ConfigFiles) -> None:
+        self.recipe, self.overrides = find_recipe(recipe), overrides
+        self.data, self.test_data = data, test_data
+        if data is None:
+            self.data, earlier_test_data = data_to_repeat(recipe, files)
+            self.test_data = earlier_test_data if test_data is None else test_data
+            if self.data:
+                say(f"No data was given, so this uses the earlier run's: {self.data}", sys.stderr)
+        self.composer = Composer(self.recipe, self.data is None, files)
+
+    def asks_for_a_sweep(self) -> bool:
+        """Whether hydra.mode is MULTIRUN, in a file or an override, which stands for -m."""
+        composed = self.composer.compose(self.composer.rewrite(self.overrides), RunMode.MULTIRUN)
+        return composed.hydra.mode == RunMode.MULTIRUN
+
+    def single_run(self) -> tuple[Any, Path | None]:
+        """The settings, and hydra.run.dir if it is set."""
+        composed = self.composer.compose(self.composer.rewrite(self.overrides))
+        return self.composer.settings(composed), self.composer.folder(composed, "hydra.run.dir")
