@@ -19,7 +19,24 @@ from .crepe.conftest import TINY, labelled
 from .helpers import read_json, write_csv
 
 each_recipe = pytest.mark.parametrize("recipe", recipe_names())
-TEXTS = ["2024_01", "1.10", "1e3", "no", "CO(GT)", "a=b, 'c' ~é", '"x"', "a\\", "???", "${x}", "a${b", " 名 ", ""]
+TEXTS = [
+    "2024_01",
+    "1.10",
+    "1e3",
+    "no",
+    "True",
+    "NaN",
+    "range",
+    "CO(GT)",
+    "a=b, 'c' ~é",
+    '"x"',
+    "a\\",
+    "???",
+    "${x}",
+    "a${b",
+    " 名 ",
+    "",
+]
 
 
 def write(path, text):

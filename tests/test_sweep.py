@@ -8,7 +8,6 @@ from trainbook.ranking import ranked
 from .crepe.conftest import TINY, labelled
 from .helpers import read_csv, read_json, write_csv
 
-
 QUICK = [*TINY, "backend=torch", "train.batch_size=8"]
 
 

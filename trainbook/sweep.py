@@ -106,7 +106,7 @@ def sweep(request: Request, plan: Plan, out: Path | None) -> None:
         require(not path or path.exists(), f"{path} does not exist.")
     out = out or plan.composer.folder(plan.composed, "hydra.sweep.dir")
     was_there = bool(out and out.exists())
-    folder = create_folder(request.recipe.name, out, lambda new: (new / RECORDS).mkdir(), "_sweep")
+    folder = create_folder(request.recipe.name, out, _prepare_folder, "_sweep")
     runner = JobRunner(request.recipe.name, data, request.test_data, folder, plan.composer, plan.swept, plan.maximize)
     say(f"Sweeping into {folder}")
     launch_error = ""
@@ -117,6 +117,11 @@ def sweep(request: Request, plan: Plan, out: Path | None) -> None:
     except Exception as error:  # such as a job that was killed. Those that finished still get their table
         launch_error = f"Hydra's sweeper or launcher stopped: {type(error).__name__}: {str(error).strip()}"
     _finish(plan, folder, was_there, launch_error)
+
+
+def _prepare_folder(folder: Path) -> None:
+    (folder / RECORDS).mkdir()
+    (folder / "sweep.csv").touch()  # it marks a sweep, so a job that reads a folder around this one passes over it
 
 
 def _launch(plan: Plan, runner: JobRunner) -> None:

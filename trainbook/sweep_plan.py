@@ -68,5 +68,6 @@ class Plan:
             return [f"{name}={value}" for value in islice(override.sweep_string_iterator(), MAX_JOBS + 1)]
         if self.is_grid:
             raise UserError(f"{override.input_line} needs a list or a range, or hydra/sweeper=optuna.")
-        middle = (sweep.start + sweep.end) / 2  # the ends may be out of bounds, as in train.lr=interval(0,1)
+        # The middle, since an end may be out of bounds, as in train.lr=interval(0,1).
+        middle = ((sweep.start or 0) + (sweep.end or 0)) / 2
         return [f"{name}={int(middle) if isinstance(sweep.start, int) else middle}"]

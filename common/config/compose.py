@@ -90,7 +90,7 @@ class Composer(ConfigLoaderImpl):
     @contextmanager
     def _resolving(self, composed: DictConfig) -> Iterator[None]:
         """Lets ${hydra:...} see this config, and then the caller's own again."""
-        shared = HydraConfig.instance()
+        shared: Any = HydraConfig.instance()
         callers = shared.cfg
         if "hydra" in composed:  # a job's has none, and Hydra has set it already
             shared.cfg = composed
@@ -101,7 +101,7 @@ class Composer(ConfigLoaderImpl):
             shared.cfg = callers
 
     def _explain(self, error: Exception) -> str:
-        message, cause = str(error).partition("\n")[0], error.__cause__ or error.__context__
+        message, cause = str(error).partition("\n")[0].rstrip("."), error.__cause__ or error.__context__
         if isinstance(error, MissingConfigException) and error.options is not None:
             group, _, name = str(error.missing_cfg_file).rpartition("/")
             known = listing(error.options) or "none"
@@ -113,7 +113,8 @@ class Composer(ConfigLoaderImpl):
         if isinstance(error, OmegaConfBaseException):
             return f"{error.full_key}: {message}" if error.full_key else message
         if not isinstance(cause, OmegaConfBaseException):
-            return f"{message}, in {error.override}" if hasattr(error, "override") else message
+            override = getattr(error, "override", "")  # a parser's error has it
+            return message if override in message else f"{override}: {message}"
         if message.startswith("In "):
             message = f"{message.rpartition(': ')[0]}, {cause.full_key}"
         if isinstance(cause, ConfigKeyError | ConfigAttributeError) and not str(cause.full_key).startswith("hydra."):

@@ -140,7 +140,7 @@ class RecipeRepository(ConfigRepository):
             prefix = f"{package or group.replace('/', '.')}.".removeprefix("_global_").lstrip(".")
             self._keep_text(values, spelled, prefix, is_saved_by_a_run(path))
             configs.append(values)
-        merged = OmegaConf.merge(*configs)
+        merged: Any = OmegaConf.merge(*configs)
         merged["defaults"] = [entry for values in configs for entry in values.get("defaults") or []]
         return merged, package
 

@@ -134,6 +134,9 @@ def _choices(value: str) -> list[str]:
 
 
 def _quoted(text: str) -> str:
+    """A plain word stays bare, since Hydra shows overrides in folder names and in Optuna's results."""
+    if re.fullmatch(r"[A-Za-z]\w*", text, re.ASCII) and text.lower() not in ("null", "true", "false", "inf", "nan"):
+        return text
     return QuotedString(text, Quote.single).with_quotes()
 
 
