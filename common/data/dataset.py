@@ -84,6 +84,13 @@ class Spec:
         """One input as (3, height, width) bytes, for the report."""
         return []
 
+    def arrays(self) -> dict[str, np.ndarray]:
+        """What is too large for model.json. It is saved beside the weights, so its names must differ from theirs."""
+        return {}
+
+    def load_arrays(self, saved: dict[str, np.ndarray]) -> None:
+        """Take back what `arrays` gave."""
+
     def probe(self) -> Any:
         """At least three generated inputs, as JSON can hold them. A run keeps their outputs, to notice edited code."""
         raise NotImplementedError

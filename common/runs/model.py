@@ -47,8 +47,11 @@ class TrainedModel:
 
     @classmethod
     def open(cls, recipe: Recipe, folder: RunFolder, config: Settings) -> "TrainedModel":
-        weights = load_arrays(folder.unchanged("model.safetensors"))[0]
-        model = cls(recipe, *read_model(recipe, folder), weights, config)
+        saved = load_arrays(folder.unchanged("model.safetensors"))[0]
+        spec, task = read_model(recipe, folder)
+        spec.load_arrays(saved)
+        weights = {name: array for name, array in saved.items() if name not in spec.arrays()}
+        model = cls(recipe, spec, task, weights, config)
         model.replay_probe(folder)
         return model
 

@@ -25,7 +25,7 @@ def finish(job: Job, results: Results, history: History, model: TrainedModel, sa
     """`model` is the one to save, and `saved` its data. They are not those that were scored if the recipe refits."""
     folder, recipe = job.folder, job.recipe
     assert folder
-    save_arrays(folder / "model.safetensors", model.weights)
+    save_arrays(folder / "model.safetensors", model.weights | model.spec.arrays())
     RunFolder(folder).record_checksums("model.safetensors")
     model.save_probe(folder)
     if save := recipe.backends[saved.config.backend]().save:
