@@ -113,9 +113,12 @@ def _has_format_1_split(job: Job, folder: Path, data: Data) -> bool:
     split, checkpoint = data.split, Checkpoint.load(folder / CHECKPOINT)
     if split.copies or split.held_back():
         return False
+    try:
+        model = TrainedModel(job.recipe, data.spec, data.task, checkpoint.weights, data.config)
+    except UserError:  # the checkpoint does not fit today's network
+        return False
     if not len(split.validation):
         return not isinstance(split, ClassSplit)  # whose draw could depend on settings such as text.length
-    model = TrainedModel(job.recipe, data.spec, data.task, checkpoint.weights, data.config)
     outputs = model.predictor.outputs(data.rows.inputs[row] for row in split.validation)
     loss = data.task.validate(outputs, data.truth[split.validation]).loss
     return math.isclose(loss, checkpoint.history[-1].get("validation_loss", -1), rel_tol=1e-5)
