@@ -1,3 +1,45 @@
 """Linear regression over a CSV, in Gluon and PyTorch"""
 
-NEEDS = ["mxnet", "torch", "pandas"]  # beside what every recipe needs
+from trainbook.common.config.settings import Backend
+from trainbook.common.recipe import Implementation, Pipeline, Recipe, Task
+
+from .config import PREDICT_SETTINGS, Config
+
+
+def pipeline() -> Pipeline:
+    from .baseline import least_squares
+    from .data import prepare, read, read_inputs
+    from .design import Design
+    from .equation import explain
+    from .splitting import split
+
+    return Pipeline(read, prepare, Design, read_inputs, baseline=least_squares, split=split, explain=explain)
+
+
+def in_torch() -> Implementation:
+    from .export import with_preprocessing
+    from .model_torch import build
+    from .train_torch import fit
+
+    return Implementation(build, fit, onnx=with_preprocessing)
+
+
+def in_mxnet() -> Implementation:
+    from .model_mxnet import build
+    from .train_mxnet import fit
+
+    return Implementation(build, fit)
+
+
+RECIPE = Recipe(
+    __name__,
+    config=Config,
+    task=Task.regression,
+    pipeline=pipeline,
+    backends={Backend.mxnet: in_mxnet, Backend.torch: in_torch},
+    needs=["mxnet", "torch", "pandas"],
+    predict_settings=PREDICT_SETTINGS,
+    distributed=False,
+    refit=True,  # the held-out rows give the score, and then the equation should not go without them
+    standardise_target=False,  # whitening.py does it in float64, and maps the weights back
+)

@@ -1,8 +1,9 @@
-"""Every setting and its default. Those that all recipes share are explained in common/run/settings.py."""
+"""Every setting and its default. Those that all recipes share are explained in common/config/settings.py."""
 
 from dataclasses import dataclass, field
 from enum import StrEnum, auto
 
+from trainbook.common.config.group import SettingsGroup
 from trainbook.common.config.settings import BaselineSettings, Precision, Settings, TrainSettings
 from trainbook.common.data.settings import TABLE_READING, Order, TargetSettings
 from trainbook.common.errors import require
@@ -20,7 +21,7 @@ class Network(StrEnum):
 
 
 @dataclass
-class Data(TargetSettings):
+class ColumnSettings(TargetSettings):
     """Columns go by name or 1-based position, and several are separated by commas."""
 
     validation_fraction: float = 0.0  # there is one best fit, and so no epoch to choose
@@ -39,7 +40,7 @@ class Data(TargetSettings):
 
 
 @dataclass
-class Model:
+class Model(SettingsGroup):
     name: Network = Network.linear
     degree: int = 1  # each numeric feature enters with its powers up to this one
     intercept: bool = True
@@ -61,7 +62,7 @@ class Baseline(BaselineSettings):
 
 @dataclass
 class Config(Settings):
-    data: Data = field(default_factory=Data)
+    data: ColumnSettings = field(default_factory=ColumnSettings)
     model: Model = field(default_factory=Model)
     train: Train = field(default_factory=Train)
     baseline: Baseline = field(default_factory=Baseline)

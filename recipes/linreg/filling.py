@@ -51,6 +51,8 @@ class Filler:
     def fill(self, terms: np.ndarray) -> None:
         """Replace each NaN, in place."""
         rows, count = np.flatnonzero(np.isnan(terms).any(axis=1)), self.precision.shape[1]
+        if not len(rows):
+            return
         holes, scaled = np.isnan(terms[rows, :count]), np.nan_to_num((terms[rows] - self.mean) / self.scale)
         expected = expected_values(scaled, holes, self.precision, self.steps()) * self.scale[:count] + self.mean[:count]
         terms[rows, :count] = np.where(holes, expected, terms[rows, :count])

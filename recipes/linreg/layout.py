@@ -1,15 +1,18 @@
 """Finding the training table's columns in another table, to test on it or to predict it."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
 
 from trainbook.common.console import counted, listing
-from trainbook.common.data.table.columns import Columns, read_columns
-from trainbook.common.data.table.sentinels import Sentinels
+from trainbook.common.data.settings import TableSettings
+from trainbook.common.data.table.delimited import Row
 from trainbook.common.data.table.tables import Table, open_table
 from trainbook.common.errors import UserError, require
-
-from .config import Data as DataSettings
 
 
 @dataclass
@@ -20,14 +23,15 @@ class Layout:
     headerless: list[str]  # its columns, if it had no header
     separator: str
     decimal: str
+    features: list[str] = field(default_factory=list)  # in the table's order. Format 1 did not record it
 
     @classmethod
-    def of(cls, table: Table, target: int, decimal: str) -> "Layout":
+    def of(cls, table: Table, target: int, features: list[int], decimal: str) -> "Layout":
         names = [] if table.has_header else [table.label(column) for column in range(len(table.names))]
-        return cls(table.label(target), names, table.separator, decimal)
+        return cls(table.label(target), names, table.separator, decimal, list(map(table.label, sorted(features))))
 
 
-def open_like(path: Path, wanted: list[str], trained: Layout, settings: DataSettings) -> Table:
+def open_like(path: Path, wanted: list[str], trained: Layout, settings: TableSettings) -> Table:
     """The table, with the training table's names if it has none of its own."""
     require(path.is_file(), f"{path} is a folder. Name a table file.")
     table = open_table(path, settings, [*wanted, trained.target], False if trained.headerless else None)
@@ -36,11 +40,27 @@ def open_like(path: Path, wanted: list[str], trained: Layout, settings: DataSett
     return table
 
 
-def read_by_name(
-    path: Path, numeric: list[str], worded: list[str], trained: Layout, settings: DataSettings, sentinels: Sentinels
-) -> Columns:
-    wanted = [*numeric, *worded]
-    table = open_like(path, wanted, trained, settings)
+def table_of(rows: Sequence[Any], wanted: list[str], trained: Layout) -> Table:
+    """Rows from Python, as the cells that a file would hold. Each is a dict, or the features in the table's order."""
+    order = trained.features or (wanted if len(wanted) == 1 else [])
+    records = []
+    for number, row in enumerate(rows, 1):
+        if not isinstance(row, Mapping | pd.Series):
+            values = list(row) if isinstance(row, list | tuple) or np.ndim(row) else [row]
+            in_order = f", or the values of these in order: {listing(order, 30)}" if order else ""
+            require(
+                order and len(values) == len(order),
+                f"Row {number} has {counted(len(values), 'value')}. A row is a dict by column name{in_order}.",
+            )
+            row = dict(zip(order, values, strict=True))
+        records.append({str(name): "" if pd.isna(cell) is True else str(cell).strip() for name, cell in row.items()})
+    require(records, "The input holds nothing to predict.")
+    names = list(dict.fromkeys(name for record in records for name in record))
+    cells = [Row(number, [record.get(name, "") for name in names]) for number, record in enumerate(records, 1)]
+    return Table(Path("The list"), names, True, cells.__iter__, "from Python")
+
+
+def find_columns(table: Table, wanted: list[str]) -> list[int]:
     found = [table.find(name, by_position=False) for name in wanted]
     # Names match in any case, but one column `D` is not both `d` and `D`.
     absent = [
@@ -50,14 +70,13 @@ def read_by_name(
     ]
     require(
         not absent,
-        f"{path} lacks columns that the model needs: {listing(absent, 30)}. "
+        f"{table.path} lacks columns that the model needs: {listing(absent, 30)}. "
         f"Its columns ({table.layout}): {listing(table.names, 30)}.",
     )
-    places = [table.column(name, "the model") for name in wanted]
-    return read_columns(table, places[: len(numeric)], places[len(numeric) :], settings, sentinels, trained.decimal)
+    return [table.column(name, "the model") for name in wanted]
 
 
-def names_by_position(table: Table, wanted: list[str], trained: Layout, settings: DataSettings) -> list[str]:
+def names_by_position(table: Table, wanted: list[str], trained: Layout, settings: TableSettings) -> list[str]:
     """Only where position can mean just one thing."""
     width = len(table.names)
     require(

@@ -5,13 +5,18 @@ import pandas as pd
 
 from trainbook.common.console import listing
 
+from .design import Features
+
 PERFECT = 0.99995  # an R² that is printed as 1.0000
 LEAST_ROWS = 20
 MOST_PARTS = 20
 
 
-def leakage_notices(targets: pd.Series, numbers: pd.DataFrame, words: pd.DataFrame) -> list[str]:
-    target, y = targets.name, targets / targets.abs().max()
+def leakage_notices(
+    target: str, targets: np.ndarray, numeric: list[str], worded: list[str], rows: Features
+) -> list[str]:
+    numbers, words = pd.DataFrame(rows.numbers, columns=numeric), pd.DataFrame(rows.words, columns=worded)
+    y = pd.Series(targets / (np.abs(targets).max() or 1))
     x = numbers / numbers.abs().max()
     # A category stands for its rows' mean target. With a value for each row or two, any category would match.
     means = {name: y.groupby(cells).transform("mean") for name, cells in words.items() if 5 * cells.nunique() <= len(y)}

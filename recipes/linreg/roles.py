@@ -4,16 +4,21 @@ import re
 from collections import Counter
 from dataclasses import dataclass, field
 
-from trainbook.common.console import say
-from trainbook.common.data.table.columns import are_lists, are_numbers, filled_cells
+import numpy as np
+
+from trainbook.common.console import listing, say
+from trainbook.common.data.table.columns import Columns, are_lists, are_numbers, filled_cells
+from trainbook.common.data.table.dates import COMPACT_DATE, are_written_dates
 from trainbook.common.data.table.numbers import is_number, to_number
 from trainbook.common.data.table.sentinels import Sentinels
 from trainbook.common.data.table.tables import Table, plain
 from trainbook.common.data.table.targets import choose_target
 from trainbook.common.errors import require
 
-from .config import Data
-from .dates import COMPACT_DATE, are_written_dates
+from .config import MAX_CELLS, MAX_TERMS, ColumnSettings, Config
+from .design import MISSING_LEVEL, is_constant, spellings_by_level
+
+ROWS_FOR_EACH_LEVEL = 5
 
 # Matched against a name's lower-case words, joined by spaces. "acid" and "UV index" are no identifiers.
 IDENTIFIER = re.compile(
@@ -34,10 +39,11 @@ class Roles:
     numeric: list[int] = field(default_factory=list)
     worded: list[int] = field(default_factory=list)  # categories, if they have enough rows for each value
     declared: list[int] = field(default_factory=list)  # by data.categorical
+    levels: dict[str, int] = field(default_factory=dict)  # how many each category has
     left_out: dict[str, str] = field(default_factory=dict)  # name -> why
 
 
-def assign_roles(table: Table, settings: Data) -> Roles:
+def assign_roles(table: Table, settings: ColumnSettings) -> Roles:
     roles = Roles(choose_target(table, settings, []), declared=table.columns(settings.categorical, "data.categorical"))
     chosen, dropped = table.columns(settings.features, "data.features"), table.columns(settings.drop, "data.drop")
     require(
@@ -74,6 +80,68 @@ def assign_roles(table: Table, settings: Data) -> Roles:
     return roles
 
 
+def leave_out_useless(table: Table, roles: Roles, columns: Columns, rows: np.ndarray, config: Config) -> None:
+    """Take constant columns and free text out of `roles` and `columns`. That needs all their values."""
+    reasons = {}
+    for place, column in enumerate(roles.numeric, 1):
+        values = columns.numbers[rows, place]
+        values = values[~np.isnan(values)]
+        # Without an intercept, a constant column is the user's own.
+        if not values.any() or (is_constant(values.min(), values.max()) and config.model.intercept):
+            reasons[column] = "constant" if len(values) else "empty"
+    for place, column in enumerate(roles.worded):
+        levels = spellings_by_level(columns.words[rows, place], config.data.exact_categories)
+        blank = levels.pop(MISSING_LEVEL, Counter()).total()
+        if len(levels) + bool(blank) < 2:
+            reasons[column] = "constant"
+        elif column not in roles.declared and are_measurements(list(levels)):
+            reasons[column] = "numbers with a unit, which you must remove to use them"
+        elif column not in roles.declared and len(rows) - blank < ROWS_FOR_EACH_LEVEL * len(levels):
+            reasons[column] = f"text or codes with fewer than {ROWS_FOR_EACH_LEVEL} rows a value"
+        else:
+            roles.levels[table.label(column)] = len(levels) + bool(blank)
+            report_spellings(table.label(column), list(levels.values()))
+    roles.left_out |= {table.label(column): reason for column, reason in reasons.items()}
+    if reasons:
+        columns.numbers = columns.numbers[:, [True, *(column not in reasons for column in roles.numeric)]]
+        columns.words = columns.words[:, np.array([column not in reasons for column in roles.worded], bool)]
+        roles.numeric, roles.worded = (
+            [c for c in group if c not in reasons] for group in (roles.numeric, roles.worded)
+        )
+
+    left_out = listing((f"{name} ({reason})" for name, reason in roles.left_out.items()), 30)
+    advice = "data.features takes an identifier as a number, and data.categorical any column as a category."
+    require(roles.numeric or roles.worded, f"{table.path}: no feature is left. Left out: {left_out or 'all'}. {advice}")
+    unmet = [name for name, why in roles.left_out.items() if config.data.features and why != "constant"]
+    require(
+        not unmet, f"data.features names columns that cannot be used: {left_out}. Remove them, or see data.categorical."
+    )
+
+
+def report_spellings(name: str, levels: list[Counter[str]]) -> None:
+    if merged := [" = ".join(spellings) for spellings in levels if len(spellings) > 1]:
+        say(f"Taken as one value of {name}: {listing(merged)}. data.exact_categories=true keeps them apart.")
+    if lone := [repr(*spellings) for spellings in levels if spellings.total() == 1]:
+        say(f"These values of {name} have one row each, so check them for typos: {listing(lone)}.")
+
+
+def describe(table: Table, roles: Roles, rows: int, config: Config) -> None:
+    """Say what became of each column, and refuse a model that would not fit in memory."""
+    levels, left_out = [f"{name} ({count:,} values)" for name, count in roles.levels.items()], roles.left_out
+    for title, names in (("Numeric features", list(map(table.label, roles.numeric))), ("Categories", levels)):
+        if names:
+            say(f"{title}: {listing(names, 30)}.")
+    for reason in dict.fromkeys(left_out.values()):
+        say(f"Left out, as {reason}: {listing((name for name in left_out if left_out[name] == reason), 30)}.")
+    references = len(levels) if config.model.intercept else len(levels[1:])
+    terms = len(roles.numeric) * config.model.degree + sum(roles.levels.values()) - references
+    require(
+        terms <= MAX_TERMS and rows * terms <= MAX_CELLS,
+        f"That makes {terms:,} terms on {rows:,} rows. The limits are {MAX_TERMS:,} terms, and {MAX_CELLS:,} for rows "
+        "times terms. Leave columns out with data.drop, or lower model.degree.",
+    )
+
+
 def name_words(name: str) -> list[str]:
     """`PassengerId`, `passenger_id` and `Passenger ID` have the same words."""
     return re.findall(r"[^\W_]+|#", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower())
@@ -88,7 +156,7 @@ def are_codes(name: str, cells: list[str]) -> bool:
     """Whole numbers that name things: under a name such as `zip` or `region`, or repeating with a leading zero."""
     values = set(cells)
     is_named = bool(CODE_NAME.fullmatch(" ".join(name_words(name))))
-    is_padded = any(re.fullmatch(r"0\d{4,}", value) for value in values) and 5 * len(values) <= len(cells)
+    is_padded = 5 * len(values) <= len(cells) and any(re.fullmatch(r"0\d{4,}", value) for value in values)
     are_whole = all(re.fullmatch(r"\d+(\.0)?", value) for value in values if is_number(value))
     return len(values) > 2 and are_whole and (is_named or is_padded)
 

@@ -1,55 +1,33 @@
-"""The model, the training loop and inference, in PyTorch. train_mxnet.py is its twin."""
+"""The training loop, in PyTorch. train_mxnet.py is its twin."""
 
-from collections.abc import Callable
+from typing import Any
 
-import numpy as np
-import torch
 import torch.nn.functional as F
 from torch import nn
+from torch.optim import SGD
 from torch.utils.data import DataLoader
 
-from trainbook.common.backends import torch_support as support
+from trainbook.common.data.dataset import Data
 from trainbook.common.training.checkpoint import Weights
-from trainbook.common.training.run import Run
+from trainbook.common.training.torch_run import TorchRun
 
-from .whitening import Whitened
-
-
-def build(terms: int, intercept: bool, device: str) -> nn.Linear:
-    net = nn.Linear(terms, 1, bias=intercept, dtype=torch.float64, device=device)
-    for parameter in net.parameters():
-        nn.init.zeros_(parameter)  # one minimum, so no symmetry to break
-    return net
+from .whitening import WhitenedBatches
 
 
-def fit(run: Run, data: Whitened) -> None:
-    config = run.config
-    net = build(data.x.shape[1], data.intercept, config.device)
-    optimizer = torch.optim.SGD(net.parameters())
-    state = support.TorchState(net, optimizer)
+def fit(model: nn.Module, data: Data, run: TorchRun) -> Weights:
+    batches: Any = WhitenedBatches(data)
+    model, loader = run.prepare(  # for the device
+        model, DataLoader(batches, sampler=batches.sampler, batch_size=None, num_workers=data.config.train.workers)
+    )
+    optimizer = SGD(model.parameters())
 
-    for epoch in run.epochs(state):
-        batches = run.batches(np.arange(len(data)), epoch)
-        loader: DataLoader = DataLoader(
-            data,  # type: ignore[arg-type]
-            batch_size=None,
-            sampler=batches,
-            **support.loader_options(config),
-        )
-        loss_sum = torch.zeros((), dtype=torch.float64, device=config.device)
-        for step, (x, y) in support.steps(run, loader):
-            # Minibatches disagree, so their rate falls to zero for the weights to settle.
-            support.set_learning_rate(optimizer, config.train.lr * (1 - step.progress if len(batches) > 1 else 1))
-            loss = F.mse_loss(net(x), y, reduction="sum") / 2
-            optimizer.zero_grad()
-            (loss / len(data)).backward()  # all rows, not the batch's: a pass adds up to one step, and cannot overshoot
+    for epoch in run.epochs(model, optimizer):  # resumes from the checkpoint, if there is one
+        for step, (x, y) in enumerate(loader, epoch.index * len(loader)):
+            optimizer.param_groups[0]["lr"] = batches.learning_rate(step)
+            loss = F.mse_loss(model(x), y) / 2
+            loss.backward()
             optimizer.step()
-            loss_sum += loss.detach()
-        run.end_epoch(state, loss_sum.item(), None)
-
-
-def load(weights: Weights, terms: int, device: str) -> Callable[[np.ndarray], np.ndarray]:
-    """A function from a batch of terms to its predictions."""
-    net = build(terms, True, device)
-    support.set_weights(net, weights)
-    return lambda batch: support.infer(net, batch)[:, 0]
+            optimizer.zero_grad()
+            epoch.log(loss, len(y))
+        epoch.finish()  # saves a checkpoint
+    return batches.map_back(run.best_weights)  # for the terms and the target as they were before whitening

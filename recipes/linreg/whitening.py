@@ -1,79 +1,97 @@
 """Terms made uncorrelated and of unit size. The loss is then a round bowl, in which one step of size 1 arrives."""
 
+from collections.abc import Iterable
+
 import numpy as np
 from scipy.linalg import solve_triangular
 
-from trainbook.common.tasks.scores import root_mean_square
+from trainbook.common.data.dataset import Data
+from trainbook.common.errors import Diverged
+from trainbook.common.tasks.regression import root_mean_square
+from trainbook.common.training.batches import BatchPlan, BatchSampler
 from trainbook.common.training.checkpoint import Weights
 
 from .config import ROWS_AT_ONCE
 
-# What the earlier terms leave unexplained of a term, which runs from -1 to 1.
-COLLINEAR = 1e-9
-NEARLY_COLLINEAR = 1e-6
+COLLINEAR = 1e-9  # what the earlier terms leave unexplained of a term, which runs from -1 to 1
 
 
-class Whitened:
-    """A map-style dataset for either framework. An item is a whole batch, so no row is handled alone in Python."""
+class Whitening:
+    """The linear map that whitens the training rows' terms. A collinear term becomes 0, so its weight stays 0."""
 
-    def __init__(self, terms: np.ndarray, targets: np.ndarray, intercept: bool) -> None:
-        """It overwrites `terms`, which may be most of the memory in use."""
+    def __init__(self, chunks_of_terms: Iterable[np.ndarray], rows: int, intercept: bool) -> None:
         self.intercept = intercept
-        self.mean = terms.mean(axis=0) if intercept else np.zeros(terms.shape[1])
-        self.y_mean = float(targets.mean()) if intercept else 0.0
-        self.y_scale = root_mean_square(targets - self.y_mean) or 1.0
-        self.y = ((targets - self.y_mean) / self.y_scale)[:, None]
-
-        # QR, since the covariance matrix would square the condition number, and so halve the right digits.
-        chunks = [slice(start, start + ROWS_AT_ONCE) for start in range(0, len(terms), ROWS_AT_ONCE)]
-        triangle = terms[:0]
-        for chunk in chunks:
-            triangle = np.asarray(np.linalg.qr(np.vstack([triangle, terms[chunk] - self.mean]), mode="r"))
-        triangle /= np.sqrt(len(terms))
+        if intercept:  # QR takes a first column of ones out of the others, which centres them
+            triangle = qr_triangle(np.column_stack([np.ones(len(terms)), terms]) for terms in chunks_of_terms)
+            self.mean, triangle = triangle[0, 1:] / triangle[0, 0], triangle[1:, 1:] / np.sqrt(rows)
+        else:
+            triangle = qr_triangle(chunks_of_terms) / np.sqrt(rows)
+            self.mean = np.zeros(triangle.shape[1])
         self.unexplained = unexplained_parts(triangle)
         self.kept = np.flatnonzero(self.unexplained > COLLINEAR)
         self.triangle = np.linalg.qr(triangle[:, self.kept], mode="r")
-        self.x = terms[:, : len(self.kept)]  # x @ triangle gives the kept terms, centred
-        for chunk in chunks if len(self.kept) else ():
-            self.x[chunk] = solve_triangular(self.triangle, (terms[chunk] - self.mean)[:, self.kept].T, trans="T").T
 
-    def __len__(self) -> int:
-        return len(self.x)
-
-    def __getitem__(self, rows: list[int]) -> tuple[np.ndarray, np.ndarray]:
-        places = np.array(rows) if len(rows) < len(self) else slice(None)  # all rows need no order, and so no copy
-        return self.x[places], self.y[places]
-
-    def residuals(self, weights: Weights) -> np.ndarray:
-        """Under the loop's `weights`, in units of `y_scale`."""
-        return self.y[:, 0] - self.x @ weights["weight"][0] - weights.get("bias", 0)
-
-    def distance(self, weights: Weights) -> float:
-        """How far the fitted values are from the best ones, in units of `y_scale`. Here it is the gradient's length."""
-        residuals = self.residuals(weights)
-        return float(np.hypot.reduce([*(residuals @ self.x / len(self)), residuals.mean() * self.intercept]))
-
-    def robust_spread(self, weights: Weights) -> np.ndarray:
-        """A matrix S for which S @ S.T / rows is White's covariance of the loop's (bias, weights)."""
-        residuals, triangle = self.residuals(weights), np.empty((0, 1 + len(self.kept)))
-        for start in range(0, len(self), ROWS_AT_ONCE):
-            own = residuals[start : start + ROWS_AT_ONCE, None]
-            gradients = np.hstack([own, own * self.x[start : start + ROWS_AT_ONCE]])
-            triangle = np.asarray(np.linalg.qr(np.vstack([triangle, gradients]), mode="r"))
-        return triangle.T / np.sqrt(len(self))
+    def apply(self, terms: np.ndarray) -> np.ndarray:
+        white = np.zeros_like(terms)
+        white[:, self.kept] = solve_triangular(self.triangle, (terms - self.mean)[:, self.kept].T, trans="T").T
+        return white
 
     def to_terms(self) -> np.ndarray:
-        """The matrix from the loop's (bias, weights) to those for the terms, before `y_mean` is added to the bias."""
-        matrix = np.zeros((1 + len(self.mean), 1 + len(self.kept)))
-        matrix[1 + self.kept, 1:] = solve_triangular(self.triangle, np.eye(len(self.kept)))
+        """The matrix from (bias, weights) for the whitened terms to those for the terms."""
+        matrix = np.zeros((1 + len(self.mean), 1 + len(self.mean)))
+        matrix[np.ix_(1 + self.kept, 1 + self.kept)] = solve_triangular(self.triangle, np.eye(len(self.kept)))
         matrix[0] = -self.mean @ matrix[1:]
         matrix[0, 0] = self.intercept
-        return matrix * self.y_scale
+        return matrix
+
+
+class WhitenedBatches:
+    """The whitened terms and the standardised target. An item is a whole batch, so Python handles no row alone."""
+
+    def __init__(self, data: Data) -> None:
+        design, rows, targets = data.spec, data.split.train, data.truth[data.split.train]
+        self.whitening, self.settings = design.whitening, data.config.train
+        self.sampler = BatchSampler(np.arange(len(rows)), self.settings.batch_size)
+        self.x = np.empty((len(rows), len(design.term_names)))
+        for chunk in chunks(len(rows)):
+            self.x[chunk] = self.whitening.apply(design.terms(data.rows.inputs[rows[chunk]]))
+        self.y_mean = float(targets.mean()) if design.intercept else 0.0
+        self.y_scale = root_mean_square(targets - self.y_mean)
+        self.y = ((targets - self.y_mean) / self.y_scale)[:, None]
+
+    def __len__(self) -> int:
+        return len(self.sampler)
+
+    def __getitem__(self, plan: BatchPlan) -> tuple[np.ndarray, np.ndarray]:
+        return (self.x, self.y) if len(self) == 1 else (self.x[plan.rows], self.y[plan.rows])
+
+    def learning_rate(self, step: int) -> float:
+        """A pass over minibatches adds up to one step, so it cannot overshoot. They disagree, so their rate decays."""
+        if len(self) == 1:
+            return self.settings.lr
+        return self.settings.lr / len(self) * (1 - (step + 0.5) / (self.settings.epochs * len(self)))
 
     def map_back(self, weights: Weights) -> Weights:
-        """The same dense layer, for the terms and the target as they were. A collinear term gets weight 0."""
-        mapped = self.to_terms() @ np.append(weights.get("bias", 0), weights["weight"])
+        """The same dense layer, for the terms and the target as they were."""
+        residuals = self.y[:, 0] - self.x @ weights["weight"][0] - weights["bias"]
+        gradient = np.append(residuals.mean() * self.whitening.intercept, residuals @ self.x / len(residuals))
+        # Here its length is the distance to the minimum, which began at 1 or less. Infinity would take many steps.
+        if not np.hypot.reduce(gradient) < 1 + 1e-6:
+            raise Diverged(f"Training diverged. Try a train.lr below {self.settings.lr:g}; the default of 1 is exact.")
+        mapped = self.whitening.to_terms() @ np.append(weights["bias"], weights["weight"]) * self.y_scale
         return {"weight": mapped[None, 1:], "bias": mapped[:1] + self.y_mean}
+
+
+def chunks(rows: int) -> list[slice]:
+    return [slice(start, start + ROWS_AT_ONCE) for start in range(0, rows, ROWS_AT_ONCE)]
+
+
+def qr_triangle(blocks: Iterable[np.ndarray]) -> np.ndarray:
+    """R in the QR factorisation of the stacked blocks. A covariance matrix would lose half of the digits."""
+    triangles: list[np.ndarray] = []
+    for block in blocks:
+        triangles = [np.asarray(np.linalg.qr(np.vstack([*triangles, block]), mode="r"))]
+    return triangles[0]
 
 
 def unexplained_parts(columns: np.ndarray) -> np.ndarray:

@@ -91,3 +91,14 @@ def test_markers_are_found(column, sentinels):
 )
 def test_real_values_are_no_markers(column):
     assert likely_sentinels(column) == {}
+
+
+def test_keys_follow_what_cells_mean_however_their_column_is_read(tmp_path):
+    (tmp_path / "table.csv").write_text("x,y\n5,$1\n5.0,$1\nFir,$2\nFIR,$3\nNA,$4\n-9,$5\n0,$6\n-0,$7\n")
+    table, sentinels = open_table(tmp_path / "table.csv", TableSettings()), Sentinels.parse("-9")
+    keys, *others = (
+        read_columns(table, numeric, worded, TableSettings(), sentinels, compared=[0, 1]).keys
+        for numeric, worded in (([0, 1], []), ([], [0, 1]), ([], []))
+    )
+    assert all(np.array_equal(keys, other) for other in others)
+    assert list(keys[::2, 0]) == list(keys[1::2, 0]) and len(set(keys[:, 0])) == 4 and keys[4, 0] == 0

@@ -1,21 +1,18 @@
 """Which rows are tested: copies stay together, and a table in date order is tested on its latest rows."""
 
-from importlib import import_module
-
 import numpy as np
 import pandas as pd
 import pytest
 
-from ..helpers import read_csv, read_json
+from ..helpers import load_data, read_csv, read_json
 from .conftest import RECIPE, homes
 
 
 @pytest.fixture
 def split(save):
     def call(frame, seed=0, **data):
-        config = import_module(f"trainbook.recipes.{RECIPE}.config")
-        settings = config.Config(seed=seed, data=config.Data(**data))
-        return import_module(f"trainbook.recipes.{RECIPE}.dataset").load(settings, save(frame), None).split
+        overrides = [f"data.{name}={value}" for name, value in data.items()]
+        return load_data(RECIPE, save(frame), f"seed={seed}", *overrides).split
 
     return call
 

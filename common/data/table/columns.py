@@ -2,12 +2,12 @@
 
 import math
 import re
+import zlib
 from array import array
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import cache
 from itertools import islice, product
 
 import numpy as np
@@ -17,9 +17,9 @@ from ...errors import UserError
 from ..row_errors import RowErrors
 from ..settings import DECIMAL_MARKS, TableSettings
 from .delimited import SAMPLE_ROWS
-from .numbers import decimal_marks, is_missing, is_number, split_unit, to_number
+from .numbers import UNIT, decimal_marks, is_missing, is_number, split_unit, to_number
 from .sentinels import Sentinels
-from .summaries import MEAN, TOTAL, summary_rows
+from .summaries import MEAN, TOTAL, may_name_a_summary, summary_rows
 from .tables import Table
 
 CELLS_AT_ONCE = 100_000
@@ -29,25 +29,25 @@ OPTIONS = re.compile(r"0|[1-9]\d?(([,;|] ?| )[1-9]\d?)*")
 
 @dataclass
 class Columns:
-    numbers: np.ndarray  # (rows, numeric columns) of float64; NaN where a value is missing or the row has a error
+    numbers: np.ndarray  # (rows, numeric columns) of float64; NaN where a value is missing or the row has an error
     words: np.ndarray  # (rows, worded columns) of str
     lines: np.ndarray  # where each row starts in the file
     errors: RowErrors
     decimal: str
+    keys: np.ndarray  # (rows, compared columns) of uint32: equal where the cells mean the same, and 0 where missing
 
 
 def filled_cells(table: Table, columns: Sequence[int], sentinels: Sentinels) -> dict[int, list[str]]:
     """The first cells of each column that are not missing, however far down they begin."""
     cells: dict[int, list[str]] = {column: [] for column in columns}
     wanting = {column: sentinels.words(table.label(column)) for column in columns}
-    for row in (row.cells for row in table.rows() if not row.error):
-        for column, marks in list(wanting.items()):
-            if not is_missing(row[column]) and row[column].casefold() not in marks:
-                cells[column].append(row[column])
-                if len(cells[column]) == SAMPLE_ROWS:
-                    del wanting[column]
-        if not wanting:
-            break
+    rows = (row.cells for row in table.rows() if not row.error)
+    while wanting and (chunk := list(islice(rows, SAMPLE_ROWS))):
+        for column, words in list(wanting.items()):
+            filled = filter(None, (row[column] for row in chunk))
+            cells[column] += (cell for cell in filled if not is_missing(cell) and cell.casefold() not in words)
+            if len(cells[column]) >= SAMPLE_ROWS:
+                del cells[column][SAMPLE_ROWS:], wanting[column]
     return cells
 
 
@@ -78,7 +78,7 @@ def decimal_mark(table: Table, columns: Sequence[int], settings: TableSettings, 
         return DECIMAL_MARKS[settings.decimal]
     doubts: list[tuple[int, str]] = []
 
-    def votes() -> Iterator[str]:
+    def certain_marks() -> Iterator[str]:
         for row in table.rows() if columns else ():
             for cell in (row.cells[column] for column in columns if not row.error):
                 marks = decimal_marks(cell) if "," in cell or "." in cell else []
@@ -88,7 +88,7 @@ def decimal_mark(table: Table, columns: Sequence[int], settings: TableSettings, 
                 elif marks and not doubts and ("," in cell or table.separator == ";" or earlier == ","):
                     doubts.append((row.line, split_unit(cell)[0]))
 
-    if marks := Counter(islice(votes(), 100)):
+    if marks := Counter(islice(certain_marks(), 100)):
         return marks.most_common(1)[0][0]
     for line, cell in doubts:
         raise UserError(
@@ -106,20 +106,24 @@ def read_columns(
     settings: TableSettings,
     sentinels: Sentinels,
     earlier_decimal: str = ".",
+    compared: Sequence[int] = (),
 ) -> Columns:
-    """`earlier_decimal` is the training table's mark, if this is a further table."""
+    """Read the whole table once. A column may be in more than one of the three lists.
+
+    `earlier_decimal` is the training table's mark, if this is a further table. `compared` are the columns by which to
+    find copies of a row. Their keys are the same whether or not they are also read as numbers or words.
+    """
     decimal = decimal_mark(table, numeric, settings, earlier_decimal)
     if decimal == ",":
         say(f"{table.path} has decimal commas, so 1,5 is one and a half and 1.500 is fifteen hundred.")
     units = {column: _unit(cells) for column, cells in filled_cells(table, numeric, sentinels).items()}
     for column in (column for column in numeric if units[column] == "%"):
         say(f"{table.label(column)} holds percentages, which are read as fractions: 5% is 0.05.")
-    numbers, lines, words = array("d"), array("q"), []
-    shared = cache(str)  # one object for each different word
+    missing = {c: (sentinels.words(table.label(c)), sentinels.numbers(table.label(c))) for c in (*numeric, *compared)}
+    numbers, keys, lines, words = array("d"), array("I"), array("q"), []
     errors: RowErrors = {}
-    blank = [""] * len(table.names)
     named: dict[re.Pattern[str], set[int]] = {TOTAL: set(), MEAN: set()}
-    rows = table.rows()
+    rows, blank = table.rows(), [""] * len(table.names)
     while chunk := list(islice(rows, CELLS_AT_ONCE // len(table.names) + 1)):
         start = len(lines)
         lines.extend(row.line for row in chunk)
@@ -127,42 +131,76 @@ def read_columns(
             if error:
                 errors[row] = [("unreadable", f"{table.path}, line {line}: {error}.")]
         cells = list(zip(*(row.cells or blank for row in chunk), strict=True))
-        block = np.empty((len(chunk), len(numeric)))
-        for place, column in enumerate(numeric):
-            name = table.label(column)
-            block[:, place], typos = _parse(cells[column], decimal, units[column], sentinels.words(name))
-            block[np.isin(block[:, place], sentinels.numbers(name)), place] = np.nan
-            for typo in typos:
-                message = _typo(cells[column][typo], name, decimal, units[column])
+        parsed = {c: parse_numbers(cells[c], decimal, units.get(c, ""), *missing[c]) for c in missing}
+        for column in numeric:
+            for typo in parsed[column][1]:
+                message = _typo(cells[column][typo], table.label(column), decimal, units[column])
                 error = f"{table.path}, line {chunk[typo].line}: {message}."
                 errors.setdefault(start + typo, []).append(("not a number", error))
-        for pattern, column in product(named, set(range(len(cells))) - set(numeric)):
+        numbers.frombytes(np.transpose([parsed[column][0] for column in numeric]).tobytes())
+        parsed |= {c: parse_numbers(cells[c], decimal, "", *missing[c]) for c in compared if units.get(c)}
+        keys.frombytes(np.transpose([_keys(cells[column], *parsed[column]) for column in compared]).tobytes())
+        words.append(np.array([_interned(cells[column]) for column in worded], object).reshape(-1, len(chunk)))
+        with_names = [c for c in range(len(cells)) if c not in units and may_name_a_summary(cells[c])]
+        for pattern, column in product(named, with_names):
             if names := {cell for cell in set(cells[column]) if len(cell) < 60 and pattern.fullmatch(cell)}:
                 named[pattern].update(row for row, cell in enumerate(cells[column], start) if cell in names)
-        numbers.frombytes(block.tobytes())
-        words.append(np.array([list(map(shared, cells[column])) for column in worded], object).reshape(-1, len(chunk)))
     values = np.frombuffer(numbers).reshape(len(lines), len(numeric))
     for row in summary_rows(values, sorted(named[TOTAL]), sorted(named[MEAN])):
         message = f"{table.path}, line {lines[row]}: this row is the total or mean of others, not data."
         errors[row] = [("a summary row", message)]
     values[list(errors)] = np.nan
-    return Columns(values, np.concatenate(words, axis=1).T, np.array(lines), errors, decimal)
+    all_keys = np.frombuffer(keys, np.uint32).reshape(len(lines), len(compared))
+    return Columns(values, np.concatenate(words, axis=1).T, np.array(lines), errors, decimal, all_keys)
+
+
+def parse_numbers(
+    cells: Sequence[str], decimal: str, unit: str = "", words: Collection[str] = (), numbers: Sequence[float] = ()
+) -> tuple[np.ndarray, list[int]]:
+    """The cells' values, and the places of those that are not numbers. These `words` and `numbers` mean missing."""
+    values, typos = None if unit else _plain_numbers(cells, decimal), []
+    if values is None:
+        value_of = {c: math.nan if c.casefold() in words else to_number(c, decimal, unit) for c in set(cells)}
+        found = [value_of[cell] for cell in cells]
+        values, typos = np.array(found, float), [place for place, value in enumerate(found) if value is None]
+    if numbers:
+        values[np.isin(values, numbers)] = np.nan
+    return values, typos
+
+
+def _plain_numbers(cells: Sequence[str], decimal: str) -> np.ndarray | None:
+    """The usual case, ten times quicker: every cell is empty, or is a number with no unit or thousands mark."""
+    if not PLAIN_DIGITS[decimal].fullmatch("".join(cells)):
+        return None
+    if decimal == "," or "" in cells:
+        cells = [cell.replace(",", ".") or "nan" for cell in cells]
+    with suppress(ValueError):
+        values = np.fromiter(map(float, cells), float, len(cells))
+        return None if np.isinf(values).any() else values
+    return None
+
+
+def _keys(cells: Sequence[str], values: np.ndarray, texts: list[int]) -> np.ndarray:
+    """A hash of each cell's number, so that 5 is 5.0; or at the places in `texts`, of its text in any case."""
+    bits = (values + 0.0).view(np.uint64)  # adding 0 turns -0.0 into 0.0
+    mixed = (bits ^ (bits >> np.uint64(32))) * np.uint64(0x9E3779B97F4A7C15)  # Fibonacci hashing
+    keys = (mixed >> np.uint64(32)).astype(np.uint32)
+    keys[texts] = [zlib.crc32(cells[place].casefold().encode(errors="replace")) for place in texts]
+    is_missing_cell = np.isnan(values)
+    is_missing_cell[texts] = False
+    return np.where(is_missing_cell, np.uint32(0), keys | np.uint32(1))
+
+
+def _interned(cells: Sequence[str]) -> list[str]:
+    """The same cells, with one object for each different word."""
+    first: dict[str, str] = {}
+    return list(map(first.setdefault, cells, cells))
 
 
 def _unit(cells: list[str]) -> str:
-    return Counter(split_unit(cell)[1] for cell in cells).most_common(1)[0][0] if cells else ""
-
-
-def _parse(cells: Sequence[str], decimal: str, unit: str, marks: set[str]) -> tuple[Sequence[float], list[int]]:
-    """The cells' values, and the places of those that are neither numbers nor missing."""
-    if not unit and PLAIN_DIGITS[decimal].fullmatch("".join(cells)):  # the usual case, ten times quicker
-        with suppress(ValueError):
-            plain = [float(cell.replace(",", ".") or "nan") for cell in cells]
-            if math.inf not in plain and -math.inf not in plain:
-                return plain, []
-    values = [math.nan if cell.casefold() in marks else to_number(cell, decimal, unit) for cell in cells]
-    typos = [place for place, value in enumerate(values) if value is None]
-    return [math.nan if value is None else value for value in values], typos
+    if not UNIT.search("".join(cells)):
+        return ""
+    return Counter(split_unit(cell)[1] for cell in cells).most_common(1)[0][0]
 
 
 def _typo(cell: str, name: str, decimal: str, unit: str) -> str:

@@ -5,61 +5,52 @@ rows are copies if their equal cells hold most of their information, and more th
 """
 
 import math
-import zlib
-from collections.abc import Sequence
-from contextlib import suppress
-from functools import cache
 
 import numpy as np
+from pandas import factorize
 from pandas.util import hash_array
 
 from ..copies import find_copies
-from .numbers import to_number
 
-LEAST_SHARED = 0.75  # of a row's information
+LEAST_EQUAL = 0.75  # of a row's information
 ODDS_AGAINST_CHANCE = 50
 LARGEST_GROUP = 0.1  # of the rows; so common a row is a feature of the data, and no accident
 SYMBOLS = 16
 
 
-def cell_values(cells: Sequence[str], decimal: str) -> np.ndarray:
-    """Numbers that are equal where the cells mean the same, as 5 and 5.0 do. A missing cell is NaN."""
-
-    @cache
-    def value(cell: str) -> float:
-        number = to_number(cell, decimal)
-        return math.pi * zlib.crc32(cell.casefold().encode(errors="replace")) if number is None else number
-
-    if decimal == "." or not any("." in cell for cell in cells):
-        with suppress(ValueError):
-            return np.array([cell.replace(decimal, ".") or "nan" for cell in cells], float)  # the usual case, and quick
-    return np.array(list(map(value, cells)))
-
-
-def copy_groups(values: np.ndarray) -> np.ndarray:
-    """A group number for each row of `values`, which is (rows, columns) from `cell_values`. Copies share one."""
-    _, first, distinct_row = np.unique(_hash_rows(values), return_index=True, return_inverse=True)
-    distinct = values[first]  # shares are of these, or copies would make their own values look common
-    information = np.zeros(distinct.shape, np.float32)
-    for place, column in enumerate(distinct.T):
-        _, kinds, counts = np.unique(column, return_inverse=True, return_counts=True)
-        information[:, place] = np.where(np.isnan(column), 0, np.log(len(column) / counts[kinds]))
-    totals, by_chance = information.sum(axis=1), math.log(ODDS_AGAINST_CHANCE * len(distinct))
+def copy_groups(keys: np.ndarray) -> np.ndarray:
+    """A group number for each row of `Columns.keys`. Copies have the same one."""
+    _, first, distinct_row = np.unique(_hash_rows(keys), return_index=True, return_inverse=True)
+    information = np.zeros((len(first), keys.shape[1]), np.float32)
+    recurring = np.zeros(len(first), np.float32)  # the information in those cells of a row that another row has too
+    for place in range(keys.shape[1]):
+        column = keys[first, place]  # shares are of distinct rows, or copies would make their own values look common
+        values = factorize(column)[0]
+        counts = np.bincount(values)[values]
+        information[:, place] = np.where(column == 0, 0, np.log(len(column) / counts))
+        recurring += information[:, place] * (counts > 1)
+    totals, by_chance = information.sum(axis=1), math.log(ODDS_AGAINST_CHANCE * len(first))
+    candidates = np.flatnonzero((recurring > by_chance) & (recurring >= LEAST_EQUAL * totals))
 
     def are_near(one: np.ndarray, other: np.ndarray) -> np.ndarray:
-        shared = (information[one] * (distinct[one] == distinct[other])).sum(axis=1)
-        return (shared > by_chance) & (shared >= LEAST_SHARED * np.maximum(totals[one], totals[other]))
+        one, other = candidates[one], candidates[other]
+        are_equal = keys.take(first[one], axis=0) == keys.take(first[other], axis=0)
+        equal = np.einsum("ij,ij->i", information.take(one, axis=0), are_equal)
+        return (equal > by_chance) & (equal >= LEAST_EQUAL * np.maximum(totals[one], totals[other]))
 
-    blocks = np.array_split(distinct, min(SYMBOLS, distinct.shape[1]), axis=1)
-    signatures = np.column_stack([_hash_rows(block).astype(np.uint16) for block in blocks])
-    groups = find_copies(signatures, are_near)[distinct_row]
-    is_common = np.bincount(groups)[groups] > max(10, LARGEST_GROUP * len(values))
+    groups = np.arange(len(first))
+    if len(candidates):
+        blocks = np.array_split(keys, min(SYMBOLS, keys.shape[1]), axis=1)
+        signatures = np.column_stack([_hash_rows(block).astype(np.uint16)[first[candidates]] for block in blocks])
+        groups[candidates] = candidates[find_copies(signatures, are_near)]
+    groups = groups[distinct_row]
+    is_common = np.bincount(groups)[groups] > max(10, LARGEST_GROUP * len(keys))
     is_ordinary = is_common | (totals[distinct_row] <= by_chance)
-    return np.where(is_ordinary, len(values) + np.arange(len(values)), groups)
+    return np.where(is_ordinary, len(keys) + np.arange(len(keys)), groups)
 
 
-def _hash_rows(values: np.ndarray) -> np.ndarray:
-    hashes = np.zeros(len(values), np.uint64)
-    for column in values.T:
-        hashes = hash_array(hashes ^ hash_array(column + 0.0))  # adding 0 turns -0.0 into 0.0
+def _hash_rows(keys: np.ndarray) -> np.ndarray:
+    hashes = np.zeros(len(keys), np.uint64)
+    for column in keys.T:
+        hashes = hash_array(hashes ^ column)
     return hashes

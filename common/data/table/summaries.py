@@ -2,11 +2,18 @@
 
 import re
 import warnings
+from collections.abc import Sequence
 
 import numpy as np
 
 TOTAL = re.compile(r"(.* )?(sub-?)?totals?( .*)?:?|sum:?", re.IGNORECASE)
 MEAN = re.compile(r"(average|avg\.?|mean):?", re.IGNORECASE)
+
+
+def may_name_a_summary(cells: Sequence[str]) -> bool:
+    """A quick test, which spares most columns a match of each cell against TOTAL and MEAN."""
+    text = " ".join(cells).lower()
+    return any(word in text for word in ("total", "sum", "average", "avg", "mean"))
 
 
 def summary_rows(values: np.ndarray, totals: list[int], means: list[int]) -> list[int]:

@@ -40,7 +40,7 @@ class Table:
     path: Path
     names: list[str]  # "1", "2", ... for columns that have none
     has_header: bool
-    rows: Callable[[], Iterator[Row]]  # reads the file afresh; a row without a error has one cell for each name
+    rows: Callable[[], Iterator[Row]]  # reads the file afresh; a row without an error has one cell for each name
     layout: str  # what was found, in words
     separator: str = ""
 
