@@ -75,6 +75,19 @@ def expected_values(centred: Any, holes: Any, precision: Any, steps: int) -> Any
     return solution
 
 
+def expected_from_few(centred: np.ndarray, holes: np.ndarray, covariance: np.ndarray) -> np.ndarray:
+    """The same conditional means, by a direct solve over each row's known cells. It is quicker when those are few."""
+    known = ~np.pad(holes, [(0, 0), (0, len(covariance) - holes.shape[1])])
+    counts, solved = known.sum(axis=1), np.zeros_like(centred)
+    for count in np.unique(counts):
+        alike = np.flatnonzero(counts == count)
+        for rows in np.array_split(alike, min(len(alike) * count**2 // 2_000_000 + 1, len(alike))):
+            cells = np.nonzero(known[rows])[1].reshape(len(rows), count)
+            among_known = covariance[cells[:, :, None], cells[:, None, :]]
+            solved[rows[:, None], cells] = np.linalg.solve(among_known, centred[rows[:, None], cells, None])[..., 0]
+    return solved @ covariance[:, : holes.shape[1]] * holes
+
+
 def normal_fit(values: np.ndarray, holes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Mean and covariance by stochastic EM: draw values for the holes, estimate again, and average the later rounds.
 
@@ -100,7 +113,10 @@ def normal_fit(values: np.ndarray, holes: np.ndarray) -> tuple[np.ndarray, np.nd
         draws = mean + rng.standard_normal((len(rows), len(mean))) @ np.linalg.cholesky(covariance).T
         gaps = values[rows] - draws
         gaps[:, :count][holes] = 0
-        drawn = draws[:, :count] + expected_values(gaps, holes, np.linalg.inv(covariance)[:, :count], steps)
+        if holes.sum() > 0.7 * gaps.size:
+            drawn = draws[:, :count] + expected_from_few(gaps, holes, covariance)
+        else:
+            drawn = draws[:, :count] + expected_values(gaps, holes, np.linalg.inv(covariance)[:, :count], steps)
         values[rows, :count] = np.where(holes, drawn, values[rows, :count])
         mean, covariance = estimate()
         if done >= rounds:

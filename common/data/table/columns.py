@@ -22,7 +22,7 @@ from .sentinels import Sentinels
 from .summaries import MEAN, TOTAL, may_name_a_summary, summary_rows
 from .tables import Table
 
-CELLS_AT_ONCE = 100_000
+CELLS_AT_ONCE, ROWS_AT_ONCE = 100_000, 1000  # few enough to stay in the processor's cache
 PLAIN_DIGITS = {mark: re.compile(rf"[-+0-9eE{mark}]*") for mark in ".,"}
 OPTIONS = re.compile(r"0|[1-9]\d?(([,;|] ?| )[1-9]\d?)*")
 
@@ -124,7 +124,7 @@ def read_columns(
     errors: RowErrors = {}
     named: dict[re.Pattern[str], set[int]] = {TOTAL: set(), MEAN: set()}
     rows, blank = table.rows(), [""] * len(table.names)
-    while chunk := list(islice(rows, CELLS_AT_ONCE // len(table.names) + 1)):
+    while chunk := list(islice(rows, min(CELLS_AT_ONCE // len(table.names) + 1, ROWS_AT_ONCE))):
         start = len(lines)
         lines.extend(row.line for row in chunk)
         for row, (line, _, error) in enumerate(chunk, start):

@@ -35,8 +35,11 @@ def copy_groups(keys: np.ndarray) -> np.ndarray:
     def are_near(one: np.ndarray, other: np.ndarray) -> np.ndarray:
         one, other = candidates[one], candidates[other]
         are_equal = keys.take(first[one], axis=0) == keys.take(first[other], axis=0)
-        equal = np.einsum("ij,ij->i", information.take(one, axis=0), are_equal)
-        return (equal > by_chance) & (equal >= LEAST_EQUAL * np.maximum(totals[one], totals[other]))
+        near = np.count_nonzero(are_equal, axis=1) > 1  # one equal cell is always within chance
+        one, other = one[near], other[near]
+        equal = (information[one] * are_equal[near]).sum(axis=1)
+        near[near] = (equal > by_chance) & (equal >= LEAST_EQUAL * np.maximum(totals[one], totals[other]))
+        return near
 
     groups = np.arange(len(first))
     if len(candidates):
