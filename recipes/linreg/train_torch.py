@@ -1,7 +1,5 @@
 """The training loop, in PyTorch. train_mxnet.py is its twin."""
 
-from typing import Any
-
 import torch.nn.functional as F
 from torch import nn
 from torch.optim import SGD
@@ -15,7 +13,7 @@ from .whitening import WhitenedBatches
 
 
 def fit(model: nn.Module, data: Data, run: TorchRun) -> Weights:
-    batches: Any = WhitenedBatches(data)
+    batches = WhitenedBatches(data)
     model, loader = run.prepare(  # for the device
         model, DataLoader(batches, sampler=batches.sampler, batch_size=None, num_workers=data.config.train.workers)
     )

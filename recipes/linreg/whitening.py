@@ -8,7 +8,7 @@ from scipy.linalg import solve_triangular
 from trainbook.common.data.dataset import Data
 from trainbook.common.errors import Diverged
 from trainbook.common.tasks.regression import root_mean_square
-from trainbook.common.training.batches import BatchPlan, BatchSampler
+from trainbook.common.training.batches import BatchPlan, BatchSampler, Dataset
 from trainbook.common.training.checkpoint import Weights
 
 from .config import ROWS_AT_ONCE
@@ -45,7 +45,7 @@ class Whitening:
         return matrix
 
 
-class WhitenedBatches:
+class WhitenedBatches(Dataset):
     """The whitened terms and the standardised target. An item is a whole batch, so Python handles no row alone."""
 
     def __init__(self, data: Data) -> None:

@@ -65,7 +65,7 @@ BELL, TAILED = RNG.normal(20, 8, 500).round(1), RNG.lognormal(5, 1.2, 500).round
         (np.arange(1.0, 6), [99] * 2),
     ],
 )
-def test_markers_are_found(column, sentinels):
+def test_sentinels_are_found(column, sentinels):
     assert likely_sentinels(np.concatenate([column, sentinels, [np.nan]])) == Counter(sentinels)
 
 
@@ -89,7 +89,7 @@ def test_markers_are_found(column, sentinels):
     ids=["bell", "long tail", "zeros", "one outlier", "capped", "doublings", "codes", "from -1"]
     + ["repeated extreme", "cap beyond a gap", "cap of nines", "prices", "round end of a tail"],
 )
-def test_real_values_are_no_markers(column):
+def test_real_values_are_no_sentinels(column):
     assert likely_sentinels(column) == {}
 
 

@@ -119,7 +119,7 @@ def test_missing_values_are_counted(train):
     assert list(coefficients(run))[3:] == ["town=Hull", "town=York", "town=(missing)"]  # each against Ely
 
 
-def test_a_marker_stops_the_run_until_it_is_declared_or_kept(check, cli, save, train):
+def test_a_sentinel_stops_the_run_until_it_is_declared_or_kept(check, cli, save, train):
     frame = homes().assign(y=lambda _: np.random.default_rng(5).normal(10, 3, 60))  # nothing predicts it
     marked, blank = frame.copy(), frame.copy()
     marked.loc[::5, ["area", "y"]], blank.loc[::5, ["area", "y"]] = -999, np.nan

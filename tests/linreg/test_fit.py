@@ -43,10 +43,10 @@ def test_the_score_is_held_out_and_the_model_is_the_refit(backend, train):
     fit = frame.index.difference(test)
     x = pd.get_dummies(frame.drop(columns="y"), prefix_sep="=", drop_first=True, dtype=float)
 
-    guess = LinearRegression().fit(x.loc[fit], frame.y[fit]).predict(x.loc[test])
-    np.testing.assert_allclose(column(predictions, "prediction"), guess, rtol=1e-10)
+    expected = LinearRegression().fit(x.loc[fit], frame.y[fit]).predict(x.loc[test])
+    np.testing.assert_allclose(column(predictions, "prediction"), expected, rtol=1e-10)
     scorers = {"rmse": root_mean_squared_error, "mae": mean_absolute_error, "r2": r2_score}
-    assert metrics["test"] == pytest.approx({name: score(frame.y[test], guess) for name, score in scorers.items()})
+    assert metrics["test"] == pytest.approx({name: score(frame.y[test], expected) for name, score in scorers.items()})
     assert metrics["baselines"]["classical"]["rmse"] == pytest.approx(metrics["test"]["rmse"], rel=1e-10)
     assert metrics["baselines"]["trivial"]["mae"] == pytest.approx((frame.y[test] - frame.y[fit].mean()).abs().mean())
     assert metrics["rows"] == {"train": 48, "validation": 0, "test": 12, "skipped": 0}
