@@ -45,7 +45,7 @@ class Sentinels:
         require(not unknown, f"data.missing names {listing(unknown)}, and the columns are: {listing(names, 30)}.")
 
     def require_no_others(self, names: list[str], values: np.ndarray) -> None:
-        """Stop at a value that looks like a sentinel. Taken as a measurement, it gives a fine score to a useless fit."""
+        """Stop at a value that looks like a sentinel. As a measurement, it gives a fine score to a useless fit."""
         found: dict[float, list[str]] = {}
         for name, column in zip(names, values.T, strict=True) if not self.keep_others else ():
             for value, count in likely_sentinels(column).items():
