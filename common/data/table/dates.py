@@ -76,8 +76,9 @@ def _numeric_dates(columns: dict[str, np.ndarray]) -> Iterator[tuple[str, np.nda
         for pattern, (low, high) in NUMERIC_DATES.items():
             if pattern.fullmatch(plain(name)):
                 times = np.where((values >= low) & (values < high), values, np.nan)
-                has_months = pattern is YEAR_NAME and months is not None and (months <= 12).all()
-                yield name, times + months / 13 if has_months and months is not None else times
+                if pattern is YEAR_NAME and months is not None and (months <= 12).all():
+                    times += months / 13
+                yield name, times
 
 
 def _written_dates(cells: np.ndarray) -> Iterator[np.ndarray]:
@@ -90,7 +91,7 @@ def _written_dates(cells: np.ndarray) -> Iterator[np.ndarray]:
         return
     sample = sample[is_date]
     for pattern, replacement in RESPELLINGS.items():
-        if sample.str.contains(re.sub(r"[()]", "", pattern)).any():
+        if any(re.search(pattern, cell) for cell in sample):
             texts = texts.str.replace(pattern, replacement, regex=True)
             sample = texts[sample.index]
     is_time_of_day = re.match(r"\d+:", sample.iloc[0])
