@@ -30,7 +30,7 @@ from .filling import Filler, rows_to_learn_from
 from .layout import Layout, find_columns, open_like, table_of
 from .leakage import leakage_notices
 from .roles import assign_roles, describe, is_identifier, leave_out_useless
-from .whitening import Whitening, chunks
+from .whitening import Whitening
 
 ROWS_TO_FIND_LEAKS = 5000
 TYPO_ADVICE = " For a column, there are data.categorical and data.drop; for a word that means missing, data.missing."
@@ -141,8 +141,7 @@ def prepare(rows: TableRows, split: Split, outputs: int, config: Config) -> Desi
     if numbers:
         some = some_rows(train, rows_to_learn_from(len(design.term_names)))
         design.filler = Filler.fit(design.unfilled_terms(inputs[some]), rows.targets[some], len(numbers) * model.degree)
-    terms = (design.terms(inputs[train[chunk]]) for chunk in chunks(len(train)))
-    design.whitening = Whitening(terms, len(train), model.intercept)
+    design.whitening = Whitening(design.terms(inputs[train]), model.intercept)
     require(len(design.whitening.kept), nothing_varies)
 
     if len(split.test):

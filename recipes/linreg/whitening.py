@@ -19,14 +19,10 @@ COLLINEAR = 1e-9  # what the earlier terms leave unexplained of a term, which ru
 class Whitening:
     """The linear map that whitens the training rows' terms. A collinear term becomes 0, so its weight stays 0."""
 
-    def __init__(self, chunks_of_terms: Iterable[np.ndarray], rows: int, intercept: bool) -> None:
+    def __init__(self, terms: np.ndarray, intercept: bool) -> None:
         self.intercept = intercept
-        if intercept:  # QR takes a first column of ones out of the others, which centres them
-            triangle = qr_triangle(np.column_stack([np.ones(len(terms)), terms]) for terms in chunks_of_terms)
-            self.mean, triangle = triangle[0, 1:] / triangle[0, 0], triangle[1:, 1:] / np.sqrt(rows)
-        else:
-            triangle = qr_triangle(chunks_of_terms) / np.sqrt(rows)
-            self.mean = np.zeros(triangle.shape[1])
+        self.mean = terms.mean(axis=0) if intercept else np.zeros(terms.shape[1])
+        triangle = qr_triangle(terms[chunk] - self.mean for chunk in chunks(len(terms))) / np.sqrt(len(terms))
         self.unexplained = unexplained_parts(triangle)
         self.kept = np.flatnonzero(self.unexplained > COLLINEAR)
         self.triangle = np.linalg.qr(triangle[:, self.kept], mode="r")
