@@ -10,7 +10,6 @@ from ..copies import find_copies
 # The correlation of two near-copies. Where many images are alike anyway, as centred shirts are, the loose one chains
 # them into large groups, and the strict one is used instead.
 LOOSE, STRICT = 0.9, 0.98
-LARGE_SHARE, LARGE_COUNT = 0.02, 50
 SYMBOLS = 16  # of 16 bits each
 
 
@@ -31,7 +30,8 @@ def image_copies(thumbnails: np.ndarray) -> np.ndarray:
         return np.hstack([(one * each[second]) @ flips for each in (straight, transposed)]).max(axis=1) >= least
 
     groups = find_copies(signatures, partial(are_near, LOOSE))
-    if np.bincount(groups).max() > max(LARGE_SHARE * len(groups), LARGE_COUNT):
+    large = max(len(groups) / 50, np.clip(len(groups) / 4, 8, 50))  # 2% of many images, and a quarter of a few
+    if np.bincount(groups).max() > large:
         return find_copies(signatures, partial(are_near, STRICT))
     return groups
 
