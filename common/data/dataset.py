@@ -46,7 +46,7 @@ class Rows:
     copies: np.ndarray | None = None  # equal where the inputs are near-copies
     target_name: str = "target"
     # Given the run folder and a few rows, it writes them there, and returns a path that `predict` takes.
-    write_examples: Callable[[Path, np.ndarray], Path]
+    write_examples: Callable[[Path, np.ndarray], Path] | None = None  # needed for the sample, or without an `example`
     example: Path | None = None  # a file of the user's that `predict` takes; without it, examples are always written
 
 

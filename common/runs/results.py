@@ -96,7 +96,7 @@ def _write_tables(folder: Path, results: Results, history: History) -> None:
 
 def _predict_command(job: Job, folder: Path, data: Data) -> str:
     """On the user's own file if it suits. The sample is deleted after the run, so a few of its rows are kept."""
-    if data.rows.example and not job.sample:
+    if not data.rows.write_examples or (data.rows.example and not job.sample):
         settings = changed_settings(data.config, [*job.recipe.predict_settings, "data.on_bad"])
         return command_line("predict", *settings, RUN=folder, DATA=data.rows.example)
     rows = data.split.test if len(data.split.test) else data.split.train
