@@ -1,6 +1,8 @@
 """MXNet's devices and seeds, inference, and weights as plain arrays. Import MXNet from here, since it needs repairs."""
 
+import logging
 import os
+import re
 import warnings
 from collections.abc import Callable
 
@@ -18,6 +20,16 @@ with warnings.catch_warnings(action="ignore"):
 
 # Saved weights have torch's names, whichever backend wrote them.
 TORCH_NAMES = {"gamma": "weight", "beta": "bias", "moving_mean": "running_mean", "moving_var": "running_var"}
+
+# A logger for a Module, which would install a root log handler, and complain of being set up before `fit`.
+SILENT = logging.Logger("silent", logging.CRITICAL)
+warnings.filterwarnings("ignore", "Parameters already initialized|Optimizer created manually")
+
+Network = gluon.Block | mx.mod.Module  # a Module is bound, on one device
+
+
+class ModuleBlock(gluon.HybridBlock):
+    """A block that is trained as a Module. Its weights are saved under the Module's names, so either loads them."""
 
 
 def why_no_gpu() -> str:
@@ -40,13 +52,16 @@ def seed(value: int) -> None:
     mx.random.seed(value)
 
 
-def on_device(build: Callable[[], gluon.Block], device: str) -> gluon.Block:
+def on_device(build: Callable[[], Network], device: str) -> Network:
     with context(device):  # the default for `initialize`
         return build()
 
 
-def infer(net: gluon.Block, batch: np.ndarray) -> np.ndarray:
+def infer(net: Network, batch: np.ndarray) -> np.ndarray:
     """Outside autograd.record(), there is no dropout."""
+    if isinstance(net, mx.mod.Module):
+        net.forward(mx.io.DataBatch([to_device(batch, mx.cpu())]), is_train=False)
+        return net.get_outputs()[0].asnumpy()
     ctx = next(iter(net.collect_params().values())).list_ctx()[0]
     return net(to_device(batch, ctx)).asnumpy()
 
@@ -57,16 +72,38 @@ def to_device(array: np.ndarray, ctx: mx.Context) -> nd.NDArray:
 
 def named_parameters(net: gluon.Block) -> dict[str, gluon.Parameter]:
     """By attribute path, as in torch, and not by Gluon's prefixes, which count the blocks made so far."""
+    if isinstance(net, ModuleBlock):
+        parameters, used = net.collect_params(), net(mx.sym.var("data")).list_inputs()
+        return {_saved_name(name): parameters[name] for name in used if name in parameters}
     paths = ((name.rpartition("."), parameter) for name, parameter in net._collect_params_with_prefix().items())
     return {block + dot + TORCH_NAMES.get(name, name): parameter for (block, dot, name), parameter in paths}
 
 
-def get_weights(net: gluon.Block) -> Weights:
+def get_weights(net: Network) -> Weights:
+    if isinstance(net, mx.mod.Module):
+        trained, auxiliary = net.get_params()  # the auxiliary arrays are BatchNorm's statistics
+        return {_saved_name(name): array.asnumpy() for name, array in (trained | auxiliary).items()}
     return {name: parameter.data().asnumpy() for name, parameter in named_parameters(net).items()}
 
 
-def set_weights(net: gluon.Block, weights: Weights) -> None:
+def set_weights(net: Network, weights: Weights) -> None:
+    if isinstance(net, mx.mod.Module):
+        _set_module_weights(net, weights)
+        return
     parameters = named_parameters(net)
     require_same_shapes(weights, {name: parameter.shape for name, parameter in parameters.items()})
     for name, parameter in parameters.items():
         parameter.set_data(to_device(weights[name], mx.cpu()))
+
+
+def _set_module_weights(module: mx.mod.Module, weights: Weights) -> None:
+    executor, groups = module._exec_group.execs[0], (module._param_names, module._aux_names)
+    arrays = executor.arg_dict | executor.aux_dict
+    require_same_shapes(weights, {_saved_name(name): arrays[name].shape for names in groups for name in names})
+    module.set_params(*({name: to_device(weights[_saved_name(name)], mx.cpu()) for name in names} for names in groups))
+
+
+def _saved_name(name: str) -> str:
+    """From a symbol's name for an array, such as `norm_gamma`, to torch's, `norm.weight`."""
+    ending = r"_(weight|bias|gamma|beta|moving_mean|moving_var)$"
+    return re.sub(ending, lambda match: "." + TORCH_NAMES.get(match[1], match[1]), name)

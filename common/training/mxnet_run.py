@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 
 from . import mxnet_backend
-from .mxnet_backend import gluon, nd
-from .mxnet_state import GluonState
+from .mxnet_backend import Network, gluon, mx, nd
+from .mxnet_state import GluonState, ModuleState
 from .run import Epoch, Run
 
 
@@ -19,9 +19,13 @@ class MxnetRun(Run):
         """The loader to train with. The network is already on the device."""
         return PreparedLoader(loader, self)
 
-    def epochs(self, net: gluon.Block, trainer: gluon.Trainer) -> Iterator[Epoch]:
-        """The epochs still to do. On resuming, it first restores these two from the checkpoint."""
-        return self.remaining_epochs(GluonState(net, trainer))
+    def prepare_iterator(self, iterator: mx.io.DataIter, batches: int | None = None) -> "PreparedIter":
+        """The iterator to give to Module.fit. The number of `batches` in an epoch is for showing progress."""
+        return PreparedIter(iterator, batches, self)
+
+    def epochs(self, net: Network, trainer: gluon.Trainer | None = None) -> Iterator[Epoch]:
+        """The epochs still to do. On resuming, it first restores a block and its trainer, or a Module."""
+        return self.remaining_epochs(ModuleState(net) if isinstance(net, mx.mod.Module) else GluonState(net, trainer))
 
 
 class PreparedLoader:
@@ -37,3 +41,24 @@ class PreparedLoader:
         ctx = mxnet_backend.context(self.run.config.device)
         for batch in self.run.track(self.loader, len(self)):
             yield [mxnet_backend.to_device(array, ctx) for array in batch]
+
+
+class PreparedIter(mx.io.DataIter):
+    """An iterator that shows progress, and lets each step finish before it reads the next batch.
+
+    Backward updates BatchNorm's statistics without telling the engine, so the copy that Module.fit takes at the end of
+    an epoch could overtake it, and two equal runs would differ.
+    """
+
+    def __init__(self, iterator: mx.io.DataIter, batches: int | None, run: MxnetRun) -> None:
+        super().__init__(iterator.batch_size)
+        self.iterator, self.batches, self.run = iterator, batches, run
+        self.provide_data, self.provide_label = iterator.provide_data, iterator.provide_label
+
+    def __iter__(self) -> Iterator[mx.io.DataBatch]:
+        for batch in self.run.track(self.iterator, self.batches):
+            yield batch
+            nd.waitall()
+
+    def reset(self) -> None:
+        self.iterator.reset()

@@ -31,6 +31,25 @@ class GluonState:
         return {name: (self.trainer._param2idx[parameter.name], parameter.data()) for name, parameter in trained}
 
 
+@dataclass
+class ModuleState:
+    module: mx.mod.Module  # on one device, with its optimiser made
+
+    def weights(self) -> Weights:
+        return get_weights(self.module)
+
+    def checkpoint(self) -> Checkpoint:
+        return Checkpoint(self.weights(), _optimizer_arrays(self.module._updater, self._trained()))
+
+    def restore(self, checkpoint: Checkpoint) -> None:
+        set_weights(self.module, checkpoint.weights)
+        _restore_optimizer(self.module._updater, self._trained(), checkpoint.optimizer)
+
+    def _trained(self) -> Trained:
+        group = self.module._exec_group
+        return {name: (index, group.param_arrays[index][0]) for index, name in enumerate(group.param_names)}
+
+
 def _optimizer_arrays(updater: mx.optimizer.Updater, trained: Trained) -> Weights:
     arrays = {"steps": np.array([updater.optimizer.num_update])}
     for name, (index, _) in trained.items():
