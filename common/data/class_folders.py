@@ -1,5 +1,6 @@
 """Files in a folder for each class, perhaps under `train/`, `val/` and `test/`."""
 
+import re
 import shutil
 from collections import Counter
 from collections.abc import Collection, Sequence
@@ -15,6 +16,12 @@ from .folders import SUBSET_NAMES, file_types, given_subsets, report_ignored
 from .labels import Labels, label_key
 from .splits import Subset
 
+# A folder that has such files and none that a recipe reads is a class, unlike a folder of annotations or notes.
+IMAGE_TYPES = re.compile(
+    r"\.(jpe?g|png|tiff?|bmp|webp|gif|p[bgpa]m|avif|hei[cf]|jxl|jp2|j2k|exr|hdr|tga|psd|svg|ico|pcx"
+    r"|raw|dng|cr[23]|nef|arw|orf|raf|rw2|dcm|nii|czi|nd2|svs|fits?|fts|fz|np[yz]|h5|hdf5)"
+)
+
 
 @dataclass
 class ClassFiles:
@@ -28,19 +35,19 @@ def class_files(data: Path, test_data: Path | None, extensions: Collection[str])
     for path in filter(None, (data, test_data)):
         require(path.is_dir(), f"{path} is a file. Name a folder that holds one folder for each class.")
     found: list[tuple[Path, str, str, Subset]] = []
-    for side, folder in given_subsets(_unwrapped(data, {"train"}), test_data, ()).items():
+    for subset, folder in given_subsets(_unwrapped(data, {"train"}), test_data, ()).items():
         root, start = folder if folder == test_data else data, len(found)
         folder = _unwrapped(folder, {label for _, _, label, _ in found})
-        _require_no_side_among_classes(folder)
+        _require_no_subset_among_classes(folder)
         unread = [entry for entry in entries(folder) if not entry.is_dir()]
         lost = []
         for subfolder in (entry for entry in entries(folder) if entry.is_dir()):
             files = files_under(subfolder)
             wanted = [file for file in files if extension(file) in extensions]
             unread += [file for file in files if extension(file) not in extensions] if wanted else [subfolder]
-            if files and not wanted:
+            if not wanted and any(IMAGE_TYPES.fullmatch(extension(file)) for file in files):
                 lost.append(f"{subfolder.name} holds only {file_types(files)}")
-            found += [(file, file.relative_to(root).as_posix(), subfolder.name, side) for file in wanted]
+            found += [(file, file.relative_to(root).as_posix(), subfolder.name, subset) for file in wanted]
         require(
             len(found) > start,
             f"{folder} must hold a folder for each class, with files that end in {listing(extensions, 20)}. "
@@ -52,8 +59,8 @@ def class_files(data: Path, test_data: Path | None, extensions: Collection[str])
             f"{listing(extensions, 20)}. Convert them, or move the folder away if it is no class.",
         )
         report_ignored(unread, folder)
-    paths, names, labels, sides = map(list, zip(*found, strict=True))
-    return ClassFiles(paths, names, labels, np.array(sides))
+    paths, names, labels, given = map(list, zip(*found, strict=True))
+    return ClassFiles(paths, names, labels, np.array(given))
 
 
 def _unwrapped(folder: Path, meaningful: set[str]) -> Path:
@@ -64,12 +71,12 @@ def _unwrapped(folder: Path, meaningful: set[str]) -> Path:
     return _unwrapped(inside[0], meaningful) if is_wrapper else folder
 
 
-def _require_no_side_among_classes(folder: Path) -> None:
+def _require_no_subset_among_classes(folder: Path) -> None:
     subfolders = [entry for entry in entries(folder) if entry.is_dir()]
-    for side in (each for each in subfolders if each.name.lower() in SUBSET_NAMES):
+    for subset in (each for each in subfolders if each.name.lower() in SUBSET_NAMES):
         require(
-            not {entry.name for entry in entries(side)} & {each.name for each in subfolders if each != side},
-            f"{side} holds class folders, and would itself be taken for a class. Put the training classes in "
+            not {entry.name for entry in entries(subset)} & {each.name for each in subfolders if each != subset},
+            f"{subset} holds class folders, and would itself be taken for a class. Put the training classes in "
             "train/, beside test/.",
         )
 

@@ -1,5 +1,44 @@
 """Gluon datasets and GluonCV models through the Module API (MXNet only)"""
 
-NEEDS = ["mxnet", "gluoncv", "opencv-python-headless"]  # beside what every recipe needs
-NEEDS += ["imagecodecs", "pillow-heif", "simplejpeg", "tifffile", "xxhash"]  # to read image files
-PUBLIC_SETS = ["fashion_mnist"]
+from trainbook.common.config.settings import Backend
+from trainbook.common.recipe import Implementation, Pipeline, PublicSet, Recipe, Task
+
+from .config import PREDICT_SETTINGS, Config
+
+FASHION_MNIST = PublicSet(
+    "Fashion-MNIST, by Zalando (Xiao, Rasul and Vollgraf, 2017)",
+    "http://fashion-mnist.s3-website.eu-central-1.amazonaws.com/",
+    {
+        "train-images-idx3-ubyte.gz": "md5:8d4fb7e6c68d591d4c3dfef9ec88bf0d",
+        "train-labels-idx1-ubyte.gz": "md5:25c81989df183df01b3e8a0aad5dffbe",
+        "t10k-images-idx3-ubyte.gz": "md5:bef4ecab320f06d8554ea6380940ec79",
+        "t10k-labels-idx1-ubyte.gz": "md5:bb300cfdad3c16e7a12a480ee83cd310",
+    },
+)
+
+
+def pipeline() -> Pipeline:
+    from trainbook.common.tasks.baselines import pixel_baseline
+
+    from .data import ImageSpec, prepare, read, read_inputs
+
+    return Pipeline(read, prepare, ImageSpec, read_inputs, baseline=pixel_baseline)
+
+
+def in_mxnet() -> Implementation:
+    from .model_mxnet import build, save
+    from .train_mxnet import fit
+
+    return Implementation(build, fit, save)
+
+
+RECIPE = Recipe(
+    __name__,
+    config=Config,
+    task=Task.classification,
+    pipeline=pipeline,
+    backends={Backend.mxnet: in_mxnet},
+    needs=["mxnet", "gluoncv", "opencv-python-headless", "imagecodecs", "pillow-heif", "simplejpeg", "tifffile"],
+    predict_settings=PREDICT_SETTINGS,
+    public_sets={"fashion_mnist": FASHION_MNIST},
+)

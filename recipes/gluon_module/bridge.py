@@ -289,7 +289,8 @@ class _BlockModule(mx.mod.Module):
             optimizer = mx.optimizer.create(optimizer, **{"rescale_grad": 1} | dict(optimizer_params))
         # As a Trainer does. Module would not decay biases, and would ignore lr_mult set after the block was traced.
         optimizer.param_dict = {index: self.parameters[name] for index, name in enumerate(self._param_names)}
-        with warnings.catch_warnings(action="ignore"):  # about that rescale_grad
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")  # about that rescale_grad
             super().init_optimizer(None, optimizer, force_init=force_init)
 
     def forward_backward(self, data_batch: mx.io.DataBatch) -> None:

@@ -1,10 +1,11 @@
-"""Every setting and its default. Those that all recipes share are explained in common/run/settings.py."""
+"""Every setting and its default. Those that all recipes share are explained in common/config/settings.py."""
 
 from dataclasses import dataclass, field
 from enum import StrEnum, auto
 from importlib.util import find_spec
 from pathlib import Path
 
+from trainbook.common.config.group import SettingsGroup
 from trainbook.common.config.settings import Settings, TrainSettings
 from trainbook.common.data.image.bit_depths import require_valid_bits
 from trainbook.common.data.settings import DataSettings, Layout, height_and_width
@@ -35,8 +36,7 @@ class Data(DataSettings):
     def check(self) -> None:
         super().check()
         require_valid_bits(self.bits)
-        if self.size is not None:
-            height_and_width(self.size, 4, MAX_SIDE)
+        self.chosen_size()
         require(0 <= (self.shift or 0) <= MAX_SIDE, f"data.shift must be from 0 to {MAX_SIDE}.")
         require(
             not (self.dataset and self.size), "data.size does not apply to data.dataset. Give that a Resize transform."
@@ -46,6 +46,9 @@ class Data(DataSettings):
             require(source and name, "data.dataset must be file.py:function or module:function.")
             if source.endswith(".py"):  # `resume` may start in another folder
                 self.dataset = f"{Path(source).expanduser().absolute()}:{name}"
+
+    def chosen_size(self) -> tuple[int, int] | None:
+        return height_and_width(self.size, 4, MAX_SIDE) if self.size is not None else None
 
     def own_source(self) -> Path | None:
         """The file that defines data.dataset."""
@@ -58,7 +61,7 @@ class Data(DataSettings):
 
 
 @dataclass
-class Model:
+class Model(SettingsGroup):
     name: str = SMALL  # or a classifier of GluonCV's zoo, such as cifar_resnet20_v1
     width: int = 24  # small: channels at full size; they double twice
 
@@ -80,6 +83,7 @@ class Config(Settings):
 
     def check(self) -> None:
         super().check()
+        require(not self.train.balance, "train.balance does not apply here, since a Module's softmax weights no class.")
         require(
             self.bridge == Route.stream or not (self.data.shift or self.data.flip),
             "bridge=arrays would freeze one draw of data.shift and data.flip. Use bridge=stream with them.",

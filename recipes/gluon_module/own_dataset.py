@@ -4,7 +4,7 @@ import hashlib
 import runpy
 import sys
 import traceback
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from importlib import import_module
 from pathlib import Path
@@ -12,16 +12,71 @@ from typing import Any
 
 import numpy as np
 
-from trainbook.common.console import listing
+from trainbook.common.console import listing, warn
+from trainbook.common.data.class_folders import folder_labels
+from trainbook.common.data.dataset import Input
+from trainbook.common.data.image.class_images import ImageRows, fingerprint_images
 from trainbook.common.data.image.images import thumbnail
+from trainbook.common.data.image.store import cached_copies
 from trainbook.common.data.settings import Layout
+from trainbook.common.data.splits import Subset
 from trainbook.common.errors import UserError, require
 from trainbook.common.training.mxnet_backend import gluon, nd
 
-from .bridge import seed_everything
-from .config import MAX_SIDE
+from .bridge import is_random, seed_everything
+from .config import MAX_SIDE, Config, Route
 from .config import Data as DataSettings
-from .spec import Spec
+from .data import ImageSpec
+
+
+def read_datasets(config: Config, data: Path, test_data: Path | None) -> ImageRows:
+    datasets = open_datasets(config.data, data)
+    datasets = [datasets[0], open_datasets(config.data, test_data)[-1]] if test_data else datasets
+    images = OwnImages(datasets, config.data.layout)
+    keys, thumbnails, labels = images.survey()
+    if is_random(OwnImages(datasets[:1], config.data.layout)):
+        require(
+            config.bridge == Route.stream,
+            "bridge=arrays would freeze your Dataset's random transforms. Use bridge=stream.",
+        )
+        warn(
+            "Your Dataset has random transforms. So repeated images cannot be found, and rows held out of it are "
+            "scored with one draw of them. For a sound score, give a separate test set without them."
+        )
+    prefixes = ["train:", ""] if len(datasets) == 2 else [""]
+    names = [
+        f"{prefix}{row}" for prefix, each in zip(prefixes, datasets, strict=True) for row in range(1, len(each) + 1)
+    ]
+    given = np.repeat([Subset.train, Subset.test][: len(datasets)], np.diff(images.starts))
+    return ImageRows(
+        inputs=images,
+        names=names,
+        targets=folder_labels(labels, given),
+        given=given,
+        unusable={},
+        fingerprint=fingerprint_images(keys, names, labels, given),
+        keys=keys,
+        copies=cached_copies(thumbnails),
+        example=test_data or data,
+    )
+
+
+def dataset_inputs(source: Path | Sequence[Any], spec: ImageSpec, settings: DataSettings) -> Iterator[Input]:
+    """A list from Python holds images as the Dataset gave them, after its transforms."""
+    if isinstance(source, Path):
+        require(  # a run folder never decides what code is run
+            settings.dataset,
+            "This model learnt from your own Dataset, whose transforms it needs. Name it again with data.dataset.",
+        )
+        source = open_datasets(settings, source)[-1]
+    else:
+        require(
+            not any(isinstance(item, str | Path) for item in source),
+            "This model learnt from your own Dataset, so a list must hold images as that gives them, and not paths.",
+        )
+    if len(source):
+        images = OwnImages([source], settings.layout, spec)
+        yield from (Input(str(row + 1), images[row]) for row in range(len(images)))
 
 
 def open_datasets(settings: DataSettings, path: Path) -> list[Any]:
@@ -58,7 +113,7 @@ def blaming(what: str) -> Iterator[None]:
 class OwnImages:
     """The images of several Datasets, end to end, each (channels, height, width) when it is read."""
 
-    def __init__(self, datasets: list[Any], layout: Layout, trained: Spec | None = None) -> None:
+    def __init__(self, datasets: list[Any], layout: Layout, trained: ImageSpec | None = None) -> None:
         self.datasets, self.layout = datasets, layout
         self.starts = np.cumsum([0, *map(len, datasets)])
         self.shape: tuple[int, ...] | None = tuple(trained.shape) if trained else None

@@ -1,8 +1,9 @@
-"""Every setting and its default. Those that all recipes share are explained in common/run/settings.py."""
+"""Every setting and its default. Those that all recipes share are explained in common/config/settings.py."""
 
 from dataclasses import dataclass, field
 from enum import StrEnum, auto
 
+from trainbook.common.config.group import SettingsGroup
 from trainbook.common.config.settings import Settings, TrainSettings
 from trainbook.common.data.image.bit_depths import require_valid_bits
 from trainbook.common.data.settings import TABLE_READING, TargetSettings, height_and_width, listed_names
@@ -52,7 +53,7 @@ class Data(TargetSettings):
 
 
 @dataclass
-class Model:
+class Model(SettingsGroup):
     name: Network = Network.correlation
     width: int = 16  # features for each place in an image; later layers have two and four times as many
     reach: int = 3  # how far a feature is compared in the other image, in steps of four pixels

@@ -1,4 +1,4 @@
-"""Training, validation and test rows, where rows share images or groups and none of those may be on two sides."""
+"""Training, validation and test rows, with no image, near-copy of an image or group in two of them."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -7,14 +7,26 @@ import numpy as np
 from scipy.sparse import coo_array, csr_array
 from scipy.sparse.csgraph import connected_components, reverse_cuthill_mckee
 
-from trainbook.common.console import counted, say
+from trainbook.common.console import counted
+from trainbook.common.data.copies import join
+from trainbook.common.data.image.store import cached_copies
+from trainbook.common.data.labels import NEVER_A_NAME, label_key
 from trainbook.common.data.settings import Order, TargetSettings
 from trainbook.common.data.splits import Split, Subset, hold_out_groups
 from trainbook.common.errors import require
 
+from .config import Config
+from .data import PairRows
+
 NO_LINK = -1
 LEAST_KEPT = 0.25  # of the rows, when those that straddle a cut are skipped
 STRADDLES = "straddles the split"
+ALL_ALIKE = (
+    "Most pairs are linked by near-copies, as in one slow clip or from a fixed camera, so the {} rows have near-copies "
+    "in training. Their score says nothing about other scenes."
+)
+
+Cut = tuple[np.ndarray, np.ndarray, str]  # the rows that stay, those held out, and what the latter are
 
 
 @dataclass
@@ -40,21 +52,81 @@ class Links:
         return np.unique(connected_components(graph)[1][: len(rows)], return_inverse=True)[1]
 
 
+def split_pairs(rows: PairRows, config: Config) -> Split:
+    """An image is known by its pixels, so a copy under another name is the same image."""
+    keys, pairs = rows.store.keys, rows.pairs
+    same, near = _first_equal(keys), _first_equal(join(keys, cached_copies(rows.store.thumbnails)))
+    # A reference's near-copy is the reference too, unless both images of the pair look like it, as a clip's frames do.
+    is_like = np.isin(near[pairs], near[rows.references])
+    is_reference = np.isin(same[pairs], same[rows.references]) | (is_like & ~is_like.all(axis=1, keepdims=True))
+    groups = _group_numbers(rows.groups)
+    identical, alike = (Links(np.where(is_reference, NO_LINK, ids[pairs]), groups) for ids in (same, near))
+    advice = _reference_advice(identical, rows.paths)
+    split = split_linked(alike, identical, rows.given, rows.unusable, config.data, config.seed, advice)
+    if not alike.touching(split.train, np.concatenate([split.validation, split.test])).any():
+        usable = np.setdiff1d(np.arange(len(pairs)), list(rows.unusable))
+        split.copies = _count_copies(alike.images[usable], pairs[usable])
+    return split
+
+
+def _first_equal(values: np.ndarray) -> np.ndarray:
+    """For each value, the place of the first that equals it."""
+    _, first, inverse = np.unique(values, return_index=True, return_inverse=True)
+    return first[inverse]
+
+
+def _group_numbers(groups: np.ndarray) -> np.ndarray:
+    named = [name for name in dict.fromkeys(groups) if name and not NEVER_A_NAME.fullmatch(name)]
+    numbers = {key: number for number, key in enumerate(dict.fromkeys(map(label_key, named)))}
+    number_of = {name: numbers[label_key(name)] for name in named}
+    return np.array([number_of.get(name, NO_LINK) for name in groups])
+
+
+def _count_copies(images: np.ndarray, files: np.ndarray) -> int:
+    """How many rows have an image of which another row has a copy or near-copy."""
+    is_copied = images != NO_LINK
+    for owners in (files, np.indices(images.shape)[0]):  # it must be in two files, and in two rows
+        numbers, counts = np.unique(np.unique([images.ravel(), owners.ravel()], axis=1)[0], return_counts=True)
+        is_copied &= np.isin(images, numbers[counts > 1])
+    return int(is_copied.any(axis=1).sum())
+
+
+def _reference_advice(links: Links, paths: np.ndarray) -> str:
+    counts = np.bincount(links.images[links.images != NO_LINK], minlength=1)
+    if counts.max() <= max(len(paths) / 2, 2):
+        return ""
+    path = paths[links.images == counts.argmax()][0]
+    return f" Most pairs use {path}. If it is a fixed reference, allow it on every side with data.reference."
+
+
 def split_linked(
-    links: Links, given: np.ndarray, unusable: dict[int, str], settings: TargetSettings, seed: int, advice: str
+    alike: Links,
+    identical: Links,
+    given: np.ndarray,
+    unusable: dict[int, str],
+    settings: TargetSettings,
+    seed: int,
+    advice: str,
 ) -> Split:
-    """`given` is the Subset on which the user put each row. One that the user did not give is drawn from training."""
-    skipped, rng = dict(unusable), np.random.default_rng(seed)
+    """Near-copies are one image in `alike`. Where that leaves no fair split, only `identical` images are kept apart.
+
+    `given` is the Subset in which the user put each row. One that the user did not give is drawn from training.
+    """
+    skipped, notes, rng = dict(unusable), [], np.random.default_rng(seed)
     usable = np.setdiff1d(np.arange(len(given)), list(unusable))
-    rows = {side: usable[given[usable] == side] for side in Subset}
-    for held in (side for side in (Subset.test, Subset.validation) if side in given):
-        require(len(rows[held]), f"The {held.name} set has no usable rows.")
-        for side in (side for side in Subset if side < held):
-            shared = links.touching(rows[side], rows[held])
-            skipped |= dict.fromkeys(
-                rows[side][shared].tolist(), f"shares an image or a group with the {held.name} set"
-            )
-            rows[side] = rows[side][~shared]
+    rows = {subset: usable[given[usable] == subset] for subset in Subset}
+    for held_out in (each for each in (Subset.test, Subset.validation) if each in given):
+        require(len(rows[held_out]), f"The {held_out.name} set has no usable rows.")
+        links, pool = alike, rows[Subset.train]
+        others = pool[~identical.touching(pool, rows[held_out])]
+        if np.count_nonzero(~alike.touching(others, rows[held_out])) < LEAST_KEPT * len(others):
+            links = identical
+            notes.append(ALL_ALIKE.format(held_out.name))
+        for subset in (each for each in Subset if each < held_out):
+            is_linked = links.touching(rows[subset], rows[held_out])
+            reason = f"shares an image, a near-copy or a group with the {held_out.name} set"
+            skipped |= dict.fromkeys(rows[subset][is_linked].tolist(), reason)
+            rows[subset] = rows[subset][~is_linked]
     require(
         len(rows[Subset.train]) > 1,
         f"Fewer than two rows are left to train on, and {len(skipped) - len(unusable):,} share an image or a group "
@@ -63,35 +135,59 @@ def split_linked(
 
     test_fraction = 0 if Subset.test in given else settings.test_fraction
     validation_fraction = 0 if Subset.validation in given else settings.validation_fraction / (1 - test_fraction)
-    for side, fraction in ((Subset.test, test_fraction), (Subset.validation, validation_fraction)):
+    for subset, fraction in ((Subset.test, test_fraction), (Subset.validation, validation_fraction)):
+        if not fraction:
+            continue
         pool = rows[Subset.train]
-        cuts = _cuts(links, pool, fraction, settings.split, rng) if fraction else iter(())
-        if cut := next((cut for cut in cuts if _is_fair(len(cut[0]), len(cut[1]), len(pool), fraction)), None):
-            rows[Subset.train], rows[side], how = cut
+        cut = _first_fair(_cuts(alike, pool, fraction, settings.split, rng), len(pool), fraction)
+        if not cut and not np.array_equal(alike.images[pool], identical.images[pool]):
+            cut = _first_fair(_cuts_of_one_scene(identical, pool, fraction, settings.split, rng), len(pool), fraction)
+            if cut and alike.touching(cut[0], cut[1]).any():
+                notes.append(ALL_ALIKE.format(subset.name))
+        if cut:
+            rows[Subset.train], rows[subset], how = cut
             skipped |= dict.fromkeys(np.setdiff1d(pool, np.concatenate(cut[:2])).tolist(), STRADDLES)
-            say(f"The {side.name} rows are {how}.")
-        elif fraction:
+            notes.append(f"The {subset.name} rows are {how}.")
+        else:
             require(
-                side != Subset.test,
+                subset != Subset.test,
                 f"Too few of the {len(pool):,} rows remain if a test set is to share no image or group with training. "
                 f"Give a test set with --test-data (TEST= with make), or check data.group.{advice}",
             )
-            say("Too few rows would remain beside a validation set, so there is none, and the last epoch is kept.")
-    return Split(rows[Subset.train], rows[Subset.validation], rows[Subset.test], skipped)
+            notes.append("Too few rows would remain beside a validation set, so the last epoch is kept without one.")
+    return Split(rows[Subset.train], rows[Subset.validation], rows[Subset.test], skipped, notes=notes)
 
 
-def _is_fair(kept: int, held: int, total: int, fraction: float) -> bool:
-    used = kept + held
-    return kept > 1 and used >= LEAST_KEPT * total and fraction / 2 <= held / used <= fraction + 0.3
+def _first_fair(cuts: Iterator[Cut], total: int, fraction: float) -> Cut | None:
+    """The first cut that keeps enough of the rows, and holds out about this fraction of those."""
+    for kept, held_out, how in cuts:
+        used = len(kept) + len(held_out)
+        if len(kept) > 1 and used >= LEAST_KEPT * total and fraction / 2 <= len(held_out) / used <= fraction + 0.3:
+            return kept, held_out, how
+    return None
 
 
-def _cuts(
+def _cut_off_last(links: Links, rows: np.ndarray, fraction: float, how: str) -> Cut:
+    before, last = np.split(rows, [len(rows) - max(round(fraction * len(rows)), 1)])
+    return np.sort(before[~links.touching(before, last)]), np.sort(last), how
+
+
+def _cuts_of_one_scene(
     links: Links, rows: np.ndarray, fraction: float, order: Order, rng: np.random.Generator
-) -> Iterator[tuple[np.ndarray, np.ndarray, str]]:
-    """Ways to part the rows, best first: those that stay, those held out, and what the latter are."""
+) -> Iterator[Cut]:
+    """In order if that can be done, since the frames that are most alike are neighbours."""
+    if order != Order.ordered and (links.groups[rows] == NO_LINK).all():
+        images = links.images[rows]
+        if images.min() != NO_LINK and _usual_step(images, len(np.unique(images))):
+            yield _cut_off_last(links, rows[np.argsort(images.min(axis=1))], fraction, "the last by file name")
+        yield _cut_off_last(links, rows, fraction, "the last of the list")
+    yield from _cuts(links, rows, fraction, order, rng)
+
+
+def _cuts(links: Links, rows: np.ndarray, fraction: float, order: Order, rng: np.random.Generator) -> Iterator[Cut]:
+    """Ways to part the rows, best first."""
     if order == Order.ordered:
-        before, last = np.split(rows, [len(rows) - max(round(fraction * len(rows)), 1)])
-        yield before[~links.touching(before, last)], last, "the last of the list"
+        yield _cut_off_last(links, rows, fraction, "the last of the list")
         return
 
     # A row with one image that links nothing goes where its other image goes.
@@ -99,18 +195,18 @@ def _cuts(
     images = np.unique(images, return_inverse=True)[1].reshape(images.shape)
     has_groups = (links.groups[rows] != NO_LINK).any()
     components = links.components(rows) if has_groups else _join_interleaved(links.components(rows), images)
-    held = hold_out_groups(components, fraction, rng)
+    chosen = hold_out_groups(components, fraction, rng)
     yield (
-        rows[~held],
-        rows[held],
-        f"{len(np.unique(components[held])):,} of {counted(components.max() + 1, 'unconnected set')} of pairs",
+        rows[~chosen],
+        rows[chosen],
+        f"{len(np.unique(components[chosen])):,} of {counted(components.max() + 1, 'unconnected set')} of pairs",
     )
 
     if has_groups:  # a cut between images would go through the user's groups
-        held = hold_out_groups(links.components(rows, by_images=False), fraction, rng)
+        chosen = hold_out_groups(links.components(rows, by_images=False), fraction, rng)
         yield (
-            rows[~held & ~links.touching(rows, rows[held])],
-            rows[held],
+            rows[~chosen & ~links.touching(rows, rows[chosen])],
+            rows[chosen],
             "whole groups, which shared images had joined",
         )
         return

@@ -50,7 +50,7 @@ class PairList:
         path = self.root / name
         return path if "\\" not in name or os.path.lexists(path) else self.root / name.replace("\\", "/")
 
-    def blame(self, row: int, name: str, error: BadImage) -> None:
+    def add_error(self, row: int, name: str, error: BadImage) -> None:
         what = f"{shorten(name, 200)} {error.detail}" if name else "a path is empty"
         entry, found = (error.kind, f"{self.file}, line {self.lines[row]}: {what}."), self.errors.setdefault(row, [])
         if entry not in found:

@@ -6,8 +6,8 @@ import tempfile
 import time
 from pathlib import Path
 
-from trainbook.common.data import idx
 from trainbook.common.training.mxnet_backend import gluon, mx, nd
+from trainbook.recipes.gluon_module import idx
 from trainbook.recipes.gluon_module.bridge import DatasetIter, dataset_to_arrays
 
 ROWS, ROUNDS = 10_000, 3

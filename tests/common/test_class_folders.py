@@ -1,14 +1,11 @@
-import gzip
-
 import numpy as np
 import pytest
 
-from trainbook.common.data import idx
-from trainbook.common.data.class_folders import class_files, split_files
+from trainbook.common.data.class_folders import class_files, folder_labels
 from trainbook.common.data.settings import DataSettings
+from trainbook.common.data.splits import split_by_class
 from trainbook.common.errors import UserError
 
-from ..helpers import write_idx
 
 
 def touch(root, names):
@@ -18,9 +15,14 @@ def touch(root, names):
     return root
 
 
+def split_of(labels, given):
+    classes, numbers = folder_labels(labels, given).numbered()
+    return split_by_class(np.arange(len(labels)), numbers, classes, given, {}, DataSettings(), 0)
+
+
 def classes_of(root, test_root=None):
     files = class_files(root, test_root, (".png",))
-    split = split_files(np.arange(len(files.paths)), files.labels, files.given, {}, files.names, DataSettings(), 0)
+    split = split_of(files.labels, files.given)
     return split, {files.names[row]: split.classes[split.labels[row]] for row in split.test}
 
 
@@ -51,7 +53,7 @@ def test_classes_are_numbered_once_and_a_test_side_may_lack_one(tmp_path):
 
 def test_folders_that_training_keeps_apart_stay_apart():
     labels, given = ["a", "A", "null", "10", "A"], np.array([0, 0, 0, 0, 2])
-    split = split_files(np.arange(5), labels, given, {}, labels, DataSettings(), 0)
+    split = split_of(labels, given)
     assert [split.classes[label] for label in split.labels] == labels
 
 
@@ -71,28 +73,15 @@ def test_a_folder_without_classes(tmp_path):
         class_files(touch(tmp_path, ["1.png"]), None, (".png",))
 
 
-def test_idx_files(tmp_path):
-    images = np.arange(24, dtype=np.uint8).reshape(2, 3, 4)
-    path = write_idx(tmp_path / "train-images.idx3-ubyte", images)
-    (tmp_path / "train-images.idx3-ubyte.gz").write_bytes(gzip.compress(path.read_bytes()))
-    assert list(idx.image_files(tmp_path).values()) == [path]
-    assert (
-        idx.read_idx(path, 3).tolist() == idx.read_idx(path.with_name(path.name + ".gz"), 3).tolist() == images.tolist()
-    )
-    whole = path.read_bytes()
-    for content, message in (
-        (whole[:-1], "does not hold"),
-        (whole[:4] + b"\x7f" * 12, "claims"),
-        (b"text" * 9, "not an IDX"),
-    ):
-        path.write_bytes(content)
-        with pytest.raises(UserError, match=message):
-            idx.read_idx(path, 3)
-
-
 def test_a_class_with_no_file_of_a_known_type_stops_the_run(tmp_path):
     with pytest.raises(UserError, match=r"c holds only 2 x \.dng"):
         class_files(touch(tmp_path, ["a/1.png", "b/1.png", "c/1.dng", "c/2.DNG"]), None, (".png",))
+
+
+def test_a_folder_of_annotations_is_named_and_is_no_class(tmp_path, capsys):
+    touch(tmp_path, ["a/1.png", "b/1.png", "annotations/1.xml", "annotations/all.json", "docs/LICENSE"])
+    assert class_files(tmp_path, None, (".png",)).labels == ["a", "b"]
+    assert capsys.readouterr().out.endswith(": annotations, docs.\n")
 
 
 def test_sidecars_do_not_hide_unread_pictures(tmp_path, capsys):

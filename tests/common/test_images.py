@@ -1,5 +1,6 @@
 """Decoding against Pillow, and the cache."""
 
+import hashlib
 import io
 import os
 import pickle
@@ -14,7 +15,8 @@ import numpy as np
 import pytest
 from PIL import Image, ImageOps
 
-from trainbook.common.data import decoding, image_store
+from trainbook.common.data.image import decoding
+from trainbook.common.data.image import store as image_store
 from trainbook.common.data.image.images import read_image, rotated, shifted, thumbnail, usual_size
 from trainbook.common.data.image.store import store_images
 from trainbook.common.paths import ROOT
@@ -158,6 +160,7 @@ def test_keys_and_thumbnails_are_of_the_full_size_upright_image(tmp_path):
         Image.fromarray(pixels).save(path, exif=exif if path.stem == "turned" else b"")
     small, large = store_images(paths, (2, 2)), store_images(paths, (40, 40))
     assert [small.keys.tolist().index(key) for key in small.keys] == [0, 0, 2, 3, 3, 5]
+    assert small.keys[0] == hashlib.sha256((image.astype("u2") * 257).transpose(2, 0, 1).tobytes()).digest()[:16]
     assert np.array_equal(small.keys, large.keys) and np.array_equal(small.thumbnails, large.thumbnails)
     np.testing.assert_allclose(small.thumbnails[1], image.reshape(16, 2, 16, 3, 3).mean((1, 3, 4)), rtol=1e-5)
     assert small.thumbnails.dtype == np.float32 and not small.thumbnails[5].any()
@@ -185,5 +188,6 @@ def test_the_usual_size(tmp_path, sizes, usual):
 
 
 def test_array_functions_need_no_decoders():
-    code = "import sys, common.data.images; print({'tifffile', 'imagecodecs', 'pillow_heif'} & set(sys.modules))"
+    code = "import sys, trainbook.common.data.image.images\n"
+    code += "print({'tifffile', 'imagecodecs', 'pillow_heif'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], cwd=ROOT, text=True).strip() == "set()"

@@ -1,4 +1,4 @@
-"""Bit depths, lost classes, the default size, and items that do not fit a batch."""
+"""Bit depths, lost classes, near-copies, the default size, and items that do not fit a batch."""
 
 from importlib import import_module
 from pathlib import Path
@@ -7,10 +7,9 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from trainbook.common.config.compose import compose_settings
 from trainbook.common.errors import UserError
 
-from ..helpers import parse_csv
+from ..helpers import load_data, parse_csv
 
 RECIPE = Path(__file__).parent.name
 
@@ -26,9 +25,7 @@ def write(folder, white, count=8, size=(8, 8)):
 
 
 def load(folder, *overrides):
-    return import_module(f"trainbook.recipes.{RECIPE}.dataset").load(
-        compose_settings(RECIPE, list(overrides)), folder, None
-    )
+    return load_data(RECIPE, folder, *overrides)
 
 
 @pytest.mark.parametrize(("first", "second", "named"), [(255, 4095, 12), (255, 900, 10), (65535, 4095, 12)])
@@ -51,7 +48,7 @@ def test_mixed_depths_are_refused(tmp_path, first, second, named):
 def test_depths_on_one_scale(tmp_path, first, second, overrides, peaks):
     write(tmp_path / "set/a", first), write(tmp_path / "set/b", second)
     data = load(tmp_path / "set", *overrides)
-    assert [data.image(0).max(), data.image(8).max()] == pytest.approx(peaks)
+    assert data.spec.encode([data.rows.inputs[0], data.rows.inputs[8]]).max(axis=(1, 2, 3)) == pytest.approx(peaks)
 
 
 @pytest.mark.parametrize(("trained", "other"), [(255, 4095), (65535, 4095), (4095, 255), (4095, 65535)])
@@ -96,3 +93,24 @@ def test_an_item_unlike_the_first_is_named(mx, as_ndarrays, odd, message):
     batches = import_module(f"trainbook.recipes.{RECIPE}.bridge").DatasetIter(mx.gluon.data.SimpleDataset(items), 2)
     with pytest.raises(ValueError, match=rf"Item 2 is {message}.*item 0 is \(3, 7, 5\)"):
         list(batches)
+
+
+def test_near_copies_stay_together_and_the_split_is_the_same_at_any_size(tmp_path):
+    for index in range(40):
+        (folder := tmp_path / "ab"[index % 2]).mkdir(exist_ok=True)
+        coarse = np.random.default_rng(index).integers(256, size=(8, 8, 3), dtype=np.uint8)
+        image = Image.fromarray(coarse).resize((40, 40))
+        for name, copy in {"a.png": image, "b.jpg": image.resize((30, 30)), "c.png": image.rotate(90)}.items():
+            copy.save(folder / f"{index}_{name}")
+    small, large = load(tmp_path, "data.size=8"), load(tmp_path, "data.size=32")
+    subsets = small.split.train, small.split.validation, small.split.test
+    assert [len({small.rows.names[row].partition("_")[0] for row in rows}) for rows in subsets] == [28, 4, 8]
+    assert small.split.copies == 120 and list(small.split.test) == list(large.split.test)
+
+
+def test_a_small_class_with_one_look_is_not_one_group(folders):
+    for path in folders.rglob("*.png"):
+        if int(path.stem) >= 30:
+            path.unlink()
+    data = load(folders)
+    assert np.bincount(data.truth[data.split.test]).tolist() == [2, 2, 2]

@@ -1,3 +1,4 @@
+import json
 import re
 import shlex
 import shutil
@@ -8,11 +9,11 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from trainbook.common.backends import choose
-from trainbook.common.config.compose import compose_settings
+import trainbook
 from trainbook.common.paths import ROOT
+from trainbook.common.training import backends
 
-from ..helpers import chances, kill_while_saving, parse_csv, read_csv, read_json, results
+from ..helpers import chances, kill_while_saving, load_data, parse_csv, read_csv, read_json, results, stop_after_first_epoch
 from .conftest import RECIPE, TINY, module, stripes
 
 OWN = """
@@ -124,21 +125,20 @@ def test_images_of_any_size_and_damaged_ones(cli, train, folders):
     assert_repeats_the_test_rows(run, rows)
 
 
-def test_shifts_are_fresh_and_nothing_is_flipped_unasked(folders):
-    config = compose_settings(RECIPE, [])
-    data, dataset = module("dataset").load(config, folders, None), module("dataset")
-    padded = np.pad(data.image(0), ((0, 0), (1, 1), (1, 1)), "edge")
+def test_shifts_are_fresh_and_nothing_is_flipped_unasked(mx, folders):
+    data = load_data(RECIPE, folders)
+    padded = np.pad(data.rows.inputs[data.split.train[0]], ((0, 0), (1, 1), (1, 1)), "edge")
     shifted = {padded[:, y : y + 10, x : x + 12].tobytes() for y in range(3) for x in range(3)}
-    assert {dataset.Examples(data, np.array([0]), config, epoch)[0][0].tobytes() for epoch in range(80)} == shifted
+    assert {module("train_mxnet").Examples(data, epoch)[0][0].tobytes() for epoch in range(80)} == shifted
 
 
 @pytest.mark.parametrize("function", ["folders", "raw", "some"])
 def test_the_users_own_dataset(own, cli, train, folders, tmp_path, function):
     for name in ("down", "plain"):  # no `across`, so this Dataset numbers its classes otherwise
-        (tmp_path / "held" / name).mkdir(parents=True)
+        (tmp_path / "unseen" / name).mkdir(parents=True)
         for path in sorted((folders / name).iterdir())[:4]:
-            path.rename(tmp_path / "held" / name / path.name)
-    run = train(folders, "--test-data", "held", f"data.dataset=own.py:{function}", "train.epochs=6")
+            path.rename(tmp_path / "unseen" / name / path.name)
+    run = train(folders, "--test-data", "unseen", f"data.dataset=own.py:{function}", "train.epochs=6")
     assert [row["truth"] for row in read_csv(run / "predictions.csv")] == ["down"] * 4 + ["plain"] * 4
     assert read_json(run / "metrics.json")["test"]["accuracy"] > 0.8 and read_json(run / "model.json")["shape"] == [
         3,
@@ -146,13 +146,13 @@ def test_the_users_own_dataset(own, cli, train, folders, tmp_path, function):
         12,
     ]
     assert_repeats_the_test_rows(run, suggested(cli, train.out))
-    assert "Name it again" in cli("predict", run, "held", status=2).err
+    assert "Name it again" in cli("predict", run, "unseen", status=2).err
     error = cli(
-        "check", RECIPE, "--data", folders, "--test-data", "held", "data.dataset=own.py:relabelled", status=2
+        "check", RECIPE, "--data", folders, "--test-data", "unseen", "data.dataset=own.py:relabelled", status=2
     ).err
     assert "different class folders" in error
     other = "folders" if function == "raw" else "raw"
-    assert "unlike the training images" in cli("predict", run, "held", f"data.dataset=own.py:{other}", status=2).err
+    assert "unlike the training images" in cli("predict", run, "unseen", f"data.dataset=own.py:{other}", status=2).err
 
 
 def test_a_dataset_that_needs_no_path(own, cli, train):
@@ -179,6 +179,7 @@ def test_a_dataset_that_needs_no_path(own, cli, train):
         (["--data", "images", "model.name=cifar_resnet20"], "Did you mean cifar_resnet20_v"),
         (["--data", "images", "model.name=yolo3_darknet53_coco"], "no classifier"),
         (["--data", "images", "model.name=squeezenet1.1"], "does not take images of 10x12"),
+        (["train.balance=true"], "does not apply"),
         (["backend=torch"], "has no torch backend"),
     ],
 )
@@ -188,7 +189,7 @@ def test_refusals(own, cli, folders, tmp_path, overrides, message):
 
 
 def test_without_mxnet_it_says_why(cli, monkeypatch):
-    monkeypatch.setattr(choose, "find_spec", lambda name: name != "mxnet")
+    monkeypatch.setattr(backends, "find_spec", lambda name: name != "mxnet")
     assert "MXNet is not installed (it is retired" in cli("run", RECIPE, status=2).err
 
 
@@ -213,3 +214,39 @@ def test_minimal(mx, folders):
         float, re.fullmatch(r"test accuracy on 15 images: Module (\S+), block (\S+)\n", out).groups()
     )
     assert by_module == by_block > 0.8
+
+
+def test_python_takes_paths_arrays_and_pillow_images(mx, folders, tmp_path):
+    trainbook.train(RECIPE, folders, *TINY, out=tmp_path / "run")
+    model, scored = trainbook.load(tmp_path / "run"), read_csv(tmp_path / "run/predictions.csv")
+    paths = [folders / row["input"] for row in scored]
+    images = [Image.open(path) for path in paths]
+    grey = np.array(images)
+    colour = np.stack([grey] * 3, axis=1)
+    for source in (paths, map(str, paths), images, grey, grey / 255, colour, colour.transpose(0, 2, 3, 1)):
+        np.testing.assert_allclose(model.predict(source).filter(like="p_"), chances(scored), atol=2e-6)
+    for item, message in ((3, "is a int"), (grey[0] / 2, "floats from 0 to 1"), (grey, "shape"), ("no.png", "exist")):
+        with pytest.raises(trainbook.UserError, match=message):
+            model.predict([item])
+    with pytest.raises(trainbook.UserError, match="use 12 bits"):
+        model.predict(grey.astype(np.uint16) * 16)
+
+
+def test_python_takes_images_as_the_users_dataset_gave_them(own, train):
+    run = train(None, "data.dataset=own.py:made")
+    model, images = trainbook.load(run), [np.full((6, 6), n % 2 + n / 1000) for n in range(40, 49)]
+    expected = chances(read_csv(run / "predictions.csv"))
+    np.testing.assert_allclose(model.predict(images).filter(like="p_"), expected, atol=2e-6)
+    with pytest.raises(trainbook.UserError, match="not paths"):
+        model.predict(["one.png"])
+
+
+def test_a_format_1_run_of_resized_images_starts_over(cli, train, folders, tmp_path, monkeypatch):
+    """Its fingerprint was of the resized pixels, so it differs from today's."""
+    with monkeypatch.context() as patch:
+        stop_after_first_epoch(patch)
+        cli("run", RECIPE, "--data", folders, "--out", "old", *TINY, "data.size=8", status=130)
+    info = read_json(tmp_path / "old/run.json") | {"format": 1, "fingerprint": "0" * 64}
+    (tmp_path / "old/run.json").write_text(json.dumps(info))
+    assert "starts over" in cli("resume", "old").out
+    assert results(tmp_path / "old") == results(train(folders, "data.size=8"))

@@ -5,9 +5,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from trainbook.common.config.compose import compose_settings
-
-from ..helpers import write_csv
+from ..helpers import load_data, write_csv
 
 RECIPE = Path(__file__).parent.name
 TINY = ["device=cpu", "precision=fp32", "data.size=12x20", "model.width=4", "train.epochs=2", "train.batch_size=8"]
@@ -18,8 +16,7 @@ def module(name):
 
 
 def load(path, *overrides, test=None):
-    config = compose_settings(RECIPE, [*TINY, *overrides])
-    return config, module("dataset").load(config, path, test)
+    return load_data(RECIPE, path, *TINY, *overrides, test=test)
 
 
 @pytest.fixture

@@ -4,9 +4,11 @@ import numpy as np
 import pytest
 from PIL import Image
 
+from trainbook.catalog import find_recipe
 from trainbook.common.config.compose import compose_settings
 
-from .conftest import RECIPE, module
+from ..helpers import load_data
+from .conftest import RECIPE
 
 
 @pytest.mark.parametrize(
@@ -22,13 +24,13 @@ from .conftest import RECIPE, module
     ],
 )
 def test_the_default_size_keeps_the_shape(own, overrides, chosen):
-    config = compose_settings(RECIPE, overrides)
+    config = compose_settings(find_recipe(RECIPE), overrides)
     config.resolve_size(*own)
     assert config.data.size == chosen
 
 
 def test_the_default_size_comes_from_the_frames(pairs):
-    spec = module("dataset").load(compose_settings(RECIPE, []), pairs, None).spec
+    spec = load_data(RECIPE, pairs).spec
     assert (spec.height, spec.width) == (50, 83)  # 12x20, enlarged to the area of 64x64
 
 

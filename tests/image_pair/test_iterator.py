@@ -40,7 +40,7 @@ def test_both_backends_get_the_same_batches(mx, pairs):
     config, data = load(pairs, "data.size=16", "data.symmetries=hflip,rot90,swap")
     augment, spec = module("augment").Augment(config, 0, 53), data.spec
     pixels = {"mean": 255 * spec.pixel_mean, "std": 255 * spec.pixel_std, "augment": augment}
-    (batch,) = module("iterator").PairIter(data.store.pixels, data.pairs, data.labels(), 53, **pixels)
+    (batch,) = module("iterator").PairIter(data.rows.store.pixels, data.rows.pairs, data.targets, 53, **pixels)
     dataset = module("train_torch").PairDataset(data, augment)
     for own, twin in zip(batch.data + batch.label, zip(*(dataset[row] for row in range(53)), strict=True), strict=True):
         np.testing.assert_array_equal(own.asnumpy(), twin)

@@ -12,12 +12,12 @@ from .conftest import RECIPE, load, module
 
 @pytest.fixture
 def data(pairs):
-    return load(pairs)[1]
+    return load(pairs)
 
 
 @pytest.fixture
 def iterator(mx, data):
-    return module("iterator").PairIter(data.store.pixels, data.pairs, data.targets, 8)
+    return module("iterator").PairIter(data.rows.store.pixels, data.rows.pairs, data.truth, 8)
 
 
 @pytest.fixture
@@ -67,10 +67,10 @@ def test_the_cursor_advances_before_the_first_read(mx, data, iterator):
 
         def iter_next(self):
             self.cursor += 8
-            return self.cursor < len(data.targets)
+            return self.cursor < len(data.truth)
 
         def getdata(self):
-            return [mx.nd.arange(len(data.targets))[self.cursor : self.cursor + 8]]
+            return [mx.nd.arange(len(data.truth))[self.cursor : self.cursor + 8]]
 
     assert min(batch.data[0].min().asscalar() for batch in Eager()) == 8
     assert [row for batch in iterator for row in batch.index] == list(range(53))
@@ -78,10 +78,10 @@ def test_the_cursor_advances_before_the_first_read(mx, data, iterator):
 
 def test_the_result_of_append_is_discarded(data, iterator):
     labels = np.empty(0)
-    for target in data.targets[:8]:
+    for target in data.truth[:8]:
         np.append(labels, target)
     assert labels.size == 0
-    np.testing.assert_allclose(iterator.next().label[0].asnumpy()[:, 0], data.targets[:8], rtol=1e-6)
+    np.testing.assert_allclose(iterator.next().label[0].asnumpy()[:, 0], data.truth[:8], rtol=1e-6)
 
 
 def test_labels_of_another_shape_than_declared(mx, iterator, fit):
@@ -121,7 +121,7 @@ def test_the_root_folder_is_ignored(cli, rows, tmp_path):
         cv2.resize(cv2.imread(rows[0][0]), (20, 12))
     path = write_csv(tmp_path / "elsewhere.csv", rows)
     assert "data.root names another folder" in cli("check", RECIPE, "--data", path, status=2).err
-    assert len(load(path, "data.root=set")[1].split.train) == 37
+    assert len(load(path, "data.root=set").split.train) == 37
 
 
 def test_raw_pixels(mx, iterator, fit, train, pairs):
@@ -133,12 +133,12 @@ def test_raw_pixels(mx, iterator, fit, train, pairs):
 
 def test_batches_grown_by_append(mx, data):
     grown, copied = np.empty((0, 6, 12, 20), np.float32), 0
-    for pair in data.pairs:
-        grown = np.append(grown, np.concatenate(data.store.pixels[pair])[None], axis=0)
+    for pair in data.rows.pairs:
+        grown = np.append(grown, np.concatenate(data.rows.store.pixels[pair])[None], axis=0)
         copied += grown.nbytes
     assert copied == 27 * grown.nbytes
 
-    iterator = module("iterator").PairIter(data.store.pixels, data.pairs, data.targets, 53)
+    iterator = module("iterator").PairIter(data.rows.store.pixels, data.rows.pairs, data.truth, 53)
     tracemalloc.start()
     batch, peak = iterator.next(), tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()

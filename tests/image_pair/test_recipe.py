@@ -1,3 +1,4 @@
+import pickle
 import re
 import shlex
 import shutil
@@ -9,6 +10,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
+import trainbook
 from trainbook.common.paths import ROOT
 
 from ..conftest import require_backend
@@ -20,12 +22,17 @@ def predicted(cli, run, path, *overrides):
     return column(parse_csv(cli("predict", run, path, *overrides).out), "prediction")
 
 
+def augmented(data, pair, times):
+    rng = np.random.default_rng(0)
+    return [module("augment").augment(pair, rng, data.spec.symmetries, data.config.data.shift) for _ in range(times)]
+
+
 def test_it_learns_the_sample_and_prints_a_command_that_works(backend, cli, tmp_path):
     out = cli("run", RECIPE, "--out", "r", f"backend={backend}", "device=cpu", "data.size=32", "train.epochs=12").out
     assert read_json(tmp_path / "r/metrics.json")["test"]["r2"] > 0.6 and "beats both baselines" in out
     words = shlex.split(out.splitlines()[-1])
     again = column(parse_csv(cli(*words[words.index("predict") :]).out), "prediction")
-    np.testing.assert_allclose(again, column(read_csv(tmp_path / "r/predictions.csv"), "prediction")[:3], atol=1e-5)
+    np.testing.assert_allclose(again, column(read_csv(tmp_path / "r/predictions.csv"), "prediction")[::25], atol=1e-5)
     assert (tmp_path / "r/report.html").read_text(encoding="utf-8").count("data:image/png") == 2 + 2 * 12
 
 
@@ -42,39 +49,40 @@ def test_the_score_is_numpys_at_any_batch_size_and_on_the_other_backend(backend,
     }
     assert metrics["test"] == pytest.approx(expected, abs=1e-12) and sum(metrics["rows"].values()) == 53
     for size in (1, 4, 10):
-        guess = predicted(cli, run, pairs, f"backend={backend}", f"train.batch_size={size}")[test]
-        np.testing.assert_allclose(guess - truth, errors, atol=1e-6)
+        found = predicted(cli, run, pairs, f"backend={backend}", f"train.batch_size={size}")[test]
+        np.testing.assert_allclose(found - truth, errors, atol=1e-6)
     other = require_backend("torch" if backend == "mxnet" else "mxnet")
     np.testing.assert_allclose(predicted(cli, run, pairs, f"backend={other}")[test] - truth, errors, atol=1e-5)
 
 
 def test_the_saved_epoch_has_the_lowest_validation_error(cli, train, pairs):
-    run, data = train(pairs, "train.epochs=6", "train.lr=0.1"), load(pairs)[1]
+    run, data = train(pairs, "train.epochs=6", "train.lr=0.1"), load(pairs)
     errors = column(read_csv(run / "history.csv"), "validation_rmse")
     assert read_json(run / "metrics.json")["best_epoch"] == errors.argmin() + 1
     rows = data.split.validation
-    assert np.sqrt(np.mean((predicted(cli, run, pairs)[rows] - data.targets[rows]) ** 2)) == pytest.approx(
+    assert np.sqrt(np.mean((predicted(cli, run, pairs)[rows] - data.truth[rows]) ** 2)) == pytest.approx(
         errors.min(), abs=1e-5
     )
 
 
 def test_the_backends_take_the_same_steps(mx, train, pairs, monkeypatch):
     """From the same start, so the loss's scale, the rate's schedule and uneven batches must all agree."""
-    from trainbook.common.backends import mxnet_support, torch_support
+    from trainbook.common.training import mxnet_backend, torch_backend
 
-    start, make_module_state, make_torch_state = {}, mxnet_support.ModuleState, torch_support.TorchState
+    start, in_mxnet, in_torch = {}, module("train_mxnet").fit, module("train_torch").fit
 
-    def note_the_start(module):
-        start.update(make_module_state(module).weights())
-        return make_module_state(module)
+    def note_the_start(net, data, run):
+        start.update(mxnet_backend.get_weights(net))
+        return in_mxnet(net, data, run)
 
-    def take_the_start(net, optimizer):
-        torch_support.set_weights(net, start)
-        return make_torch_state(net, optimizer)
+    def take_the_start(model, data, run):
+        torch_backend.set_weights(model, start)
+        return in_torch(model, data, run)
 
-    monkeypatch.setattr(mxnet_support, "ModuleState", note_the_start)
-    monkeypatch.setattr(torch_support, "TorchState", take_the_start)
-    losses = [column(read_csv(train(pairs, f"backend={name}") / "history.csv"), "loss") for name in ("mxnet", "torch")]
+    monkeypatch.setattr(module("train_mxnet"), "fit", note_the_start)
+    monkeypatch.setattr(module("train_torch"), "fit", take_the_start)
+    runs = [train(pairs, f"backend={name}", "data.symmetries=hflip", "data.shift=1") for name in ("mxnet", "torch")]
+    losses = [column(read_csv(run / "history.csv"), "loss") for run in runs]
     np.testing.assert_allclose(*losses, rtol=2e-3)
 
 
@@ -101,7 +109,7 @@ def test_killed_while_saving_it_resumes_to_the_same_weights(backend, cli, train,
 
 
 def test_other_forms_of_the_list_give_the_same_data(pairs, rows, tmp_path):
-    expected = load(pairs)[1]
+    expected = load(pairs)
     ratios = [[a, b, top / bottom] for a, b, top, _, _, bottom in rows]
     forms = [
         (ratios, []),
@@ -117,9 +125,9 @@ def test_other_forms_of_the_list_give_the_same_data(pairs, rows, tmp_path):
         ([list("abcdef"), *rows], ["data.target=c", "data.divisor=f"]),
     ]
     for form, overrides in forms:
-        data = load(write_csv(tmp_path / "set/form.csv", form, delimiter=";"), *overrides)[1]
-        np.testing.assert_array_equal(data.store.pixels[data.pairs], expected.store.pixels[expected.pairs])
-        assert list(data.targets) == list(expected.targets) and list(data.split.test) == list(expected.split.test)
+        data = load(write_csv(tmp_path / "set/form.csv", form, delimiter=";"), *overrides)
+        np.testing.assert_array_equal(data.rows.store.pixels[data.rows.pairs], expected.rows.store.pixels[expected.rows.pairs])
+        assert list(data.truth) == list(expected.truth) and list(data.split.test) == list(expected.split.test)
 
 
 def test_an_unclear_target_is_asked_for(cli, rows, tmp_path):
@@ -169,26 +177,26 @@ def test_all_errors_are_reported_together_or_skipped(cli, train, rows, tmp_path)
 def test_a_copy_under_another_name_is_the_same_image(rows, tmp_path):
     for row in rows[1:40:2]:
         Image.open(tmp_path / "set" / rows[row[3] - 1][0]).save(tmp_path / "set" / row[1], "BMP")
-    split = load(write_csv(tmp_path / "set/all.csv", rows))[1].split
+    split = load(write_csv(tmp_path / "set/all.csv", rows)).split
     assert all((row in split.train) == (row - 1 in split.train) for row in range(1, 40, 2))
     test, fit = (write_csv(tmp_path / f"set/{name}.csv", rows[start::2]) for name, start in (("te", 1), ("tr", 0)))
-    assert sorted(load(fit, test=test)[1].split.skipped) == list(range(20))
+    assert sorted(load(fit, test=test).split.skipped) == list(range(20))
 
 
 def test_groups_stay_on_one_side_and_scaling_comes_from_training(rows, tmp_path):
     named = [["a", "b", "y", "who"], *([*row[:3], ("p" if row[3] % 2 else "P") + str(row[3] // 5)] for row in rows)]
-    data = load(write_csv(tmp_path / "set/g.csv", named), "data.group=who")[1]
+    data = load(write_csv(tmp_path / "set/g.csv", named), "data.group=who")
     assert not set(data.split.train // 5) & {*(data.split.test // 5), *(data.split.validation // 5)}
-    pixels = data.store.pixels[data.pairs[data.split.train]] / 255
+    pixels = data.rows.store.pixels[data.rows.pairs[data.split.train]] / 255
     assert (data.spec.pixel_mean, data.spec.pixel_std) == pytest.approx((pixels.mean(), pixels.std()))
-    assert data.spec.target_mean == pytest.approx(data.targets[data.split.train].mean())
+    assert data.task.target_mean == pytest.approx(data.truth[data.split.train].mean())
 
 
 def test_one_reference_in_every_pair(cli, rows, tmp_path):
     path = write_csv(tmp_path / "set/star.csv", [[rows[0][0], *row[1:]] for row in rows])
     error = cli("check", RECIPE, "--data", path, status=2).err
     assert all(word in error for word in ("data.group", "--test-data", "data.reference", rows[0][0]))
-    assert list(load(path, f"data.reference={rows[0][0]}")[1].split.counts().values()) == [37, 5, 11, 0]
+    assert list(load(path, f"data.reference={rows[0][0]}").split.counts().values()) == [37, 5, 11, 0]
 
 
 @pytest.mark.parametrize(
@@ -196,14 +204,13 @@ def test_one_reference_in_every_pair(cli, rows, tmp_path):
     [("", 1), ("hflip", 2), ("hflip,vflip", 4), ("rot90", 4), ("rot90,hflip,swap", 16), ("rot180", 2)],
 )
 def test_only_declared_symmetries_are_used_and_on_both_images_alike(pairs, names, views):
-    config, data = load(pairs, "data.size=8", *[f"data.symmetries={names}"] * bool(names))
+    data = load(pairs, "data.size=8", *([f"data.symmetries={names}"] if names else []))
     image = np.arange(3 * 8 * 8).reshape(3, 8, 8)
-    change = module("augment").Augment(config, 0, 300)
-    changed = [change(np.concatenate([image, image + 1000]), row) for row in range(300)]
+    changed = augmented(data, np.concatenate([image, image + 1000]), 300)
     assert len({pair.tobytes() for pair in changed}) == views
     assert all(np.array_equal(pair[:3] % 1000, pair[3:] % 1000) for pair in changed)
     assert any(np.array_equal(pair, np.concatenate([image, image + 1000])) for pair in changed)
-    averaged = module("augment").views(np.concatenate([image, image + 1000]), data.spec.symmetries)
+    averaged = data.spec.views(np.concatenate([image, image + 1000]))
     assert sorted(pair.tobytes() for pair in averaged) == sorted({pair.tobytes() for pair in changed})
 
 
@@ -246,7 +253,31 @@ def test_a_prediction_is_the_same_for_each_declared_symmetry(backend, cli, train
 
 
 def test_a_shift_moves_both_images_alike(pairs):
-    change = module("augment").Augment(load(pairs, "data.size=16")[0], 0, 200)
     image = np.arange(3 * 16 * 16).reshape(3, 16, 16)
-    moved = [change(np.concatenate([image, image]), row) for row in range(200)]
+    moved = augmented(load(pairs, "data.size=16"), np.concatenate([image, image]), 200)
     assert len({pair.tobytes() for pair in moved}) == 9 and all(np.array_equal(pair[:3], pair[3:]) for pair in moved)
+
+
+def test_python_takes_frames_paths_and_arrays(backend, rows, pairs, tmp_path, monkeypatch):
+    import pandas as pd
+
+    monkeypatch.chdir(pairs.parent)
+    frame = pd.DataFrame([row[:3] for row in rows], columns=["old", "new", "y"])
+    trainbook.train(RECIPE, frame, *TINY, f"backend={backend}", out=tmp_path / "run")
+    model, scored = trainbook.load(tmp_path / "run"), read_csv(tmp_path / "run/predictions.csv")
+    paths = [rows[int(row["input"]) - 1][:2] for row in scored]
+    arrays = np.array([[Image.open(path) for path in pair] for pair in paths])
+    mixed = [(Image.open(first), np.array(Image.open(second)).transpose(2, 0, 1) / 255) for first, second in paths]
+    for source in (paths, arrays, mixed, pd.DataFrame(paths, columns=["old", "new"])[["new", "old"]]):
+        np.testing.assert_allclose(model.predict(source).prediction, column(scored, "prediction"), rtol=1e-5)
+    for source, message in ((paths[0], "Item 1 must be a pair"), ([(paths[0][0], "no.png")], "image 2 does not exist")):
+        with pytest.raises(trainbook.UserError, match=message):
+            model.predict(source)
+    skipping = model.predict([("no.png", "no.png"), paths[0]], "data.on_bad=skip")
+    assert skipping.prediction.isna().tolist() == [True, False]
+
+
+def test_a_worker_gets_the_data_without_its_pixels(pairs):
+    data = load(pairs, "data.size=64")
+    first, sent = data.rows.inputs[0], pickle.dumps(data)
+    assert len(sent) < data.rows.store.pixels.nbytes / 20 and np.array_equal(pickle.loads(sent).rows.inputs[0], first)

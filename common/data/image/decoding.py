@@ -56,14 +56,17 @@ class Refused(Exception):
         self.error = BadImage(kind, detail)
 
 
-def decode(path: Path, bits: int | None = None) -> Picture | BadImage:
-    """`bits` is data.bits: how many of their bits the 16-bit files use."""
-    if error := why_unopenable(path):
+def decode(source: Path | np.ndarray, bits: int | None = None) -> Picture | BadImage:
+    """`source` is a file, or an array of uint8, uint16 or floats from 0 to 1. `bits` is data.bits."""
+    if isinstance(source, np.ndarray):
+        values, white, orientation = _array_samples(source)
+    elif error := why_unopenable(source):
         return error
-    try:
-        values, white, orientation = _samples(path.read_bytes())
-    except Refused as refusal:
-        return refusal.error
+    else:
+        try:
+            values, white, orientation = _samples(source.read_bytes())
+        except Refused as refusal:
+            return refusal.error
 
     transposed, down, across = UPRIGHT.get(orientation, (0, 1, 1))
     values = np.atleast_3d(values)
@@ -76,6 +79,13 @@ def decode(path: Path, bits: int | None = None) -> Picture | BadImage:
             return BadImage("wrong bit depth", f"has values up to {peak:,}, which is too many for data.bits={bits}")
         pixels, peak = np.dstack([_full_range(pixels[:, :, :colours], 2**bits - 1), pixels[:, :, colours:]]), None
     return Picture(over_grey(pixels) if pixels.shape[2] > colours else np.ascontiguousarray(pixels), peak)
+
+
+def _array_samples(array: np.ndarray) -> Samples:
+    if array.dtype.kind != "f":
+        return Samples(array, np.iinfo(array.dtype).max)
+    white = 255 * 256  # it holds each 8-bit level exactly and, unlike 65,535, does not stand for an unknown depth
+    return Samples(np.rint(array.astype(np.float32) * white).astype(np.uint16), white)
 
 
 def why_unopenable(path: Path) -> BadImage | None:

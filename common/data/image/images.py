@@ -39,10 +39,10 @@ class BadImage(NamedTuple):
     detail: str
 
 
-def read_image(path: Path, height: int, width: int, bits: int | None = None) -> Decoded | BadImage:
+def read_image(source: Path | np.ndarray, height: int, width: int, bits: int | None = None) -> Decoded | BadImage:
     from .decoding import decode  # here, since a recipe that reads no image files needs no decoders
 
-    picture = decode(path, bits)
+    picture = decode(source, bits)
     if isinstance(picture, BadImage):
         return picture
     pixels, peak = picture

@@ -9,12 +9,12 @@ from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
 import numpy as np
-import xxhash
 
 from ...console import counted, listing, say
 from ..cache import MapsPixels, cached, require_room
+from .copies import image_copies
 from .decoding import decode, why_unopenable
-from .images import THUMBNAIL_SIDE, BadImage, as_16_bits, on_threads, resized_rgb, thumbnail
+from .images import THUMBNAIL_SIDE, BadImage, as_16_bits, cv2, on_threads, resized_rgb, thumbnail
 
 
 @dataclass
@@ -23,21 +23,23 @@ class ImageStore(MapsPixels):
     dtype: str  # uint8, or uint16 if any image has 16 bits
     size: tuple[int, int]
     keys: np.ndarray  # for each path; equal exactly where the upright, full-size pixels are
-    digests: np.ndarray  # the same for the resized pixels
-    peaks: list[int | None]  # see bit_depths.py. An image with a error has 0
+    peaks: list[int | None]  # see bit_depths.py. An image with an error has 0
     errors: dict[int, BadImage]
     originals: Counter[tuple[int, ...]]  # the images' own sizes
     fingerprint: str
 
     @cached_property
     def pixels(self) -> np.ndarray:
-        """(paths, 3, height, width). An image with a error is black."""
+        """(paths, 3, height, width). An image with an error is black."""
         return np.asarray(np.memmap(self.file, self.dtype, "r", shape=(len(self.keys), 3, *self.size)))
 
     @property
     def thumbnails(self) -> np.ndarray:
-        """(paths, 16, 16) of float32, from the full-size images. An image with a error has zeros."""
+        """(paths, 16, 16) of float32, from the full-size images. An image with an error has zeros."""
         return np.fromfile(self.file.with_name("thumbnails"), np.float32).reshape(-1, THUMBNAIL_SIDE, THUMBNAIL_SIDE)
+
+    def image(self, place: int) -> np.ndarray:
+        return self.pixels[place]
 
     def describe(self) -> None:
         sizes = listing((f"{height}x{width} ({count:,})" for (height, width), count in self.originals.most_common()), 3)
@@ -56,10 +58,15 @@ def store_images(paths: list[Path], size: tuple[int, int], bits: int | None = No
     notes = json.loads((entry / "notes.json").read_text())
     errors = {place: BadImage(*error) for place, error in notes["errors"]}
     originals = Counter(map(tuple, notes["originals"]))
-    keys, digests = np.fromfile(entry / "keys", "S16"), np.fromfile(entry / "digests", "S16")
-    return ImageStore(
-        entry / "pixels", notes["dtype"], size, keys, digests, notes["peaks"], errors, originals, fingerprint
-    )
+    keys = np.fromfile(entry / "keys", "S16")
+    return ImageStore(entry / "pixels", notes["dtype"], size, keys, notes["peaks"], errors, originals, fingerprint)
+
+
+def cached_copies(thumbnails: np.ndarray) -> np.ndarray:
+    """A group number for each image, which its near-copies share. Finding them takes seconds in a large set."""
+    key = "image copies", hashlib.sha256(np.ascontiguousarray(thumbnails).data).digest()
+    entry = cached(key, lambda folder: np.save(folder / "groups.npy", image_copies(thumbnails)))
+    return np.load(entry / "groups.npy")
 
 
 def _digest(path: Path) -> bytes | BadImage:
@@ -87,14 +94,13 @@ def _prepare(path: Path, size: tuple[int, int], bits: int | None) -> _Prepared |
 
 
 def _key(pixels: np.ndarray) -> bytes:
-    """One picture has one key, whether it was saved as grey or RGB, and in 8 or 16 bits."""
-    if pixels.dtype == np.uint16 and not (pixels % 257).any():
-        pixels = (pixels // 257).astype(np.uint8)
-    if all(np.array_equal(pixels[:, :, 0], pixels[:, :, band]) for band in range(1, pixels.shape[2])):
-        pixels = pixels[:, :, :1]
-    key = xxhash.xxh3_128(repr(pixels.shape).encode())
-    key.update(np.ascontiguousarray(pixels).data)
-    return key.digest()
+    """A hash of the picture as three channels of 16 bits, so it is the same if saved as grey or RGB, in 8 or 16."""
+    key = hashlib.sha256()
+    for channel in range(3):
+        plane = cv2.extractChannel(pixels, channel % pixels.shape[2])
+        for start in range(0, len(plane), 64):  # a few rows at a time stay in the processor's cache
+            key.update(as_16_bits(plane[start : start + 64]).data)
+    return key.digest()[:16]
 
 
 def _write(folder: Path, paths: list[Path], size: tuple[int, int], bits: int | None) -> None:
@@ -105,7 +111,6 @@ def _write(folder: Path, paths: list[Path], size: tuple[int, int], bits: int | N
     with (
         (folder / "pixels").open("wb+") as file,
         (folder / "keys").open("wb") as keys,
-        (folder / "digests").open("wb") as digests,
         (folder / "thumbnails").open("wb") as thumbnails,
     ):
         for place, image in enumerate(on_threads(lambda path: _prepare(path, size, bits), paths)):
@@ -117,10 +122,8 @@ def _write(folder: Path, paths: list[Path], size: tuple[int, int], bits: int | N
             if image.pixels.dtype == np.uint16 and not is_wide:
                 is_wide = True
                 _widen(file, place, black.size)
-            wide = as_16_bits(image.pixels)
-            file.write((wide if is_wide else image.pixels).data)
+            file.write((as_16_bits(image.pixels) if is_wide else image.pixels).data)
             keys.write(image.key)
-            digests.write(hashlib.sha256(wide.data).digest()[:16])
             thumbnails.write(image.thumbnail.data)
             peaks.append(image.peak)
     notes = {"dtype": "uint16" if is_wide else "uint8", "errors": errors, "originals": originals, "peaks": peaks}

@@ -6,22 +6,25 @@ from hypothesis import strategies as st
 from trainbook.common.data.settings import Order, TargetSettings
 from trainbook.common.data.splits import Subset
 from trainbook.common.errors import UserError
-from trainbook.recipes.image_pair.linked_splits import NO_LINK, Links, split_linked
 
+from .conftest import module
+
+NO_LINK, Links = module("linked_splits").NO_LINK, module("linked_splits").Links
 CHAIN = np.column_stack([np.arange(200), np.arange(1, 201)])
 
 
-def split(pairs, groups=None, sides=None, seed=0, **options):
+def split(pairs, groups=None, given=None, seed=0, **options):
     """Also checks what holds for every split."""
     pairs = np.array(pairs)
     groups = np.full(len(pairs), NO_LINK) if groups is None else np.array(groups)
-    sides = np.zeros(len(pairs), int) if sides is None else np.array(sides)
-    found = split_linked(Links(pairs, groups), sides, {}, TargetSettings(**options), seed, "")
+    given = np.zeros(len(pairs), int) if given is None else np.array(given)
+    links = Links(pairs, groups)
+    found = module("linked_splits").split_linked(links, links, given, {}, TargetSettings(**options), seed, "")
     parts = found.train, found.validation, found.test
     assert sorted([*np.concatenate(parts), *found.skipped]) == list(range(len(pairs)))
     for ids in (pairs, groups):
-        on_side = [set(ids[rows].flat) - {NO_LINK} for rows in parts]
-        assert sum(map(len, on_side)) == len(set.union(*on_side))
+        in_subset = [set(ids[rows].flat) - {NO_LINK} for rows in parts]
+        assert sum(map(len, in_subset)) == len(set.union(*in_subset))
     return found
 
 

@@ -1,0 +1,75 @@
+"""Image files in a folder for each class, as checked rows."""
+
+import hashlib
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+from ...errors import UserError
+from ..class_folders import ClassFiles, class_files, copy_examples, folder_labels
+from ..dataset import Lazy, Rows
+from ..row_errors import stop_or_skip
+from ..settings import DataSettings
+from ..splits import Subset
+from .bit_depths import peak_range, require_one_depth
+from .decoding import EXTENSIONS
+from .images import BadImage
+from .store import cached_copies, store_images
+
+
+@dataclass(kw_only=True)
+class ImageRows(Rows):
+    """inputs[row] is (channels, height, width). From files, it is RGB in uint8, or in uint16 if any has 16 bits."""
+
+    peaks: list[int] | None = None  # the files' bit depth, for prediction to check; see bit_depths.py
+
+
+def read_class_images(
+    data: Path,
+    test_data: Path | None,
+    settings: DataSettings,
+    bits: int | None,
+    choose_size: Callable[[list[Path]], tuple[int, int]],
+) -> ImageRows:
+    """`choose_size` gets the training files, and gives the height and width to which every image is resized."""
+    files = class_files(data, test_data, EXTENSIONS)
+    trained = [path for path, subset in zip(files.paths, files.given, strict=True) if subset == Subset.train]
+    store = store_images(files.paths, choose_size(trained), bits)
+    _require_readable_classes(files, store.errors)
+    errors = {row: [(error.kind, f"{files.paths[row]} {error.detail}.")] for row, error in store.errors.items()}
+    unusable = stop_or_skip(errors, settings, noun="file")
+    folders = [f"{label} ({Subset(subset).name})" for label, subset in zip(files.labels, files.given, strict=True)]
+    require_one_depth(store.peaks, folders)
+    store.describe()
+    return ImageRows(
+        inputs=Lazy(store.image, len(files.paths)),
+        names=files.names,
+        targets=folder_labels(files.labels, files.given),
+        given=files.given,
+        unusable=unusable,
+        fingerprint=fingerprint_images(store.keys, files.names, files.labels, files.given),
+        keys=store.keys,
+        copies=cached_copies(store.thumbnails),
+        write_examples=partial(copy_examples, data, files.names),
+        example=test_data or data,
+        peaks=peak_range(store.peaks),
+    )
+
+
+def fingerprint_images(keys: np.ndarray, names: Sequence[str], labels: Sequence[str], given: np.ndarray) -> str:
+    return hashlib.sha256(keys.tobytes() + repr((names, labels, given.tolist())).encode()).hexdigest()
+
+
+def _require_readable_classes(files: ClassFiles, errors: dict[int, BadImage]) -> None:
+    """data.on_bad=skip may leave out files, but never a whole class."""
+    trained = np.flatnonzero(files.given == Subset.train).tolist()
+    readable = {files.labels[row] for row in trained if row not in errors}
+    for row in trained:
+        if files.labels[row] not in readable:
+            raise UserError(
+                f"The class {files.labels[row]} has no file that can be read. For example, {files.paths[row]} "
+                f"{errors[row].detail}. Correct its files, or move its folder away."
+            )
