@@ -97,6 +97,8 @@ def set_weights(net: Network, weights: Weights) -> None:
 
 
 def _set_module_weights(module: mx.mod.Module, weights: Weights) -> None:
+    if not module.for_training:  # it fuses its layers at the first batch, and would go on using some of the old weights
+        module.bind(module.data_shapes, for_training=False, force_rebind=True)
     executor, groups = module._exec_group.execs[0], (module._param_names, module._aux_names)
     arrays = executor.arg_dict | executor.aux_dict
     require_same_shapes(weights, {_saved_name(name): arrays[name].shape for names in groups for name in names})

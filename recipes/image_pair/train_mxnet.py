@@ -8,7 +8,7 @@ from trainbook.common.console import say
 from trainbook.common.data.dataset import Data
 from trainbook.common.training.batches import BatchSampler
 from trainbook.common.training.checkpoint import Weights
-from trainbook.common.training.mxnet_backend import SILENT, context, mx
+from trainbook.common.training.mxnet_backend import SILENT, context, get_weights, mx, set_weights
 from trainbook.common.training.mxnet_run import MxnetRun
 
 from .augment import augment
@@ -26,7 +26,7 @@ def fit(net: mx.mod.Module, data: Data, run: MxnetRun) -> Weights:
     squared_error = mx.sym.MakeLoss((net.symbol - mx.sym.var(LABEL)).square(), normalization="batch")
     module = mx.mod.Module(squared_error, label_names=[LABEL], context=context(config.device), logger=SILENT)
     module.bind(iterator.provide_data, iterator.provide_label)
-    module.set_params(*net.get_params())
+    set_weights(module, get_weights(net))
     adam, schedule, loss = mx.optimizer.Adam(rescale_grad=1), run.warm_up_and_decay(len(sampler)), mx.metric.Loss()
     adam.lr_scheduler = lambda step: config.train.lr * schedule(step - 1)  # MXNet counts steps from 1
     module.init_optimizer(kvstore=None, optimizer=adam)
@@ -36,7 +36,7 @@ def fit(net: mx.mod.Module, data: Data, run: MxnetRun) -> Weights:
         iterator.follow(augmented_batches(iterator, sampler, data))
         module.fit(batches, eval_metric=loss, begin_epoch=epoch.index, num_epoch=epoch.index + 1)
         epoch.log(loss.get()[1], len(rows))
-        net.set_params(*module.get_params())
+        set_weights(net, get_weights(module))
         epoch.finish(run.validate(net))  # keeps the best weights, and saves a checkpoint
     return run.best_weights
 

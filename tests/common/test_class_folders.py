@@ -7,7 +7,6 @@ from trainbook.common.data.splits import split_by_class
 from trainbook.common.errors import UserError
 
 
-
 def touch(root, names):
     for name in names:
         (root / name).parent.mkdir(parents=True, exist_ok=True)

@@ -13,7 +13,16 @@ import trainbook
 from trainbook.common.paths import ROOT
 from trainbook.common.training import backends
 
-from ..helpers import chances, kill_while_saving, load_data, parse_csv, read_csv, read_json, results, stop_after_first_epoch
+from ..helpers import (
+    chances,
+    kill_while_saving,
+    load_data,
+    parse_csv,
+    read_csv,
+    read_json,
+    results,
+    stop_after_first_epoch,
+)
 from .conftest import RECIPE, TINY, module, stripes
 
 OWN = """

@@ -1,11 +1,14 @@
 import shutil
 import subprocess
 import sys
+from functools import partial
 
 import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+
+from trainbook.common.training.batches import Batches
 
 from .conftest import load, module
 
@@ -37,13 +40,13 @@ def test_what_mxnet_would_take_silently_is_refused(mx, pairs, labels):
 
 
 def test_both_backends_get_the_same_batches(mx, pairs):
-    config, data = load(pairs, "data.size=16", "data.symmetries=hflip,rot90,swap")
-    augment, spec = module("augment").Augment(config, 0, 53), data.spec
-    pixels = {"mean": 255 * spec.pixel_mean, "std": 255 * spec.pixel_std, "augment": augment}
-    (batch,) = module("iterator").PairIter(data.rows.store.pixels, data.rows.pairs, data.targets, 53, **pixels)
-    dataset = module("train_torch").PairDataset(data, augment)
-    for own, twin in zip(batch.data + batch.label, zip(*(dataset[row] for row in range(53)), strict=True), strict=True):
-        np.testing.assert_array_equal(own.asnumpy(), twin)
+    data, training = load(pairs, "data.size=16", "data.symmetries=hflip,rot90,swap"), module("train_mxnet")
+    twins = Batches(data, partial(module("augment").augment, symmetries=data.spec.symmetries, shift=1))
+    plans, iterator = list(twins.sampler), training.pair_iterator(data)
+    iterator.follow(training.augmented_batches(iterator, plans, data))
+    for batch, plan in zip(iterator, plans, strict=True):
+        for own, twin in zip(batch.data + batch.label, twins[plan], strict=True):
+            np.testing.assert_array_equal(own.asnumpy(), twin)
 
 
 def test_the_file_works_alone(mx, tmp_path):

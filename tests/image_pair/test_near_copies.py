@@ -11,7 +11,9 @@ from .conftest import load
 def clip(folder, scene, frames):
     """The names of one scene's frames, each with noise of its own."""
     rng = np.random.default_rng(scene)
-    still = np.array(Image.fromarray(rng.integers(30, 220, (8, 8), np.uint8)).resize((32, 32), Image.Resampling.BILINEAR))
+    still = np.array(
+        Image.fromarray(rng.integers(30, 220, (8, 8), np.uint8)).resize((32, 32), Image.Resampling.BILINEAR)
+    )
     names = [f"scene{scene}_{frame}.png" for frame in range(frames)]
     for name in names:
         Image.fromarray(still + rng.integers(4, size=still.shape, dtype=np.uint8)).save(folder / name)

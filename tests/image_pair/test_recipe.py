@@ -126,7 +126,9 @@ def test_other_forms_of_the_list_give_the_same_data(pairs, rows, tmp_path):
     ]
     for form, overrides in forms:
         data = load(write_csv(tmp_path / "set/form.csv", form, delimiter=";"), *overrides)
-        np.testing.assert_array_equal(data.rows.store.pixels[data.rows.pairs], expected.rows.store.pixels[expected.rows.pairs])
+        np.testing.assert_array_equal(
+            data.rows.store.pixels[data.rows.pairs], expected.rows.store.pixels[expected.rows.pairs]
+        )
         assert list(data.truth) == list(expected.truth) and list(data.split.test) == list(expected.split.test)
 
 
