@@ -3,8 +3,10 @@
 import logging
 import os
 import re
+import signal
 import warnings
 from collections.abc import Callable
+from typing import TypeAlias
 
 import numpy as np
 
@@ -18,6 +20,9 @@ with warnings.catch_warnings(action="ignore"):
     from mxnet import autograd, gluon, nd  # noqa: F401 (for the recipes)
     from mxnet.gluon import nn  # noqa: F401
 
+# Gluon ends its forked loader workers with SIGTERM. One that inherits a Python handler may miss it, and hang the run.
+os.register_at_fork(after_in_child=lambda: signal.signal(signal.SIGTERM, signal.SIG_DFL))
+
 # Saved weights have torch's names, whichever backend wrote them.
 TORCH_NAMES = {"gamma": "weight", "beta": "bias", "moving_mean": "running_mean", "moving_var": "running_var"}
 
@@ -25,7 +30,7 @@ TORCH_NAMES = {"gamma": "weight", "beta": "bias", "moving_mean": "running_mean",
 SILENT = logging.Logger("silent", logging.CRITICAL)
 warnings.filterwarnings("ignore", "Parameters already initialized|Optimizer created manually")
 
-Network = gluon.Block | mx.mod.Module  # a Module is bound, on one device
+Network: TypeAlias = gluon.Block | mx.mod.Module  # a Module is bound, on one device
 
 
 class ModuleBlock(gluon.HybridBlock):

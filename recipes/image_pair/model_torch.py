@@ -11,7 +11,7 @@ from .data import EPSILON, SHARPNESS, PairSpec
 def build(spec: PairSpec, outputs: int) -> nn.Module:
     """Training, prediction and export all take their network from here."""
     net = Network(spec, outputs)
-    return net.to(memory_format=torch.channels_last)  # type: ignore[call-overload]  # it has the fastest kernels
+    return net.to(memory_format=torch.channels_last)  # this layout has the fastest kernels
 
 
 class Network(nn.Module):

@@ -58,6 +58,7 @@ def pair_iterator(data: Data) -> PairIter:
 
 def augmented_batches(iterator: PairIter, sampler: BatchSampler, data: Data) -> Iterator[list[int]]:
     """An epoch's batches of rows. Before each, the iterator's augmentation is seeded as the torch loader's is."""
+    rng: np.random.Generator
     iterator.augment = lambda pair, _row: augment(pair, rng, data.spec.symmetries, data.config.data.shift)
     for plan in sampler:
         rng = np.random.default_rng(plan.seed)

@@ -282,4 +282,5 @@ def test_python_takes_frames_paths_and_arrays(backend, rows, pairs, tmp_path, mo
 def test_a_worker_gets_the_data_without_its_pixels(pairs):
     data = load(pairs, "data.size=64")
     first, sent = data.rows.inputs[0], pickle.dumps(data)
-    assert len(sent) < data.rows.store.pixels.nbytes / 20 and np.array_equal(pickle.loads(sent).rows.inputs[0], first)
+    assert len(sent) < data.rows.store.pixels.nbytes / 20
+    assert np.array_equal(pickle.loads(sent).rows.inputs[0], first)  # noqa: S301 (made just above)
