@@ -237,6 +237,8 @@ def test_python_takes_paths_arrays_and_pillow_images(mx, folders, tmp_path):
     for item, message in ((3, "is a int"), (grey[0] / 2, "floats from 0 to 1"), (grey, "shape"), ("no.png", "exist")):
         with pytest.raises(trainbook.UserError, match=message):
             model.predict([item])
+    with pytest.raises(trainbook.UserError, match="lone image in a list"):
+        model.predict(colour[0].transpose(1, 2, 0))
     with pytest.raises(trainbook.UserError, match="use 12 bits"):
         model.predict(grey.astype(np.uint16) * 16)
 

@@ -70,6 +70,10 @@ def image_source(item: Any, what: str) -> ImageSource:
         pixels.size and (pixels.ndim == 2 or (pixels.ndim == 3 and pixels.shape[2] <= 4)),
         f"{what} has the shape {pixels.shape}. An image is height x width, or has up to four channels, first or last.",
     )
+    require(
+        pixels.ndim == 3 or not 3 <= pixels.shape[1] <= 4 < pixels.shape[0],
+        f"{what} has the shape {pixels.shape}, as one row of a colour image has. Put a lone image in a list.",
+    )
     if pixels.dtype.kind == "f" and 0 <= pixels.min() <= pixels.max() <= 1:
         return pixels
     require(
