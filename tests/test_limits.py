@@ -20,7 +20,7 @@ STATED = {
     "common.data.labels": {"MAX_CLASSES": "Classes"},
     "common.data.image.decoding": {"MAX_PIXELS": "An image"},
     "recipes.gluon_module.idx": {"MAX_BYTES": "An IDX"},
-    "sweep": {"MAX_JOBS": "A sweep"},
+    "sweep_plan": {"MAX_JOBS": "A sweep"},
     "recipes.crepe.config": {"MAX_LENGTH": "crepe: `text", "MAX_TABLE": "crepe: char"},
     "recipes.linreg.config": {"MAX_TERMS": "linreg: terms", "MAX_CELLS": "linreg: rows", "MAX_DEGREE": "linreg: `"},
     "recipes.image_pair.config": {"MAX_SIDE": "image_pair: the", "MAX_BATCH_PIXELS": "image_pair: batch"},

@@ -30,10 +30,9 @@ LIBRARIES = ("mxnet", "torch", "numpy", "sklearn", "cv2")
 
 
 def require_same_data(job: Job, rows: Rows) -> None:
-    """A format 1 run's fingerprint may differ for the same files, so `open_folder` starts it over instead."""
     paths = " or ".join(str(path) for path in (job.data, job.test_data) if path)
     require(
-        not job.resumed or job.resumed.format == 1 or job.resumed.info["fingerprint"] == rows.fingerprint,
+        not job.resumed or job.resumed.info["fingerprint"] == rows.fingerprint,
         f"The data has changed since this run began ({paths}), "
         "so it cannot be resumed. Put the same files back, or start a new run.",
     )
@@ -72,9 +71,8 @@ def open_folder(job: Job, scored: Data, saved: Data, cleanup: ExitStack) -> None
             "be resumed. Use the code that it began with, or start a new run.",
         )
         return
-    is_same = is_same_model and job.resumed.info["fingerprint"] == scored.rows.fingerprint
-    if (job.folder / CHECKPOINT).exists() and not (is_same and _has_format_1_split(job, job.folder, scored)):
-        say("This run began under trainbook 0.1.0, and its data, split or model may differ today, so it starts over.")
+    if (job.folder / CHECKPOINT).exists() and not (is_same_model and _has_format_1_split(job, job.folder, scored)):
+        say("This run began under trainbook 0.1.0, whose split or model may differ from today's, so it starts over.")
         for checkpoint in job.folder.glob(f"*{CHECKPOINT}"):
             checkpoint.unlink()
     write(job.folder)

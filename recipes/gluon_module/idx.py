@@ -1,7 +1,6 @@
 """IDX files, in which MNIST and its relatives come."""
 
 import gzip
-import hashlib
 import math
 import re
 import struct
@@ -16,7 +15,7 @@ from trainbook.common.console import listing, say
 from trainbook.common.data.class_folders import folder_labels
 from trainbook.common.data.dataset import Input
 from trainbook.common.data.files import entries
-from trainbook.common.data.image.class_images import ImageRows, fingerprint_images
+from trainbook.common.data.image.class_images import ImageRows, fingerprint_images, image_keys
 from trainbook.common.data.image.images import shrunk, thumbnail
 from trainbook.common.data.image.store import cached_copies
 from trainbook.common.data.splits import Subset
@@ -48,16 +47,16 @@ def read_folder(data: Path, test_data: Path | None, size: tuple[int, ...] | None
         names += [f"{path.name}:{row}" for row in range(1, len(images) + 1)]
         labels += map(str, numbers.tolist())
         say(f"{path}: {len(images):,} images.")
-    keys = np.array([hashlib.sha256(image.data).digest()[:16] for image in originals], "S16")
+    inputs = np.concatenate(parts)
     given = np.repeat(list(paths), [len(part) for part in parts])
     return ImageRows(
-        inputs=np.concatenate(parts),
+        inputs=inputs,
         names=names,
         targets=folder_labels(labels, given),
         given=given,
         unusable={},
-        fingerprint=fingerprint_images(keys, names, labels, given),
-        keys=keys,
+        fingerprint=fingerprint_images(image_keys(inputs), names, labels, given),
+        keys=image_keys(originals),
         copies=cached_copies(np.array([thumbnail(image) for image in originals])),
         example=test_data or data,
     )

@@ -213,7 +213,13 @@ def test_a_signal_late_in_a_long_text_is_read(backend, cli, train, tmp_path):
     rng = np.random.default_rng(0)
     rows = [("".join(rng.choice(list("abcdefghij "), 1500)) + f" {text}" * 8, label) for text, label in labelled(90)]
     path = write_csv(tmp_path / "long.csv", [("text", "label"), *rows])
-    settings = [f"backend={backend}", "baseline.classical=true", "train.epochs=10", "train.lr=0.01", "train.batch_size=8"]
+    settings = [
+        f"backend={backend}",
+        "baseline.classical=true",
+        "train.epochs=10",
+        "train.lr=0.01",
+        "train.batch_size=8",
+    ]
     whole = read_json(train(path, *settings, "train.crop=1") / "metrics.json")
     assert whole["test"]["accuracy"] > 0.9 and "are cut" not in train.out
 

@@ -252,12 +252,13 @@ def test_python_takes_images_as_the_users_dataset_gave_them(own, train):
         model.predict(["one.png"])
 
 
-def test_a_format_1_run_of_resized_images_starts_over(cli, train, folders, tmp_path, monkeypatch):
-    """Its fingerprint was of the resized pixels, so it differs from today's."""
+def test_a_format_1_run_whose_data_has_changed_keeps_its_checkpoint(cli, train, folders, tmp_path, monkeypatch):
     with monkeypatch.context() as patch:
         stop_after_first_epoch(patch)
         cli("run", RECIPE, "--data", folders, "--out", "old", *TINY, "data.size=8", status=130)
     info = read_json(tmp_path / "old/run.json") | {"format": 1, "fingerprint": "0" * 64}
     (tmp_path / "old/run.json").write_text(json.dumps(info))
-    assert "starts over" in cli("resume", "old").out
+    assert (
+        "data has changed" in cli("resume", "old", status=2).err and (tmp_path / "old/checkpoint.safetensors").exists()
+    )
     assert results(tmp_path / "old") == results(train(folders, "data.size=8"))

@@ -1,7 +1,7 @@
 """Image files in a folder for each class, as checked rows."""
 
 import hashlib
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -16,7 +16,7 @@ from ..settings import DataSettings
 from ..splits import Subset
 from .bit_depths import peak_range, require_one_depth
 from .decoding import EXTENSIONS
-from .images import BadImage
+from .images import BadImage, as_16_bits
 from .store import cached_copies, store_images
 
 
@@ -50,7 +50,9 @@ def read_class_images(
         targets=folder_labels(files.labels, files.given),
         given=files.given,
         unusable=unusable,
-        fingerprint=fingerprint_images(store.keys, files.names, files.labels, files.given),
+        fingerprint=fingerprint_images(
+            image_keys(map(as_16_bits, store.pixels)), files.names, files.labels, files.given
+        ),
         keys=store.keys,
         copies=cached_copies(store.thumbnails),
         write_examples=partial(copy_examples, data, files.names),
@@ -59,7 +61,12 @@ def read_class_images(
     )
 
 
+def image_keys(images: Iterable[np.ndarray]) -> np.ndarray:
+    return np.array([hashlib.sha256(image.data).digest()[:16] for image in images], "S16")
+
+
 def fingerprint_images(keys: np.ndarray, names: Sequence[str], labels: Sequence[str], given: np.ndarray) -> str:
+    """`keys` are those of the images as the network gets them."""
     return hashlib.sha256(keys.tobytes() + repr((names, labels, given.tolist())).encode()).hexdigest()
 
 

@@ -87,17 +87,18 @@ def resized_rgb(pixels: np.ndarray, height: int, width: int) -> np.ndarray:
 
 
 def thumbnail(pixels: np.ndarray) -> np.ndarray:
-    """(channels, height, width) as 16x16 grey float32: the mean over the channels and over each area.
+    """(channels, height, width) as 16x16 grey float32: the luma of RGB or the channels' mean, by areas.
 
     uint16 is brought to the scale of uint8. Other types keep their own.
     """
-    grey = pixels[0].astype(np.float32)
-    for channel in pixels[1:]:
-        grey += channel
+    weights = (0.299, 0.587, 0.114) if len(pixels) == 3 else [1 / len(pixels)] * len(pixels)  # as a grey copy has them
+    grey = np.zeros(pixels.shape[1:], np.float32)
+    for channel, weight in zip(pixels, weights, strict=True):
+        grey += np.multiply(channel, weight, dtype=np.float32)
     # One axis at a time, since OpenCV does not average at all if either side has to grow.
     for size in ((grey.shape[1], THUMBNAIL_SIDE), (THUMBNAIL_SIDE, THUMBNAIL_SIDE)):
         grey = cv2.resize(grey, size, interpolation=cv2.INTER_AREA)
-    return grey / np.float32(len(pixels) * (257 if pixels.dtype == np.uint16 else 1))
+    return grey / np.float32(257 if pixels.dtype == np.uint16 else 1)
 
 
 def over_grey(pixels: np.ndarray) -> np.ndarray:
