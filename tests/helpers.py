@@ -103,8 +103,10 @@ def exported(cli, run):
 
 
 def copy_of_the_project(folder):
-    litter = shutil.ignore_patterns(".git", ".venv", ".links", ".*_cache", ".hypothesis", "__pycache__", "runs", "dist")
-    return shutil.copytree(ROOT, folder, ignore=litter)
+    at_the_top = shutil.ignore_patterns(".git", ".venv", ".links", ".*_cache", ".hypothesis", "runs", "dist")
+    return shutil.copytree(
+        ROOT, folder, ignore=lambda path, names: at_the_top(path, names) if path == str(ROOT) else ["__pycache__"]
+    )
 
 
 def make_in(project, *arguments, status=0, python=sys.executable, **environment):
