@@ -30,9 +30,11 @@ def png_address(png: bytes) -> str:
 
 def picture_address(pixels: np.ndarray) -> str:
     """For (3, height, width) bytes."""
-    from ..data.image.images import as_png
+    from matplotlib.image import imsave
 
-    return png_address(as_png(pixels))
+    picture = io.BytesIO()
+    imsave(picture, np.ascontiguousarray(pixels.transpose(1, 2, 0)), format="png", metadata={"Software": None})
+    return png_address(picture.getvalue())
 
 
 def figure_address(figure: "Figure") -> str:
