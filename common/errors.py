@@ -44,6 +44,11 @@ def explained() -> Iterator[None]:
         ) from error
 
 
+def describe_error(error: Exception) -> str:
+    """An unexpected error's type and message, and the line of a recipe that caused it."""
+    return f"{type(error).__name__}: {error}{place_in_recipe(error)}"
+
+
 def place_in_recipe(error: BaseException, innermost_only: bool = False) -> str:
     """The last line of a recipe that the error passed through, as a line to add to its message; or nothing."""
     places = [(frame.filename, frame.lineno) for frame in traceback.extract_tb(error.__traceback__)]

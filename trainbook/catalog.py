@@ -1,5 +1,6 @@
 """Recipes are found by folder: `recipes/<name>/`, with its sample in `data/<name>.py`."""
 
+from contextlib import suppress
 from importlib import import_module
 from pathlib import Path
 
@@ -17,6 +18,15 @@ def find_recipe(name: str) -> Recipe:
     if name not in names:
         raise UserError(f"There is no recipe named {name!r}.{suggestion(name, names)} Recipes: {', '.join(names)}.")
     return import_module(f"{PACKAGE}.recipes.{name}").RECIPE
+
+
+def working_recipes() -> list[Recipe]:
+    """Those that load. A copy that an edit has broken must not stop work on the others."""
+    recipes = []
+    for name in recipe_names():
+        with suppress(Exception):
+            recipes.append(find_recipe(name))
+    return recipes
 
 
 def summary(recipe: Recipe) -> str:

@@ -12,7 +12,7 @@ from typing import Any
 
 from . import commands
 from .common.console import quietly, say
-from .common.errors import Failed, UserError, explained, place_in_recipe, require
+from .common.errors import Failed, UserError, describe_error, explained, require
 from .common.paths import PACKAGE
 from .common.suggestions import ARGV
 from .common.training.processes import Processes
@@ -51,7 +51,7 @@ def main() -> int:
         return 143 if isinstance(interrupt, Terminated) else 130
     except Exception as error:
         traceback.print_exc()
-        say(f"error: {type(error).__name__}: {error}{place_in_recipe(error)}", sys.stderr)
+        say(f"error: {describe_error(error)}", sys.stderr)
         return 1
     return 0
 

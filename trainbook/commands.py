@@ -8,14 +8,18 @@ from pathlib import Path
 from .catalog import find_recipe, recipe_names, summary, write_sample
 from .common.config.settings import Backend
 from .common.console import printable, say
-from .common.errors import require
+from .common.errors import describe_error, require
 from .running import data_or_sample, finished_run, open_model, predict_settings, resume_run, start_run
 
 
 def list_recipes() -> None:
     width = max(map(len, recipe_names())) + 2
     for name in recipe_names():
-        say(f"{name:{width}}{summary(find_recipe(name))}")
+        try:
+            about = summary(find_recipe(name))
+        except Exception as error:
+            about = f"does not load. {describe_error(error)}"
+        say(f"{name:{width}}{about}")
 
 
 def sample(recipe: str, folder: Path) -> None:

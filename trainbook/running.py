@@ -10,7 +10,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from .catalog import find_recipe, recipe_names, sample_name, write_sample
+from .catalog import find_recipe, sample_name, working_recipes, write_sample
 from .common.config.settings import Backend, Settings
 from .common.console import say
 from .common.errors import require
@@ -121,7 +121,7 @@ def local_path(recipe: Recipe, data: Path | None) -> Path | None:
         from .common.data.downloads import fetch
 
         return fetch(str(data), recipe.public_sets[str(data)])
-    is_anothers = any(str(data) in find_recipe(name).public_sets for name in recipe_names())
+    is_anothers = any(str(data) in each.public_sets for each in working_recipes())
     require(not is_anothers, f"{recipe.name} cannot train on the set {data}.")
     return data
 

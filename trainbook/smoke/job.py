@@ -3,6 +3,7 @@
 import csv
 import json
 import sys
+import traceback
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -10,7 +11,7 @@ from .. import commands
 from ..catalog import find_recipe, sample_name, write_sample
 from ..common.config.compose import compose_settings
 from ..common.config.settings import Backend, Device
-from ..common.errors import Failed, UserError
+from ..common.errors import Failed, UserError, describe_error
 from ..common.training.backends import use_the_whole_machine, why_unusable
 from .devices import describe_build, watch_devices
 
@@ -90,7 +91,10 @@ def outcome(recipe: str, backend: Backend, device: Device, folder: Path) -> tupl
         absent = (cause.name or "") if isinstance(cause, ModuleNotFoundError) else ""
         if (package := PACKAGE_OF.get(absent, absent)) in find_recipe(recipe).needs:
             return "skipped", f"{package} is not installed"
-        return "failed", str(error)
+        return "failed", describe_error(error) if error is cause else str(error)
+    except Exception as error:
+        traceback.print_exc()
+        return "failed", describe_error(error)
 
 
 if __name__ == "__main__":

@@ -11,7 +11,7 @@ from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from ..catalog import find_recipe, recipe_names
 from ..common.console import printable, say, say_table
-from ..common.errors import Failed, require
+from ..common.errors import Failed, describe_error, require
 from ..common.paths import program_environment
 from ..common.runs.folder import write_text
 
@@ -29,9 +29,15 @@ class Outcome:
 
 
 def run_suite(device: str, recipe: str | None, backend: str | None, junit: Path) -> None:
-    names = [recipe] if recipe else recipe_names()
-    jobs = [(name, str(own)) for name in names for own in find_recipe(name).backends if backend in (None, own)]
-    require(jobs, f"{recipe or 'Each recipe'} has no {backend} backend.")
+    jobs, outcomes = [], []
+    for name in [recipe] if recipe else recipe_names():
+        try:
+            jobs += [(name, str(own)) for own in find_recipe(name).backends if backend in (None, own)]
+        except Exception as error:  # a broken copy fails, and the other recipes still run
+            if recipe:
+                raise
+            outcomes.append(Outcome(name, backend or "any", "failed", describe_error(error)))
+    require(jobs or outcomes, f"{recipe or 'Each recipe'} has no {backend} backend.")
     require(junit.suffix.lower() == ".xml", f"Name a file that ends in .xml, so that {junit} is not lost by mistake.")
     require(
         not junit.exists() or b'name="smoke on ' in junit.read_bytes(),
@@ -43,7 +49,6 @@ def run_suite(device: str, recipe: str | None, backend: str | None, junit: Path)
     builds = {each: in_own_process("", each, device) for each in sorted({own for _, own in jobs})}
     for each, build in builds.items():
         say(f"{each}: {build.detail}")
-    outcomes = []
     for name, own in jobs:
         build = builds[own]
         if build.status == "passed":
@@ -59,7 +64,10 @@ def run_suite(device: str, recipe: str | None, backend: str | None, junit: Path)
     for outcome in failures:
         if outcome.log:
             say(f"\n--- {outcome.recipe} with {outcome.backend} ---\n{outcome.log[-4000:]}", sys.stderr)
-    rows = [[each.recipe, each.backend, device, each.status, f"{each.seconds:.0f} s", each.detail] for each in outcomes]
+    rows = [
+        [each.recipe, each.backend, device, each.status, f"{each.seconds:.0f} s", " ".join(each.detail.split())]
+        for each in outcomes
+    ]
     say()
     say_table([["recipe", "backend", "device", "result", "time", "detail"], *rows])
     write_text(junit, as_junit(outcomes, device, {each: build.detail for each, build in builds.items()}))
