@@ -1,5 +1,7 @@
 """The steps of a run, for every recipe: read, split, fit, score, refit if the recipe does, save and report."""
 
+import inspect
+import os
 import sys
 from contextlib import ExitStack
 from pathlib import Path
@@ -7,7 +9,9 @@ from pathlib import Path
 from ..config.compose import to_yaml
 from ..console import quietly, say
 from ..data.dataset import Data
-from ..errors import Failed, require
+from ..errors import Failed, UserError, require
+from ..paths import ROOT
+from ..recipe import Task
 from ..suggestions import command_line
 from ..training.backends import choose_backend, choose_precision, run_class
 from ..training.checkpoint import Weights
@@ -74,7 +78,15 @@ def _train(job: Job, backend_was_named: bool, cleanup: ExitStack) -> None:
 def _try_network(job: Job, data: Data, backend_was_named: bool) -> None:
     """A network that cannot be built, or whose output has the wrong shape, must leave no folder behind."""
     untrained = TrainedModel(job.recipe, data.spec, data.task, {}, data.config)
-    untrained.predictor.outputs([data.rows.inputs[data.split.train[0]]])
+    first = data.rows.inputs[data.split.train[0]]
+    try:
+        untrained.predictor.outputs([first])
+    except UserError as error:  # the network has returned by then, so the traceback has no line of it
+        build = inspect.unwrap(job.recipe.backends[data.config.backend]().build)
+        if not inspect.isfunction(build):
+            raise
+        file = os.path.relpath(build.__code__.co_filename, ROOT)
+        raise UserError(f"{error}\n  in {file}, line {build.__code__.co_firstlineno}") from None
     require_matching_twin(untrained, backend_was_named)
 
 
@@ -90,4 +102,8 @@ def _fit(job: Job, data: Data, stage: str = "") -> tuple[Run, Weights]:
     weights = job.recipe.backends[config.backend]().fit(network, data, run)
     if job.processes.is_main and not (weights and run.checkpoint.history):
         raise Failed("The training loop must go through run.epochs(...), and return run.best_weights.")
+    # Standardised targets have a variance of 1, so no loss that depends on them averages to 0 in the first epoch.
+    is_standardised = job.recipe.task == Task.regression and job.recipe.standardise_target
+    if job.processes.is_main and is_standardised and run.checkpoint.history[0]["loss"] == 0:
+        raise Failed("The loss was 0 from the start, as a cross-entropy of one output is. Use a regression's loss.")
     return run, weights
