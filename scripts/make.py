@@ -59,6 +59,9 @@ def command_arguments(goal: str, given: dict[str, str]) -> list[str]:
         positional = [each.variable for each in known if not each.flag]
         options = {each.variable: each.flag for each in known if each.flag}
         required, takes_settings = [each.variable for each in known if each.is_required], COMMANDS[goal].setting
+    recipes = [path.parent.name for path in Path("recipes").glob("*/__init__.py")]
+    if "RECIPE" in positional and len(recipes) == 1:
+        given.setdefault("RECIPE", recipes[0])
     for name in (name for name in [*required, *positional] if not given.get(name)):
         refuse(f"make {goal} needs {name}=. See make help.")
     arguments = [f"./{value}" if value.startswith("-") else value for value in map(given.pop, positional)]
@@ -95,6 +98,7 @@ def install() -> str:
     with Path("pyproject.toml").open() as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)  # a second make waits for the first one's install
         if python.exists() and stamp.exists() and stamp.read_text() == wanted:
+            link_the_clone()  # an environment from an earlier release, or one that was moved, may lack the link
             return str(python)
         print("Installing into .venv: a few minutes and about 6 GB, once.", file=sys.stderr)
         # A killed pip can leave half a package that it later takes for a whole one, so start again.
@@ -114,11 +118,18 @@ def install() -> str:
         for step in steps:
             if subprocess.run(step, stdout=sys.stderr).returncode:
                 refuse("The install failed, for the reason above. The next make tries again.")
-        for site in VENV.glob("lib/*/site-packages"):  # so that a notebook on this environment imports the clone
-            (site / f"{PACKAGE}.pth").write_text(os.path.relpath(Path.cwd(), site))
+        link_the_clone()
         unfinished.unlink()
         stamp.write_text(wanted)
     return str(python)
+
+
+def link_the_clone() -> None:
+    """So that .venv's Python, and a notebook on it, import the clone from any folder."""
+    for site in VENV.glob("lib/*/site-packages"):
+        link, clone = site / f"{PACKAGE}.pth", os.path.relpath(Path.cwd(), site.resolve())
+        if not link.exists() or link.read_text() != clone:
+            link.write_text(clone)
 
 
 def link_for_type_checkers() -> None:

@@ -1,25 +1,26 @@
 """Follows docs/your-own-recipe.md: each command, and each edit in the file that the text last named."""
 
+import json
 import re
 import shlex
 
 import numpy as np
+import onnxruntime
+import pytest
 
 from trainbook.common.paths import ROOT
 
-from .astro_npy.conftest import source
-from .helpers import copy_of_the_project, make_in, read_csv
+from .helpers import column, copy_of_the_project, make_in, read_csv, read_json
+
+pytestmark = pytest.mark.templates
+STEP = re.compile(r"`((?:recipes|conf)/\w+/\w+\.(?:py|yaml))`|```(\w+)\n(.*?)```", re.DOTALL)
 
 
-def test_the_guide(tmp_path):
-    project = copy_of_the_project(tmp_path / "project")
-    for index in range(60):
-        name, width = [("extended", 5), ("point", 1.5)][index % 2]
-        (project / "sky" / name).mkdir(parents=True, exist_ok=True)
-        np.savez(project / "sky" / name / f"{index}.npz", mask=np.zeros((24, 24)), flux=source(width, index))
-
+def follow(project, first_heading, next_heading):
+    """Returns the files that were edited."""
     guide = (ROOT / "docs/your-own-recipe.md").read_text(encoding="utf-8")
-    for named, kind, block in re.findall(r"`(recipes/\w+/\w+\.py)`|```(sh|diff)\n(.*?)```", guide, re.DOTALL):
+    edited = set()
+    for named, kind, block in STEP.findall(guide[guide.index(first_heading) : guide.index(next_heading)]):
         lines = block.splitlines(keepends=True)
         if named:
             file = project / named
@@ -27,11 +28,51 @@ def test_the_guide(tmp_path):
             for line in lines:
                 make_in(project, *shlex.split(line)[1:])
         else:
-            old, new = ("".join(line[1:] for line in lines if line[0] != other) for other in "+-")
-            assert file.read_text().count(old) == 1, old
-            file.write_text(file.read_text().replace(old, new))
+            if kind == "diff":
+                old, new = ("".join(line[1:] for line in lines if line[0] != other) for other in "+-")
+                assert file.read_text().count(old) == 1, old
+                block = file.read_text().replace(old, new)
+            file.write_text(block)
+            edited.add(file)
+    return edited
 
+
+def test_a_copy_of_crepe_becomes_a_gru_that_predicts_a_number(tmp_path):
+    project = copy_of_the_project(tmp_path / "project")
+    edited = follow(project, "## 1.", "## 6.")
+    assert len(edited) == 3 and {file.parent for file in edited} == {project / "recipes/stars"}
+
+    run = project / "runs/gru"
+    assert b"gru.weight_hh_l0" in (run / "model.safetensors").read_bytes()
+    assert read_json(run / "metrics.json")["test"]["r2"] > 0.7
+    assert "rmse" in (run / "report.html").read_text(encoding="utf-8").lower()
+    books = (project / "sample/generated_reviews/reviews_Books_5.json").read_text().splitlines()
+    reviews = [json.loads(line) for line in books]
+    predicted = column(read_csv(project / "stars.csv"), "prediction")
+    assert np.abs(predicted - column(reviews, "overall")).mean() < 0.6  # always saying 3 stars gives 1.2
+
+    # The graph, fed as its description says, gives the same answers at other batch sizes and with more padding.
+    about, session = read_json(project / "stars.onnx.json"), onnxruntime.InferenceSession(project / "stars.onnx")
+    texts = [" | ".join(review[name] for name in about["columns"]).lower()[::-1] for review in reviews]
+    for size, padding in ((1, 0), (1, 500), (7, 0), (40, 3)):
+        codes = np.full((size, max(map(len, texts[:size])) + padding), about["padding"])
+        for row, text in zip(codes, texts, strict=False):
+            row[: len(text)] = [about["codes"].get(character, about["unknown"]) for character in text]
+        np.testing.assert_allclose(session.run(None, {"codes": codes})[0], predicted[:size], atol=1e-3)
+
+    follow(project, "## 6.", "## Another kind of input")
+    assert read_json(project / "runs/plain/metrics.json")["test"]["r2"] > 0.7
+
+
+def test_a_copy_of_astro_npy_reads_archives(tmp_path):
+    project, rng = copy_of_the_project(tmp_path / "project"), np.random.default_rng(0)
+    squared_radii = ((np.indices((24, 24)) - 12) ** 2).sum(0)
+    for index in range(60):
+        name, width = [("extended", 5), ("point", 1.5)][index % 2]
+        flux = 20 * np.exp(-squared_radii / (2 * width**2)) + rng.normal(size=(24, 24))
+        (project / "sky" / name).mkdir(parents=True, exist_ok=True)
+        np.savez(project / "sky" / name / f"{index}.npz", mask=np.zeros((24, 24)), flux=flux)
+
+    follow(project, "## Another kind of input", "## Keeping two backends")
     rows = read_csv(project / "sky.csv")
     assert len(rows) == 60 and np.mean([row["input"].startswith(row["prediction"]) for row in rows]) > 0.9
-    assert "shufflenet" in (project / "runs/first/model.json").read_text()
-    assert "shufflenet" not in (project / "recipes/astro_npy/train_torch.py").read_text()

@@ -5,6 +5,8 @@ import os
 import shutil
 import subprocess
 import sys
+import venv
+from pathlib import Path
 
 import pytest
 
@@ -19,10 +21,13 @@ def make(tmp_path):
     for name in ("Makefile", "pyproject.toml", "constraints.txt"):
         shutil.copy(ROOT / name, tmp_path)
     shutil.copytree(ROOT / "scripts", tmp_path / "scripts")
-    (tmp_path / "trainbook.py").write_text("import json, sys; print(json.dumps(sys.argv[1:]))")
+    (tmp_path / "trainbook").mkdir()
+    shutil.copy(ROOT / "trainbook/usage.py", tmp_path / "trainbook")
+    (tmp_path / "trainbook/__init__.py").touch()
+    (tmp_path / "trainbook/__main__.py").write_text("import json, sys; print(json.dumps(sys.argv[1:]))")
 
     def call(*arguments, own_python=True, **environment):
-        command = ["make", *arguments, *[f"PYTHON={sys.executable}"] * own_python]
+        command = ["make", *arguments, f"PYTHON={sys.executable}"] if own_python else ["make", *arguments]
         return subprocess.run(command, cwd=tmp_path, env=os.environ | environment, capture_output=True, text=True)
 
     return call
@@ -70,6 +75,33 @@ def test_the_environment_is_not_read(make):
 def test_nothing_is_ignored(make, arguments, message):
     result = make(*arguments)
     assert result.returncode == 2 and message in result.stderr and not result.stdout
+
+
+def test_help_gives_each_commands_variables(make):
+    lines = make("help").stdout.splitlines()
+    assert "make run RECIPE=RECIPE [DATA=PATH] [TEST=PATH] [OUT=DIR]" in lines
+    assert "make export RUN=RUN ONNX=FILE.onnx" in lines
+
+
+def test_an_only_recipe_need_not_be_named(make, tmp_path):
+    for name, status in (("one", 0), ("two", 2)):
+        (tmp_path / "recipes" / name).mkdir(parents=True)
+        (tmp_path / "recipes" / name / "__init__.py").touch()
+        result = make("run")
+        assert result.returncode == status and (status or json.loads(result.stdout) == ["run", "one"])
+
+
+def test_the_environment_imports_the_clone_from_another_folder(make, tmp_path):
+    venv.create(tmp_path / ".venv", symlinks=True)
+    (tmp_path / ".venv/bin/pip").touch()
+    (tmp_path / "pip.py").touch()
+    for _ in range(2):  # the second time, the environment is up to date and has lost the link
+        for link in tmp_path.glob(".venv/lib/*/site-packages/*.pth"):
+            link.unlink()
+        make("list", own_python=False, PATH=f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}")
+        command = [tmp_path / ".venv/bin/python", "-c", "import trainbook; print(trainbook.__file__)"]
+        found = subprocess.run(command, cwd="/", env={}, capture_output=True, text=True)
+        assert found.stdout.strip() == str(tmp_path / "trainbook/__init__.py"), found.stderr
 
 
 def test_an_interrupted_install_starts_again(make, tmp_path):

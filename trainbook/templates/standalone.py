@@ -1,73 +1,191 @@
-"""A project with one recipe, all of `common`, and only the dependencies that the recipe needs."""
+"""A project with one recipe and the code and dependencies that it reaches, as a package of its own name."""
 
-import os
+import ast
 import re
 import shlex
+import sys
+import tomllib
+from importlib.metadata import packages_distributions
 from pathlib import Path
 
-from ..catalog import PROGRAM, ROOT, recipe_module, recipe_names
+from ..catalog import find_recipe, recipe_names
+from ..common.config.settings import Backend
 from ..common.console import say
+from ..common.errors import require
+from ..common.paths import ROOT
+from ..common.recipe import Recipe
 from ..common.runs.folder import require_unused
-from .copy import Files, files_in, recipe_files, require_free, write_files
+from .copy import HOMES, Files, files_in, recipe_files, require_free, write_files
+from .pages import project_pages
+from .reach import Reach, erase, tidy
 
-SHARED = ["common", "scripts", "docs", "conf/config.yaml", "conf/preset", "data/__init__.py", "recipes/__init__.py"]
-SHARED += ["tests/__init__.py", "tests/conftest.py", "tests/helpers.py", "tests/test_project.py"]
-SHARED += [".gitignore", "constraints.txt", "LICENSE", "Makefile"]
-LEFT = ("docs/results.md", "docs/report.png")  # about trainbook's own recipes
-# Packages that are of use only beside one that a recipe NEEDS.
-COMPANIONS = {
-    "mxnet": ["setuptools"],
-    "torch": ["onnx", "onnxruntime", "onnxscript"],
-    "pandas": ["openpyxl"],
-    "gluoncv": ["opencv-python"],
+PACKAGE_FOLDER = Path(__file__).parent.parent
+AS_THEY_ARE = [".gitignore", "LICENSE", "Makefile", "constraints.txt", "pyproject.toml", "scripts/make.py"]
+FOLDERS = {*HOMES, "common", "dist", "docs", "makefile", "license", "runs", "scripts", "trainbook"}
+# What to install for an import, where that is not just its own name.
+DISTRIBUTIONS = {
+    "PIL": ["pillow"],
+    "cv2": ["opencv-python-headless"],
+    "gluoncv": ["gluoncv", "opencv-python-headless"],
+    "hydra": ["hydra-core"],
+    "mxnet": ["mxnet", "setuptools"],
+    "omegaconf": ["hydra-core"],
+    "onnx_ir": ["onnx", "onnxscript"],
+    "sklearn": ["scikit-learn"],
+    "yaml": ["pyyaml"],
 }
 
 
 def write_project(name: str, original: str, folder: Path) -> None:
-    own, files = recipe_files(name, original), files_in(*SHARED)
-    require_free(name, list(files))
+    recipe, own = find_recipe(original), recipe_files(name, original)
+    files = files_in(*AS_THEY_ARE)
+    requirements = tomllib.loads(files[Path("pyproject.toml")].decode())["project"]["dependencies"]
+    dependencies = {re.split(r"[^\w-]", line)[0] for line in requirements}
+    require_package_name(name, dependencies)
     require_unused(folder)
-    files = {path: content for path, content in files.items() if path.as_posix() not in LEFT} | own
-    unneeded = {package for recipe in recipe_names() for package in packages_of(recipe)} - packages_of(original)
-    make_script = re.sub(r"\nmake bench .*|\| test-templates ", "", files[Path("scripts/make.py")].decode())
+
+    dropped = ["new"] if Backend.torch in recipe.backends else ["new", "export"]
+    code, for_running, for_testing = reached_code(recipe, own, dropped)
+    settings = shared_settings()
+    require_free(name, [path for path in code | settings if path not in own])
+    files |= settings | own | code
+    unused = dependencies - for_running
+
+    readme, others = (
+        Path("recipes", name, "README.md"),
+        [each for each in recipe_names() if each not in (original, name)],
+    )
+    pages = project_pages(readme, own.get(readme, b"").decode(), original, others, [*dropped, "bench"])
     texts = {
-        "pyproject.toml": project_file(name, unneeded),
-        "constraints.txt": without(unneeded, files[Path("constraints.txt")].decode(), ""),
-        "Makefile": re.sub(r" (bench|test-templates)\b", "", files[Path("Makefile")].decode()),
-        "scripts/make.py": re.sub(r"(RECIPE|FROM)=[a-z]\w*(?= \[)", rf"\1={name}", make_script),
-        "README.md": (Path(__file__).parent / "readme.txt").read_text("utf-8").format(name=name, original=original),
+        "README.md": project_readme(name, original, pages),
+        "constraints.txt": without(unused - for_testing, files[Path("constraints.txt")].decode()),
+        "pyproject.toml": project_file(name, files[Path("pyproject.toml")].decode(), unused, unused & for_testing),
+        "scripts/make.py": make_script(files[Path("scripts/make.py")].decode()),
     }
-    files |= {Path(path): text.encode() for path, text in texts.items()} | {Path("trainbook.py"): PROGRAM.read_bytes()}
-    write_files(files | {path: with_live_links(path, files) for path in files if path.suffix == ".md"}, folder)
+    files |= pages | {Path(path): text.encode() for path, text in texts.items()}
+    write_files(renamed(files, name), folder)
     say(f"Wrote {folder}, with {original} as {name}.")
-    say(f"Train it: cd {shlex.quote(str(folder))} && make run RECIPE={name}")
+    say(f"Train it: cd {shlex.quote(str(folder))} && make run")
 
 
-def packages_of(recipe: str) -> set[str]:
-    return {package for need in recipe_module(recipe).NEEDS for package in [need, *COMPANIONS.get(need, [])]}
+def require_package_name(name: str, dependencies: set[str]) -> None:
+    require(name.lower() not in FOLDERS, f"The name {name} is taken by a part of the project.")
+    modules = {*sys.stdlib_module_names, *packages_distributions(), *DISTRIBUTIONS, *dependencies}
+    require(
+        name.lower() not in {module.lower().replace("-", "_") for module in modules},
+        f"The name {name} is taken by a Python package, which the project would hide. Choose another.",
+    )
 
 
-def without(packages: set[str], text: str, opening: str) -> str:
-    """Less each line that requires one of these, with the comment lines above it."""
+def shared_settings() -> Files:
+    return {path: content for path, content in files_in("conf").items() if path.parts[1] not in recipe_names()}
+
+
+def reached_code(recipe: Recipe, own: Files, dropped: list[str]) -> tuple[Files, set[str], set[str]]:
+    """The files that the recipe, the commands and the tests reach; and what to install to run, and to test."""
+    # Installed, the package's folder also holds the folders that lie beside it in a clone.
+    inner = [path.name for path in PACKAGE_FOLDER.iterdir() if path.suffix == ".py" or path.name == "smoke"]
+    files = {"trainbook" / path: content for path, content in files_in(*inner, root=PACKAGE_FOLDER).items()}
+    files |= files_in("common", "data/__init__.py", "recipes/__init__.py")
+    files |= files_in("tests/__init__.py", "tests/conftest.py", "tests/helpers.py") | own
+    paths = {module_name(path): path for path in files if path.suffix == ".py"}
+    sources = {module: files[path].decode() for module, path in paths.items()}
+    for module in ("trainbook.commands", "trainbook.usage"):
+        sources[module] = without_commands(sources[module], dropped)
+
+    absent = [backend for backend in Backend if backend not in (Backend.auto, *recipe.backends)]
+    of_absent = re.compile("|".join(rf"^{each}\b|\.training\.{each}_" for each in absent) or "^$")
+    reach = Reach(sources, lambda module: bool(of_absent.search(module)))
+    # These are imported by their names as text, or run as programs.
+    roots = ["trainbook", "trainbook.__main__", "trainbook.smoke.job"]
+    roots += [
+        f"trainbook.common.training.{backend}_{part}" for backend in recipe.backends for part in ("backend", "run")
+    ]
+    own_modules = [module for module, path in paths.items() if path in own]
+    for module in [*roots, *(each for each in own_modules if not each.startswith("tests."))]:
+        reach.add(module)
+    for_running = distributions(reach.libraries | set(recipe.needs) - set(absent))
+    for module in ["tests.conftest", *own_modules]:
+        reach.add(module)
+
+    code = {paths[module]: reach.source(module).encode() for module in reach.trees}
+    code |= {path: content for path, content in files.items() if path.suffix != ".py"}
+    return code, for_running, distributions(reach.libraries)
+
+
+def module_name(path: Path) -> str:
+    parts = path.with_suffix("").parts
+    return ".".join(parts if parts[0] in ("trainbook", "tests") else ("trainbook", *parts))
+
+
+def distributions(modules: set[str]) -> set[str]:
+    return {each for module in modules for each in DISTRIBUTIONS.get(module, [module.replace("_", "-")])}
+
+
+def without_commands(source: str, commands: list[str]) -> str:
+    """commands.py without their functions, or usage.py without their entries."""
+    lines = source.splitlines(keepends=True)
+    for node in ast.walk(ast.parse(source)):
+        if isinstance(node, ast.FunctionDef) and node.name in commands:
+            erase(lines, node)
+        elif isinstance(node, ast.Dict):
+            for key, value in zip(node.keys, node.values, strict=True):
+                if isinstance(key, ast.Constant) and key.value in commands:
+                    erase(lines, key, value)
+    return tidy("".join(lines))
+
+
+def without(packages: set[str], text: str) -> str:
+    """Less each line that requires one of these."""
     for package in packages:
-        text = re.sub(rf"(?m)(^ +#.*\n)*^{opening}{re.escape(package)}(?![\w-]).*\n", "", text)
-    return text
+        text = re.sub(rf'(?m)^(    ")?{re.escape(package)}(?![\w-]).*\n', "", text)
+    return re.sub(r"(?m)^ +#.*\n(?=\])", "", text)
 
 
-def project_file(name: str, unneeded: set[str]) -> str:
-    text = without(unneeded, (ROOT / "pyproject.toml").read_text(encoding="utf-8"), '    "')
-    text = re.sub(r"(?m)^name = .*", f'name = "{name.rstrip("_")}"', text, count=1)
-    text = re.sub(r"(?m)^description = .*", 'description = "A training recipe, made from trainbook"', text, count=1)
-    # Parts of `common` import libraries that this project does not install.
-    return text.replace("warn_unused_ignores = true", "ignore_missing_imports = true")
+def project_file(name: str, text: str, unused: set[str], for_tests: set[str]) -> str:
+    test_requirements = "".join(f'"{package}", ' for package in sorted(for_tests))
+    changes = {
+        r"^name = .*": f'name = "{name.rstrip("_")}"',
+        r"^description = .*": 'description = "A training recipe"',
+        r'^dev = \["hatchling", ': f"dev = [{test_requirements}",
+        r"^# The folders at the top.*": "# The folders at the top of the project go inside the package.",
+        r"^only-include = \[[^\]]*\]\nexclude = .*": 'only-include = ["trainbook", "common", "conf", "data", "recipes"]',
+        r"^addopts = .*\nmarkers = .*": 'addopts = "-ra"',
+        # The new name changes the lengths of lines, and code for a framework that is not here may import it.
+        r"^ignore = \[": 'ignore = ["E501", "I001", ',
+        r"^warn_unused_ignores = .*": "ignore_missing_imports = true",
+        r"^\[\[tool.mypy.overrides\]\]\n(.+\n)+\n": "",
+    }
+    for pattern, replacement in changes.items():
+        text = re.sub(pattern, replacement, text, count=1, flags=re.MULTILINE)
+    return re.sub(r"\btrainbook\b", name, without(unused, text))
 
 
-def with_live_links(page: Path, files: Files) -> bytes:
-    """A link to a page that stayed behind becomes its text."""
+def make_script(text: str) -> str:
+    """Without the goals that only trainbook has, and without the check of formatting, which a new name may fail."""
+    text = re.sub(r'(?m)^    "test-templates": .*\n|^make bench .*\n.*\n', "", text)
+    return text.replace('["ruff", "format", "--check", "."], ', "").replace('(*COMMANDS, "bench")', "COMMANDS")
 
-    def keep_or_drop(link: re.Match[str]) -> str:
-        is_live = not link[2] or "://" in link[2] or Path(os.path.normpath(page.parent / link[2])) in files
-        return link[0] if is_live else link[1]
 
-    text = re.sub(r" ?See\s+the\s+\[results\]\([^)]*\)\.", "", files[page].decode())
-    return re.sub(r"\[([^\]]+)\]\(([^)#]*)[^)]*\)", keep_or_drop, text).encode()
+def project_readme(name: str, original: str, pages: Files) -> str:
+    titles = {page.as_posix(): text.decode().partition("\n")[0].lstrip("# ") for page, text in pages.items()}
+    links = "\n".join(f"- [{titles[page]}]({page})" for page in sorted(titles, key=lambda page: "docs/" in page))
+    return Path(__file__).with_name("readme.txt").read_text("utf-8").format(name=name, original=original, pages=links)
+
+
+def renamed(files: Files, name: str) -> Files:
+    """With the package under its new name. A plain import keeps the old one as an alias, which hides no variable."""
+    inner = {path.parts[1].removesuffix(".py") for path in files if path.parts[0] == "trainbook"}
+    mention = (
+        rf"""(?<=from )trainbook\b|\btrainbook(?=\.({"|".join([*inner, "common", *HOMES])})\b)|(?<=")trainbook(?=")"""
+    )
+    result = {}
+    for path, content in files.items():
+        if path == Path("trainbook/__init__.py"):
+            docstring = f'"""The {name} recipe, from Python: `{name}.train("{name}", data)` and `{name}.load(run)`."""'
+            content = re.sub(r'(?s)^""".*?"""', docstring, content.decode()).encode()
+        if path.suffix == ".py":
+            text = re.sub(mention, name, content.decode())
+            content = re.sub(r"(?<!`)\bimport trainbook\b", f"import {name} as trainbook", text).encode()
+        result[Path(name, *path.parts[1:]) if path.parts[0] == "trainbook" else path] = content
+    return result

@@ -1,0 +1,59 @@
+"""A standalone project's docs: the pages that its recipe needs, less what they say about anything that it lacks."""
+
+import os
+import re
+from pathlib import Path
+
+from .copy import Files, files_in
+
+LINK = re.compile(r"\[([^\]]+)\]\(([^)#]*)[^)]*\)")
+BLOCK = re.compile(r"(?ms)^```.*?^```\n|^[#|][^\n]*\n|^[^\n]+\n(?:(?!- |\d+\. |```|[#|])[^\n]+\n)*")
+ASIDE = re.compile(r"(?<!\])\s\([^()]*\)|;\s[^.;|]*(?=\.\s)")  # in brackets, or the end of a sentence
+SENTENCE = re.compile(r"(?s).+?(?:\.\s+|\Z)")
+
+
+def project_pages(readme: Path, text: str, original: str, others: list[str], dropped: list[str]) -> Files:
+    """`text` is the recipe's README. `others` are the recipes that stay behind, and `dropped` the commands."""
+    name = readme.parent.name
+    wanted = {"docs/commands.md", "docs/run-folder.md", *re.findall(r"docs/[\w-]+\.md", text)} - {"docs/results.md"}
+    if "export" not in dropped:
+        wanted.add("docs/export.md")
+    pages = {path: content.decode() for path, content in files_in(*sorted(wanted)).items()} | {readme: text}
+    foreign = re.compile("|".join([*(rf"\b{each}\b" for each in others), *(rf"\bmake {each}\b" for each in dropped)]))
+    recipe = rf"\b(?:{'|'.join([original, *others])})\b"
+
+    def own_part(match: re.Match[str]) -> str:
+        # "a, b and c" becomes the copy's name if the original is among them.
+        block = re.sub(
+            rf"{recipe}(?:(?:,|\sand|\sor)\s{recipe})*", lambda m: name if original in m[0] else m[0], match[0]
+        )
+        if block.startswith("```"):
+            return re.sub(recipe, name, block)
+        block = ASIDE.sub(lambda aside: "" if foreign.search(aside[0]) else aside[0], block)
+        if not foreign.search(block):
+            return block
+        if block.startswith("|"):
+            cells = block.strip()[1:-1].split("|")
+            if any(foreign.search(SENTENCE.findall(cell + " ")[0]) for cell in cells):
+                return ""
+            return f"|{'|'.join(f'{without_sentences(cell, foreign).rstrip()} ' for cell in cells)}|\n"
+        bullet = "- " if block.startswith("- ") else ""
+        rest = without_sentences(block.removeprefix(bullet), foreign).rstrip()
+        return f"{bullet}{rest}\n" if rest else ""
+
+    def adapted(page: Path) -> bytes:
+        def live(link: re.Match[str]) -> str:
+            is_live = not link[2] or "://" in link[2] or Path(os.path.normpath(page.parent / link[2])) in pages
+            return link[0] if is_live else link[1]
+
+        text = re.sub(r" ?See\s+the\s+\[results\]\([^)]*\)\.", "", pages[page])
+        text = BLOCK.sub(own_part, LINK.sub(live, text))
+        text = re.sub(r"(?m)^\|.*\n\|[-|]+\n(?!\|)", "", text)  # a table with no rows left
+        text = re.sub(r"(?<![/$])\btrainbook\b(?!'s| \d)|(?<=/)trainbook\b", name, text)
+        return re.sub(r"\n{3,}(?!def |class )", "\n\n", text).encode()
+
+    return {page: adapted(page) for page in pages}
+
+
+def without_sentences(text: str, pattern: re.Pattern[str]) -> str:
+    return "".join(sentence for sentence in SENTENCE.findall(text) if not pattern.search(sentence))
