@@ -12,7 +12,6 @@ from ..catalog import find_recipe, recipe_names
 from ..common.config.settings import Backend
 from ..common.console import say
 from ..common.errors import require
-from ..common.paths import ROOT
 from ..common.recipe import Recipe
 from ..common.runs.folder import require_unused
 from .copy import HOMES, Files, files_in, recipe_files, require_free, write_files
