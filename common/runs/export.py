@@ -52,7 +52,7 @@ def export_onnx(model: TrainedModel, path: Path) -> None:
     def prepared(some: list[Any]) -> tuple[nn.Module, np.ndarray]:
         return own_graph(model.network, spec, some) if own_graph else (model.network, spec.encode(some))
 
-    network, example = prepared(inputs)
+    network, example = prepared(inputs[:2])  # a probe starts small, and tracing a recurrent layer is slow for each step
     graph = _trace(WithTask(network, spec, task), example, preprocessing, task.output_name)
 
     # Tracing can freeze a size or a branch of an edited network, and raise nothing.
