@@ -148,7 +148,7 @@ def project_file(name: str, text: str, unused: set[str], for_tests: set[str]) ->
         r"^description = .*": 'description = "A training recipe"',
         r'^dev = \["hatchling", ': f"dev = [{test_requirements}",
         r"^# The folders at the top.*": "# The folders at the top of the project go inside the package.",
-        r"^only-include = \[[^\]]*\]\nexclude = .*": 'only-include = ["trainbook", "common", "conf", "data", "recipes"]',
+        r'^    "docs", "scripts", .*\n\]\nexclude = .*': "]",
         r"^addopts = .*\nmarkers = .*": 'addopts = "-ra"',
         # The new name changes the lengths of lines, and code for a framework that is not here may import it.
         r"^ignore = \[": 'ignore = ["E501", "I001", ',
