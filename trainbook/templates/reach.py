@@ -8,7 +8,6 @@ import ast
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterator
-from importlib.util import resolve_name
 
 Import = ast.Import | ast.ImportFrom
 EVERYTHING = "*"
@@ -83,7 +82,16 @@ class Reach:
         if isinstance(node, ast.Import):
             self.add(alias.name)
         else:
-            self.add(resolve_name("." * node.level + (node.module or ""), key.rpartition(".")[0]), alias.name)
+            package = key.split(".")[: -node.level] if node.level else []
+            self.add(".".join(filter(None, [*package, node.module])), alias.name)
+
+
+def without_unused_imports(source: str) -> str:
+    reach = Reach({"<source>": source}, lambda module: module != "<source>")
+    for node in ast.parse(source).body:
+        for name in () if isinstance(node, Import) else _defined(node):
+            reach.add("<source>", name)
+    return reach.source("<source>")
 
 
 def erase(lines: list[str], node: ast.stmt | ast.expr, last: ast.expr | None = None) -> None:

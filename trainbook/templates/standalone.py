@@ -16,7 +16,7 @@ from ..common.recipe import Recipe
 from ..common.runs.folder import require_unused
 from .copy import HOMES, Files, files_in, recipe_files, require_free, write_files
 from .pages import project_pages
-from .reach import Reach, erase, tidy
+from .reach import Reach, erase, without_unused_imports
 
 PACKAGE_FOLDER = Path(__file__).parent.parent
 AS_THEY_ARE = [".gitignore", "LICENSE", "Makefile", "constraints.txt", "pyproject.toml", "scripts/make.py"]
@@ -131,7 +131,7 @@ def without_commands(source: str, commands: list[str]) -> str:
             for key, value in zip(node.keys, node.values, strict=True):
                 if isinstance(key, ast.Constant) and key.value in commands:
                     erase(lines, key, value)
-    return tidy("".join(lines))
+    return without_unused_imports("".join(lines))
 
 
 def without(packages: set[str], text: str) -> str:
