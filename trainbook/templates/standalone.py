@@ -93,8 +93,11 @@ def reached_code(recipe: Recipe, own: Files, dropped: list[str]) -> tuple[Files,
         sources[module] = without_commands(sources[module], dropped)
 
     absent = [backend for backend in Backend if backend not in (Backend.auto, *recipe.backends)]
-    of_absent = re.compile("|".join(rf"^{each}\b|\.training\.{each}_" for each in absent) or "^$")
-    reach = Reach(sources, lambda module: bool(of_absent.search(module)))
+    # Shared code imports these only in branches that this recipe never takes.
+    left_out = [rf"^{each}\b|\.training\.{each}_" for each in absent]
+    if not recipe.public_sets:
+        left_out.append(r"\.data\.downloads\b")
+    reach = Reach(sources, lambda module: any(re.search(pattern, module) for pattern in left_out))
     # These are imported by their names as text, or run as programs.
     roots = ["trainbook", "trainbook.__main__", "trainbook.smoke.job"]
     roots += [
