@@ -1,6 +1,7 @@
 """A project with one recipe and the code and dependencies that it reaches, as a package of its own name."""
 
 import ast
+import json
 import re
 import shlex
 import sys
@@ -21,6 +22,7 @@ from .reach import Reach, erase, without_unused_imports
 PACKAGE_FOLDER = Path(__file__).parent.parent
 AS_THEY_ARE = [".gitignore", "LICENSE", "Makefile", "constraints.txt", "pyproject.toml", "scripts/make.py"]
 FOLDERS = {*HOMES, "common", "dist", "docs", "makefile", "license", "runs", "scripts", "trainbook"}
+DEV_TOOLS = ["mypy", "pytest", "pytest-xdist", "ruff", "types-pyyaml"]
 # What to install for an import, where that is not just its own name.
 DISTRIBUTIONS = {
     "PIL": ["pillow"],
@@ -38,8 +40,8 @@ DISTRIBUTIONS = {
 def write_project(name: str, original: str, folder: Path) -> None:
     recipe, own = find_recipe(original), recipe_files(name, original)
     files = files_in(*AS_THEY_ARE)
-    requirements = tomllib.loads(files[Path("pyproject.toml")].decode())["project"]["dependencies"]
-    dependencies = {re.split(r"[^\w-]", line)[0] for line in requirements}
+    project = tomllib.loads(files[Path("pyproject.toml")].decode())["project"]
+    dependencies = {re.split(r"[^\w-]", line)[0] for line in project["dependencies"]}
     require_package_name(name, dependencies)
     require_unused(folder)
 
@@ -49,6 +51,7 @@ def write_project(name: str, original: str, folder: Path) -> None:
     require_free(name, [path for path in code | settings if path not in own])
     files |= settings | own | code
     unused = dependencies - for_running
+    for_tests = for_testing & {*unused, *project["optional-dependencies"]["dev"]}
 
     readme, others = (
         Path("recipes", name, "README.md"),
@@ -57,8 +60,8 @@ def write_project(name: str, original: str, folder: Path) -> None:
     pages = project_pages(readme, own.get(readme, b"").decode(), original, others, [*dropped, "bench"])
     texts = {
         "README.md": project_readme(name, original, pages),
-        "constraints.txt": without(unused - for_testing, files[Path("constraints.txt")].decode()),
-        "pyproject.toml": project_file(name, files[Path("pyproject.toml")].decode(), unused, unused & for_testing),
+        "constraints.txt": without(unused - for_tests, files[Path("constraints.txt")].decode()),
+        "pyproject.toml": project_file(name, files[Path("pyproject.toml")].decode(), unused, for_tests),
         "scripts/make.py": make_script(files[Path("scripts/make.py")].decode()),
     }
     files |= pages | {Path(path): text.encode() for path, text in texts.items()}
@@ -145,13 +148,13 @@ def without(packages: set[str], text: str) -> str:
 
 
 def project_file(name: str, text: str, unused: set[str], for_tests: set[str]) -> str:
-    test_requirements = "".join(f'"{package}", ' for package in sorted(for_tests))
     changes = {
         r"^name = .*": f'name = "{name.rstrip("_")}"',
         r"^description = .*": 'description = "A training recipe"',
-        r'^dev = \["hatchling", ': f"dev = [{test_requirements}",
+        r"^dev = \[[^\]]*\]": f"dev = {json.dumps(sorted({*DEV_TOOLS, *for_tests}))}",
         r"^# The folders at the top.*": "# The folders at the top of the project go inside the package.",
-        r'^    "docs", "scripts", .*\n\]\nexclude = .*': "]",
+        r', "docs", "scripts", "tests"\]\nexclude = .*': "]",
+        r"^docs = .*\n(.+\n)+\n\[.*force-include\]\n(.+\n)+": "",
         r"^addopts = .*\nmarkers = .*": 'addopts = "-ra"',
         # The new name changes the lengths of lines, and code for a framework that is not here may import it.
         r"^ignore = \[": 'ignore = ["E501", "I001", ',
