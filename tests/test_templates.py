@@ -37,6 +37,7 @@ def environment_without(packages, folder):
     for entry in Path(sysconfig.get_path("purelib")).iterdir():
         if entry.name.partition("-")[0] not in hidden and entry.name != "trainbook.pth":
             (site / entry.name).symlink_to(entry)
+    (folder / "bin/ruff").symlink_to(Path(sysconfig.get_path("scripts"), "ruff"))
     return folder / "bin/python"
 
 
@@ -61,7 +62,7 @@ def test_a_name_that_is_taken_or_no_identifier_is_refused(cli, monkeypatch, name
     assert re.search("is taken|cannot name|a setting", cli("new", name, "--from", "linreg", status=2).err)
 
 
-@pytest.mark.parametrize("name", ["json", "Random", "torch", "sklearn", "yaml", "six", "trainbook", "tests", "common"])
+@pytest.mark.parametrize("name", ["json", "Random", "torch", "sklearn", "yaml", "sympy", "trainbook", "tests", "common"])
 def test_a_project_cannot_hide_a_module(cli, tmp_path, name):
     assert "is taken" in cli("new", name, "--from", "linreg", "--standalone", "p", status=2).err
     assert not (tmp_path / "p").exists()
