@@ -33,7 +33,7 @@ def picture_address(pixels: np.ndarray) -> str:
     from matplotlib.image import imsave
 
     picture = io.BytesIO()
-    imsave(picture, np.ascontiguousarray(pixels.transpose(1, 2, 0)), format="png", metadata={"Software": None})
+    imsave(picture, np.ascontiguousarray(pixels.transpose(1, 2, 0)), format="png")
     return png_address(picture.getvalue())
 
 
