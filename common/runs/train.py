@@ -11,7 +11,6 @@ from ..console import quietly, say
 from ..data.dataset import Data
 from ..errors import Failed, UserError, require
 from ..paths import ROOT
-from ..recipe import Task
 from ..suggestions import command_line
 from ..training.backends import choose_backend, choose_precision, run_class
 from ..training.checkpoint import Weights
@@ -102,8 +101,4 @@ def _fit(job: Job, data: Data, stage: str = "") -> tuple[Run, Weights]:
     weights = job.recipe.backends[config.backend]().fit(network, data, run)
     if job.processes.is_main and not (weights and run.checkpoint.history):
         raise Failed("The training loop must go through run.epochs(...), and return run.best_weights.")
-    # Standardised targets have a variance of 1, so no loss that depends on them averages to 0 in the first epoch.
-    is_standardised = job.recipe.task == Task.regression and job.recipe.standardise_target
-    if job.processes.is_main and is_standardised and run.checkpoint.history[0]["loss"] == 0:
-        raise Failed("The loss was 0 from the start, as a cross-entropy of one output is. Use a regression's loss.")
     return run, weights
