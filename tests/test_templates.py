@@ -62,7 +62,9 @@ def test_a_name_that_is_taken_or_no_identifier_is_refused(cli, monkeypatch, name
     assert re.search("is taken|cannot name|a setting", cli("new", name, "--from", "linreg", status=2).err)
 
 
-@pytest.mark.parametrize("name", ["json", "Random", "torch", "sklearn", "yaml", "sympy", "trainbook", "tests", "common"])
+@pytest.mark.parametrize(
+    "name", ["json", "Random", "torch", "sklearn", "yaml", "sympy", "trainbook", "tests", "common"]
+)
 def test_a_project_cannot_hide_a_module(cli, tmp_path, name):
     assert "is taken" in cli("new", name, "--from", "linreg", "--standalone", "p", status=2).err
     assert not (tmp_path / "p").exists()
@@ -200,7 +202,7 @@ def test_a_broken_copy_leaves_the_other_recipes_working(copy):
 def test_a_regression_that_kept_its_cross_entropy_fails(copy):
     edit(copy / "__init__.py", "Task.classification", "Task.regression")
     write_csv(copy.parents[1] / "texts.csv", [("text", "label"), *((f"{'a' * n} number", n) for n in range(1, 41))])
-    assert "loss was 0" in train(copy, "backend=torch", status=2)
+    assert "loss was exactly 0" in train(copy, "backend=torch", status=2)
 
 
 @pytest.mark.templates

@@ -8,6 +8,7 @@ import ast
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterator
+from copy import copy
 
 Import = ast.Import | ast.ImportFrom
 EVERYTHING = "*"
@@ -62,7 +63,8 @@ class Reach:
                     erase(lines, node)
                 elif kept != node.names:
                     erase(lines, node)
-                    shorter = type(node)(**vars(node) | {"names": kept})
+                    shorter = copy(node)
+                    shorter.names = kept
                     lines[node.lineno - 1] = f"{' ' * node.col_offset}{ast.unparse(shorter)}\n"
             elif _defined(node) and not _defined(node) & used:
                 erase(lines, node)
