@@ -27,8 +27,10 @@ def project_pages(readme: Path, text: str, original: str, others: list[str], dro
         block = re.sub(
             rf"{recipe}(?:(?:,|\sand|\sor)\s{recipe})*", lambda m: name if original in m[0] else m[0], match[0]
         )
-        if block.startswith("```"):
+        if block.startswith("```sh"):  # a command is the same for every recipe
             return re.sub(recipe, name, block)
+        if block.startswith("```"):
+            return "" if foreign.search(block) else block
         block = ASIDE.sub(lambda aside: "" if foreign.search(aside[0]) else aside[0], block)
         if not foreign.search(block):
             return block
