@@ -142,7 +142,9 @@ def test_one_edited_backend_trains_and_its_twin_does_not(copy):
     said = train(copy)
     assert "Backend: torch" in said and "mxnet twin has not" in said
     assert "mxnet twin has not" in train(copy, "backend=mxnet", status=2)
+    edit(copy / "data.py", "from .config import", "from trainbook.recipes.mine.config import")
     make_in(copy.parents[1], "new", "NAME=second", "FROM=mine")
+    assert "trainbook.recipes.second.config" in (copy.with_name("second") / "data.py").read_text(encoding="utf-8")
     assert "mxnet twin has not" in make_in(copy.parents[1], "run", "RECIPE=second", "backend=mxnet", status=2)
 
 

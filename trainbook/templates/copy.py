@@ -1,4 +1,4 @@
-"""A recipe's files under a new name. Its code takes the name from its folder, so only its README is rewritten."""
+"""A recipe's files under a new name. Its code takes the name from its folder, so little has to be rewritten."""
 
 import json
 import keyword
@@ -37,6 +37,8 @@ def recipe_files(name: str, original: str) -> Files:
 
     originals = files_in(*(f"{home}/{original}" for home in HOMES))
     files = {Path(path.parts[0], name, *path.parts[2:]): content for path, content in originals.items()}
+    for path in (path for path in files if path.suffix == ".py"):  # an absolute import would reach the original
+        files[path] = re.sub(rf"(?<=\.recipes\.){original}\b".encode(), name.encode(), files[path])
     sample = (ROOT / f"data/{original}.py").read_text(encoding="utf-8")
     for file in SAMPLE_FILE.findall(sample):
         files[Path(f"data/{name}_{file}")] = (ROOT / "data" / file).read_bytes()
