@@ -87,6 +87,8 @@ def _try_network(job: Job, data: Data, backend_was_named: bool) -> None:
         file = os.path.relpath(build.__code__.co_filename, ROOT)
         raise UserError(f"{error}\n  in {file}, line {build.__code__.co_firstlineno}") from None
     require_matching_twin(untrained, backend_was_named)
+    if not job.resumed and (check := job.recipe.backends[data.config.backend]().check):
+        check(untrained.network, data)
 
 
 def _fit(job: Job, data: Data, stage: str = "") -> tuple[Run, Weights]:
