@@ -37,6 +37,7 @@ class Pipeline:
     baseline: Callable[[Data], Baseline]  # the classical model to beat
     split: Callable[[Any, Any], Split] | None = None  # (rows, config), in place of the task's own split
     explain: Callable[[Data, Weights, Path], Explanation] | None = None  # more to report about the saved model
+    more_baselines: Mapping[str, Callable[[Data], Baseline]] = field(default_factory=dict)  # by key in metrics.json
 
 
 @dataclass(frozen=True)

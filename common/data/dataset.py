@@ -80,6 +80,10 @@ class Spec:
         """The forms of a batch whose outputs a prediction averages. Export calls this with a tensor."""
         return [batch]
 
+    def extra_columns(self, inputs: list[Any], predictions: np.ndarray, config: Any) -> dict[str, np.ndarray]:
+        """More columns for `predict` to give beside these inputs' predictions, such as their intervals."""
+        return {}
+
     def pictures(self, value: Any) -> list[np.ndarray]:
         """One input as (3, height, width) bytes, for the report."""
         return []

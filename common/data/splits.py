@@ -32,6 +32,7 @@ class Split:
     skipped: dict[int, str] = field(default_factory=dict)  # row -> why
     copies: int = 0  # rows that were kept on one side with a copy or near-copy
     notes: list[str] = field(default_factory=list)  # what to say about how it was drawn
+    groups: np.ndarray | None = field(default=None, kw_only=True)  # for every row; equal where rows must stay together
 
     def counts(self) -> dict[str, int]:
         return {part: len(getattr(self, part)) for part in ("train", "validation", "test", "skipped")}
@@ -151,6 +152,7 @@ def split_by_class(
     split = ClassSplit(
         train, validation, test, skipped, count_copies(together[pool]), [], names, numbers, conflicts.tolist()
     )
+    split.groups = together
     if alike:
         split.notes.append(
             f"Most rows of these classes are near-copies of one another, and so are on every side: "
@@ -184,7 +186,14 @@ def split_groups(
         )
         rows[Subset.train], rows[held_out] = np.delete(left, chosen), left[chosen]
     require(len(rows[Subset.train]) > 1, "Too few rows are left to train on, once near-copies are kept on one side.")
-    return Split(rows[Subset.train], rows[Subset.validation], rows[Subset.test], skipped, count_copies(groups[pool]))
+    return Split(
+        rows[Subset.train],
+        rows[Subset.validation],
+        rows[Subset.test],
+        skipped,
+        count_copies(groups[pool]),
+        groups=groups,
+    )
 
 
 def _kept_together(

@@ -61,9 +61,11 @@ class TrainedModel:
         total = blank = 0
         for chunk in self.predictor.chunks(inputs, lambda each: each.value):
             usable = np.array([each.value is not None for each in chunk])
-            columns = self.task.columns(self.predictor.outputs(each.value for each in chunk if each.value is not None))
+            values = [each.value for each in chunk if each.value is not None]
+            columns = self.task.columns(self.predictor.outputs(values))
+            columns |= self.spec.extra_columns(values, columns["prediction"], config)
             yield {"input": [each.name for each in chunk]} | {
-                name: _with_blanks(values, usable) for name, values in columns.items()
+                name: _with_blanks(column, usable) for name, column in columns.items()
             }
             total, blank = total + len(chunk), blank + len(chunk) - int(usable.sum())
         require(total, f"{source if isinstance(source, Path) else 'The input'} holds nothing to predict.")

@@ -1,7 +1,7 @@
 """A model's test scores, beside those of the trivial and the classical baseline."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
@@ -21,6 +21,7 @@ class Results:
     trivial: dict[str, Any]  # a name and the scores
     classical: dict[str, Any] | None = None
     classical_error: str = ""
+    folds: list[Scores] = field(default_factory=list)  # each fold's test scores, with data.folds
 
     def compared(self) -> dict[str, dict[str, Any]]:
         """The scores of the network and of each baseline, by the name to show."""

@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from importlib import import_module
 from pathlib import Path
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 
@@ -26,7 +26,15 @@ from trainbook.common.training.mxnet_backend import gluon, nd
 from .bridge import is_random, seed_everything
 from .config import MAX_SIDE, Config, Route
 from .config import Data as DataSettings
-from .data import ImageSpec
+
+
+class Trained(Protocol):
+    """What a model's spec says of the images that it learnt from."""
+
+    @property
+    def shape(self) -> list[int]: ...
+    @property
+    def is_bytes(self) -> bool: ...
 
 
 def read_datasets(config: Config, data: Path, test_data: Path | None) -> ImageRows:
@@ -61,7 +69,7 @@ def read_datasets(config: Config, data: Path, test_data: Path | None) -> ImageRo
     )
 
 
-def dataset_inputs(source: Path | Sequence[Any], spec: ImageSpec, settings: DataSettings) -> Iterator[Input]:
+def dataset_inputs(source: Path | Sequence[Any], spec: Trained, settings: DataSettings) -> Iterator[Input]:
     """A list from Python holds images as the Dataset gave them, after its transforms."""
     if isinstance(source, Path):
         require(  # a run folder never decides what code is run
@@ -113,7 +121,7 @@ def blaming(what: str) -> Iterator[None]:
 class OwnImages:
     """The images of several Datasets, end to end, each (channels, height, width) when it is read."""
 
-    def __init__(self, datasets: list[Any], layout: Layout, trained: ImageSpec | None = None) -> None:
+    def __init__(self, datasets: list[Any], layout: Layout, trained: Trained | None = None) -> None:
         self.datasets, self.layout = datasets, layout
         self.starts = np.cumsum([0, *map(len, datasets)])
         self.shape: tuple[int, ...] | None = tuple(trained.shape) if trained else None

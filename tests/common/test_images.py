@@ -162,7 +162,9 @@ def test_keys_and_thumbnails_are_of_the_full_size_upright_image(tmp_path):
     assert [small.keys.tolist().index(key) for key in small.keys] == [0, 0, 2, 3, 3, 5]
     assert small.keys[0] == hashlib.sha256((image.astype("u2") * 257).transpose(2, 0, 1).tobytes()).digest()[:16]
     assert np.array_equal(small.keys, large.keys) and np.array_equal(small.thumbnails, large.thumbnails)
-    np.testing.assert_allclose(small.thumbnails[1], image.reshape(16, 2, 16, 3, 3).mean((1, 3, 4)), rtol=1e-5)
+    np.testing.assert_allclose(
+        small.thumbnails[1], image.reshape(16, 2, 16, 3, 3).mean((1, 3)) @ [0.299, 0.587, 0.114], rtol=1e-5
+    )
     assert small.thumbnails.dtype == np.float32 and not small.thumbnails[5].any()
 
 

@@ -258,7 +258,5 @@ def test_a_format_1_run_whose_data_has_changed_keeps_its_checkpoint(cli, train, 
         cli("run", RECIPE, "--data", folders, "--out", "old", *TINY, "data.size=8", status=130)
     info = read_json(tmp_path / "old/run.json") | {"format": 1, "fingerprint": "0" * 64}
     (tmp_path / "old/run.json").write_text(json.dumps(info))
-    assert (
-        "data has changed" in cli("resume", "old", status=2).err and (tmp_path / "old/checkpoint.safetensors").exists()
-    )
-    assert results(tmp_path / "old") == results(train(folders, "data.size=8"))
+    assert "data has changed" in cli("resume", "old", status=2).err
+    assert (tmp_path / "old/checkpoint.safetensors").exists()

@@ -92,7 +92,7 @@ def thumbnail(pixels: np.ndarray) -> np.ndarray:
     uint16 is brought to the scale of uint8. Other types keep their own.
     """
     weights = (0.299, 0.587, 0.114) if len(pixels) == 3 else [1 / len(pixels)] * len(pixels)  # as a grey copy has them
-    grey = np.zeros(pixels.shape[1:], np.float32)
+    grey: np.ndarray = np.zeros(pixels.shape[1:], np.float32)
     for channel, weight in zip(pixels, weights, strict=True):
         grey += np.multiply(channel, weight, dtype=np.float32)
     # One axis at a time, since OpenCV does not average at all if either side has to grow.
