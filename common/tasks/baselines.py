@@ -38,32 +38,10 @@ def fit_and_predict(name: str, model: Any, data: Data, features: Callable[[Any],
     return Baseline(name, len(rows), np.concatenate([model.predict(samples(chunk)) for chunk in chunks]))
 
 
-def linear_model(data: Data, features: Callable[[Any], np.ndarray], what: str) -> Baseline:
-    """Logistic or ridge regression, as the task needs, on each input's vector of `features`."""
-    from sklearn.linear_model import LogisticRegression, RidgeCV
-    from sklearn.pipeline import make_pipeline
-    from sklearn.preprocessing import FunctionTransformer, StandardScaler
-
-    some = np.array([features(data.rows.inputs[row]) for row in data.split.train[:: len(data.split.train) // 500 + 1]])
-    spread, count = float(some.std()) or 1, some.shape[1]
-    if isinstance(data.task, Classification):
-        name, model = "logistic regression", LogisticRegression(C=10 / count, max_iter=200)
-    else:
-        name, model = "ridge regression", RidgeCV(np.logspace(-3, 3, 7) * count)
-    # One scale for all features, since a pixel that hardly varies should not be magnified.
-    scale = FunctionTransformer(lambda samples: np.array(samples) / spread)
-    pipeline = make_pipeline(scale, StandardScaler(copy=False, with_std=False), model)
-    return fit_and_predict(f"{name} on {what}", pipeline, data, features)
-
-
 def pixel_baseline(data: Data) -> Baseline:
-    """For inputs that are (channels, height, width) images."""
-    from ..data.image.images import shrunk
+    from .image_baseline import image_baseline  # here, since it needs OpenCV
 
-    height, width = (min(side, 16) for side in data.rows.inputs[data.split.train[0]].shape[1:])
-    return linear_model(
-        data, lambda image: shrunk(image.astype(np.float32), height, width).ravel(), f"{height}x{width} pixels"
-    )
+    return image_baseline(data)
 
 
 def tfidf_baseline(data: Data) -> Baseline:

@@ -7,11 +7,12 @@ from .config import PREDICT_SETTINGS, Config
 
 
 def pipeline() -> Pipeline:
-    from .data import PairSpec, baseline, prepare
+    from .baseline import flow_and_trees
+    from .data import PairSpec, prepare
     from .linked_splits import split_pairs
     from .reading import read, read_inputs
 
-    return Pipeline(read, prepare, PairSpec, read_inputs, baseline, split=split_pairs)
+    return Pipeline(read, prepare, PairSpec, read_inputs, flow_and_trees, split=split_pairs)
 
 
 def in_torch() -> Implementation:

@@ -7,13 +7,12 @@ from typing import Any
 import numpy as np
 
 from trainbook.common.console import listing, say
-from trainbook.common.data.dataset import Data, Preprocessing, Rows, Spec
+from trainbook.common.data.dataset import Preprocessing, Rows, Spec
 from trainbook.common.data.image.bit_depths import peak_range
-from trainbook.common.data.image.images import for_display, mean_and_std, probe_images, shrunk, through_files
+from trainbook.common.data.image.images import for_display, mean_and_std, probe_images, through_files
 from trainbook.common.data.image.store import ImageStore
 from trainbook.common.data.settings import listed_names
 from trainbook.common.data.splits import Split
-from trainbook.common.tasks.baselines import Baseline, linear_model
 
 from .augment import symmetric_views
 from .config import Config
@@ -104,11 +103,3 @@ def prepare(rows: PairRows, split: Split, outputs: int, config: Config) -> PairS
         say(f"Training moves both images alike, by up to data.shift={settings.shift}. Use 0 if position is the target.")
     network, depth = (model.name, model.width, model.reach), (settings.bits, peak_range(store.peaks))
     return PairSpec(*network, *store.size, mean, max(std, 1e-6), symmetries, rows.columns, *depth)
-
-
-def baseline(data: Data) -> Baseline:
-    def coarse_pixels(pair: np.ndarray) -> np.ndarray:
-        small = shrunk(pair, 8, 8).astype(np.float32)
-        return np.concatenate([small, np.abs(small[:3] - small[3:])], axis=None)
-
-    return linear_model(data, coarse_pixels, "8x8 pixels and differences")

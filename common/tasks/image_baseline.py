@@ -1,0 +1,74 @@
+"""The classical model for images: kernel ridge regression on histograms of gradients, and coarse colour."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from ..data.dataset import Data
+from ..data.image.images import cv2, shrunk
+from .baselines import Baseline, baseline_rows
+from .classification import Classification
+
+SIDE, CELLS, DIRECTIONS, MOST_CHANNELS = 32, 8, 12, 8
+LANDMARKS = 2500  # each image is compared with this many training images
+ROWS_AT_ONCE = 2000
+GAMMA, PENALTY = 0.25, 0.03
+# (CELLS, SIDE): each cell's weights for a line of pixels. Cells overlap, so that a small shift changes little.
+POOL = (1 - np.abs((np.arange(SIDE) + 0.5) * CELLS / SIDE - 0.5 - np.arange(CELLS)[:, None])).clip(0).astype(np.float32)
+
+
+def image_baseline(data: Data) -> Baseline:
+    """For inputs that are (channels, height, width) images, of any size and on any scale.
+
+    This is Nyström's approximation, summed over chunks of rows, so that its memory does not grow with them.
+    """
+    from scipy.linalg import solve
+    from sklearn.metrics.pairwise import rbf_kernel
+
+    def described(some: np.ndarray) -> list[np.ndarray]:
+        return [np.array(part) for part in zip(*(describe(data.rows.inputs[row]) for row in some), strict=True)]
+
+    rows = baseline_rows(data)
+    parts = described(np.random.default_rng(data.config.seed).permutation(rows)[:LANDMARKS])
+    # One scale for each kind of feature, since a cell that hardly varies should not be magnified.
+    scales = [(part.mean(axis=0), np.sqrt(part.var(axis=0, dtype=float).sum()) or 1) for part in parts]
+
+    def scaled(parts: list[np.ndarray]) -> np.ndarray:
+        return np.hstack([(part - mean) / spread for part, (mean, spread) in zip(parts, scales, strict=True)])
+
+    landmarks = scaled(parts)
+
+    def kernel(features: np.ndarray) -> np.ndarray:
+        return rbf_kernel(features, landmarks, gamma=GAMMA).astype(np.float64)
+
+    def chunks(some: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        for chunk in np.split(some, range(ROWS_AT_ONCE, len(some), ROWS_AT_ONCE)):
+            yield chunk, kernel(scaled(described(chunk)))
+
+    is_classifier = isinstance(data.task, Classification)
+    gram, moments = PENALTY * (kernel(landmarks) + 1e-3 * np.eye(len(landmarks))), 0  # copies would make it singular
+    for chunk, similarities in chunks(rows):
+        targets = data.truth[chunk, None] == np.arange(data.task.outputs) if is_classifier else data.targets[chunk]
+        gram += similarities.T @ similarities
+        moments += similarities.T @ targets
+    weights = solve(gram, moments, assume_a="pos")
+    outputs = (similarities @ weights for _, similarities in chunks(data.split.test))
+    predictions = [each.argmax(axis=1) if is_classifier else data.task.predictions(each) for each in outputs]
+    return Baseline("kernel ridge on gradient histograms and colour", len(rows), np.concatenate(predictions))
+
+
+def describe(image: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The strength of the edges in each direction and cell, and each cell's colour."""
+    bands = np.array_split(image, min(len(image), MOST_CHANNELS))
+    small = shrunk(np.array([band.mean(axis=0, dtype=np.float32) for band in bands]), SIDE, SIDE)
+    grey = small.mean(axis=0)
+    strength, angle = cv2.cartToPolar(cv2.Sobel(grey, -1, 1, 0, ksize=1), cv2.Sobel(grey, -1, 0, 1, ksize=1))
+    # Each pixel's edge is shared between the two nearest directions.
+    place = angle.ravel() * (DIRECTIONS / (2 * np.pi))
+    lower, pixels = place.astype(int), np.arange(SIDE * SIDE)
+    edges = np.zeros((SIDE * SIDE, DIRECTIONS), np.float32)
+    edges[pixels, lower % DIRECTIONS] = strength.ravel() * (lower + 1 - place)
+    edges[pixels, (lower + 1) % DIRECTIONS] = strength.ravel() * (place - lower)
+    cells = POOL @ (POOL @ edges.reshape(SIDE, -1)).reshape(CELLS, SIDE, DIRECTIONS)
+    # Relative to the image's own contrast, and under a root, so that a few strong edges do not decide.
+    return np.sqrt(cells.clip(0) / (cells.mean() or 1)).ravel(), (POOL @ small @ POOL.T).ravel()

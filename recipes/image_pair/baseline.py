@@ -1,0 +1,27 @@
+"""The classical model to beat."""
+
+import numpy as np
+
+from trainbook.common.data.dataset import Data
+from trainbook.common.data.image.images import shrunk
+from trainbook.common.tasks.baselines import Baseline, baseline_rows
+
+from .motion import with_motion
+
+MOST_DRAWN = 10_000  # rows for one tree, which bounds its time and memory
+
+
+def flow_and_trees(data: Data) -> Baseline:
+    """Extremely randomised trees on the flow in both directions, its error, texture and colour, each in 4x4 cells."""
+    from sklearn.ensemble import ExtraTreesRegressor
+
+    def features(rows: np.ndarray) -> np.ndarray:
+        return np.array([shrunk(with_motion(data.rows.inputs[row]), 4, 4).ravel() for row in rows])
+
+    rows = baseline_rows(data)
+    trees = ExtraTreesRegressor(100, min_samples_leaf=2, max_features=0.3, random_state=data.config.seed)
+    if len(rows) > MOST_DRAWN:
+        trees.set_params(bootstrap=True, max_samples=MOST_DRAWN)
+    trees.fit(features(rows), data.targets[rows].squeeze())
+    outputs = trees.predict(features(data.split.test)).reshape(len(data.split.test), -1)
+    return Baseline("optical flow and trees", len(rows), data.task.predictions(outputs))

@@ -1,0 +1,49 @@
+"""Optical flow between two images, as planes for a network. This file needs only OpenCV and NumPy."""
+
+import cv2
+import numpy as np
+
+PLANES = 7  # for each image: red, green, blue, flow across, flow down, warping error and texture
+ACROSS, DOWN = 3, 4
+SMALLEST_SIDE = 16  # that OpenCV's flow works on
+
+
+def with_motion(pair: np.ndarray) -> np.ndarray:
+    """From (6, height, width) of uint8 or uint16 to (14, height / 2, width / 2) of float32."""
+    greys = stretched_greys(pair)
+    colours = (pair.astype(np.float32) / np.iinfo(pair.dtype).max).reshape(2, 3, *pair.shape[1:])
+    planes = [*colours[0], *motion(greys[0], greys[1]), *colours[1], *motion(greys[1], greys[0])]
+    size = half(pair.shape[2]), half(pair.shape[1])
+    return np.array([cv2.resize(plane, size, interpolation=cv2.INTER_AREA) for plane in planes])
+
+
+def half(side: int) -> int:
+    return (side + 1) // 2
+
+
+def stretched_greys(pair: np.ndarray) -> np.ndarray:
+    """The flow takes 8 bits, so a dark or 16-bit pair is stretched to fill them. Integers make that exact."""
+    greys = pair.reshape(2, 3, *pair.shape[1:]).sum(axis=1, dtype=np.int32)
+    return ((greys - greys.min()) * 255 // max(np.ptp(greys), 1)).astype(np.uint8)
+
+
+def motion(image: np.ndarray, other: np.ndarray) -> list[np.ndarray]:
+    """Where each pixel went, and two signs of how far to trust that: how well it matches there, and its texture."""
+    flow = optical_flow(image, other)
+    image, other = image.astype(np.float32), other.astype(np.float32)
+    y, x = np.indices(image.shape, np.float32)
+    warped = cv2.remap(other, x + flow[0], y + flow[1], cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
+    texture = cv2.magnitude(cv2.Sobel(image, -1, 1, 0), cv2.Sobel(image, -1, 0, 1)) / 8
+    return [*flow, np.log1p(np.abs(warped - image)), np.log1p(texture)]
+
+
+def optical_flow(image: np.ndarray, other: np.ndarray) -> np.ndarray:
+    """(2, height, width): pixels to the right, and down. The method is Dense Inverse Search (Kroeger et al., 2016)."""
+    search = cv2.DISOpticalFlow.create(cv2.DISOPTICAL_FLOW_PRESET_FAST)
+    search.setFinestScale(0)  # the presets are for large frames, and stop short of the full size
+    search.setPatchSize(4)  # smaller patches allow a coarser first level, which finds larger motions
+    search.setPatchStride(2)
+    height, width = image.shape
+    margins = (0, max(SMALLEST_SIDE - height, 0)), (0, max(SMALLEST_SIDE - width, 0))
+    flow = search.calc(np.pad(image, margins, "edge"), np.pad(other, margins, "edge"), None)  # type: ignore[call-overload]
+    return flow[:height, :width].transpose(2, 0, 1)
