@@ -63,6 +63,7 @@ def describe(image: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     small = shrunk(np.array([band.mean(axis=0, dtype=np.float32) for band in bands]), SIDE, SIDE)
     grey = small.mean(axis=0)
     strength, angle = cv2.cartToPolar(cv2.Sobel(grey, -1, 1, 0, ksize=1), cv2.Sobel(grey, -1, 0, 1, ksize=1))
+    strength[strength < 1e-6 * np.abs(grey).max()] = 0  # in a flat image, rounding would pass for edges
     # Each pixel's edge is shared between the two nearest directions.
     place = angle.ravel() * (DIRECTIONS / (2 * np.pi))
     lower, pixels = place.astype(int), np.arange(SIDE * SIDE)

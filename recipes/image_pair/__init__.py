@@ -1,4 +1,4 @@
-"""Regression from two images, through a custom MXNet DataIter, and in PyTorch"""
+"""Regression from two images and their optical flow, in PyTorch or through a custom MXNet DataIter"""
 
 from trainbook.common.config.settings import Backend
 from trainbook.common.recipe import Implementation, Pipeline, Recipe, Task
@@ -34,7 +34,7 @@ RECIPE = Recipe(
     config=Config,
     task=Task.regression,
     pipeline=pipeline,
-    backends={Backend.mxnet: in_mxnet, Backend.torch: in_torch},
+    backends={Backend.torch: in_torch, Backend.mxnet: in_mxnet},
     needs=[
         "mxnet",
         "torch",

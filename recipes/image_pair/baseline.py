@@ -6,7 +6,8 @@ from trainbook.common.data.dataset import Data
 from trainbook.common.data.image.images import shrunk
 from trainbook.common.tasks.baselines import Baseline, baseline_rows
 
-from .motion import with_motion
+from .config import Network
+from .planes import store_planes
 
 MOST_DRAWN = 10_000  # rows for one tree, which bounds its time and memory
 
@@ -15,8 +16,12 @@ def flow_and_trees(data: Data) -> Baseline:
     """Extremely randomised trees on the flow in both directions, its error, texture and colour, each in 4x4 cells."""
     from sklearn.ensemble import ExtraTreesRegressor
 
+    planes = data.rows.inputs
+    if data.spec.name != Network.flow:
+        planes = store_planes(Network.flow, data.rows.store, data.rows.pairs)
+
     def features(rows: np.ndarray) -> np.ndarray:
-        return np.array([shrunk(with_motion(data.rows.inputs[row]), 4, 4).ravel() for row in rows])
+        return np.array([shrunk(planes[row], 4, 4).ravel() for row in rows])
 
     rows = baseline_rows(data)
     trees = ExtraTreesRegressor(100, min_samples_leaf=2, max_features=0.3, random_state=data.config.seed)

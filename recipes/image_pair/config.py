@@ -19,7 +19,8 @@ PREDICT_SETTINGS = [*TABLE_READING, "data.root", "data.images", "data.bits"]  # 
 
 
 class Network(StrEnum):
-    correlation = auto()
+    flow = auto()
+    correlation = auto()  # matches the images itself, without optical flow
 
 
 @dataclass
@@ -54,9 +55,9 @@ class Data(TargetSettings):
 
 @dataclass
 class Model(SettingsGroup):
-    name: Network = Network.correlation
+    name: Network = Network.flow
     width: int = 16  # features for each place in an image; later layers have two and four times as many
-    reach: int = 3  # how far a feature is compared in the other image, in steps of four pixels
+    reach: int = 3  # for correlation: how far a feature is compared in the other image, in steps of four pixels
 
     def check(self) -> None:
         require(2 <= self.width <= 256, "model.width must be from 2 to 256.")
@@ -66,7 +67,7 @@ class Model(SettingsGroup):
 @dataclass
 class Train(TrainSettings):
     batch_size: int = 32
-    lr: float = 3e-3
+    lr: float = 1e-2
 
 
 @dataclass
@@ -99,7 +100,8 @@ class Config(Settings):
         self.check_batch_size()
 
     def resolve(self, train_rows: int) -> None:
-        """40 passes over 400 pairs, 20 over 1,600, and 3 over 50,000 or more."""
-        self.train.epochs = self.train.epochs or min(max(round(800 / train_rows**0.5), 3), 80)
+        """16 passes over 400 pairs, 8 over 1,600, and 3 over 10,000 or more. Learning to match takes longer."""
+        effort = 320 if self.model.name == Network.flow else 800
+        self.train.epochs = self.train.epochs or min(max(round(effort / train_rows**0.5), 3), 80)
         if self.data.shift is None:
             self.data.shift = min(self.data.height_and_width()) // 16

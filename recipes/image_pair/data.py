@@ -1,7 +1,6 @@
 """Pairs of images to standardised batches. reading.py reads them, and linked_splits.py splits them."""
 
-import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -15,16 +14,17 @@ from trainbook.common.data.settings import listed_names
 from trainbook.common.data.splits import Split
 
 from .augment import symmetric_views
-from .config import Config
+from .config import Config, Network
+from .motion import STEPS
+from .planes import PlaneStore, planes_of, planes_shape
 
 EPSILON = 1e-5  # in BatchNorm, and under the root of a feature's length
-SHARPNESS = 10.0  # multiplies cosines before their softmax
+SMALLEST_STD = 0.01  # so that a plane of motion that hardly varies is not magnified without end
 
 
 @dataclass(kw_only=True)
 class PairRows(Rows):
-    """inputs[row] is (6, height, width) of uint8 or uint16: the first image's RGB, and then the second's."""
-
+    inputs: PlaneStore  # inputs[row] is the first image's planes and then the second's
     store: ImageStore  # each image once
     pairs: np.ndarray  # (rows, 2): places in the store
     paths: np.ndarray  # (rows, 2): as they were written
@@ -46,44 +46,51 @@ class PairSpec(Spec):
     columns: list[str]  # as in PairRows
     bits: int | None = None  # training's data.bits, which predict uses unless it is given another
     peaks: list[int] | None = None  # the training files' depth, as in bit_depths.py; None: predict does not check it
+    motion_means: list[float] = field(default_factory=list)  # of each plane that follows an image's colours
+    motion_stds: list[float] = field(default_factory=list)
 
-    def head_layers(self) -> list[tuple[int, int, int]]:
-        """Each convolution after the comparison, as (channels in, channels out, stride), down to 4x4 or less."""
-        layers = [((2 * self.reach + 1) ** 2 + 1 + 2 * self.features, 2 * self.features, 1)]
-        side, wide = math.ceil(max(self.height, self.width) / 4), 4 * self.features
-        while side > 4:
-            layers += [(layers[-1][1], wide, 2), (wide, wide, 1)]
-            side = math.ceil(side / 2)
-        return layers
+    def input_shape(self) -> tuple[int, int, int]:
+        return planes_shape(self.name, self.height, self.width)
+
+    def mean_and_std(self) -> tuple[np.ndarray, np.ndarray]:
+        """Each is (planes, 1, 1)."""
+        of_one_image = [[self.pixel_mean] * 3 + self.motion_means, [self.pixel_std] * 3 + self.motion_stds]
+        mean, std = np.tile(of_one_image, 2).astype(np.float32)[:, :, None, None]
+        return mean, std
 
     def encode(self, inputs: list[np.ndarray]) -> np.ndarray:
-        """(batch, 6, height, width), standardised."""
-        batch = np.empty((len(inputs), 6, self.height, self.width), np.float32)
-        for values, pair in zip(batch, inputs, strict=True):
-            white = np.iinfo(pair.dtype).max
-            np.subtract(pair, self.pixel_mean * white, out=values, dtype=np.float32)
-            values *= 1 / (self.pixel_std * white)
+        """(batch, planes, height, width), standardised."""
+        batch, (mean, std) = np.array(inputs, np.float32), self.mean_and_std()
+        batch -= mean
+        batch *= 1 / std
         return batch
 
     def views(self, batch: Any) -> list[Any]:
         return symmetric_views(batch, self.symmetries)
 
     def pictures(self, value: np.ndarray) -> list[np.ndarray]:
-        return [for_display(value[:3]), for_display(value[3:])]
+        colours = np.array([planes[:3] for planes in np.split(value, 2)])
+        return [for_display(image) for image in (65535 * colours / max(colours.max(), 1)).astype(np.uint16)]
 
     def probe(self) -> list[Any]:
-        return probe_images()
+        """Each second image is the first, moved a little. Between unrelated images, rounding could decide the flow."""
+        images = [np.kron(image, np.ones((3, 3), int)) for image in probe_images()[:3]]
+        return [part.tolist() for image in images for part in (image[:, :, 1:], image[:, :, :-1])]
 
     def probe_inputs(self, probe: list[Any]) -> list[np.ndarray]:
         images = np.array([image.pixels for image in through_files(probe, self.height, self.width)])
-        return list(images.reshape(-1, 6, self.height, self.width))
+        return [planes_of(self.name, pair) for pair in images.reshape(-1, 6, self.height, self.width)]
 
     def preprocessing(self) -> Preprocessing:
         steps = [
             "Read each image as RGB, upright by its EXIF orientation, with anything transparent over mid-grey.",
             "Resize it to `height` and `width` with OpenCV's INTER_AREA, in its own integer type.",
             f"Divide by 255, or by {2 ** (self.bits or 16) - 1:,} for a 16-bit file.",
-            "Stack the first image's red, green and blue, and then the second's.",
+            *(
+                STEPS
+                if self.name == Network.flow
+                else ["Stack the first image's red, green and blue, and then the second's."]
+            ),
             "`columns` names the two, if training did. The `symmetries` are averaged inside.",
         ]
         values = {name: getattr(self, name) for name in ("height", "width", "columns", "symmetries")}
@@ -91,15 +98,26 @@ class PairSpec(Spec):
 
 
 def prepare(rows: PairRows, split: Split, outputs: int, config: Config) -> PairSpec:
-    """Measure the training pixels, and resolve the settings that depend on the training pairs."""
+    """Measure the training pairs, and resolve the settings that depend on them."""
     store, model, settings = rows.store, config.model, config.data
-    white, trained = np.iinfo(store.dtype).max, [rows.targets[row] for row in split.train]
+    white, trained = np.iinfo(store.dtype).max, np.asarray(rows.targets)[split.train]
     mean, std = mean_and_std(lambda place: store.pixels[place] / white, np.unique(rows.pairs[split.train]))
     symmetries = list(dict.fromkeys(listed_names(settings.symmetries)))
     config.resolve(len(split.train))
     declared = listing(symmetries) or "none declared, so no image is flipped or swapped"
-    say(f"Training targets run from {min(trained):.6g} to {max(trained):.6g}. Symmetries: {declared}.")
+    say(f"Training targets run from {trained.min():.6g} to {trained.max():.6g}. Symmetries: {declared}.")
     if settings.shift:
         say(f"Training moves both images alike, by up to data.shift={settings.shift}. Use 0 if position is the target.")
     network, depth = (model.name, model.width, model.reach), (settings.bits, peak_range(store.peaks))
-    return PairSpec(*network, *store.size, mean, max(std, 1e-6), symmetries, rows.columns, *depth)
+    motion = motion_scales(rows.inputs, split.train) if model.name == Network.flow else ([], [])
+    return PairSpec(*network, *store.size, mean, max(std, 1e-6), symmetries, rows.columns, *depth, *motion)
+
+
+def motion_scales(inputs: PlaneStore, rows: np.ndarray) -> tuple[list[float], list[float]]:
+    """The flow keeps its zero, and has one scale for both axes, so that a flip or a turn may come before or after."""
+    flow, error, texture = (
+        mean_and_std(lambda row, planes=planes: inputs[row][planes], rows)  # type: ignore[misc]
+        for planes in ([3, 4, 10, 11], [5, 12], [6, 13])
+    )
+    stds = flow[1], flow[1], error[1], texture[1]
+    return [0, 0, error[0], texture[0]], [max(std, SMALLEST_STD) for std in stds]

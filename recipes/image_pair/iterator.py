@@ -17,12 +17,12 @@ import mxnet as mx  # noqa: E402
 
 
 class PairIter(mx.io.DataIter):
-    """Each pair exactly once an epoch, as float32 `data` of (batch, 2 * channels, height, width) and (batch, 1) labels.
+    """Each pair once an epoch, as float32 `data` of (batch, 2 * channels, height, width) and (batch, targets) labels.
 
     images:    (count, channels, height, width), decoded and resized. A memory map is read one batch at a time.
     pairs:     (rows, 2) places in `images`.
-    labels:    (rows,) targets.
-    mean, std: in the images' own units; a pixel becomes (pixel - mean) / std.
+    labels:    (rows,), or (rows, targets).
+    mean, std: in the images' own units; a pixel becomes (pixel - mean) / std. Each may be (2 * channels, 1, 1).
     augment:   takes a stacked pair and its row, and returns the pair to use.
     channels_last: True for images of (count, height, width, channels). By default such images are an error.
     check_range:   False allows a mean and std that seem to be for another scale than that of the images.
@@ -36,8 +36,8 @@ class PairIter(mx.io.DataIter):
         batch_size: int,
         shuffle: bool = False,
         seed: int = 0,
-        mean: float = 127.5,
-        std: float = 64.0,
+        mean: float | np.ndarray = 127.5,
+        std: float | np.ndarray = 64.0,
         augment: Callable[[np.ndarray, int], np.ndarray] | None = None,
         label_name: str = "Pa_label",
         channels_last: bool | None = None,
@@ -45,7 +45,9 @@ class PairIter(mx.io.DataIter):
     ) -> None:
         super().__init__(batch_size)
         self.pairs = np.asarray(pairs)
-        self.labels = np.asarray(labels, np.float32).reshape(-1, 1)
+        self.labels = np.asarray(labels, np.float32)
+        if self.labels.ndim != 2:
+            self.labels = self.labels.reshape(-1, 1)
         if images.ndim != 4 or self.pairs.shape != (len(self.labels), 2) or batch_size < 1:
             raise ValueError(
                 "Expected images of (count, channels, height, width), pairs of (rows, 2), one label a row and a "
@@ -60,7 +62,7 @@ class PairIter(mx.io.DataIter):
             )
         self.images = images = images.transpose(0, 3, 1, 2) if channels_last else images
         if check_range:
-            _check_range(images, mean, std)
+            _check_range(images, float(np.mean(mean)), float(np.mean(std)))
         self.mean, self.std, self.augment, self.label_name = mean, std, augment, label_name
         self.shape = (2 * images.shape[1], *images.shape[2:])
         self.rng = np.random.default_rng(seed) if shuffle else None  # mx.random.seed does not reach a shuffle
@@ -72,7 +74,7 @@ class PairIter(mx.io.DataIter):
 
     @property
     def provide_label(self) -> list[mx.io.DataDesc]:
-        return [mx.io.DataDesc(self.label_name, (self.batch_size, 1))]
+        return [mx.io.DataDesc(self.label_name, (self.batch_size, self.labels.shape[1]))]
 
     def reset(self) -> None:
         rows = self.rng.permutation(len(self.pairs)) if self.rng else np.arange(len(self.pairs))
@@ -87,8 +89,9 @@ class PairIter(mx.io.DataIter):
 
     def read(self, batch: Sequence[int]) -> mx.io.DataBatch:
         rows = np.array(batch)
-        if not np.isfinite(self.labels[rows]).all():  # MXNet would train on, with NaN weights
-            raise ValueError(f"The labels of rows {rows[~np.isfinite(self.labels[rows, 0])].tolist()} are not finite.")
+        is_finite = np.isfinite(self.labels[rows]).all(axis=1)
+        if not is_finite.all():  # MXNet would train on, with NaN weights
+            raise ValueError(f"The labels of rows {rows[~is_finite].tolist()} are not finite.")
         # A new array each time: MXNet borrows it without a copy, and may still be reading the last one.
         data = np.empty((len(rows), *self.shape), np.float32)
         for slot, row in zip(data, rows, strict=True):

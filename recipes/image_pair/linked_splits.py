@@ -63,7 +63,11 @@ def split_pairs(rows: PairRows, config: Config) -> Split:
     identical, alike = (Links(np.where(is_reference, NO_LINK, ids[pairs]), groups) for ids in (same, near))
     advice = _reference_advice(identical, rows.paths)
     split = split_linked(alike, identical, rows.given, rows.unusable, config.data, config.seed, advice)
-    if not alike.touching(split.train, np.concatenate([split.validation, split.test])).any():
+    are_apart = not alike.touching(split.train, np.concatenate([split.validation, split.test])).any()
+    used = np.sort(np.concatenate([split.train, split.validation, split.test]))
+    split.groups = np.arange(len(pairs)) + len(pairs)  # a skipped row links nothing
+    split.groups[used] = _linked_sets(alike if are_apart else identical, used)
+    if are_apart:
         usable = np.setdiff1d(np.arange(len(pairs)), list(rows.unusable))
         split.copies = _count_copies(alike.images[usable], pairs[usable])
     return split
@@ -190,11 +194,7 @@ def _cuts(links: Links, rows: np.ndarray, fraction: float, order: Order, rng: np
         yield _cut_off_last(links, rows, fraction, "the last of the list")
         return
 
-    # A row with one image that links nothing goes where its other image goes.
-    images = np.where(links.images[rows] == NO_LINK, links.images[rows].max(axis=1, keepdims=True), links.images[rows])
-    images = np.unique(images, return_inverse=True)[1].reshape(images.shape)
-    has_groups = (links.groups[rows] != NO_LINK).any()
-    components = links.components(rows) if has_groups else _join_interleaved(links.components(rows), images)
+    components = _linked_sets(links, rows)
     chosen = hold_out_groups(components, fraction, rng)
     yield (
         rows[~chosen],
@@ -202,7 +202,7 @@ def _cuts(links: Links, rows: np.ndarray, fraction: float, order: Order, rng: np
         f"{len(np.unique(components[chosen])):,} of {counted(components.max() + 1, 'unconnected set')} of pairs",
     )
 
-    if has_groups:  # a cut between images would go through the user's groups
+    if (links.groups[rows] != NO_LINK).any():  # a cut between images would go through the user's groups
         chosen = hold_out_groups(links.components(rows, by_images=False), fraction, rng)
         yield (
             rows[~chosen & ~links.touching(rows, rows[chosen])],
@@ -211,6 +211,7 @@ def _cuts(links: Links, rows: np.ndarray, fraction: float, order: Order, rng: np
         )
         return
 
+    images = _linking_images(links, rows)
     in_order = _place_in_sequence(images)
     places = rng.permutation(images.max() + 1) if in_order is None else in_order
     first, last = places[images].min(axis=1), places[images].max(axis=1)
@@ -223,6 +224,19 @@ def _cuts(links: Links, rows: np.ndarray, fraction: float, order: Order, rng: np
         rows[first >= cut],
         f"among {which}, since the pairs are too connected to hold out whole sets",
     )
+
+
+def _linked_sets(links: Links, rows: np.ndarray) -> np.ndarray:
+    """Equal for rows that must stay together."""
+    if (links.groups[rows] != NO_LINK).any():
+        return links.components(rows)
+    return _join_interleaved(links.components(rows), _linking_images(links, rows))
+
+
+def _linking_images(links: Links, rows: np.ndarray) -> np.ndarray:
+    """Numbered afresh. A row with one image that links nothing goes where its other image goes."""
+    images = np.where(links.images[rows] == NO_LINK, links.images[rows].max(axis=1, keepdims=True), links.images[rows])
+    return np.unique(images, return_inverse=True)[1].reshape(images.shape)
 
 
 def _place_in_sequence(images: np.ndarray) -> np.ndarray | None:

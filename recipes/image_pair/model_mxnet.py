@@ -1,34 +1,49 @@
 """The network, as an MXNet symbol. model_torch.py is its twin."""
 
-import math
-
 from trainbook.common.training.mxnet_backend import SILENT, mx
 
-from .data import EPSILON, SHARPNESS, PairSpec
+from .config import Network
+from .data import EPSILON, PairSpec
+from .motion import PLANES
 
 
 def build(spec: PairSpec, outputs: int) -> mx.mod.Module:
     """A Module that predicts. Training adds a loss to its symbol."""
-    module = mx.mod.Module(network(spec, outputs), label_names=None, context=mx.current_context(), logger=SILENT)
-    module.bind([("data", (1, 6, spec.height, spec.width))], for_training=False)
+    from .correlation_mxnet import correlation_network  # here, since it uses this file's layers
+
+    symbol = (flow_network if spec.name == Network.flow else correlation_network)(spec, outputs)
+    module = mx.mod.Module(symbol, label_names=None, context=mx.current_context(), logger=SILENT)
+    module.bind([("data", (1, *spec.input_shape()))], for_training=False)
     module.init_params(mx.init.Xavier(factor_type="in", magnitude=1))  # torch's default
     return module
 
 
-def network(spec: PairSpec, outputs: int) -> mx.sym.Symbol:
-    """One encoder sees each image. The head sees both results, and how well they match at small shifts."""
-    images = mx.sym.var("data").reshape((-1, 3, 0, 0))  # from (batch, 6, height, width); 0 keeps a size
-    x = convolve(images, "first", spec.features, 5, 2).relu()
-    both = convolve(x, "second", spec.features, 3, 2).reshape((-1, 2 * spec.features, 0, 0))
-    # Features of unit length, so that a match is a cosine, whatever the contrast.
-    left, right = (mx.sym.L2Normalization(half, eps=EPSILON, mode="channel") for half in both.split(num_outputs=2))
-    cosines = correlate(left, right, spec)  # (batch, shifts, height / 4, width / 4)
-    # Which shift wins says how the place moved, and that carries over to things that look different.
-    winners = (SHARPNESS * cosines).softmax(axis=1)
-    x = normalise(mx.sym.concat(winners, cosines.mean(axis=1, keepdims=True), both.relu()), "mix")
-    for index, (_, channels, stride) in enumerate(spec.head_layers()):
-        x = convolve(x, f"head.{index}", channels, 3, stride).relu()
-    return mx.sym.FullyConnected(x.mean(axis=(2, 3)), num_hidden=outputs, name="out")  # (batch, outputs)
+def flow_network(spec: PairSpec, outputs: int) -> mx.sym.Symbol:
+    """One branch reads the motion in each direction, another reads the two images, and a small head joins them."""
+    n = spec.features
+    planes = mx.sym.var("data").reshape((-1, PLANES, 0, 0))  # each image and its motion become a row; 0 keeps a size
+
+    x = with_coordinates(planes.slice_axis(1, 3, None), *spec.input_shape()[1:])
+    for index, (channels, stride) in enumerate([(n, 2), (n, 2), (2 * n, 2), (2 * n, 1)]):
+        x = convolve(x, f"motion.{index}", channels, 3, stride).relu()
+    # A weighted mean over the places, since the flow means little where there is no texture or no match.
+    trust = mx.sym.Convolution(x, num_filter=1, kernel=(1, 1), no_bias=True, name="trust")
+    motion = mx.sym.broadcast_mul(x.reshape((0, 0, -1)), trust.reshape((0, 0, -1)).softmax(axis=2)).sum(axis=2)
+
+    x = planes.slice_axis(1, 0, 3).reshape((-1, 6, 0, 0))
+    for index, channels in enumerate([n // 2, n]):
+        x = convolve(x, f"appearance.{index}", channels, 3, 2).relu()
+
+    x = mx.sym.concat(motion.reshape((-1, 4 * n)), x.mean(axis=(2, 3)))
+    x = mx.sym.FullyConnected(x, num_hidden=4 * n, name="hidden").relu()
+    return mx.sym.FullyConnected(x, num_hidden=outputs, name="out")  # (batch, outputs)
+
+
+def with_coordinates(x: mx.sym.Symbol, height: int, width: int) -> mx.sym.Symbol:
+    """Two more planes, from -2 to 2. A zoom or a turn is a flow that depends on the place."""
+    across = ((mx.sym.arange(width) + 0.5) * 4 / width - 2).reshape((1, 1, 1, width))
+    down = ((mx.sym.arange(height) + 0.5) * 4 / height - 2).reshape((1, 1, height, 1))
+    return mx.sym.concat(x, *(mx.sym.broadcast_like(each, x.slice_axis(1, 0, 1)) for each in (across, down)))
 
 
 def normalise(x: mx.sym.Symbol, name: str) -> mx.sym.Symbol:
@@ -39,14 +54,3 @@ def convolve(x: mx.sym.Symbol, name: str, channels: int, kernel: int, stride: in
     window = {"kernel": (kernel,) * 2, "stride": (stride,) * 2, "pad": (kernel // 2,) * 2}
     x = mx.sym.Convolution(x, num_filter=channels, no_bias=True, name=f"{name}.conv", **window)
     return normalise(x, f"{name}.norm")
-
-
-def correlate(left: mx.sym.Symbol, right: mx.sym.Symbol, spec: PairSpec) -> mx.sym.Symbol:
-    """What mx.sym.Correlation sums, in operators whose gradients are faster. They work best with the batch last."""
-    height, width, shifts = math.ceil(spec.height / 4), math.ceil(spec.width / 4), range(2 * spec.reach + 1)
-    right = right.pad(mode="constant", pad_width=(0,) * 4 + (spec.reach,) * 4)
-    left, right = left.transpose((1, 2, 3, 0)), right.transpose((1, 2, 3, 0))
-    rows = [right.slice_axis(1, y, y + height) for y in shifts]
-    ones = mx.sym.ones((1, spec.features))  # a product with these is a sum over the features
-    matches = [mx.sym.dot(ones, left * row.slice_axis(2, x, x + width)) for row in rows for x in shifts]
-    return mx.sym.concat(*matches, dim=0).transpose((3, 0, 1, 2))

@@ -2,44 +2,55 @@
 
 import numpy as np
 import torch
-import torch.nn.functional as F
 from torch import Tensor, nn
 
-from .data import EPSILON, SHARPNESS, PairSpec
+from .config import Network
+from .data import EPSILON, PairSpec
+from .motion import PLANES
 
 
 def build(spec: PairSpec, outputs: int) -> nn.Module:
     """Training, prediction and export all take their network from here."""
-    net = Network(spec, outputs)
+    from .correlation_torch import CorrelationNetwork  # here, since it uses this file's layers
+
+    net = (FlowNetwork if spec.name == Network.flow else CorrelationNetwork)(spec, outputs)
     return net.to(memory_format=torch.channels_last)  # this layout has the fastest kernels
 
 
-class Network(nn.Module):
-    """One encoder sees each image. The head sees both results, and how well they match at small shifts."""
+class FlowNetwork(nn.Module):
+    """One branch reads the motion in each direction, another reads the two images, and a small head joins them."""
 
     def __init__(self, spec: PairSpec, outputs: int) -> None:
         super().__init__()
-        layers, self.reach = spec.head_layers(), spec.reach
-        self.first = Convolve(3, spec.features, 5, 2)
-        self.second = Convolve(spec.features, spec.features, 3, 2)
-        self.mix = nn.BatchNorm2d(layers[0][0], EPSILON)
-        self.head = nn.ModuleList(Convolve(before, after, 3, stride) for before, after, stride in layers)
-        self.out = nn.Linear(layers[-1][1], outputs)
+        n = spec.features
+        self.motion = nn.ModuleList(
+            [Convolve(6, n, 3, 2), Convolve(n, n, 3, 2), Convolve(n, 2 * n, 3, 2), Convolve(2 * n, 2 * n, 3, 1)]
+        )
+        self.trust = nn.Conv2d(2 * n, 1, 1, bias=False)
+        self.appearance = nn.ModuleList([Convolve(6, n // 2, 3, 2), Convolve(n // 2, n, 3, 2)])
+        self.hidden, self.out = nn.Linear(5 * n, 4 * n), nn.Linear(4 * n, outputs)
 
-    def forward(self, pairs: Tensor) -> Tensor:  # (batch, 6, height, width)
-        x = self.second(self.first(pairs.reshape(-1, 3, *pairs.shape[2:])).relu())
-        both = x.contiguous().view(-1, 2 * x.shape[1], *x.shape[2:])
-        # Features of unit length, so that a match is a cosine, whatever the contrast.
-        left, right = (half * (half.square().sum(1, keepdim=True) + EPSILON).rsqrt() for half in both.chunk(2, dim=1))
-        right, (height, width), shifts = F.pad(right, [self.reach] * 4), left.shape[2:], range(2 * self.reach + 1)
-        matches = [(left * right[:, :, y : y + height, x : x + width]).sum(1) for y in shifts for x in shifts]
-        cosines = torch.stack(matches, 1)  # (batch, shifts, height / 4, width / 4)
-        # Which shift wins says how the place moved, and that carries over to things that look different.
-        x = self.mix(torch.cat([(SHARPNESS * cosines).softmax(1), cosines.mean(1, keepdim=True), both.relu()], 1))
-        x = x.contiguous(memory_format=torch.channels_last)
-        for layer in self.head:
+    def forward(self, pairs: Tensor) -> Tensor:  # (batch, 14, height, width)
+        planes = pairs.reshape(-1, PLANES, *pairs.shape[2:])  # each image and its motion become a row
+
+        x = with_coordinates(planes[:, 3:])
+        for layer in self.motion:
             x = layer(x).relu()
-        return self.out(x.mean((2, 3)))  # (batch, outputs)
+        # A weighted mean over the places, since the flow means little where there is no texture or no match.
+        motion = (x.flatten(2) * self.trust(x).flatten(2).softmax(2)).sum(2)
+
+        x = planes[:, :3].reshape(-1, 6, *pairs.shape[2:])
+        for layer in self.appearance:
+            x = layer(x).relu()
+
+        x = torch.cat([motion.reshape(-1, 2 * motion.shape[1]), x.mean((2, 3))], 1)
+        return self.out(self.hidden(x).relu())  # (batch, outputs)
+
+
+def with_coordinates(x: Tensor) -> Tensor:
+    """Two more planes, from -2 to 2. A zoom or a turn is a flow that depends on the place."""
+    down, across = ((torch.arange(side, device=x.device) + 0.5) * 4 / side - 2 for side in x.shape[2:])
+    return torch.cat([x, across.expand_as(x[:, :1]), down[:, None].expand_as(x[:, :1])], 1)
 
 
 class Convolve(nn.Module):
@@ -53,15 +64,14 @@ class Convolve(nn.Module):
 
 
 def for_onnx(network: nn.Module, spec: PairSpec, inputs: list[np.ndarray]) -> tuple[nn.Module, np.ndarray]:
-    """The exported network takes pixels from 0 to 1, and standardises them itself."""
-    pixels = np.array([pair / np.iinfo(pair.dtype).max for pair in inputs], np.float32)
-    return nn.Sequential(Standardise(spec.pixel_mean, spec.pixel_std), network), pixels
+    """The exported network standardises its input itself."""
+    return nn.Sequential(Standardise(*spec.mean_and_std()), network), np.array(inputs)
 
 
 class Standardise(nn.Module):
-    def __init__(self, mean: float, std: float) -> None:
+    def __init__(self, mean: np.ndarray, std: np.ndarray) -> None:
         super().__init__()
-        self.mean, self.std = mean, std
+        self.mean, self.std = torch.tensor(mean), torch.tensor(std)
 
-    def forward(self, pixels: Tensor) -> Tensor:
-        return (pixels - self.mean) / self.std
+    def forward(self, planes: Tensor) -> Tensor:
+        return (planes - self.mean) / self.std

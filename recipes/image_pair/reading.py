@@ -25,6 +25,7 @@ from trainbook.common.runs.csv_out import write_csv
 from .config import Config
 from .data import PairRows, PairSpec
 from .pair_list import PairList, read_labelled, read_unlabelled
+from .planes import planes_of, store_planes
 
 
 def read(config: Config, data: Path, test_data: Path | None) -> PairRows:
@@ -48,7 +49,7 @@ def read(config: Config, data: Path, test_data: Path | None) -> PairRows:
 
     sources, paths = Sources(tables, sizes, data), np.vstack([each.names for each in lists])
     return PairRows(
-        inputs=Lazy(partial(stored_pair, store, pairs), len(pairs)),
+        inputs=store_planes(config.model.name, store, pairs),
         names=Lazy(sources.name_of, len(pairs)),
         targets=targets,
         target_name=layout.describe_target(),
@@ -89,10 +90,6 @@ def natural_order(path: Path) -> tuple[list[str | int], Path]:
     return [int(part) if place % 2 else part for place, part in enumerate(re.split(r"(\d{1,18})", str(path)))], path
 
 
-def stored_pair(store: ImageStore, pairs: np.ndarray, row: int) -> np.ndarray:
-    return store.pixels[pairs[row]].reshape(6, *store.size)
-
-
 def write_examples(root: Path, paths: np.ndarray, folder: Path, rows: np.ndarray) -> Path:
     for path in paths[rows].flat:
         (folder / "examples" / path).parent.mkdir(parents=True, exist_ok=True)
@@ -122,7 +119,7 @@ def read_inputs(source: Path | Sequence[Any], spec: PairSpec, task: Any, config:
                         (image.kind, f"Item {row + 1}: image {which + 1} {image.detail}.")
                     )
         usable = [as_16_bits(image) for image in pair if isinstance(image, np.ndarray)]
-        yield Input(str(row + 1), None if row in errors else np.concatenate(usable))
+        yield Input(str(row + 1), None if row in errors else planes_of(spec.name, np.concatenate(usable)))
     stop_or_skip(errors, config.data, listed.advice() if isinstance(source, Path) else "")
 
 

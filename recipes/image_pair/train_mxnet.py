@@ -22,8 +22,9 @@ def fit(net: mx.mod.Module, data: Data, run: MxnetRun) -> Weights:
     if config.train.workers:
         say("train.workers governs torch alone. The iterator reads decoded images, and needs none.")
     sampler, iterator = BatchSampler(rows, config.train.batch_size), pair_iterator(data)
+    errors = (net.symbol - mx.sym.var(LABEL)).square().mean(axis=1, keepdims=True)
     # A mean over the batch's own rows. Module would divide by the full batch size, however short the batch.
-    squared_error = mx.sym.MakeLoss((net.symbol - mx.sym.var(LABEL)).square(), normalization="batch")
+    squared_error = mx.sym.MakeLoss(errors, normalization="batch")
     module = mx.mod.Module(squared_error, label_names=[LABEL], context=context(config.device), logger=SILENT)
     module.bind(iterator.provide_data, iterator.provide_label)
     set_weights(module, get_weights(net))
@@ -42,14 +43,15 @@ def fit(net: mx.mod.Module, data: Data, run: MxnetRun) -> Weights:
 
 
 def pair_iterator(data: Data) -> PairIter:
-    store, white = data.rows.store, np.iinfo(data.rows.store.dtype).max
+    """To the iterator, an image is its colours and its motion. That depends on the pair, so no row shares one."""
+    planes, (mean, std) = data.rows.inputs.pixels, data.spec.mean_and_std()
     return PairIter(
-        store.pixels,
-        data.rows.pairs,
+        planes.reshape(2 * len(planes), -1, *planes.shape[2:]),
+        np.arange(2 * len(planes)).reshape(-1, 2),
         data.targets,
         batch_size=min(data.config.train.batch_size, len(data.split.train)),
-        mean=data.spec.pixel_mean * white,
-        std=data.spec.pixel_std * white,
+        mean=mean,
+        std=std,
         label_name=LABEL,
         channels_last=False,  # the store has its channels first
         check_range=False,  # the mean and std were measured on it

@@ -1,0 +1,50 @@
+"""Each pair as the network takes it. The flow costs more than a step of training, so it is cached."""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+
+from trainbook.common.data.cache import MapsPixels, cached, require_room
+from trainbook.common.data.image.images import cv2, on_threads
+from trainbook.common.data.image.store import ImageStore
+
+from .config import Network
+from .motion import PLANES, half, with_motion
+
+
+def planes_of(network: str, pair: np.ndarray) -> np.ndarray:
+    """Training and prediction both call this. `pair` is the two images' RGB, as (6, height, width) of integers."""
+    return with_motion(pair) if network == Network.flow else pair.astype(np.float32) / np.iinfo(pair.dtype).max
+
+
+def planes_shape(network: str, height: int, width: int) -> tuple[int, int, int]:
+    return (2 * PLANES, half(height), half(width)) if network == Network.flow else (6, height, width)
+
+
+@dataclass
+class PlaneStore(MapsPixels):
+    file: Path
+    shape: tuple[int, ...]  # (rows, planes, height, width)
+
+    @cached_property
+    def pixels(self) -> np.ndarray:
+        return np.asarray(np.memmap(self.file, np.float32, "r", shape=self.shape))
+
+    def __getitem__(self, row: int) -> np.ndarray:
+        return self.pixels[row]
+
+
+def store_planes(network: str, images: ImageStore, pairs: np.ndarray) -> PlaneStore:
+    shape = len(pairs), *planes_shape(network, *images.size)
+
+    def write(folder: Path) -> None:
+        require_room(folder, 4 * math.prod(shape))
+        with (folder / "planes").open("wb") as file:
+            for planes in on_threads(lambda two: planes_of(network, np.concatenate(images.pixels[two])), list(pairs)):
+                file.write(planes.data)
+
+    key = "pair planes", network, images.file.parent.name, pairs.tobytes(), cv2.__version__
+    return PlaneStore(cached(key, write, code=Path(__file__).parent) / "planes", shape)
