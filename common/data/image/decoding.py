@@ -8,6 +8,7 @@ import warnings
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import cv2
 import imagecodecs
 import numpy as np
 import pillow_heif
@@ -16,7 +17,7 @@ import tifffile
 from PIL import ExifTags, Image, UnidentifiedImageError
 from tifffile import EXTRASAMPLE, PHOTOMETRIC
 
-from .images import BadImage, over_grey
+from ..row_errors import BadImage
 
 MAX_PIXELS = 120_000_000
 FORMATS = ("JPEG", "PNG", "BMP", "WEBP", "GIF", "PPM", "AVIF", "HEIF")  # by Pillow's names; tifffile opens TIFF
@@ -265,3 +266,11 @@ def _tiff_bands(page: Any) -> Samples:
     if page.photometric == PHOTOMETRIC.MINISWHITE:
         values[:, :, 0] = white - values[:, :, 0]
     return Samples(values, white, page.tags.valueof("Orientation", 1))
+
+
+def over_grey(pixels: np.ndarray) -> np.ndarray:
+    """(height, width, colours and alpha) over mid-grey: black would hide a black drawing, and white a white one."""
+    white = np.iinfo(pixels.dtype).max
+    colour = np.ascontiguousarray(pixels[:, :, :-1])
+    alpha = np.repeat(pixels[:, :, -1:], colour.shape[2], axis=2)
+    return np.atleast_3d(cv2.addWeighted(cv2.multiply(colour, alpha, scale=1 / white), 1, white - alpha, 0.5, 0))

@@ -11,6 +11,7 @@ import numpy as np
 from joblib import cpu_count
 
 from ...errors import UserError
+from ..row_errors import BadImage
 
 try:
     import cv2
@@ -32,11 +33,6 @@ class Decoded(NamedTuple):
     pixels: np.ndarray  # (3, height, width), of uint8 or uint16
     original: tuple[int, int]  # the upright height and width
     peak: int | None  # as in decoding.Picture
-
-
-class BadImage(NamedTuple):
-    kind: str
-    detail: str
 
 
 def read_image(source: Path | np.ndarray, height: int, width: int, bits: int | None = None) -> Decoded | BadImage:
@@ -99,14 +95,6 @@ def thumbnail(pixels: np.ndarray) -> np.ndarray:
     for size in ((grey.shape[1], THUMBNAIL_SIDE), (THUMBNAIL_SIDE, THUMBNAIL_SIDE)):
         grey = cv2.resize(grey, size, interpolation=cv2.INTER_AREA)
     return grey / np.float32(257 if pixels.dtype == np.uint16 else 1)
-
-
-def over_grey(pixels: np.ndarray) -> np.ndarray:
-    """(height, width, colours and alpha) over mid-grey: black would hide a black drawing, and white a white one."""
-    white = np.iinfo(pixels.dtype).max
-    colour = np.ascontiguousarray(pixels[:, :, :-1])
-    alpha = np.repeat(pixels[:, :, -1:], colour.shape[2], axis=2)
-    return np.atleast_3d(cv2.addWeighted(cv2.multiply(colour, alpha, scale=1 / white), 1, white - alpha, 0.5, 0))
 
 
 def as_16_bits(pixels: np.ndarray) -> np.ndarray:
