@@ -68,10 +68,11 @@ def _train(job: Job, backend_was_named: bool, cleanup: ExitStack) -> None:
     if not job.processes.is_main:
         return
     model = TrainedModel(recipe, scored.spec, scored.task, weights, scored.config)
+    model.calibrate(scored)
     results = score(model, scored)
     if saved is not scored:
         model = TrainedModel(recipe, saved.spec, saved.task, _fit(job, saved, "refit")[1], saved.config)
-    finish(job, results, run.checkpoint.history, model, saved)
+    finish(job, results, run.checkpoint.history, scored, model, saved)
 
 
 def _try_network(job: Job, data: Data, backend_was_named: bool) -> None:
