@@ -5,6 +5,7 @@ from pathlib import Path
 from types import ModuleType
 
 from trainbook.common.errors import require
+from trainbook.common.tasks import Classification
 from trainbook.common.training.mxnet_backend import ModuleBlock, gluon, mx, nd, nn
 
 from .config import SMALL
@@ -56,7 +57,9 @@ class Network(ModuleBlock):
         return self.body((images - self.mean) / self.std).flatten()  # (batch, classes)
 
 
-def save(net: gluon.HybridBlock, folder: Path) -> None:
+def save(net: gluon.HybridBlock, task: Classification, folder: Path) -> None:
     """model-symbol.json and model-0000.params, which MXNet opens without this project."""
     net.export(str(folder / "model"))
+    symbol = str(folder / "model-symbol.json")
+    (mx.sym.load(symbol) / task.temperature).save(symbol)  # so that its softmax is what predict gives
     nd.waitall()
