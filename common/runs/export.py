@@ -33,6 +33,7 @@ class WithTask(nn.Module):
         # As tensors, since the exporter would round a plain Python number to float32.
         if isinstance(task, Classification):
             self.offset = torch.tensor(task.logit_offsets, dtype=torch.float32)
+            self.scale = torch.tensor(1 / task.temperature, dtype=torch.float32)
         else:
             self.offset, self.scale = torch.tensor([[task.target_mean], [task.target_std]], dtype=torch.float64)
 
@@ -40,7 +41,7 @@ class WithTask(nn.Module):
         views = self.spec.views(batch)
         outputs = self.network(torch.cat(views)).unflatten(0, (len(views), -1)).mean(0)
         if self.is_classifier:
-            return (outputs + self.offset).softmax(1)
+            return ((outputs + self.offset) * self.scale).softmax(1)
         return outputs[:, 0].double() * self.scale + self.offset
 
 

@@ -1,7 +1,7 @@
 """A network with its weights, its preprocessing and its task: all that predicting takes."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -10,18 +10,19 @@ import numpy as np
 
 from ..config.settings import Settings
 from ..console import counted, say
-from ..data.dataset import Spec
+from ..data.dataset import Data, Spec
 from ..errors import require
 from ..recipe import Recipe
-from ..tasks import FittedTask, Regression
+from ..tasks import Classification, FittedTask, Regression
 from ..training.backends import framework
-from ..training.checkpoint import Weights, load_arrays
+from ..training.checkpoint import Weights, load_arrays, save_arrays
 from ..training.inference import Predictor
 from .folder import RunFolder, as_json, write_text
 from .model_file import read_model
 
 # How far the probe's outputs may move, as a share of the largest. Backends and devices differ by far less.
 PROBE_TOLERANCE = {np.dtype(np.float32): 1e-3, np.dtype(np.float64): 1e-10}
+CALIBRATION_ROWS = 10_000
 
 
 def build_network(recipe: Recipe, spec: Spec, task: FittedTask, config: Settings) -> Any:
@@ -47,13 +48,28 @@ class TrainedModel:
 
     @classmethod
     def open(cls, recipe: Recipe, folder: RunFolder, config: Settings) -> "TrainedModel":
-        saved = load_arrays(folder.unchanged("model.safetensors"))[0]
+        saved, metadata = load_arrays(folder.unchanged("model.safetensors"))
         spec, task = read_model(recipe, folder)
+        if isinstance(task, Classification) and metadata:
+            task = replace(task, temperature=float(metadata.get("temperature", 1)))
         spec.load_arrays(saved)
         weights = {name: array for name, array in saved.items() if name not in spec.arrays()}
         model = cls(recipe, spec, task, weights, config)
         model.replay_probe(folder)
         return model
+
+    def save(self, folder: Path) -> None:
+        metadata = {"temperature": str(self.task.temperature)} if isinstance(self.task, Classification) else None
+        save_arrays(folder / "model.safetensors", self.weights | self.spec.arrays(), metadata)
+        RunFolder(folder).record_checksums("model.safetensors")
+        self.save_probe(folder)
+
+    def calibrate(self, data: Data) -> None:
+        """Fit a classifier's temperature to the validation rows, if there are any."""
+        rows = np.random.default_rng(0).permutation(data.split.validation)[:CALIBRATION_ROWS]
+        if isinstance(self.task, Classification) and len(rows):
+            logits = self.predictor.outputs(data.rows.inputs[row] for row in rows)
+            self.task = self.task.calibrated(logits, data.truth[rows])
 
     def predict(self, source: Path | Sequence[Any], config: Settings) -> Iterator[dict[str, Any]]:
         """The output's columns, for some rows at a time. In a row that cannot be predicted, they hold None or NaN."""

@@ -12,7 +12,8 @@ from .folder import RunFolder
 
 
 def describe_model(spec: Any, task: FittedTask) -> dict[str, Any]:
-    return asdict(spec) | asdict(task)
+    """model.json is fixed when a run begins, and the temperature is known only at its end."""
+    return asdict(spec) | {name: value for name, value in asdict(task).items() if name != "temperature"}
 
 
 def read_model(recipe: Recipe, folder: RunFolder) -> tuple[Spec, FittedTask]:

@@ -2,15 +2,18 @@
 
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from ..config.compose import to_yaml
-from ..recipe import Recipe
-from ..tasks import details
+from ..data.dataset import Data
+from ..tasks.details import Details, training_examples
 from ..tasks.plots import learning_curves
-from ..tasks.scores import format_score
+from ..tasks.scores import format_interval, format_score, metric_name
 from .folder import write_text
 from .scoring import Results
+
+EXPLAINING_SHARE = 0.05  # of the training time: how long explaining the mistakes may take
+EXPLAINING_SECONDS = 10.0  # and the most that it may
 
 
 @dataclass
@@ -21,28 +24,39 @@ class Explanation:
     values: dict[str, Any] = field(default_factory=dict)  # for the recipe's report.html, which extends its task's page
 
 
+class Training(NamedTuple):
+    """What only the report of a run has."""
+
+    data: Data
+    history: list[dict[str, Any]]
+    explanation: Explanation
+
+
 def write_report(
     folder: Path,
-    recipe: Recipe,
     data_name: str,
     metrics: dict[str, Any],
     results: Results,
-    history: list[dict[str, Any]],
-    explanation: Explanation,
+    remarks: list[str],
+    training: Training | None = None,
 ) -> None:
+    """`remarks` are about the rows. Without `training`, only `rows` is needed of the metrics."""
     from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
-    loader = FileSystemLoader([recipe.folder, Path(__file__).parent / "pages"])
+    model, seconds = results.model, EXPLAINING_SECONDS
+    names = [f"{model.recipe.task}.html"]
+    values = {"data_name": data_name, "metrics": metrics, "results": results, "remarks_on_rows": remarks}
+    if training:
+        names.insert(0, "report.html")
+        seconds = min(seconds, EXPLAINING_SHARE * metrics["train_seconds"])
+        values["curves"] = learning_curves(training.history, metrics["best_epoch"])
+        values |= {"settings": to_yaml(training.data.config), "examples": training_examples(training.data)}
+        values |= training.explanation.values
+    if len(results.outputs):
+        details = Details(model.spec, model.task, results.rows, results.outputs, model.predictor.outputs, seconds)
+        values = details.for_report() | values
+
+    loader = FileSystemLoader([model.recipe.folder, Path(__file__).parent / "pages"])
     pages = Environment(loader=loader, autoescape=True, undefined=StrictUndefined, trim_blocks=True)
-    page = pages.select_template(["report.html", f"{recipe.task}.html"]).render(
-        data_name=data_name,
-        metrics=metrics,
-        results=results,
-        split=results.data.split,
-        format_score=format_score,
-        curves=learning_curves(history, metrics["best_epoch"]),
-        settings=to_yaml(results.data.config),
-        **details.for_report(results.data, results.outputs),
-        **explanation.values,
-    )
-    write_text(folder / "report.html", page)
+    pages.globals.update(format_score=format_score, format_interval=format_interval, metric_name=metric_name)
+    write_text(folder / "report.html", pages.select_template(names).render(values, is_run=bool(training)))

@@ -4,57 +4,80 @@ from pathlib import Path
 from typing import Any
 
 from ..config.compose import changed_settings
-from ..console import say
+from ..console import say, say_table
 from ..data.dataset import Data
-from ..data.splits import ClassSplit
+from ..data.splits import ClassSplit, Split
 from ..suggestions import command_line
-from ..tasks.scores import format_score
-from ..training.checkpoint import save_arrays
+from ..tasks.scores import Scores, format_interval, format_score
 from .csv_out import prediction_rows, write_csv
-from .folder import CHECKPOINT, FORMAT, RunFolder, as_json, write_text
+from .folder import CHECKPOINT, FORMAT, as_json, write_text
 from .job import Job
 from .model import TrainedModel
-from .report import Explanation, write_report
+from .report import Explanation, Training, write_report
 from .scoring import Results
 
 EXAMPLES = 5
 History = list[dict[str, Any]]
 
 
-def finish(job: Job, results: Results, history: History, model: TrainedModel, saved: Data) -> None:
+def finish(job: Job, results: Results, history: History, scored: Data, model: TrainedModel, saved: Data) -> None:
     """`model` is the one to save, and `saved` its data. They are not those that were scored if the recipe refits."""
     folder, recipe = job.folder, job.recipe
     assert folder
-    save_arrays(folder / "model.safetensors", model.weights | model.spec.arrays())
-    RunFolder(folder).record_checksums("model.safetensors")
-    model.save_probe(folder)
+    model.save(folder)
     if save := recipe.backends[saved.config.backend]().save:
-        save(model.network, folder)
-    _write_tables(folder, results, history)
+        save(model.network, model.task, folder)
+    write_scored_rows(folder, results)
+    _write_tables(folder, scored, history)
     explain = recipe.pipeline().explain
     explanation = explain(saved, model.weights, folder) if explain else Explanation()
-    predict_command = _predict_command(job, folder, results.data)
+    predict_command = _predict_command(job, folder, scored)
 
-    metrics = _metrics(job, results, history)
-    write_report(folder, recipe, job.sample or job.data.absolute().name, metrics, results, history, explanation)
+    metrics = _metrics(job, results, scored, history)
+    training = Training(scored, history, explanation)
+    write_report(folder, job.sample or job.data.absolute().name, metrics, results, _remarks(scored.split), training)
     write_text(folder / "metrics.json", as_json(metrics))  # last: this file says that the run is finished
     for checkpoint in folder.glob(f"*{CHECKPOINT}"):
         checkpoint.unlink()
 
     tested, kind = metrics["rows"]["test"], "generated test rows" if "generated" in job.sample else "test rows"
     say(f"\nOn {tested:,} {kind}, with the weights of epoch {metrics['best_epoch']}:")
-    for name, scores in results.compared().items() if tested else []:
-        say(
-            "  "
-            + "  ".join(f"{metric} {format_score(metric, scores[metric])}" for metric in results.test)
-            + f"  {name}"
-        )
-    say("\n".join([results.verdict(), *results.notices(), *explanation.lines]))
+    say_scores(results)
+    for line in explanation.lines:
+        say(line)
     say(f"Run folder: {folder}\nReport:     {folder / 'report.html'}\nPredict:    {predict_command}")
 
 
-def _metrics(job: Job, results: Results, history: History) -> dict[str, Any]:
-    data, seconds = results.data, sum(entry["seconds"] for entry in history)
+def say_scores(results: Results) -> None:
+    def line(scores: Scores, name: str) -> list[str]:
+        return ["", *(f"{metric} {format_score(metric, scores[metric])}" for metric in results.test), name]
+
+    table = []
+    if len(results.outputs):
+        intervals = [format_interval(metric, interval) for metric, interval in results.intervals.items()]
+        table += [line(results.test, "network"), ["", *intervals, "its 95% interval"]]
+        table += [line(scores, name) for name, scores in results.compared().items()]
+    if results.folds:
+        summary = results.fold_summary()
+        table += [line(summary["mean"], f"network, mean of {len(results.folds)} folds")]
+        table += [line(summary["std"], "standard deviation between folds")]
+    say_table(table)
+    say("\n".join([results.verdict.text, *results.notices()]))
+
+
+def write_scored_rows(folder: Path, results: Results) -> None:
+    columns = {"input": results.rows.names, "truth": results.task.spell(results.rows.truth)}
+    columns |= results.task.columns(results.outputs)
+    write_csv(folder / "predictions.csv", list(columns), prediction_rows(columns))
+
+
+def _remarks(split: Split) -> list[str]:
+    skipped = "; ".join(f"{count:,} × {reason}" for reason, count in split.skipped_by_reason())
+    return [f"Skipped (see skipped.csv): {skipped}.", *split.remarks()] if skipped else split.remarks()
+
+
+def _metrics(job: Job, results: Results, data: Data, history: History) -> dict[str, Any]:
+    seconds = sum(entry["seconds"] for entry in history)
     best = [entry for entry in history if entry["best"]][-1]
     validation = {name.removeprefix("validation_"): best[name] for name in best if name.startswith("validation_")}
     return {
@@ -65,9 +88,7 @@ def _metrics(job: Job, results: Results, history: History) -> dict[str, Any]:
         "rows": data.split.counts(),
         "copies": data.split.copies,
         "validation": validation or None,
-        "test": results.test,
-        "baselines": {"trivial": results.trivial, "classical": results.classical},
-        "baseline_error": results.classical_error or None,
+        **results.metrics(),
         "best_epoch": best["epoch"],
         "samples_per_s": len(data.split.train) * len(history) / seconds,
         "train_seconds": seconds,
@@ -75,12 +96,8 @@ def _metrics(job: Job, results: Results, history: History) -> dict[str, Any]:
     }
 
 
-def _write_tables(folder: Path, results: Results, history: History) -> None:
-    data = results.data
-    split, task, names = data.split, data.task, data.rows.names
-    columns = {"input": [names[row] for row in split.test], "truth": task.spell(data.truth[split.test])}
-    columns |= task.columns(results.outputs)
-    write_csv(folder / "predictions.csv", list(columns), prediction_rows(columns))
+def _write_tables(folder: Path, data: Data, history: History) -> None:
+    split, names = data.split, data.rows.names
     header = [name for name in history[0] if name != "best"]
     write_csv(folder / "history.csv", header, ([entry[name] for name in header] for entry in history))
     write_csv(

@@ -1,73 +1,110 @@
-"""A model's test scores, beside those of the trivial and the classical baseline."""
+"""A model's scores on labelled rows, with their intervals, beside those of the baselines."""
 
-import math
+import statistics
 from dataclasses import dataclass, field
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 
 from ..data.dataset import Data
-from ..tasks.scores import Scores, higher_is_better
+from ..tasks.baselines import Baseline
+from ..tasks.resampling import Blocks, Interval
+from ..tasks.scores import ScoredRows, Scores
+from ..tasks.verdict import Verdict, judge
 from .isolated import try_in_child
 from .model import TrainedModel
 
 
 @dataclass
 class Results:
-    data: Data
-    outputs: np.ndarray  # the network's, for the test rows
-    test: Scores
-    trivial: dict[str, Any]  # a name and the scores
-    classical: dict[str, Any] | None = None
-    classical_error: str = ""
+    """Nothing here needs the training rows, so it serves for new labelled rows too."""
+
+    model: TrainedModel
+    rows: ScoredRows
+    trivial: float  # what the trivial baseline predicts: a class number, or a target
+    fitted: dict[str, Baseline] = field(default_factory=dict)  # the other baselines, by their keys in metrics.json
+    errors: dict[str, str] = field(default_factory=dict)  # why a baseline could not be fitted
     folds: list[Scores] = field(default_factory=list)  # each fold's test scores, with data.folds
 
-    def compared(self) -> dict[str, dict[str, Any]]:
-        """The scores of the network and of each baseline, by the name to show."""
-        baselines = {"classical": self.classical, "trivial": self.trivial}
-        return {"network": self.test} | {f"{kind}: {each['name']}": each for kind, each in baselines.items() if each}
+    def __post_init__(self) -> None:
+        self.task, self.outputs = self.model.task, self.model.predictor.outputs(self.rows.inputs)
+        self.predictions = self.task.predictions(self.outputs)
+        self.test = self.task.scores(self.rows.truth, self.predictions)
 
-    def verdict(self) -> str:
-        metric = self.data.task.headline
-        if (score := self.test[metric]) is None:
-            return "There are no test rows, so the network was not scored."
-        own, trivial = higher_is_better(metric, score), higher_is_better(metric, self.trivial[metric])
-        if own <= trivial:
-            return "The network is no better than the trivial baseline. Do not rely on it."
-        if not self.classical:
-            return "The network beats the trivial baseline."
-        classical = higher_is_better(metric, self.classical[metric])
-        if math.isclose(own, classical, rel_tol=1e-6, abs_tol=1e-9 * abs(trivial)):
-            return f"The network equals {self.classical['name']}, and beats the trivial baseline."
-        if own < classical:
-            return "The network is no better than the classical baseline on this data."
-        return "The network beats both baselines."
+    @cached_property
+    def blocks(self) -> Blocks:
+        return Blocks(np.arange(len(self.predictions)) if self.rows.groups is None else self.rows.groups)
+
+    @cached_property
+    def intervals(self) -> dict[str, Interval]:
+        if not len(self.predictions):
+            return dict.fromkeys(self.test)
+        return self.task.intervals(self.rows.truth, self.predictions, self.blocks)
+
+    @cached_property
+    def baselines(self) -> dict[str, Baseline]:
+        return self.fitted | {"trivial": Baseline(self.task.trivial_name, 0, np.full(len(self.outputs), self.trivial))}
+
+    @cached_property
+    def verdict(self) -> Verdict:
+        if not len(self.predictions):
+            return Verdict(None, None, "There are no test rows, so the network was not scored.")
+        return judge(self.task, self.rows.truth, self.predictions, self.baselines, self.blocks)
+
+    def baseline_scores(self, key: str) -> Scores:
+        return self.task.scores(self.rows.truth, self.baselines[key].predictions)
+
+    def compared(self) -> dict[str, Scores]:
+        """The scores of each baseline, by the name to show."""
+        return {f"{key}: {each.name}": self.baseline_scores(key) for key, each in self.baselines.items()}
+
+    def fold_summary(self) -> dict[str, Scores]:
+        """Each score's mean and standard deviation, over the folds in which it is defined."""
+        summary: dict[str, Scores] = {"mean": {}, "std": {}}
+        for name in self.test:
+            values = [score for fold in self.folds if (score := fold[name]) is not None]
+            summary["mean"][name] = statistics.fmean(values) if values else None
+            summary["std"][name] = statistics.stdev(values) if len(values) > 1 else None
+        return summary
 
     def notices(self) -> list[str]:
         """What to know before trusting the verdict."""
-        failed = (
-            f"The classical baseline could not be fitted, so the network was not compared with it: "
-            f"{self.classical_error}. A lower baseline.max_rows may help."
-        )
-        return [failed] if self.classical_error else []
+        failures = [
+            f"The {key} baseline could not be fitted, so the network was not compared with it: {error}. "
+            "A lower baseline.max_rows may help."
+            for key, error in self.errors.items()
+        ]
+        return self.task.notices(self.rows.truth, self.predictions) + failures
+
+    def metrics(self) -> dict[str, Any]:
+        """The fields of metrics.json that come from scoring."""
+        trivial = {"name": self.task.trivial_name, "prediction": self.task.spell(np.array([self.trivial]))[0]}
+        baselines: dict[str, Any] = {"trivial": trivial | self.baseline_scores("trivial"), "classical": None}
+        baselines |= dict.fromkeys(self.model.recipe.pipeline().more_baselines)
+        for key, each in self.fitted.items():
+            baselines[key] = {"name": each.name, "rows": each.rows, **self.baseline_scores(key)}
+        return {
+            "test": self.test,
+            "intervals": self.intervals,
+            "verdict": self.verdict.outcome,
+            "verdict_by": self.verdict.metric,
+            "baselines": baselines,
+            "baseline_error": "; ".join(f"{key}: {error}" for key, error in self.errors.items()) or None,
+            **({"folds": self.folds, "fold_summary": self.fold_summary()} if self.folds else {}),
+        }
 
 
 def score(model: TrainedModel, data: Data) -> Results:
-    task, split = data.task, data.split
-    truth, outputs = data.truth[split.test], model.predictor.outputs(data.rows.inputs[row] for row in split.test)
-    trivial = task.scores(truth, np.full(len(truth), task.trivial(data.truth[split.train])))
-    results = Results(
-        data, outputs, task.scores(truth, task.predictions(outputs)), {"name": task.trivial_name, **trivial}
-    )
-    if data.config.baseline.classical and len(truth):
-        baseline, results.classical_error = try_in_child(partial(model.recipe.pipeline().baseline, data))
-        if baseline and not np.isfinite(baseline.predictions).all():
-            results.classical_error = "its predictions are not finite"
-        elif baseline:
-            results.classical = {
-                "name": baseline.name,
-                "rows": baseline.rows,
-                **task.scores(truth, baseline.predictions),
-            }
+    """Score a run's test rows, and fit its baselines."""
+    results = Results(model, ScoredRows.of(data, data.split.test), data.task.trivial(data.truth[data.split.train]))
+    if not (data.config.baseline.classical and len(data.split.test)):
+        return results
+    pipeline = model.recipe.pipeline()
+    for key, fit in {"classical": pipeline.baseline, **pipeline.more_baselines}.items():
+        baseline, error = try_in_child(partial(fit, data))
+        if baseline and np.isfinite(baseline.predictions).all():
+            results.fitted[key] = baseline
+        else:
+            results.errors[key] = error or "its predictions are not finite"
     return results

@@ -1,25 +1,31 @@
 """Predicting one class for each row, from a logit for each class."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
 from scipy.special import log_softmax
 
 from ..config.settings import Settings
-from ..console import listing, say
+from ..console import listing, say, shorten
 from ..data.dataset import Rows
 from ..data.labels import Labels
 from ..data.splits import ClassSplit, Split, split_by_class
+from .probabilities import fit_temperature
+from .resampling import Blocks, Interval, is_beyond_chance, proportion_interval
 from .scores import Scores, Validation
+
+UNEVEN = 2  # classes are uneven if one has this many times the rows of another
+LOW_RECALL, FEWEST_TO_TELL = 0.2, 3  # a class is almost never found if its recall is below this, on so many rows
 
 
 @dataclass(frozen=True)
 class Classification:
-    """Its fields are saved in model.json, beside the spec's."""
+    """Its fields are saved in model.json, beside the spec's. The temperature is saved with the weights."""
 
     classes: list[str]
     class_shares: list[float] | None = None  # of the training rows, if the loss was balanced
+    temperature: float = 1.0  # divides the logits, so that the probabilities are calibrated
 
     output_name = "probabilities"
     trivial_name = "the commonest class"
@@ -49,11 +55,6 @@ class Classification:
         return len(self.classes)
 
     @property
-    def headline(self) -> str:
-        """The score that the verdict compares. Among uneven classes, naming the commonest has a fine accuracy."""
-        return "macro_f1" if self.class_shares else "accuracy"
-
-    @property
     def class_weights(self) -> np.ndarray:
         """For the loss. Over the training rows, their mean is 1."""
         return 1 / (self.outputs * np.array(self.class_shares)) if self.class_shares else np.ones(self.outputs)
@@ -68,7 +69,11 @@ class Classification:
 
     def decode(self, logits: np.ndarray) -> np.ndarray:
         """(rows, classes) of probabilities."""
-        return np.exp(log_softmax(logits + self.logit_offsets, axis=1))
+        return np.exp(log_softmax((logits + self.logit_offsets) / self.temperature, axis=1))
+
+    def calibrated(self, logits: np.ndarray, truth: np.ndarray) -> Self:
+        """With the temperature that suits these rows. No predicted class changes."""
+        return replace(self, temperature=fit_temperature(logits + self.logit_offsets, truth))
 
     def predictions(self, logits: np.ndarray) -> np.ndarray:
         return (logits + self.logit_offsets).argmax(axis=1)
@@ -93,13 +98,58 @@ class Classification:
         return Validation("mean_recall" if self.class_shares else "accuracy", float(score), float(loss))
 
     def scores(self, truth: np.ndarray, predictions: np.ndarray) -> Scores:
-        """Macro F1 is over the classes that are true or predicted for at least one row."""
         if not len(truth):
             return {"accuracy": None, "macro_f1": None}
-        counts = self.confusion_matrix(truth, predictions)
-        mentions = counts.sum(axis=0) + counts.sum(axis=1)
-        f1 = 2 * counts.diagonal()[mentions > 0] / mentions[mentions > 0]
-        return {"accuracy": float(np.mean(truth == predictions)), "macro_f1": float(f1.mean())}
+        tally = self.tally(truth, predictions, Blocks(np.zeros(len(truth))))[0]
+        return {name: float(score) for name, score in self.tallied_scores(tally).items()}
+
+    def tally(self, truth: np.ndarray, predictions: np.ndarray, blocks: Blocks) -> np.ndarray:
+        """For each block, each class's right predictions, and then each one's true rows plus its predictions."""
+        right = blocks.counts(truth, self.outputs, truth == predictions)
+        return np.hstack([right, blocks.counts(truth, self.outputs) + blocks.counts(predictions, self.outputs)])
+
+    def tallied_scores(self, tally: np.ndarray) -> dict[str, np.ndarray]:
+        """Macro F1 is over the classes that are true or predicted for at least one row."""
+        right, mentions = np.split(tally, 2, axis=-1)
+        return {
+            "accuracy": 2 * right.sum(axis=-1) / mentions.sum(axis=-1).clip(1),
+            "macro_f1": (2 * right / mentions.clip(1)).sum(axis=-1) / (mentions > 0).sum(axis=-1).clip(1),
+        }
+
+    def intervals(self, truth: np.ndarray, predictions: np.ndarray, blocks: Blocks) -> dict[str, Interval]:
+        tally = self.tally(truth, predictions, blocks)
+        scores, left_out = self.tallied_scores(tally.sum(axis=0)), self.tallied_scores(tally.sum(axis=0) - tally)
+        # Macro F1 rests on the rare classes as much as on the common ones, so it has the evidence of fewer rows.
+        sizes = np.unique(truth, return_counts=True)[1]
+        evidence = {"accuracy": 1, "macro_f1": len(sizes) ** 2 / (len(truth) / sizes).sum()}
+        return {
+            name: proportion_interval(float(score), left_out[name], blocks, evidence[name] * blocks.effective_groups)
+            for name, score in scores.items()
+        }
+
+    def headline(self, truth: np.ndarray) -> str:
+        """The score that the verdict compares. Among uneven classes, naming the commonest has a fine accuracy."""
+        sizes = np.unique(truth, return_counts=True)[1]
+        return "macro_f1" if sizes.max() >= UNEVEN * sizes.min() else "accuracy"
+
+    def are_equal(self, truth: np.ndarray, first: np.ndarray, second: np.ndarray) -> bool:
+        return np.array_equal(first, second)
+
+    def beats_chance(self, truth: np.ndarray, predictions: np.ndarray, blocks: Blocks) -> bool:
+        """Whether the predictions agree with the truth more than they would if shuffled, as in Cohen's kappa."""
+        true, predicted = (np.bincount(each, minlength=self.outputs) / len(each) for each in (truth, predictions))
+        return is_beyond_chance(
+            (truth == predictions) - true[predictions] - predicted[truth] + true @ predicted, blocks
+        )
+
+    def notices(self, truth: np.ndarray, predictions: np.ndarray) -> list[str]:
+        sizes, found = (np.bincount(each, minlength=self.outputs) for each in (truth, truth[truth == predictions]))
+        missed = [
+            f"{shorten(self.classes[label], 40)} ({found[label]:,} of {sizes[label]:,})"
+            for label in np.argsort(-sizes, kind="stable")
+            if sizes[label] >= FEWEST_TO_TELL and found[label] < LOW_RECALL * sizes[label]
+        ]
+        return [f"Classes that are almost never found among the test rows: {listing(missed)}."] if missed else []
 
     def confusion_matrix(self, truth: np.ndarray, predictions: np.ndarray) -> np.ndarray:
         """Counts, with a row for each true class and a column for each predicted one."""

@@ -1,20 +1,29 @@
-"""What each task's page of the report shows: the confusion matrix or the fit, and the worst mistakes."""
+"""What each task's page of the report shows: the classes or the fit, and the worst mistakes with their causes."""
 
-from typing import Any, NamedTuple
+import time
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 
-from ..data.dataset import Data
+from ..data.dataset import Data, Spec
+from . import FittedTask
 from .classification import Classification
+from .occlusion import image_marks, text_marks
 from .plots import fit_plot, picture_address
+from .probabilities import calibration_bins, precision_recall
+from .scores import ScoredRows
 
 MISTAKES_SHOWN = 20
 WORST_ERRORS_SHOWN = 12
 EXAMPLES_SHOWN = 20
+CHARACTERS_SHOWN = 600
 LARGEST_MATRIX = 30  # with more classes, the report lists the commonest confusions instead
 
 
-class Shown(NamedTuple):
+@dataclass
+class Shown:
     """A row as the report shows it."""
 
     name: str
@@ -23,47 +32,94 @@ class Shown(NamedTuple):
     truth: Any
     prediction: Any = None
     probability: float | None = None
+    text_marks: list[tuple[str, float]] = field(default_factory=list)  # what drove the prediction; see occlusion.py
+    image_marks: list[np.ndarray] = field(default_factory=list)
 
 
-def for_report(data: Data, outputs: np.ndarray) -> dict[str, Any]:
-    """`outputs` are the network's for the test rows."""
-    if isinstance(data.task, Classification):
-        return _classification(data, data.task, outputs)
-    truth, predictions = data.truth[data.split.test], data.task.predictions(outputs)
-    worst = np.argsort(-np.abs(predictions - truth), kind="stable")[:WORST_ERRORS_SHOWN]
-    return {
-        "target": data.task.target,
-        "fit_plot": fit_plot(truth, predictions) if len(truth) else "",
-        "mistakes": [_show(data, data.split.test[place], predictions[place]) for place in worst],
-    }
+@dataclass
+class Details:
+    spec: Spec
+    task: FittedTask
+    rows: ScoredRows
+    outputs: np.ndarray  # the network's, for these rows
+    network: Callable[[Iterable[Any]], np.ndarray]  # gives the outputs for other inputs
+    seconds: float  # after so long, no further mistake is explained
+
+    def for_report(self) -> dict[str, Any]:
+        truth, predictions = self.rows.truth, self.task.predictions(self.outputs)
+        if isinstance(self.task, Classification):
+            return self._classification(self.task, truth, predictions)
+        worst = np.argsort(-np.abs(predictions - truth), kind="stable")[:WORST_ERRORS_SHOWN]
+        return {"target": self.task.target, "fit_plot": fit_plot(truth, predictions), **self._mistakes(worst)}
+
+    def _classification(self, task: Classification, truth: np.ndarray, predictions: np.ndarray) -> dict[str, Any]:
+        classes, probabilities = task.classes, task.decode(self.outputs)
+        confidence, wrong = probabilities.max(axis=1), np.flatnonzero(truth != predictions)
+        counts = task.confusion_matrix(truth, predictions)
+        cells, sizes = np.unique(np.column_stack([truth, predictions])[wrong], axis=0, return_counts=True)
+        commonest = np.argsort(-sizes, kind="stable")[:MISTAKES_SHOWN]
+        curve = None
+        if len(classes) == 2 and counts.sum(axis=1).all():
+            rarer = int(counts.sum(axis=1)[1] <= counts.sum(axis=1)[0])
+            margins = self.outputs[:, rarer] - self.outputs[:, 1 - rarer]  # probabilities near 1 would tie
+            curve = precision_recall(truth == rarer, margins) | {"label": rarer}
+        return {
+            "classes": classes,
+            "counts": counts.tolist() if len(classes) <= LARGEST_MATRIX else None,
+            "confusions": [(*task.spell(cells[place]), sizes[place]) for place in commonest],
+            "by_class": list(zip(classes, counts.diagonal(), counts.sum(axis=1), counts.sum(axis=0), strict=True)),
+            "precision_recall": curve,
+            "calibration": calibration_bins(confidence, truth == predictions),
+            "temperature": task.temperature,
+            "wrong": len(wrong),
+            **self._mistakes(wrong[np.argsort(-confidence[wrong], kind="stable")[:MISTAKES_SHOWN]]),
+        }
+
+    def _mistakes(self, worst: np.ndarray) -> dict[str, Any]:
+        task, rows, mistakes, error = self.task, self.rows, [], ""
+        deadline = time.perf_counter() + self.seconds
+        for row in worst:
+            value, outputs = rows.inputs[row], self.outputs[[row]]
+            shown = _show(self.spec, rows.names[row], value, task.spell(rows.truth[[row]])[0])
+            shown.prediction = task.spell(task.predictions(outputs))[0]
+            if isinstance(task, Classification):
+                shown.probability = float(task.decode(outputs).max())
+            if not error and (not mistakes or time.perf_counter() < deadline):
+                try:
+                    self._mark_causes(shown, value, rows.truth[row], task.predictions(outputs)[0])
+                except Exception as problem:  # an edited recipe may take no input with a part missing
+                    error = f"{type(problem).__name__}: {problem}"
+            mistakes.append(shown)
+        return {"mistakes": mistakes, "occlusion_error": error}
+
+    def _mark_causes(self, shown: Shown, value: Any, truth: Any, prediction: Any) -> None:
+        def support(inputs: list[Any]) -> np.ndarray:
+            outputs = self.network(inputs)
+            if isinstance(self.task, Classification):
+                return outputs[:, prediction] - outputs[:, truth]
+            return outputs[:, 0] * np.sign(prediction - truth)
+
+        if isinstance(value, str):
+            shown.text_marks = text_marks(value, CHARACTERS_SHOWN, support)
+        elif shown.pictures and isinstance(value, np.ndarray) and value.ndim == 3:
+            shown.image_marks = image_marks(value, self.spec, support)
 
 
-def _classification(data: Data, task: Classification, logits: np.ndarray) -> dict[str, Any]:
-    split, classes = data.split, task.classes
-    truth, predictions, confidence = data.truth[split.test], task.predictions(logits), task.decode(logits).max(axis=1)
-    wrong = np.flatnonzero(truth != predictions)
-    worst = wrong[np.argsort(-confidence[wrong], kind="stable")[:MISTAKES_SHOWN]]
-    counts = task.confusion_matrix(truth, predictions)
-    errors = counts - np.diag(counts.diagonal())
-    commonest = zip(*np.unravel_index(np.argsort(-errors, axis=None)[:MISTAKES_SHOWN], errors.shape), strict=True)
-    per_class = max(EXAMPLES_SHOWN // len(classes), 1)
-    by_class = (split.train[data.truth[split.train] == label] for label in range(min(len(classes), EXAMPLES_SHOWN)))
-    examples = [_show(data, row) for rows in by_class for row in rows[:per_class]]
-    return {
-        "classes": classes,
-        "counts": counts.tolist(),
-        "show_matrix": len(classes) <= LARGEST_MATRIX,
-        "confusions": [(classes[a], classes[b], errors[a, b]) for a, b in commonest if errors[a, b]],
-        "recalls": list(zip(classes, counts.diagonal(), counts.sum(axis=1), strict=True)),
-        "wrong": len(wrong),
-        "mistakes": [_show(data, split.test[place], classes[predictions[place]], confidence[place]) for place in worst],
-        "examples": [each for each in examples if each.pictures],
-    }
-
-
-def _show(data: Data, row: int, prediction: Any = None, probability: float | None = None) -> Shown:
-    value, (truth,) = data.rows.inputs[row], data.task.spell(data.truth[[row]])
-    pictures = [picture_address(picture) for picture in data.spec.pictures(value)]
-    return Shown(
-        data.rows.names[row], value if isinstance(value, str) else "", pictures, truth, prediction, probability
+def training_examples(data: Data) -> list[Shown]:
+    """A few images of each class."""
+    if not isinstance(data.task, Classification):
+        return []
+    rows, train, classes = data.rows, data.split.train, data.task.classes
+    examples = (
+        _show(data.spec, rows.names[row], rows.inputs[row], name)
+        for label, name in enumerate(classes[:EXAMPLES_SHOWN])
+        for row in train[data.truth[train] == label][: max(EXAMPLES_SHOWN // len(classes), 1)]
     )
+    return [each for each in examples if each.pictures]
+
+
+def _show(spec: Spec, name: str, value: Any, truth: Any) -> Shown:
+    text = value if isinstance(value, str) else ""
+    if len(text) > CHARACTERS_SHOWN:
+        text = text[:CHARACTERS_SHOWN] + "..."
+    return Shown(name, text, [picture_address(picture) for picture in spec.pictures(value)], truth)

@@ -12,6 +12,7 @@ from ..data.labels import Labels
 from ..data.splits import Split, split_groups
 from ..data.table.targets import labels_as_numbers
 from ..errors import require
+from .resampling import Blocks, Interval, error_interval, is_beyond_chance
 from .scores import Scores, Validation
 
 
@@ -32,7 +33,6 @@ class Regression:
     target_std: float = 1.0
 
     outputs = 1
-    headline = "rmse"
     output_name = "prediction"
     trivial_name = "the training mean"
 
@@ -83,6 +83,60 @@ class Regression:
         rmse = root_mean_square(predictions - truth)
         r2 = 1 - (rmse / root_mean_square(truth - truth.mean())) ** 2 if np.ptp(truth) else None
         return {"rmse": rmse, "mae": float(np.abs(predictions - truth).mean()), "r2": r2}
+
+    def tally(self, truth: np.ndarray, predictions: np.ndarray, blocks: Blocks) -> np.ndarray:
+        """The sums that the scores are made of, for each block. Their unit keeps the squares from overflowing."""
+        unit = np.ptp(truth) or abs(truth[0]) or 1
+        errors, centred = (predictions - truth) / unit, (truth - truth.mean()) / unit
+        terms = np.ones(len(truth)), errors**2, np.abs(errors), centred, centred**2
+        return np.column_stack([blocks.sums(each) for each in terms])
+
+    def tallied_scores(self, tally: np.ndarray) -> dict[str, np.ndarray]:
+        """In the tally's unit. `unexplained` is 1 - R²."""
+        rows, squared, absolute, centred, centred_squared = tally.T
+        squared = np.abs(squared)  # a difference of sums may round to below 0
+        with np.errstate(all="ignore"):
+            spread = centred_squared - centred**2 / rows
+            unexplained = np.where(spread > 1e-12, squared / spread, np.nan)
+            return {"rmse": np.sqrt(squared / rows), "mae": absolute / rows, "unexplained": unexplained}
+
+    def intervals(self, truth: np.ndarray, predictions: np.ndarray, blocks: Blocks) -> dict[str, Interval]:
+        scores, tally = self.scores(truth, predictions), self.tally(truth, predictions, blocks)
+        whole, left_out = self.tallied_scores(tally.sum(axis=0)), self.tallied_scores(tally.sum(axis=0) - tally)
+
+        def interval(name: str, error: float | None) -> Interval:
+            with np.errstate(all="ignore"):
+                return None if error is None else error_interval(error, left_out[name] / whole[name], blocks)
+
+        unexplained = interval("unexplained", None if scores["r2"] is None else 1 - scores["r2"])
+        return {
+            "rmse": interval("rmse", scores["rmse"]),
+            "mae": interval("mae", scores["mae"]),
+            "r2": (1 - unexplained[1], 1 - unexplained[0]) if unexplained else None,
+        }
+
+    def headline(self, truth: np.ndarray) -> str:
+        """The score that the verdict compares."""
+        return "rmse"
+
+    def are_equal(self, truth: np.ndarray, first: np.ndarray, second: np.ndarray) -> bool:
+        """Whether two models' predictions differ only by rounding."""
+        rounding = 1e-6 * root_mean_square(first - truth) + 1e-7 * np.ptp(truth) + 1e-14 * np.abs(truth).max()
+        return bool(root_mean_square(first - second) <= rounding)
+
+    def beats_chance(self, truth: np.ndarray, predictions: np.ndarray, blocks: Blocks) -> bool:
+        """Whether the predictions beat every constant, and rise with the truth, as in Spearman's correlation."""
+        r2 = self.scores(truth, predictions)["r2"] or 0
+        return r2 > 0 and is_beyond_chance(_centred_ranks(truth) * _centred_ranks(predictions), blocks)
+
+    def notices(self, truth: np.ndarray, predictions: np.ndarray) -> list[str]:
+        return []
+
+
+def _centred_ranks(values: np.ndarray) -> np.ndarray:
+    """From -0.5 to 0.5. Equal values share their mean rank."""
+    _, places, counts = np.unique(values, return_inverse=True, return_counts=True)
+    return (counts.cumsum() - counts / 2)[places] / len(values) - 0.5
 
 
 def _numbers(rows: Rows, config: Settings) -> np.ndarray:

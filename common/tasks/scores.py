@@ -1,19 +1,48 @@
 """Comparing and printing scores."""
 
+from collections.abc import Sequence
 from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..data.dataset import Data, Lazy
 
 Scores = dict[str, float | None]  # by metric; None where one is undefined
 
 ERROR_METRICS = ("rmse", "mae")  # in the target's units, so lower is better
+METRIC_NAMES = {"macro_f1": "macro F1", "rmse": "RMSE", "mae": "MAE", "r2": "R²"}
 
 
-def higher_is_better(metric: str, score: float) -> float:
-    """The score, negated if it is an error."""
+def higher_is_better(metric: str, score: Any) -> Any:
+    """The score, or an array of them, negated if it is an error."""
     return -score if metric in ERROR_METRICS else score
+
+
+def metric_name(metric: str) -> str:
+    return METRIC_NAMES.get(metric, metric)
 
 
 def format_score(metric: str, score: float | None) -> str:
     return "undefined" if score is None else format(score, ".6g" if metric in ERROR_METRICS else "z.4f")
+
+
+def format_interval(metric: str, interval: tuple[float, float] | None) -> str:
+    return " to ".join(format_score(metric, end) for end in interval) if interval else "undefined"
+
+
+class ScoredRows(NamedTuple):
+    """Labelled rows to score a model on."""
+
+    names: Sequence[str]
+    inputs: Sequence[Any]  # each in the form that `Spec.encode` takes
+    truth: np.ndarray  # class numbers, or targets in the user's units
+    groups: np.ndarray | None = None  # equal where rows are not independent
+
+    @classmethod
+    def of(cls, data: Data, rows: np.ndarray) -> "ScoredRows":
+        names = Lazy(lambda place: data.rows.names[rows[place]], len(rows))
+        inputs = Lazy(lambda place: data.rows.inputs[rows[place]], len(rows))
+        return cls(names, inputs, data.truth[rows], None if data.split.groups is None else data.split.groups[rows])
 
 
 class Validation(NamedTuple):

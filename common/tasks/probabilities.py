@@ -1,0 +1,44 @@
+"""A classifier's probabilities: calibrating them, and the curves that judge them."""
+
+from typing import Any
+
+import numpy as np
+from scipy.special import logsumexp
+
+LOG_TEMPERATURE_SPREAD = 0.5  # of the prior, which keeps a few rows, or rows without a mistake, from an extreme answer
+BINS, FEWEST_IN_BIN = 10, 15
+POINTS_DRAWN = 400
+
+
+def fit_temperature(logits: np.ndarray, truth: np.ndarray) -> float:
+    """The divisor of the logits that makes the true classes most probable."""
+    from scipy.optimize import minimize_scalar
+
+    gaps = logits.astype(np.float64) - logits[np.arange(len(truth)), truth][:, None]
+
+    def loss(log_temperature: float) -> float:
+        prior = (log_temperature / LOG_TEMPERATURE_SPREAD) ** 2 / 2
+        return logsumexp(gaps / np.exp(log_temperature), axis=1).sum() + prior
+
+    return round(float(np.exp(minimize_scalar(loss, bounds=(-4, 4), method="bounded").x)), 3)
+
+
+def calibration_bins(confidence: np.ndarray, is_right: np.ndarray) -> list[tuple[float, float]]:
+    """The mean confidence and the share right, for sets of equally many rows from the least sure to the surest."""
+    bins = np.array_split(np.argsort(confidence), np.clip(len(confidence) // FEWEST_IN_BIN, 1, BINS))
+    return [(float(confidence[rows].mean()), float(is_right[rows].mean())) for rows in bins]
+
+
+def precision_recall(is_positive: np.ndarray, scores: np.ndarray) -> dict[str, Any]:
+    """The curve's (recall, precision) points as the threshold falls, and its average precision."""
+    order = np.argsort(-scores, kind="stable")
+    ends = np.flatnonzero(np.diff(scores[order], append=-np.inf))  # rows with equal scores pass a threshold together
+    found = is_positive[order].cumsum()[ends]
+    recall, precision = found / found[-1], found / (ends + 1)
+    # Evenly by recall, or the few rows of a rare class would fall between the points.
+    levels = np.linspace(0, 1, POINTS_DRAWN)
+    drawn = np.union1d(np.searchsorted(recall, levels), (np.searchsorted(recall, levels, "right") - 1).clip(0))
+    return {
+        "points": [(0.0, precision[0]), *zip(recall[drawn], precision[drawn], strict=True)],
+        "average_precision": float(np.diff(recall, prepend=0) @ precision),
+    }

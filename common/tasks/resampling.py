@@ -1,0 +1,91 @@
+"""Intervals and paired tests, by leaving out or swapping whole groups of rows. docs/scores.md explains the choices."""
+
+from collections.abc import Callable
+
+import numpy as np
+from scipy.special import betaincinv, stdtrit
+
+Interval = tuple[float, float] | None  # None where the rows cannot give one
+
+TAIL = 0.025  # on each side of an interval or a test
+MOST_BLOCKS = 500
+SWAPS = 2000
+UNSEEN_SPREAD = 0.1  # a few groups that happen to agree do not prove that all would
+BEYOND_CHANCE = 3.1  # standard errors, which chance exceeds once in a thousand times
+
+
+class Blocks:
+    """The units of resampling. Each is a group of rows or, if there are many groups, a random set of them."""
+
+    def __init__(self, groups: np.ndarray) -> None:
+        _, first_rows, group, sizes = np.unique(groups, return_index=True, return_inverse=True, return_counts=True)
+        self.count = min(len(sizes), MOST_BLOCKS)
+        place = first_rows.argsort().argsort()  # so that it makes no difference how the groups are numbered
+        self.of_row = np.random.default_rng(0).permutation(len(sizes))[place[group]] % self.count
+        self.rows, self.groups = len(groups), len(sizes)
+        self.effective_groups = self.rows**2 / float(sizes @ sizes)  # fewer, if some groups are much larger than others
+
+    def sums(self, values: np.ndarray) -> np.ndarray:
+        return np.bincount(self.of_row, values, self.count)
+
+    def counts(self, labels: np.ndarray, classes: int, weights: np.ndarray | None = None) -> np.ndarray:
+        """(blocks, classes)."""
+        return np.bincount(self.of_row * classes + labels, weights, self.count * classes).reshape(self.count, classes)
+
+
+def jackknife_variance(left_out: np.ndarray) -> float:
+    """A score's variance, from its values with each block left out in turn."""
+    return float((len(left_out) - 1) * left_out.var())
+
+
+def proportion_interval(score: float, left_out: np.ndarray, blocks: Blocks, fewest: float) -> Interval:
+    """Clopper and Pearson's interval, for as many independent rows as would give this variance (Korn and Graubard).
+
+    A score of 0 or 1 has no variance, and counts as `fewest` rows.
+    """
+    if blocks.groups < 2:
+        return 0.0, 1.0
+    variance = jackknife_variance(left_out) * (blocks.rows - 1) / blocks.rows
+    rows = min((score * (1 - score) + UNSEEN_SPREAD / fewest) / (variance + UNSEEN_SPREAD / fewest**2), blocks.rows)
+    rows *= (stdtrit(blocks.rows - 1, TAIL) / stdtrit(max(blocks.effective_groups - 1, 1), TAIL)) ** 2
+    # With few rows of each class, macro F1 is biased low. The interval takes in the jackknife's correction too.
+    corrected = np.clip(score + (blocks.count - 1) * (score - left_out.mean()), 0, 1)
+    lower, upper = sorted([score, corrected])
+    low = betaincinv(lower * rows, (1 - lower) * rows + 1, TAIL) if lower > 0 else 0
+    high = betaincinv(upper * rows + 1, (1 - upper) * rows, 1 - TAIL) if upper < 1 else 1
+    return float(low), float(high)
+
+
+def error_interval(error: float, left_out: np.ndarray, blocks: Blocks) -> Interval:
+    """Student's interval for the logarithm of an error. `left_out` is relative to the error on all the blocks."""
+    if blocks.groups < 2 or (error and not np.isfinite(left_out).all()):
+        return None
+    if not error:
+        return 0.0, 0.0
+    # Where a few blocks hold most of the variance, it is itself uncertain (Satterthwaite's degrees of freedom).
+    squares = (left_out - left_out.mean()) ** 2
+    freedom = 2 * blocks.count * squares.mean() ** 2 / squares.var() if squares.var() else np.inf
+    spread = np.sqrt(jackknife_variance(left_out) + 1 / blocks.effective_groups**2)
+    with np.errstate(over="ignore"):
+        factor = np.exp(stdtrit(min(freedom, blocks.count - 1), 1 - TAIL) * spread)
+        return (float(error / factor), float(error * factor)) if np.isfinite(error * factor) else None
+
+
+def paired_test(merit: Callable[[np.ndarray], np.ndarray], first: np.ndarray, second: np.ndarray) -> str:
+    """Whether the first of two models is "better", "worse" or "undecided".
+
+    Each is given by its (blocks, tallies), and `merit` scores a sum of these. If the models were as good as each other,
+    swapping their predictions in random blocks would often give as large a gap.
+    """
+    gap = merit(first.sum(axis=0)) - merit(second.sum(axis=0))
+    moved = np.random.default_rng(0).integers(2, size=(SWAPS, len(first))).astype(float) @ (second - first)
+    gaps = merit(first.sum(axis=0) + moved) - merit(second.sum(axis=0) - moved)
+    if np.mean(np.abs(gaps) < abs(gap) * (1 - 1e-9)) <= 1 - 2 * TAIL:
+        return "undecided"
+    return "better" if gap > 0 else "worse"
+
+
+def is_beyond_chance(agreement: np.ndarray, blocks: Blocks) -> bool:
+    """Whether the rows' values, which chance would leave about 0, are clearly above it."""
+    sums = blocks.sums(agreement)
+    return bool(sums.sum() > BEYOND_CHANCE * np.linalg.norm(sums) + 1e-9)

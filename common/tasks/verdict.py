@@ -1,0 +1,67 @@
+"""Whether a model is better than its baselines, by more than the luck of the test rows."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ..console import counted
+from . import FittedTask
+from .baselines import Baseline
+from .resampling import Blocks, paired_test
+from .scores import higher_is_better, metric_name
+
+VERBS = {"worse": "is worse than", "undecided": "cannot be told apart from", "equal": "equals", "better": "beats"}
+
+
+class Verdict(NamedTuple):
+    outcome: str | None  # "better", "worse" or "undecided"
+    metric: str | None
+    text: str
+
+
+def judge(
+    task: FittedTask, truth: np.ndarray, predictions: np.ndarray, baselines: dict[str, Baseline], blocks: Blocks
+) -> Verdict:
+    """`baselines` has one under the key "trivial"."""
+    metric, own = task.headline(truth), task.tally(truth, predictions, blocks)
+    outcomes, merits = {}, {}
+
+    def merit(tally: np.ndarray) -> np.ndarray:
+        return higher_is_better(metric, task.tallied_scores(tally)[metric])
+
+    for key, baseline in baselines.items():
+        other = task.tally(truth, baseline.predictions, blocks)
+        is_equal = task.are_equal(truth, predictions, baseline.predictions)
+        outcomes[key] = "equal" if is_equal else paired_test(merit, own, other)
+        merits[key] = float(merit(other.sum(axis=0)))
+
+    # Random guesses beat a constant one by macro F1, and a lucky constant beats the training mean.
+    has_learned = outcomes["trivial"] == "better" and task.beats_chance(truth, predictions, blocks)
+    if has_learned and set(outcomes.values()) == {"better"}:
+        beaten = {1: "the trivial baseline", 2: "both baselines"}.get(len(baselines), "every baseline")
+        return Verdict("better", metric, f"The network beats {beaten}, by {metric_name(metric)}.")
+
+    clauses = [
+        f"{verb} {baselines[key].name}"
+        for outcome, verb in VERBS.items()
+        for key in baselines
+        if outcomes[key] == outcome and (has_learned or (key != "trivial" and outcome != "better"))
+    ]
+    sentences = [f"By {metric_name(metric)}, the network {_in_words(clauses)}."] if clauses else []
+    if not has_learned:
+        evidence = counted(blocks.rows, "test row")
+        if blocks.groups < blocks.rows:
+            evidence += f" in {counted(blocks.groups, 'group')}"
+        sentences.insert(
+            0,
+            f"As far as {evidence} can show, the network is no better than the trivial baseline or than chance. "
+            "Do not rely on it without more evidence.",
+        )
+    if any(outcomes[key] == "equal" for key in baselines if key != "trivial") and "worse" in outcomes.values():
+        sentences.append("So more training will not help: this kind of model misses a pattern in the data.")
+    best = max(merits, key=lambda key: merits[key])
+    return Verdict("worse" if outcomes[best] == "worse" else "undecided", metric, " ".join(sentences))
+
+
+def _in_words(clauses: list[str]) -> str:
+    return clauses[0] if len(clauses) == 1 else f"{', '.join(clauses[:-1])}, and {clauses[-1]}"
