@@ -57,6 +57,13 @@ def test_two_processes_take_the_steps_of_one_with_a_doubled_batch_and_resume(cli
     assert sorted(path.name for path in tmp_path.iterdir()) == ["a.csv", "alone", "shared", "stopped"]
 
 
+def test_processes_share_folds_and_stop_together(tmp_path):
+    table = write_csv(tmp_path / "a.csv", [("text", "label"), *labelled()])
+    limits = ["data.folds=2", "train.epochs=100000", "train.max_minutes=0.02", "train.patience=1"]
+    printed = torchrun("run", "crepe", "--data", table, *TINY, *EXACT, *limits, "--out", tmp_path / "run")
+    assert printed.count("Stopping") == 3 and printed.count("Fold 2 of 2") == printed.count("Run folder:") == 1
+
+
 def test_a_batch_with_fewer_rows_than_processes_counts_each_row_once(cli, folders, tmp_path):  # noqa: F811
     (folders / "point/01.npy").unlink()
     command = ["run", "astro_npy", "--data", folders, *EXACT, "model.name=lenet", "train.epochs=1", "train.lr=1e-4"]

@@ -31,6 +31,7 @@ def train(
     *settings: str,
     test_data: "PathLike | DataFrame | None" = None,
     out: PathLike | None = None,
+    init: PathLike | None = None,
     config_path: PathLike | None = None,
     config_name: str | None = None,
     config_dir: PathLike | None = None,
@@ -43,6 +44,7 @@ def train(
         settings: overrides, as on the command line, such as "train.epochs=3".
         test_data: the rows to score on. None holds out a part of `data`.
         out: a new or empty folder for the run. None is runs/<recipe>/<time>.
+        init: the folder of a finished run, whose weights to start from.
         config_path: the folder of a YAML file of settings. With a run's folder, that run is repeated.
         config_name: the file's name. None is "config".
         config_dir: one more folder of presets and experiments.
@@ -56,7 +58,7 @@ def train(
 
     with explained():
         files = ConfigFiles(_path(config_path), config_name, _path(config_dir))
-        request = Request(recipe, data, test_data, settings, files)
+        request = Request(recipe, data, test_data, settings, files, _path(init))
         require(not request.asks_for_a_sweep(), "train makes one run. Start a sweep with the command line.")
         config, run_dir = request.single_run()
         data, test_data = request.data, request.test_data
@@ -66,7 +68,7 @@ def train(
             require(_is_frame(data) and (test_data is None or _is_frame(test_data)), MIXED_SOURCES)
             read_as_written(config, recipe)
             data, test_data = cached_csv(data), None if test_data is None else cached_csv(test_data)
-        folder = start_run(request.recipe, config, _path(data), _path(test_data), _path(out) or run_dir)
+        folder = start_run(request.recipe, config, _path(data), _path(test_data), _path(out) or run_dir, request.init)
     require(folder, "Under torchrun, start the run with the command line.")
     return Model(Path(folder or ""))
 

@@ -48,6 +48,7 @@ def run(
     data: Path | None,
     test_data: Path | None,
     out: Path | None,
+    init: Path | None,
     overrides: list[str],
     multirun: bool,
     cfg: str | None,
@@ -59,7 +60,7 @@ def run(
     from .sweep import sweep
     from .sweep_plan import Plan
 
-    request = Request(recipe, data, test_data, overrides, ConfigFiles(**config_files))
+    request = Request(recipe, data, test_data, overrides, ConfigFiles(**config_files), init)
     if multirun or request.asks_for_a_sweep():
         plan = Plan(request)
         if cfg:
@@ -71,7 +72,7 @@ def run(
     if cfg:
         print(to_yaml(config), end="")
     else:
-        start_run(request.recipe, config, request.data, request.test_data, out or run_dir)
+        start_run(request.recipe, config, request.data, request.test_data, out or run_dir, request.init)
 
 
 def resume(folder: Path, overrides: list[str]) -> None:

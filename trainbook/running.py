@@ -28,7 +28,12 @@ PREDICT_SETTINGS = ("backend", "device", "train.batch_size", "data.on_bad")
 
 
 def start_run(
-    recipe: Recipe, config: Settings, data: Path | None, test_data: Path | None, out: Path | None
+    recipe: Recipe,
+    config: Settings,
+    data: Path | None,
+    test_data: Path | None,
+    out: Path | None,
+    init: Path | None = None,
 ) -> Path | None:
     """Train, and return the run's folder. Under torchrun, only the main process returns it."""
     use_the_whole_machine()
@@ -45,8 +50,9 @@ def start_run(
             f"{processes.world_size} processes share each step, which makes train.batch_size={config.train.batch_size}."
         )
         config.check()
+    earlier = finished_run(init) if init else None
     with data_or_sample(recipe, config, data, test_data) as (path, sample):
-        return train(Job(recipe, config, path, test_data, out, sample, processes=processes))
+        return train(Job(recipe, config, path, test_data, out, sample, processes=processes, init=earlier))
 
 
 def resume_run(folder: Path, overrides: Sequence[str]) -> None:
@@ -54,6 +60,7 @@ def resume_run(folder: Path, overrides: Sequence[str]) -> None:
 
     require_only(overrides, RESUME_SETTINGS, "resume")
     use_the_whole_machine()
+    from .common.runs.earlier import INIT
     from .common.runs.folder import RunFolder
     from .common.runs.job import Job
     from .common.runs.train import train
@@ -66,8 +73,9 @@ def resume_run(folder: Path, overrides: Sequence[str]) -> None:
     config = from_yaml(recipe, saved.unchanged("config.yaml").read_text(encoding="utf-8"), overrides)
     data, test_data = (Path(saved.info[key]) if saved.info[key] else None for key in ("data", "test_data"))
     processes = _processes(recipe, config)
+    earlier = RunFolder(folder / INIT) if saved.info.get("init") else None
     with data_or_sample(recipe, config, data, test_data) as (path, sample):
-        train(Job(recipe, config, path, test_data, sample=sample, resumed=saved, processes=processes))
+        train(Job(recipe, config, path, test_data, sample=sample, resumed=saved, processes=processes, init=earlier))
 
 
 def finished_run(folder: Path) -> "RunFolder":

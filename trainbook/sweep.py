@@ -48,6 +48,7 @@ class JobRunner:
     composer: Composer
     swept: list[str]  # the names of the settings that vary
     maximize: bool
+    init: Path | None
 
     def __call__(self, composed: DictConfig) -> float:
         """Train, and return the value to optimise. A failure returns the worst, since an error would end the sweep."""
@@ -62,7 +63,8 @@ class JobRunner:
         say(f"\nJob {number}: {record['settings']}")
         try:
             with explained():
-                start_run(find_recipe(self.recipe), self.composer.settings(composed), self.data, self.test_data, folder)
+                config = self.composer.settings(composed)
+                start_run(find_recipe(self.recipe), config, self.data, self.test_data, folder, self.init)
             record["scores"] = RunFolder(folder).read("metrics.json")["validation"]
         except (UserError, Failed) as error:
             record["error"] = str(error)
@@ -107,7 +109,9 @@ def sweep(request: Request, plan: Plan, out: Path | None) -> None:
     out = out or plan.composer.folder(plan.composed, "hydra.sweep.dir")
     was_there = bool(out and out.exists())
     folder = create_folder(request.recipe.name, out, _prepare_folder, "_sweep")
-    runner = JobRunner(request.recipe.name, data, request.test_data, folder, plan.composer, plan.swept, plan.maximize)
+    runner = JobRunner(
+        request.recipe.name, data, request.test_data, folder, plan.composer, plan.swept, plan.maximize, request.init
+    )
     say(f"Sweeping into {folder}")
     launch_error = ""
     try:

@@ -46,6 +46,7 @@ COMMANDS = {
             RECIPE,
             *DATA,
             path("out", "--out", "OUT", "DIR", "default: runs/RECIPE/TIME"),
+            path("init", "--init", "INIT", "RUN", "start from this finished run's weights"),
             *CONFIG_FILES,
             Argument("multirun", "-m --multirun", "", "", "sweep over settings, as in seed=0,1"),
             Argument("cfg", "--cfg", "", "job", "print the settings, and do not train", choices=("job",)),

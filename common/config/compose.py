@@ -7,7 +7,7 @@ from dataclasses import asdict
 from functools import reduce
 from operator import attrgetter
 from pathlib import Path
-from typing import Any, get_args
+from typing import Any, NamedTuple, get_args
 
 import yaml
 from hydra import version
@@ -20,13 +20,22 @@ from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import ConfigAttributeError, ConfigKeyError, OmegaConfBaseException
 
 from ..console import listing
+from ..data.settings import height_and_width
 from ..errors import UserError, require, suggestion
-from ..recipe import Recipe
+from ..recipe import Recipe, Task
 from .files import PRIMARY, ConfigFiles, RecipeRepository
 from .overrides import Schema, as_typed, exact_override, for_hydra, name_of
 from .settings import Settings
 
-NO_FILES = ConfigFiles()
+
+class Inherited(NamedTuple):
+    """Settings of the run that --init names. They replace the recipe's defaults."""
+
+    fixed: dict[str, Any]  # its weights depend on these
+    defaults: dict[str, Any]
+
+
+NO_FILES, NO_INIT = ConfigFiles(), Inherited({}, {})
 
 
 class Composer(ConfigLoaderImpl):
@@ -34,11 +43,16 @@ class Composer(ConfigLoaderImpl):
 
     repository: RecipeRepository
 
-    def __init__(self, recipe: Recipe, is_sample: bool = False, files: ConfigFiles = NO_FILES) -> None:
+    def __init__(
+        self, recipe: Recipe, is_sample: bool = False, files: ConfigFiles = NO_FILES, inherited: Inherited = NO_INIT
+    ) -> None:
         if not OmegaConf.has_resolver("hydra"):
             setup_globals()
         self.schema = Schema(recipe.config)
-        self.repository = RecipeRepository(recipe.name, self.schema, files, is_sample)
+        self.repository = RecipeRepository(
+            recipe.name, self.schema, files, is_sample, inherited.defaults | inherited.fixed
+        )
+        self.task, self.fixed = recipe.task, inherited.fixed
         self.config_search_path = self.repository.search_path
 
     def rewrite(self, typed: Sequence[str], is_sweep: bool = False) -> list[str]:
@@ -55,9 +69,27 @@ class Composer(ConfigLoaderImpl):
         with self._resolving(composed):
             for name in self.schema.types:
                 *groups, last = name.split(".")
-                setattr(reduce(getattr, groups, config), last, attrgetter(name)(composed))
-        config.check()
+                value = attrgetter(name)(composed)
+                setattr(reduce(getattr, groups, config), last, self.fixed.get(name) if value is None else value)
+        try:
+            config.check()
+        finally:  # a contradiction may be why the check failed, and is then the clearer message
+            self._require_inherited(config)
+        require(
+            self.task == Task.classification or not config.train.balance,
+            "train.balance needs a classifier, and this recipe is a regression. Set train.balance=false.",
+        )
         return config
+
+    def _require_inherited(self, config: Settings) -> None:
+        for name, then in self.fixed.items():
+            now = attrgetter(name)(config)
+            is_size = name == "data.size" and isinstance(now, str) and isinstance(then, str)  # 64 is 64x64
+            require(
+                now == then or (is_size and height_and_width(now, 1, 10**9) == height_and_width(then, 1, 10**9)),
+                f"{name}={as_typed(self.schema, now)} contradicts the run that --init names, whose weights are for "
+                f"{name}={as_typed(self.schema, then)}. Leave the setting out, or train without --init.",
+            )
 
     def folder(self, composed: DictConfig, name: str) -> Path | None:
         """hydra.run.dir or hydra.sweep.dir, if it is set."""

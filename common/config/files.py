@@ -59,8 +59,10 @@ def is_saved_by_a_run(path: Path) -> bool:
 class RecipeRepository(ConfigRepository):
     """Hydra's store of configs, with the layers of one recipe in it. It adds nothing to the global ConfigStore."""
 
-    def __init__(self, recipe: str, schema: Schema, files: ConfigFiles, is_sample: bool) -> None:
-        self.recipe, self.schema = recipe, schema
+    def __init__(
+        self, recipe: str, schema: Schema, files: ConfigFiles, is_sample: bool, defaults: dict[str, Any]
+    ) -> None:
+        self.recipe, self.schema, self.defaults = recipe, schema, defaults
         self.folders = [folder.absolute() for folder in files.folders(recipe)]
         self.layers = {SHARED: CONF / "config.yaml"}
         if is_sample and (CONF / recipe / "sample.yaml").exists():
@@ -79,6 +81,8 @@ class RecipeRepository(ConfigRepository):
             config = OmegaConf.create({"defaults": self._order(), "hydra": {"job": {"name": self.recipe}}})
         elif config_path == SCHEMA:
             config = OmegaConf.structured(self.schema.config)
+            for name, value in self.defaults.items():
+                OmegaConf.update(config, name, literal(value) if isinstance(value, str) else value)
         elif _is_no_choice(config_path):
             config = OmegaConf.create()
         elif paths := self._paths(config_path):

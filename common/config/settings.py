@@ -27,6 +27,12 @@ class Precision(StrEnum):
     bf16 = "bf16"
 
 
+class TrackerName(StrEnum):
+    none = "none"
+    tensorboard = "tensorboard"
+    mlflow = "mlflow"
+
+
 @dataclass
 class TrainSettings(SettingsGroup):
     """The recipe chooses each None from its data, and config.yaml records the choice."""
@@ -36,12 +42,16 @@ class TrainSettings(SettingsGroup):
     lr: float | None = None  # the peak learning rate
     workers: int = 0  # loader processes; 0 loads in the training process
     balance: bool = False  # every class counts the same in the loss. Probabilities still follow the classes' shares
+    patience: int | None = None  # stop after this many epochs without a better validation score; None: never
+    max_minutes: float | None = None  # the schedule shrinks to fit this much training time; None: no limit
 
     def check(self) -> None:
         require(self.epochs is None or self.epochs > 0, "train.epochs must be at least 1.")
         require(self.batch_size > 0, "train.batch_size must be at least 1.")
         require(self.lr is None or 0 < self.lr < inf, "train.lr must be a positive number.")
         require(self.workers >= 0, "train.workers cannot be negative.")
+        require(self.patience is None or self.patience > 0, "train.patience must be at least 1.")
+        require(self.max_minutes is None or 0 < self.max_minutes < inf, "train.max_minutes must be a positive number.")
 
 
 @dataclass
@@ -55,10 +65,11 @@ class BaselineSettings(SettingsGroup):
 
 @dataclass
 class Settings(SettingsGroup):
-    backend: Backend = Backend.auto  # auto: MXNet where it is installed and can drive the device, else torch
+    backend: Backend = Backend.auto  # auto: PyTorch wherever a recipe has both, and MXNet if PyTorch cannot run
     device: Device = Device.auto  # auto: a GPU if a backend can drive one
     precision: Precision = Precision.auto  # of torch training alone; auto: bf16 where the device has it
-    seed: int = 0  # for the split, the first weights, the batches and dropout
+    seed: int = 0  # for the first weights, the batches, dropout and, without data.split_seed, the split
+    tracker: TrackerName = TrackerName.none  # also log the run to TensorBoard or MLflow
     data: DataSettings = field(default_factory=DataSettings)
     train: TrainSettings = field(default_factory=TrainSettings)
     baseline: BaselineSettings = field(default_factory=BaselineSettings)
@@ -67,3 +78,6 @@ class Settings(SettingsGroup):
         require(0 <= self.seed < 2**31, f"seed must be from 0 to {2**31 - 1}.")
         for group in self.groups():
             group.check()
+
+    def split_seed(self) -> int:
+        return self.seed if self.data.split_seed is None else self.data.split_seed

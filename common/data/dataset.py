@@ -3,17 +3,20 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from copy import copy
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import numpy as np
 
 from .labels import Labels
-from .splits import Split
+from .splits import Arrangement, Split
 
 if TYPE_CHECKING:
     from ..tasks import FittedTask
+
+OF_THE_FILES = ("columns", "peaks", "pixel_scales")  # fields of a spec by which `predict` reads and checks its input
 
 
 class Lazy(Sequence[Any]):
@@ -44,6 +47,7 @@ class Rows:
     # What the task's own split needs. Neither may depend on a setting of the model, or a sweep would change the split.
     keys: np.ndarray | None = None  # equal exactly where the inputs are
     copies: np.ndarray | None = None  # equal where the inputs are near-copies
+    arrangement: Arrangement = Arrangement()  # the user's groups and the rows' order in time, from a table's columns
     target_name: str = "target"
     # Given the run folder and a few rows, it writes them there, and returns a path that `predict` takes.
     write_examples: Callable[[Path, np.ndarray], Path] | None = None  # needed for the sample, or without an `example`
@@ -94,6 +98,16 @@ class Spec:
 
     def load_arrays(self, saved: dict[str, np.ndarray]) -> None:
         """Take back what `arrays` gave."""
+
+    def reading_settings(self) -> dict[str, Any]:
+        """For --init: more settings that must be kept, so that `read` gives new rows the form that this spec takes."""
+        return {}
+
+    def continued_from(self, earlier: Self) -> Self:
+        """For --init: the earlier spec, with those fields of this one that describe the files and not the network."""
+        spec = copy(earlier)
+        vars(spec).update({name: value for name, value in vars(self).items() if name in OF_THE_FILES})
+        return spec
 
     def probe(self) -> Any:
         """At least three generated inputs, as JSON can hold them. A run keeps their outputs, to notice edited code."""

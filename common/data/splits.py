@@ -3,6 +3,7 @@
 from collections import Counter
 from dataclasses import dataclass, field
 from enum import IntEnum
+from typing import NamedTuple
 
 import numpy as np
 
@@ -10,16 +11,29 @@ from ..console import counted, listing
 from ..errors import require
 from .copies import count_copies, join
 from .labels import NO_LABEL
-from .settings import DataSettings, OnBad
+from .settings import DataSettings, OnBad, Order
 
 NEAR_COPY = "near-copy of"  # how the reason starts, for a row that is skipped as one
 MOST_OF_A_CLASS, FEWEST_ALIKE = 0.8, 20  # near-copies are let apart only if they exceed this share and this count
+MOST_LOST = 0.25  # of the rows, to keep groups on one side, before data.split=auto gives up the order of dates
+LEFT_OUT = -1  # in place of a Subset
 
 
 class Subset(IntEnum):
     train = 0
     validation = 1
     test = 2
+
+
+class Arrangement(NamedTuple):
+    """What a table's other columns say about its rows. Each array has a number for every row."""
+
+    groups: np.ndarray | None = None  # equal where data.group is; a row without a value has a number of its own
+    times: np.ndarray | None = None  # the rank by date, if the table is in date order
+    date_column: str = ""
+
+
+NO_ARRANGEMENT = Arrangement()
 
 
 @dataclass
@@ -81,12 +95,13 @@ def split_by_class(
     settings: DataSettings,
     seed: int,
     copies: np.ndarray | None = None,
+    arrangement: Arrangement = NO_ARRANGEMENT,
 ) -> ClassSplit:
     """Split rows class by class. Equal `keys` mark identical inputs, and equal `copies` near-copies.
 
     `given` is the Subset on which the user put each row. A side that the user did not give is drawn from training.
     """
-    skipped, side = dict(unusable), given.copy()
+    skipped, side = dict(unusable), given.astype(np.int8)
     used = np.ones(len(keys), bool)
     used[list(skipped)] = False
 
@@ -113,6 +128,8 @@ def split_by_class(
         )
         for same, reason in ((group, "also in"), (together, f"{NEAR_COPY} a row in")):
             skip((side < held) & np.isin(same, same[used & (side == held)]), f"{reason} the {held.name} set")
+        if (own := arrangement.groups) is not None:
+            skip((side < held) & np.isin(own, own[used & (side == held)]), f"shares a group with the {held.name} set")
     # A test set of the user's is scored whole, repeats included, so that its score can be compared with others'.
     candidates = np.flatnonzero(used & (side != Subset.test))
     repeats = side != Subset.test
@@ -141,19 +158,23 @@ def split_by_class(
 
     test_fraction = 0 if Subset.test in given else settings.test_fraction
     validation_fraction = 0 if Subset.validation in given else settings.validation_fraction
-    side[pool] = _draw_sides(together[pool], labels[pool], test_fraction, validation_fraction, seed)
+    copied = count_copies(together[pool])
+    if arrangement.groups is not None:  # a repeat is not used, so it must not link its group to another
+        together = join(together, np.where(used, arrangement.groups, -1 - np.arange(len(used))))
+    fractions = test_fraction, validation_fraction
+    latest, times, notes = _hold_out_latest(pool, together, labels, arrangement, settings, fractions)
+    side[pool] = draw_sides(together[pool], labels[pool], *fractions, seed) if latest is None else latest
+    skip(side == LEFT_OUT, _straddling(arrangement))
     train, validation, test = (np.flatnonzero(used & (side == part)) for part in Subset)
     require(
         len(test) or (test_fraction == 0 and Subset.test not in given),
-        "No rows are left to test on. Each class needs at least two rows that are not near-copies. "
-        "Is data.label the right column?",
+        "No rows are left to test on. Each class needs at least two rows that are not near-copies, nor in one group of "
+        "data.group. Is data.label the right column?",
     )
     conflicts = conflicts[np.argsort(group[conflicts], kind="stable")]
     names, numbers = [classes[label] for label in trained], np.searchsorted(trained, labels)
-    split = ClassSplit(
-        train, validation, test, skipped, count_copies(together[pool]), [], names, numbers, conflicts.tolist()
-    )
-    split.groups = together
+    split = ClassSplit(train, validation, test, skipped, copied, notes, names, numbers, conflicts.tolist())
+    split.groups, split.times = together, times
     if alike:
         split.notes.append(
             f"Most rows of these classes are near-copies of one another, and so are on every side: "
@@ -164,10 +185,16 @@ def split_by_class(
 
 
 def split_groups(
-    groupings: list[np.ndarray], given: np.ndarray, unusable: dict[int, str], settings: DataSettings, seed: int
+    groupings: list[np.ndarray],
+    given: np.ndarray,
+    unusable: dict[int, str],
+    settings: DataSettings,
+    seed: int,
+    arrangement: Arrangement = NO_ARRANGEMENT,
 ) -> Split:
     """Split rows that have no classes. Those that are equal in any of the `groupings` stay on one side."""
-    groups = join(*groupings) if groupings else np.arange(len(given))
+    copies = join(*groupings) if groupings else np.arange(len(given))
+    groups = copies if arrangement.groups is None else join(copies, arrangement.groups)
     usable, skipped = np.setdiff1d(np.arange(len(given)), list(unusable)), dict(unusable)
     rows = {subset: usable[given[usable] == subset] for subset in Subset}
     fractions = {Subset.test: settings.test_fraction, Subset.validation: settings.validation_fraction}
@@ -175,10 +202,18 @@ def split_groups(
         require(len(rows[held_out]), f"The {held_out.name} set has no row with a target.")
         for subset in (each for each in Subset if each < held_out):
             is_copy = np.isin(groups[rows[subset]], groups[rows[held_out]])
-            skipped |= dict.fromkeys(rows[subset][is_copy].tolist(), f"{NEAR_COPY} a row in the {held_out.name} set")
+            skipped |= dict.fromkeys(
+                rows[subset][is_copy].tolist(), _straddling(arrangement, f"the {held_out.name} set")
+            )
             rows[subset] = rows[subset][~is_copy]
     pool, rng = rows[Subset.train], np.random.default_rng(seed)
-    for held_out in (each for each in fractions if fractions[each] and each not in given and len(pool)):
+    drawn = {each: fractions[each] for each in fractions if fractions[each] and each not in given and len(pool)}
+    shares = drawn.get(Subset.test, 0), drawn.get(Subset.validation, 0)
+    latest, times, notes = _hold_out_latest(pool, groups, np.zeros(len(given), int), arrangement, settings, shares)
+    if latest is not None:
+        rows |= {subset: pool[latest == subset] for subset in (Subset.train, *drawn)}
+        skipped |= dict.fromkeys(pool[latest == LEFT_OUT].tolist(), _straddling(arrangement))
+    for held_out in drawn if latest is None else ():
         left = rows[Subset.train]
         chosen = (
             hold_out_groups(groups[left], fractions[held_out] * len(pool) / max(len(left), 1), rng)
@@ -192,9 +227,74 @@ def split_groups(
         rows[Subset.validation],
         rows[Subset.test],
         skipped,
-        count_copies(groups[pool]),
+        count_copies(copies[pool]),
+        notes,
         groups=groups,
+        times=times,
     )
+
+
+def _straddling(arrangement: Arrangement, held_out: str = "a later, held-out set") -> str:
+    return f"{NEAR_COPY}{'' if arrangement.groups is None else ', or in one group with,'} a row in {held_out}"
+
+
+def _hold_out_latest(
+    pool: np.ndarray,
+    groups: np.ndarray,
+    labels: np.ndarray,
+    arrangement: Arrangement,
+    settings: DataSettings,
+    fractions: tuple[float, float],
+) -> tuple[np.ndarray | None, np.ndarray | None, list[str]]:
+    """The side of each row in the pool, every row's time, and what to say. Two Nones call for a random draw."""
+    order, times = getattr(settings, "split", Order.shuffled), arrangement.times
+    if order == Order.shuffled or (order == Order.auto and times is None) or not len(pool):
+        return None, None, []
+    why = "data.split=ordered" if times is None else f"The rows are in date order, by {arrangement.date_column}"
+    times = np.arange(len(labels)) if times is None else times
+    held = Subset.test if fractions[0] else Subset.validation
+    classes, counts = np.unique(labels[pool], return_counts=True)
+
+    def has_all(wanted: np.ndarray, sides: np.ndarray, subset: Subset) -> bool:
+        return bool(np.isin(wanted, labels[pool][sides == subset]).all())
+
+    sides, note = latest_sides(groups[pool], times[pool], *fractions), f"{why}, so the {held.name} rows are the latest."
+    if not any(fractions):
+        return sides, times, []
+    if order == Order.ordered:
+        require(
+            has_all(classes, sides, Subset.train),
+            "With data.split=ordered, a class or the whole table has no rows left to train on. The rows may be sorted "
+            "by class, or their groups may span the whole period. Use data.split=auto.",
+        )
+        return sides, times, [note]
+    if not (has_all(classes, sides, Subset.train) and has_all(classes[counts > 1], sides, held)):
+        times = _within_classes(times, labels, pool)
+        sides = latest_sides(groups[pool], times[pool], *fractions)
+        note = f"{why}, but the latest would leave a class out, so the {held.name} rows are the latest of each class."
+    if np.mean(sides == LEFT_OUT) > MOST_LOST or not has_all(classes, sides, Subset.train):
+        return None, None, [f"{why}, but groups or near-copies span the period, so the split is drawn at random."]
+    return sides, times, [f"{note} data.split=shuffled draws them at random."]
+
+
+def _within_classes(times: np.ndarray, labels: np.ndarray, pool: np.ndarray) -> np.ndarray:
+    """Times that run from 0 to 1 in each class."""
+    shares = np.zeros(len(times))
+    for label in np.unique(labels[pool]):
+        rows = pool[labels[pool] == label]
+        shares[rows[np.argsort(times[rows], kind="stable")]] = np.linspace(0, 1, len(rows))
+    return shares
+
+
+def latest_sides(groups: np.ndarray, times: np.ndarray, test: float, validation: float) -> np.ndarray:
+    """Each row's side: test rows last, and validation rows before them. A group's earlier sides are LEFT_OUT."""
+    latest_first, sides = np.argsort(times, kind="stable")[::-1], np.full(len(times), Subset.train)
+    tested = max(round(test * len(times)), 1) if test else 0
+    sides[latest_first[: tested + round(validation * len(times))]] = Subset.validation
+    sides[latest_first[:tested]] = Subset.test
+    for held in (Subset.test, Subset.validation):
+        sides[(sides < held) & np.isin(groups, groups[sides == held])] = LEFT_OUT
+    return sides
 
 
 def _kept_together(
@@ -235,7 +335,7 @@ def hold_out_groups(groups: np.ndarray, fraction: float, rng: np.random.Generato
     return np.isin(groups, chosen if len(chosen) else order[sizes[order].argmin()])
 
 
-def _draw_sides(group: np.ndarray, labels: np.ndarray, test: float, validation: float, seed: int) -> np.ndarray:
+def draw_sides(group: np.ndarray, labels: np.ndarray, test: float, validation: float, seed: int) -> np.ndarray:
     """Each row's side. Groups move whole, and each class keeps a row in training."""
     rng = np.random.default_rng(seed)
     rarest_first = np.argsort(np.bincount(labels)[labels], kind="stable")

@@ -82,12 +82,15 @@ def _write_start(job: Job, scored: Data, saved: Data, folder: Path) -> None:
     write_text(folder / "config.yaml", to_yaml(scored.config))
     write_text(folder / "model.json", as_json(describe_model(saved.spec, saved.task)))
     save_arrays(folder / SPLIT, {subset.name: getattr(scored.split, subset.name).astype(np.int32) for subset in Subset})
+    if job.earlier:
+        job.earlier.copy_to(folder)
     versions = {name: str(sys.modules[name].__version__) for name in LIBRARIES if name in sys.modules}
     info = {
         "format": FORMAT,
         "recipe": job.recipe.name,
         "data": None if job.sample else str(job.data.absolute()),
         "test_data": job.test_data and str(job.test_data.absolute()),
+        "init": job.init and str(job.init.path.absolute()),
         "fingerprint": scored.rows.fingerprint,
         "checksums": {name: checksum(folder / name) for name in ("config.yaml", "model.json", SPLIT)},
         "processes": job.processes.world_size,

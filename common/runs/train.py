@@ -1,7 +1,8 @@
-"""The steps of a run, for every recipe: read, split, fit, score, refit if the recipe does, save and report."""
+"""The steps of a run, for every recipe: read, split, cross-validate, fit, score, refit, save and report."""
 
 import inspect
 import os
+import shutil
 import sys
 from contextlib import ExitStack
 from pathlib import Path
@@ -12,17 +13,20 @@ from ..data.dataset import Data
 from ..errors import Failed, UserError, require
 from ..paths import ROOT
 from ..suggestions import command_line
-from ..training.backends import choose_backend, choose_precision, run_class
+from ..training.backends import choose_backend, choose_precision, framework, run_class
 from ..training.checkpoint import Weights
 from ..training.run import Run
-from .folder import CHECKPOINT, as_json
+from .earlier import INIT, EarlierRun
+from .folder import CHECKPOINT, RunFolder, as_json
+from .folds import FINISHED_FOLDS, cross_validate
 from .job import Job
 from .model import TrainedModel, build_network
 from .model_file import describe_model
-from .prepare import draw_split, prepare_data, refit_split
+from .prepare import draw_split, fold_splits, prepare_data, refit_split
 from .results import finish
 from .scoring import score
 from .start import open_folder, require_same_data, saved_split
+from .trackers import TRACKERS, Tracker
 from .twins import require_matching_twin, usable_backends
 
 
@@ -46,13 +50,21 @@ def train(job: Job) -> Path | None:
 
 def _train(job: Job, backend_was_named: bool, cleanup: ExitStack) -> None:
     recipe, config = job.recipe, job.config
+    tracker = TRACKERS[config.tracker](recipe.name) if job.processes.is_main else Tracker(recipe.name)
+    job.earlier = EarlierRun.open(recipe, job.init, config) if job.init else None
     rows = recipe.pipeline().read(config, job.data, job.test_data)
     require_same_data(job, rows)
     split = saved_split(job, draw_split(recipe, rows, config))
-    scored = saved = prepare_data(recipe, rows, split, config)
+    folds = fold_splits(rows, split, config)
+    scored = saved = prepare_data(recipe, rows, split, config, job.earlier)
+    if job.earlier:
+        job.earlier.describe(scored.task)
+        for note in job.earlier.check_test_rows(rows, [split, *folds]):
+            split.notes.append(note)
+            say(note)
     if recipe.refit and len((everything := refit_split(rows, split)).train) > len(split.train):
         with quietly():
-            saved = prepare_data(recipe, rows, everything, scored.config)
+            saved = prepare_data(recipe, rows, everything, scored.config, job.earlier)
 
     _try_network(job, scored, backend_was_named)
     described = rows.fingerprint, as_json(describe_model(saved.spec, saved.task)), to_yaml(scored.config)
@@ -62,16 +74,30 @@ def _train(job: Job, backend_was_named: bool, cleanup: ExitStack) -> None:
     )
     if job.processes.is_main:
         open_folder(job, scored, saved, cleanup)
+        _start_tracking(tracker, job, scored, cleanup)
     job.processes.gather(None)  # the others wait here, since a run that starts over loses its checkpoint
 
-    run, weights = _fit(job, scored)
+    fold_scores = cross_validate(job, scored, folds, lambda data, stage: _fit(job, data, stage)[1])
+    run, weights = _fit(job, scored, tracker=tracker)
     if not job.processes.is_main:
         return
     model = TrainedModel(recipe, scored.spec, scored.task, weights, scored.config)
     results = score(model, scored)
+    results.folds = fold_scores
     if saved is not scored:
         model = TrainedModel(recipe, saved.spec, saved.task, _fit(job, saved, "refit")[1], saved.config)
     finish(job, results, run.checkpoint.history, model, saved)
+    assert job.folder
+    (job.folder / FINISHED_FOLDS).unlink(missing_ok=True)
+    if job.earlier:
+        shutil.rmtree(job.folder / INIT)
+    tracker.log_scores(RunFolder(job.folder).read("metrics.json"))
+
+
+def _start_tracking(tracker: Tracker, job: Job, data: Data, cleanup: ExitStack) -> None:
+    assert job.folder
+    tracker.start(job.folder, data.config)
+    cleanup.push(lambda error, *_: tracker.close(is_finished=error is None))
 
 
 def _try_network(job: Job, data: Data, backend_was_named: bool) -> None:
@@ -91,15 +117,21 @@ def _try_network(job: Job, data: Data, backend_was_named: bool) -> None:
         check(untrained.network, data)
 
 
-def _fit(job: Job, data: Data, stage: str = "") -> tuple[Run, Weights]:
+def _fit(job: Job, data: Data, stage: str = "", tracker: Tracker | None = None) -> tuple[Run, Weights]:
     config = data.config
     checkpoint = job.folder and job.folder / f"{stage}.{CHECKPOINT}".lstrip(".")
     run = run_class(config.backend)(data, checkpoint, job.processes, stage)
     if not stage:
         done = len(run.checkpoint.history)
         say(f"Resuming {job.folder} after epoch {done}." if done else f"Training into {job.folder}")
+    if tracker:
+        run.on_epoch = tracker.log_epoch
     run.seed(config.seed)
     network = build_network(job.recipe, data.spec, data.task, config)
+    if job.earlier:
+        backend = framework(config.backend)
+        run.first_weights = job.earlier.first_weights(job.recipe, data, backend.get_weights(network))
+        backend.set_weights(network, run.first_weights)
     weights = job.recipe.backends[config.backend]().fit(network, data, run)
     if job.processes.is_main and not (weights and run.checkpoint.history):
         raise Failed("The training loop must go through run.epochs(...), and return run.best_weights.")

@@ -39,7 +39,7 @@ class PreparedLoader:
 
     def __iter__(self) -> Iterator[list[nd.NDArray]]:
         ctx = mxnet_backend.context(self.run.config.device)
-        for batch in self.run.track(self.loader, len(self)):
+        for batch in self.run.track(self.loader, len(self), may_stop=True):
             yield [mxnet_backend.to_device(array, ctx) for array in batch]
 
 
@@ -56,7 +56,7 @@ class PreparedIter(mx.io.DataIter):
         self.provide_data, self.provide_label = iterator.provide_data, iterator.provide_label
 
     def __iter__(self) -> Iterator[mx.io.DataBatch]:
-        for batch in self.run.track(self.iterator, self.batches):
+        for batch in self.run.track(self.iterator, self.batches, may_stop=True):
             yield batch
             nd.waitall()
 

@@ -18,6 +18,9 @@ class GluonState:
     def weights(self) -> Weights:
         return get_weights(self.net)
 
+    def set_weights(self, weights: Weights) -> None:
+        set_weights(self.net, weights)
+
     def checkpoint(self) -> Checkpoint:
         return Checkpoint(self.weights(), _optimizer_arrays(self.trainer._updaters[0], self._trained()))
 
@@ -37,6 +40,9 @@ class ModuleState:
 
     def weights(self) -> Weights:
         return get_weights(self.module)
+
+    def set_weights(self, weights: Weights) -> None:
+        set_weights(self.module, weights)
 
     def checkpoint(self) -> Checkpoint:
         return Checkpoint(self.weights(), _optimizer_arrays(self.module._updater, self._trained()))

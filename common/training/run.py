@@ -9,7 +9,7 @@ from typing import Any, Protocol, TypeVar, cast
 
 import numpy as np
 
-from ..console import say
+from ..console import counted, say, warn
 from ..data.dataset import Data
 from ..errors import Diverged, Failed, require
 from ..progress import with_progress
@@ -26,6 +26,7 @@ class TrainingState(Protocol):
     """A network with its optimiser, as a checkpoint holds them."""
 
     def weights(self) -> Weights: ...
+    def set_weights(self, weights: Weights) -> None: ...
     def checkpoint(self) -> Checkpoint: ...
     def restore(self, checkpoint: Checkpoint) -> None: ...
 
@@ -41,6 +42,11 @@ class Run:
         self.has_given_class_weights = False
         self.seconds_waiting = 0.0  # for batches
         self.batch_weight = 1.0  # of this process's part of the current batch. It differs from 1 only under torchrun
+        self.first_weights: Weights = {}  # with --init
+        self.on_epoch: Callable[[dict[str, Any]], None] = lambda entry: None  # gets each new entry of the history
+        self.time_share = 0.0  # of train.max_minutes that is used; the same in every process
+        self.has_given_schedule = False
+        self.epoch_to_time: Epoch | None = None  # the current epoch, until its loop asks for batches
 
     @staticmethod
     def seed(value: int) -> None:
@@ -64,12 +70,13 @@ class Run:
     def warm_up_and_decay(self, steps_per_epoch: int) -> Callable[[int], float]:
         """A learning-rate schedule: from a step, counted from 0, to the share of the peak rate.
 
-        It rises in a line for a tenth of the run, and then falls in a line to zero.
+        It rises in a line for a tenth of the run, and then falls in a line to zero. Under train.max_minutes, it
+        follows the clock wherever that is ahead of the steps.
         """
-        steps = self.config.train.epochs * steps_per_epoch
+        steps, self.has_given_schedule = self.config.train.epochs * steps_per_epoch, True
 
         def share(step: int) -> float:
-            progress = (step + 0.5) / steps
+            progress = max((step + 0.5) / steps, self.time_share)
             return max(min(progress / 0.1, (1 - progress) / 0.9), 0)
 
         return share
@@ -82,13 +89,44 @@ class Run:
         predictor = Predictor(partial(self.infer, model), data.spec, data.task.outputs, self.config.train.batch_size)
         return data.task.validate(predictor.outputs(data.rows.inputs[row] for row in rows), data.truth[rows])
 
-    def track(self, batches: Iterable[Batch], total: int | None) -> Iterator[Batch]:
-        """The batches, with progress shown and the wait for each one timed."""
+    def track(self, batches: Iterable[Batch], total: int | None, may_stop: bool = False) -> Iterator[Batch]:
+        """The batches, with progress shown and the wait for each one timed.
+
+        With `may_stop`, an epoch's first loader, which is the one that trains, ends early when the time is up.
+        """
+        epoch = None
+        if may_stop:
+            epoch, self.epoch_to_time = self.epoch_to_time, None
         asked = time.perf_counter()
-        for batch in with_progress(batches, total, self.title()):
+        for done, batch in enumerate(with_progress(batches, total, self.title()), 1):
             self.seconds_waiting += time.perf_counter() - asked
             yield batch
+            if epoch and self._is_out_of_time(time.perf_counter() - epoch.started):
+                epoch.share = done / total if total else 1.0
+                return
             asked = time.perf_counter()
+
+    def _is_out_of_time(self, seconds_in_epoch: float = 0) -> bool:
+        """By the main process's clock, so that all take the same steps. All of them must call this."""
+        if minutes := self.config.train.max_minutes:
+            seconds = sum(entry["seconds"] for entry in self.checkpoint.history) + seconds_in_epoch
+            self.time_share = self.processes.gather(seconds)[0] / (60 * minutes)
+        return self.time_share >= 1
+
+    def _should_stop(self) -> bool:
+        """It goes by the history alone, so a resumed run stops where an unbroken one would."""
+        train, history = self.config.train, self.checkpoint.history
+        if self._is_out_of_time():
+            say(f"Stopping, since train.max_minutes={train.max_minutes:g} is used up.")
+            if not self.has_given_schedule:
+                warn("This loop has a schedule of its own, which was cut short, so the fit may not have settled.")
+            return True
+        is_stale = train.patience and len(history) > train.patience
+        is_stale = is_stale and not any(entry["best"] for entry in history[-train.patience :])
+        if train.patience and self.processes.gather(is_stale)[0]:  # only the main process keeps the history
+            say(f"Stopping, after {counted(train.patience, 'epoch')} without a better validation score.")
+            return True
+        return False
 
     def title(self) -> str:
         return f"{self.stage} epoch {len(self.checkpoint.history) + 1}/{self.config.train.epochs}".lstrip()
@@ -102,11 +140,15 @@ class Run:
         )
         if done:
             state.restore(self.checkpoint)
+        elif self.first_weights and self.first_weights.keys() == state.weights().keys():
+            state.set_weights(self.first_weights)  # again, since the loop may have loaded pretrained ones meanwhile
         for index in range(done, self.config.train.epochs):
+            if self._should_stop():
+                return
             seed = int(np.random.default_rng([self.config.seed, index]).integers(2**31))
             self.seed(seed)
             np.random.seed([seed, 1])  # with equal seeds, NumPy and MXNet would draw the same numbers
-            epoch = Epoch(self, state, index)
+            epoch = self.epoch_to_time = Epoch(self, state, index)
             yield epoch
             if not epoch.is_finished:
                 raise Failed("The training loop must end each epoch with epoch.finish(...), which saves it.")
@@ -120,6 +162,7 @@ class Epoch:
         self.started, self.waited_before = time.perf_counter(), run.seconds_waiting
         self.loss_sum: Any = 0.0
         self.rows, self.is_finished = 0, False
+        self.share = 1.0  # of its batches that it got to, before train.max_minutes ran out
 
     def log(self, loss: Any, rows: int) -> None:
         """Record the mean loss of a batch of this many rows. A torch tensor stays on its device, so nothing waits."""
@@ -147,6 +190,8 @@ class Epoch:
             "data_wait_seconds": run.seconds_waiting - self.waited_before,
             "best": validation is None or validation.beats(history, by_loss),
         }
+        if run.config.train.max_minutes:
+            entry["epoch_share"] = self.share
         line = f"{title}  loss {entry['loss']:.4f}"
         if validation:
             metric, score = validation.metric, validation.score
@@ -158,6 +203,7 @@ class Epoch:
             checkpoint.save(run.checkpoint_path)
         run.checkpoint = checkpoint
         say(f"{line}  {entry['seconds']:.1f} s")
+        run.on_epoch(entry)
 
     def _require_sound(self, loss_sum: float, validation: Validation | None, weights: Weights) -> None:
         # A NaN can reach the weights and leave the loss finite.

@@ -66,7 +66,7 @@ class PreparedLoader:
             total = len(self.loader) if isinstance(self.loader, Sized) else None
         except TypeError:  # a DataLoader over an IterableDataset
             total = None
-        for step, batch in enumerate(run.track(self.loader, total)):
+        for step, batch in enumerate(run.track(self.loader, total, may_stop=True)):
             if rank and not step:  # every process has shuffled alike, and now needs dropout of its own
                 run.seed((torch.initial_seed() + rank) % 2**31)
             batch = _map_arrays(torch.as_tensor, batch)

@@ -23,6 +23,9 @@ class TorchState:
     def weights(self) -> Weights:
         return get_weights(self.model)
 
+    def set_weights(self, weights: Weights) -> None:
+        set_weights(self.model, weights)
+
     def checkpoint(self) -> Checkpoint:
         saved = self.optimizer.state_dict()
         arrays = {

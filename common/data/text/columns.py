@@ -37,10 +37,10 @@ def usual_column(table: Table, names: Collection[str], setting: str, taken: Coll
     return found[0] if found else None
 
 
-def usual_text_columns(table: Table, label: int | None) -> list[int]:
+def usual_text_columns(table: Table, taken: Collection[int | None]) -> list[int]:
     """A title, then a body: this order, whatever the file's. A title alone will not do beside a longer column."""
-    title, body = (usual_column(table, names, "data.text", [label]) for names in (TITLE_NAMES, BODY_NAMES))
-    if body is None and title != longest_column(table, [c for c in range(len(table.names)) if c != label]):
+    title, body = (usual_column(table, names, "data.text", taken) for names in (TITLE_NAMES, BODY_NAMES))
+    if body is None and title != longest_column(table, [c for c in range(len(table.names)) if c not in taken]):
         return []
     return [column for column in (title, body) if column is not None]
 
@@ -55,9 +55,9 @@ def repeats(cells: list[str]) -> bool:
     return any(cells) and len(set(cells)) <= len(cells) / 2
 
 
-def headerless_label(table: Table) -> int | None:
+def headerless_label(table: Table, group: int | None) -> int | None:
     """In `label,text`, `text,label` and `class,title,description`: the column with the fewest different values."""
-    filled = {column: cells for column, cells in enumerate(table.sample()) if any(cells)}
+    filled = {column: cells for column, cells in enumerate(table.sample()) if any(cells) and column != group}
     if len(filled) not in (2, 3):
         return None
     label = min(filled, key=lambda column: (len(set(filled[column])), sum(map(len, filled[column]))))
@@ -65,27 +65,34 @@ def headerless_label(table: Table) -> int | None:
     return label if (len(filled) == 2 or label == min(filled)) and not all_differ else None
 
 
-def headerless_text(table: Table, label: int | None) -> list[int]:
+def headerless_text(table: Table, taken: Collection[int | None]) -> list[int]:
     """The columns beside the label, unless one may be a row number or a second label, which could give it away."""
-    rest = {column: cells for column, cells in enumerate(table.sample()) if any(cells) and column != label}
+    rest = {column: cells for column, cells in enumerate(table.sample()) if any(cells) and column not in taken}
     worded = all(not all(map(is_number, cells)) and len(set(cells)) > len(cells) / 10 for cells in rest.values())
     return list(rest) if len(rest) == 1 or (len(rest) == 2 and worded) else []
 
 
 def training_columns(
-    table: Table, text_setting: str | None, label_setting: str | None, class_per_file: bool
+    table: Table, text_setting: str | None, label_setting: str | None, class_per_file: bool, group: int | None = None
 ) -> tuple[list[int], int | None]:
-    """The text columns and the label column. With `class_per_file`, the label may be None: the file's name."""
+    """The text columns and the label column. With `class_per_file`, the label may be None: the file's name.
+
+    The `group` column is never taken for either, unless a setting names it as text.
+    """
     text = table.columns(text_setting, "data.text")
     label: int | None = None
     if label_setting and not (class_per_file and label_setting == BY_FILE_NAME):
         label = table.column(label_setting, "data.label")
+    elif not label_setting and table.has_header:
+        label = usual_column(table, LABEL_NAMES, "data.label", [*text, group])
     elif not label_setting:
-        label = usual_column(table, LABEL_NAMES, "data.label", text) if table.has_header else headerless_label(table)
+        label = headerless_label(table, group)
+    require(group is None or group != label, f"{table.path}: data.group names the label, so no class could be tested.")
     if not text:
-        text = usual_text_columns(table, label) if table.has_header else headerless_text(table, label)
-    if not text and label is not None and len(table.names) == 2:
-        text = [1 - label]
+        text = (usual_text_columns if table.has_header else headerless_text)(table, [label, group])
+    others = [column for column in range(len(table.names)) if column not in (label, group)]
+    if not text and label is not None and len(others) == 1:
+        text = others
     missing = [] if text else ["data.text"]
     if label is None and not class_per_file:
         missing.append("data.label")
@@ -94,9 +101,8 @@ def training_columns(
     require(label not in text, f"{table.path}: the label column is also a text column. Set data.text and data.label.")
     is_amazon = extension(table.path) in JSON_EXTENSIONS and any(table.find(name) is not None for name in AMAZON_FIELDS)
     if label is None and not label_setting and not is_amazon:
-        likely = [
-            table.names[column] for column, cells in enumerate(table.sample()) if column not in text and repeats(cells)
-        ]
+        sample = table.sample()
+        likely = [table.names[column] for column in others if column not in text and repeats(sample[column])]
         require(
             not likely,
             f"{table.path}: the class may be the file's name, or a column ({listing(likely)}). "
@@ -115,7 +121,7 @@ def prediction_columns(table: Table, setting: str | None, trained: TextLayout | 
         keys = {"", *map(label_key, classes)}
         shares = [sum(label_key(cell) in keys for cell in cells) / max(len(cells), 1) for cells in table.sample()]
         label = shares.index(max(shares)) if max(shares) > 0.5 and len(shares) > 1 else None
-        text = headerless_text(table, label)
+        text = headerless_text(table, [label])
         if trained and not trained.has_header and trained.width == len(shares):
             same = [int(name) - 1 for name in trained.text]
             text = same if label is not None and label not in same else text
@@ -133,7 +139,7 @@ def _like_training(table: Table, names: list[str]) -> list[int]:
     if len(table.names) == 1 and not same:
         return [0]
     # A usual body can stand in for the trained columns, but nothing less: a title alone would be another input.
-    usual = usual_text_columns(table, None)
+    usual = usual_text_columns(table, [])
     has_body = any(plain(table.names[column]) in BODY_NAMES for column in usual)
     replaceable = not same or all(plain(name) in USUAL_NAMES for name in names)
     return usual if not names or (has_body and replaceable) else []

@@ -5,7 +5,7 @@ import inspect
 import json
 from array import array
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
@@ -19,6 +19,7 @@ from ..folders import given_subsets
 from ..labels import Labels
 from ..settings import TextSettings
 from ..splits import Subset
+from .arrangement import Arranger, load_arrangement
 from .columns import TextLayout
 from .copies import text_copies
 from .stored import StoredTexts, TextWriter
@@ -71,7 +72,7 @@ def read_corpus(data: Path, test_data: Path | None, settings: TextSettings, clea
     content = fingerprint(files)
     key = (
         content,
-        settings,
+        replace(settings, split_seed=None, folds=None),
         clean.func.__name__,
         clean.args,
         clean.keywords,
@@ -90,6 +91,7 @@ def read_corpus(data: Path, test_data: Path | None, settings: TextSettings, clea
             fingerprint=content,
             keys=rows["keys"],
             copies=rows["copies"],
+            arrangement=load_arrangement(entry),
             target_name=target_name,
             write_examples=partial(_write_examples, texts),
             lengths=rows["lengths"],
@@ -101,9 +103,11 @@ def read_corpus(data: Path, test_data: Path | None, settings: TextSettings, clea
 def _write(sources: dict[Subset, TextSource], clean: Callable[[list[str]], str], folder: Path) -> None:
     spellings: dict[str, int] = {}
     labels, lengths, given, keys, unusable = array("q"), array("q"), array("b"), bytearray(), []
+    arranger = Arranger(sources[Subset.train])
     with TextWriter(folder / "codes") as texts, TextWriter(folder / "names") as names:
         for subset, source in sources.items():
-            for record in source.records():
+            for table, record in source.records_by_table():
+                arranger.add(table, record, subset)
                 text = clean(record.parts)
                 if not text:
                     unusable.append((len(labels), record.error or "empty text"))
@@ -114,6 +118,7 @@ def _write(sources: dict[Subset, TextSource], clean: Callable[[list[str]], str],
                 labels.append(spellings.setdefault(record.label if text else "", len(spellings)))
                 lengths.append(len(text))
                 given.append(subset)
+    arranger.save(folder)
     same_text, same_body = (
         np.unique(each, return_inverse=True)[1] for each in np.frombuffer(keys, "S16").reshape(-1, 2).T
     )

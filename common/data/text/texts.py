@@ -31,6 +31,7 @@ class Record(NamedTuple):
     label: str = ""
     error: str = ""
     body: str = ""  # the main one of several parts
+    cells: Sequence[str] = ()  # the whole row, if it comes from a table
 
 
 @dataclass
@@ -40,13 +41,19 @@ class TextTable:
     text: list[int]
     label: int | None = None
     file_class: str = ""  # the label of every row, where no column holds it
+    group: int | None = None  # the column that data.group names
+
+    def other_columns(self) -> list[int]:
+        return [column for column in range(len(self.table.names)) if column not in (*self.text, self.label)]
 
     def describe(self) -> None:
         names = [self.table.label(column) for column in range(len(self.table.names))]
         choice = f"text = {' | '.join(names[column] for column in self.text)}"
         if self.label is not None or self.file_class:
             choice += f"; label = {self.file_class + ', by file name' if self.label is None else names[self.label]}"
-        unused = [name for column, name in enumerate(names) if column not in (*self.text, self.label)]
+        if self.group is not None:
+            choice += f"; group = {names[self.group]}"
+        unused = [names[column] for column in self.other_columns() if column != self.group]
         if unused and not self.prefix:
             choice += f"; not used: {listing(unused, 6)}"
         say(f"{self.table.path} ({self.table.layout}): {choice}.")
@@ -61,7 +68,7 @@ class TextTable:
             if not error:
                 label = self.file_class if self.label is None else cells[self.label]
                 parts = [cells[column] for column in self.text]
-                yield Record(f"{self.prefix}{number}", parts, label, body="" if main is None else cells[main])
+                yield Record(f"{self.prefix}{number}", parts, label, "", "" if main is None else cells[main], cells)
             else:
                 yield _bad(f"{self.prefix}{number}", f"{self.table.path}, line {line}: {error}.", settings)
 
@@ -81,14 +88,20 @@ class TextSource:
         return [(path.relative_to(self.root).as_posix(), path) for path in paths]
 
     def records(self) -> Iterator[Record]:
+        return (record for _, record in self.records_by_table())
+
+    def records_by_table(self) -> Iterator[tuple[TextTable | None, Record]]:
         for table in self.tables:
-            yield from table.records(self.settings)
+            yield from ((table, record) for record in table.records(self.settings))
         for path in self.documents:
             name = path.relative_to(self.root).as_posix()
             try:
-                yield Record(name, [_document(path, self.settings.encoding)], path.relative_to(self.path).parts[0])
+                yield (
+                    None,
+                    Record(name, [_document(path, self.settings.encoding)], path.relative_to(self.path).parts[0]),
+                )
             except UserError as error:
-                yield _bad(name, str(error), self.settings)
+                yield None, _bad(name, str(error), self.settings)
 
 
 def labelled_texts(path: Path, root: Path, settings: TextSettings, like: TextLayout | None = None) -> TextSource:
@@ -97,8 +110,11 @@ def labelled_texts(path: Path, root: Path, settings: TextSettings, like: TextLay
     tables: list[TextTable] = []
     for file in table_paths:
         table = open_table(file, settings, _known_names(settings, like), usual_names=USUAL_NAMES)
+        group = None
+        if settings.group:  # a test set may do without the column
+            group = table.find(settings.group) if like else table.column(settings.group, "data.group")
         try:
-            text, label = training_columns(table, settings.text, settings.label, class_per_file=path.is_dir())
+            text, label = training_columns(table, settings.text, settings.label, path.is_dir(), group)
         except UserError as error:
             hint = " If this file has no labels, give the training file alone as the data, and then use predict."
             raise UserError(f"{error}{hint if like else ''}") from None
@@ -106,7 +122,7 @@ def labelled_texts(path: Path, root: Path, settings: TextSettings, like: TextLay
             text = prediction_columns(table, None, like, [])
         # Amazon's files are named reviews_<Category>_5.json.gz, or <Category>_5.json.gz.
         file_class = re.sub(r"(?i)^reviews_(?=.)|(?<=.)_5$", "", stem(file)) if label is None else ""
-        tables.append(TextTable(table, _prefix(file, root), text, label, file_class))
+        tables.append(TextTable(table, _prefix(file, root), text, label, file_class, group))
     unlabelled = [source.table.path.name for source in tables if source.label is None]
     require(
         len(unlabelled) in (0, len(tables)),
@@ -114,8 +130,8 @@ def labelled_texts(path: Path, root: Path, settings: TextSettings, like: TextLay
         "Move the odd ones out, or give one file as the data.",
     )
     require(
-        not documents or not (settings.text or settings.label) or like,
-        f"{path} holds .txt files, which have no columns for data.text or data.label to name.",
+        not documents or not (settings.text or settings.label or settings.group) or like,
+        f"{path} holds .txt files, which have no columns for data.text, data.label or data.group to name.",
     )
     return _source(path, root, tables, documents, settings)
 
@@ -208,7 +224,7 @@ def _source(path: Path, root: Path, tables: list[TextTable], files: list[Path], 
 
 def _known_names(settings: TextSettings, layout: TextLayout | None) -> set[str]:
     given = {settings.text or "", settings.label or "", *listed_names(settings.text), *(layout.text if layout else [])}
-    return given - {""}
+    return (given | {settings.group or ""}) - {""}
 
 
 def _prefix(file: Path, root: Path) -> str:

@@ -1,0 +1,128 @@
+"""--init: starting from an earlier run's weights, with the preprocessing that they expect."""
+
+import shutil
+from dataclasses import dataclass, replace
+from operator import attrgetter
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ..config.compose import Inherited, from_yaml
+from ..config.overrides import Schema
+from ..config.settings import Settings
+from ..console import listing, say
+from ..data.dataset import Data, Rows, Spec
+from ..data.labels import label_key
+from ..data.splits import Split
+from ..errors import require
+from ..recipe import Recipe
+from ..tasks import Classification, FittedTask, Regression
+from ..training.backends import framework
+from ..training.checkpoint import Weights, load_arrays
+from .folder import RunFolder
+from .model import TrainedModel
+from .model_file import read_model
+
+INIT = "init"  # a folder in the new run. Until that ends, it holds a copy of the earlier model, for `resume`
+KEPT = ("model", "text", "data.size", "data.bits", "data.symmetries")  # settings and groups that a spec records
+SIMILAR_UNITS = 5  # a target keeps the earlier scaling if its mean and spread are within this many of the old spread
+
+
+def inherited_settings(recipe: Recipe, folder: RunFolder) -> Inherited:
+    require(folder.recipe == recipe.name, f"{folder.path} is a run of {folder.recipe}, so {recipe.name} cannot use it.")
+    require(recipe.standardise_target, f"{recipe.name} has one exact answer from any start, so it takes no --init.")
+    config = from_yaml(recipe, folder.unchanged("config.yaml").read_text(encoding="utf-8"), [])
+    names = [name for name in Schema(recipe.config).types if name in KEPT or name.partition(".")[0] in KEPT]
+    fixed = {name: attrgetter(name)(config) for name in names} | read_model(recipe, folder)[0].reading_settings()
+    return Inherited(fixed, {"data.split_seed": config.split_seed()})
+
+
+@dataclass
+class EarlierRun:
+    folder: RunFolder
+    spec: Spec
+    task: FittedTask
+    weights: Weights
+
+    @classmethod
+    def open(cls, recipe: Recipe, folder: RunFolder, config: Settings) -> "EarlierRun":
+        model = TrainedModel.open(recipe, folder, config)  # which notices if the network has been edited since
+        return cls(folder, model.spec, model.task, model.weights)
+
+    def copy_to(self, run: Path) -> None:
+        (run / INIT).mkdir()
+        files = {"run.json", "model.json", "model.safetensors", "probe.json", *self.folder.info.get("checksums", {})}
+        for name in files:
+            shutil.copyfile(self.folder.path / name, run / INIT / name)
+
+    def continued(self, spec: Spec, task: FittedTask, example: Any) -> tuple[Spec, FittedTask]:
+        """The spec and the task to train with, given those that the new rows would have had, and one of the rows."""
+        spec = spec.continued_from(self.spec)
+        found, expected = (spec.encode([each]).shape[1:] for each in (example, spec.probe_inputs(spec.probe())[0]))
+        require(
+            len(expected) < 2 or found == expected,  # texts differ in length
+            f"The earlier run's network takes inputs of shape {expected}, and these have {found}.",
+        )
+        if isinstance(task, Regression) and isinstance(self.task, Regression):
+            mean, std = self.task.target_mean, self.task.target_std
+            has_like_spread = 1 / SIMILAR_UNITS < task.target_std / std < SIMILAR_UNITS
+            if has_like_spread and abs(task.target_mean - mean) < SIMILAR_UNITS * std:
+                return spec, replace(task, target_mean=mean, target_std=std)
+            say("The target has another range than in the earlier run, so it is standardised afresh.")
+        return spec, task
+
+    def first_weights(self, recipe: Recipe, data: Data, fresh: Weights) -> Weights:
+        """A known class takes its weights to its new place, and a new class keeps those in `fresh`."""
+        task = data.task
+        if not isinstance(task, Classification) or task.classes == self._classes():
+            return self.weights
+        # The arrays with a class axis are those that grow when the network has one more class.
+        build = recipe.backends[data.config.backend]().build
+        wider = framework(data.config.backend).get_weights(build(data.spec, task.outputs + 1))
+        places = self._known_classes(task)
+        weights = dict(self.weights)
+        for name, array in fresh.items():
+            if axes := np.flatnonzero(np.not_equal(array.shape, wider[name].shape)).tolist():
+                require(
+                    len(axes) == 1 and array.shape[axes[0]] == task.outputs,
+                    f"--init cannot tell which part of {name} belongs to which class, so the classes must be the same.",
+                )
+                weights[name] = array.copy()
+                new, old = (np.moveaxis(each, axes[0], 0) for each in (weights[name], self.weights[name]))
+                new[list(places)] = old[list(places.values())]
+        return weights
+
+    def describe(self, task: FittedTask) -> None:
+        say(f"Starting from the weights of {self.folder.path}, with its preprocessing in place of the new data's.")
+        if isinstance(task, Classification):
+            places = self._known_classes(task)
+            new = [name for place, name in enumerate(task.classes) if place not in places]
+            gone = [name for place, name in enumerate(self._classes()) if place not in places.values()]
+            say(f"New classes: {listing(new) or 'none'}. No longer predicted: {listing(gone) or 'none'}.")
+
+    def check_test_rows(self, rows: Rows, splits: list[Split]) -> list[str]:
+        """Refuse test rows that the earlier run learnt from. Where that cannot be told, return a note that says so."""
+        tested, info = np.concatenate([split.test for split in splits]), self.folder.info
+        can_tell = info["fingerprint"] == rows.fingerprint and self.folder.format > 1
+        if can_tell:
+            then = load_arrays(self.folder.unchanged("split.safetensors"))[0]
+            seen = np.intersect1d(tested, np.append(then["train"], then["validation"]))
+            require(
+                not len(seen),
+                f"{self.folder.path} learnt from {len(seen):,} of the rows that this run would test on, so the scores "
+                "would be too good. Split the data with the same settings as it did, and without data.folds.",
+            )
+        if not len(tested) or (can_tell and not info.get("init")):
+            return []
+        return ["This run starts from an earlier one. If that was trained on any test row, the scores are too good."]
+
+    def _classes(self) -> list[str]:
+        return self.task.classes if isinstance(self.task, Classification) else []
+
+    def _known_classes(self, task: Classification) -> dict[int, int]:
+        """From a class's place now to its place then. Without its exact spelling, `Spam` is taken for `spam`."""
+        exact = {name: place for place, name in enumerate(self._classes())}
+        by_key = {label_key(name): place for name, place in exact.items()}
+        found = (exact.get(name, by_key.get(label_key(name))) for name in task.classes)
+        return {now: then for now, then in enumerate(found) if then is not None}

@@ -1,0 +1,98 @@
+"""tracker=tensorboard or mlflow: a run's settings, epochs and final scores, logged through that library."""
+
+import os
+from importlib.util import find_spec
+from operator import attrgetter
+from pathlib import Path
+from typing import Any
+
+from ..config.compose import to_yaml
+from ..config.overrides import Schema
+from ..config.settings import Settings, TrackerName
+from ..errors import UserError, require
+
+
+class Tracker:
+    """This one logs nothing. The others are made before the run has a folder, so that they can refuse it early."""
+
+    def __init__(self, recipe: str) -> None:
+        self.recipe = recipe
+
+    def start(self, folder: Path, config: Settings) -> None:
+        """A resumed run goes on with its own record."""
+
+    def log(self, values: dict[str, float], step: int) -> None:
+        pass
+
+    def close(self, is_finished: bool) -> None:
+        pass
+
+    def log_epoch(self, entry: dict[str, Any]) -> None:
+        self.log({name: value for name, value in entry.items() if name not in ("epoch", "best")}, entry["epoch"])
+
+    def log_scores(self, metrics: dict[str, Any]) -> None:
+        scores = {f"test_{name}": score for name, score in metrics["test"].items() if score is not None}
+        self.log(scores, metrics["best_epoch"])
+
+
+class TensorBoard(Tracker):
+    def __init__(self, recipe: str) -> None:
+        require(
+            find_spec("tensorboardX"), "tracker=tensorboard needs its library: pip install tensorboardX tensorboard"
+        )
+
+    def start(self, folder: Path, config: Settings) -> None:
+        from tensorboardX import SummaryWriter  # unlike torch's own, it also serves a machine that has only MXNet
+
+        self.writer = SummaryWriter(str((folder / "tensorboard").absolute()))
+        self.writer.add_text("settings", f"```\n{to_yaml(config)}```", 0)
+
+    def log(self, values: dict[str, float], step: int) -> None:
+        for name, value in values.items():
+            self.writer.add_scalar(name, value, step)
+        self.writer.flush()
+
+    def close(self, is_finished: bool) -> None:
+        self.writer.close()
+
+
+class MLflow(Tracker):
+    """MLflow's own variables choose the store and the experiment."""
+
+    def __init__(self, recipe: str) -> None:
+        require(find_spec("mlflow"), "tracker=mlflow needs its library: pip install mlflow")
+        os.environ.setdefault("MLFLOW_DISABLE_TELEMETRY", "true")
+        from mlflow import MlflowClient, MlflowException
+
+        name = os.environ.get("MLFLOW_EXPERIMENT_NAME", recipe)
+        try:
+            self.client = MlflowClient()
+            known = self.client.get_experiment_by_name(name)
+            self.experiment = known.experiment_id if known else self.client.create_experiment(name)
+        except MlflowException as error:
+            raise UserError(f"MLflow cannot open its store. Check MLFLOW_TRACKING_URI. It says: {error}") from None
+
+    def start(self, folder: Path, config: Settings) -> None:
+        from mlflow.entities import Param
+
+        record = folder / "mlflow-run.txt"
+        known = record.exists() and self.client.search_runs([self.experiment], f"run_id = '{record.read_text()}'")
+        if known:
+            self.run = known[0].info.run_id
+            self.client.update_run(self.run, "RUNNING")
+            return
+        tags = {"folder": str(folder.absolute())}
+        self.run = self.client.create_run(self.experiment, tags=tags, run_name=folder.name).info.run_id
+        settings = [Param(name, str(attrgetter(name)(config))) for name in Schema(type(config)).types]
+        self.client.log_batch(self.run, params=settings)
+        record.write_text(self.run)
+
+    def log(self, values: dict[str, float], step: int) -> None:
+        for name, value in values.items():
+            self.client.log_metric(self.run, name, value, step=step)
+
+    def close(self, is_finished: bool) -> None:
+        self.client.set_terminated(self.run, "FINISHED" if is_finished else "KILLED")
+
+
+TRACKERS = {TrackerName.none: Tracker, TrackerName.tensorboard: TensorBoard, TrackerName.mlflow: MLflow}
