@@ -28,7 +28,9 @@ class Classification:
     def split(rows: Rows, config: Settings) -> ClassSplit:
         classes, labels = _labels(rows).numbered()
         keys = np.arange(len(labels)) if rows.keys is None else rows.keys
-        split = split_by_class(keys, labels, classes, rows.given, rows.unusable, config.data, config.seed, rows.copies)
+        split = split_by_class(
+            keys, labels, classes, rows.given, rows.unusable, config.data, config.seed, rows.copies, rows.arrangement
+        )
         if split.conflicts:
             say(
                 f"{len(split.conflicts):,} rows have an input that also occurs with another label "

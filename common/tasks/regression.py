@@ -40,7 +40,7 @@ class Regression:
     def split(rows: Rows, config: Settings) -> Split:
         unusable = dict.fromkeys(np.flatnonzero(np.isnan(_numbers(rows, config))).tolist(), "no target") | rows.unusable
         groupings = [each for each in (rows.keys, rows.copies) if each is not None]
-        return split_groups(groupings, rows.given, unusable, config.data, config.seed)
+        return split_groups(groupings, rows.given, unusable, config.data, config.seed, rows.arrangement)
 
     @classmethod
     def fit(cls, rows: Rows, split: Split, config: Settings) -> tuple[Self, np.ndarray]:
