@@ -69,7 +69,7 @@ def _metrics(job: Job, results: Results, history: History) -> dict[str, Any]:
         "baselines": {"trivial": results.trivial, "classical": results.classical},
         "baseline_error": results.classical_error or None,
         "best_epoch": best["epoch"],
-        "samples_per_s": len(data.split.train) * len(history) / seconds,
+        "samples_per_s": len(data.split.train) * sum(entry.get("epoch_share", 1) for entry in history) / seconds,
         "train_seconds": seconds,
         "data_wait_share": sum(entry["data_wait_seconds"] for entry in history) / seconds,
     }
