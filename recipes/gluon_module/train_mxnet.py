@@ -1,6 +1,9 @@
 """Training by Module.fit, from a Gluon block and a Dataset, through the bridge."""
 
+from collections.abc import Callable
+
 import numpy as np
+from scipy.special import log_softmax
 
 from trainbook.common.data.dataset import Data
 from trainbook.common.data.image.images import shifted
@@ -18,8 +21,9 @@ def fit(net: gluon.HybridBlock, data: Data, run: MxnetRun) -> Weights:
     batch_size = min(config.train.batch_size, rows)
     sampler = BatchSampler(np.arange(rows), batch_size)
     shapes = [("data", (batch_size, *data.spec.shape))], [("softmax_label", (batch_size,))]
-    module = block_to_module(net, *shapes, context=context(config.device))
-    adam, schedule, loss = mx.optimizer.Adam(), run.warm_up_and_decay(len(sampler)), mx.metric.CrossEntropy()
+    criterion, loss = weighted(run.weights_of_classes()) if config.train.balance else (None, mx.metric.CrossEntropy())
+    module = block_to_module(net, *shapes, criterion, context(config.device))
+    adam, schedule = mx.optimizer.Adam(), run.warm_up_and_decay(len(sampler))
     adam.lr_scheduler = lambda step: config.train.lr * schedule(step - 1)  # MXNet counts steps from 1
     module.init_optimizer(optimizer=adam)
     arrays = dataset_to_arrays(Examples(data, 0)) if config.bridge == Route.arrays else None
@@ -43,6 +47,21 @@ def fit(net: gluon.HybridBlock, data: Data, run: MxnetRun) -> Weights:
         epoch.finish(run.validate(net))  # keeps the best weights, and saves a checkpoint
     seed_everything(0)  # the same for the test rows
     return run.best_weights
+
+
+def weighted(class_weights: np.ndarray) -> tuple[Callable[..., mx.sym.Symbol], mx.metric.EvalMetric]:
+    """Cross-entropy with class weights, which SoftmaxOutput lacks: as a loss to train on, and as a metric to log."""
+
+    def criterion(logits: mx.sym.Symbol, labels: mx.sym.Symbol) -> mx.sym.Symbol:
+        # A symbol cannot hold an array of constants, so each row's weight is a sum over the classes.
+        weights = mx.sym.add_n(*((labels == label) * weight for label, weight in enumerate(class_weights.tolist())))
+        return -logits.log_softmax().pick(labels) * weights
+
+    def sum_and_count(labels: np.ndarray, logits: np.ndarray) -> tuple[float, int]:
+        labels = labels.astype(int)
+        return float(-log_softmax(logits, axis=1)[np.arange(len(labels)), labels] @ class_weights[labels]), len(labels)
+
+    return criterion, mx.metric.CustomMetric(sum_and_count)
 
 
 class Examples:
