@@ -83,7 +83,6 @@ class Config(Settings):
 
     def check(self) -> None:
         super().check()
-        require(not self.train.balance, "train.balance does not apply here, since a Module's softmax weights no class.")
         require(
             self.bridge == Route.stream or not (self.data.shift or self.data.flip),
             "bridge=arrays would freeze one draw of data.shift and data.flip. Use bridge=stream with them.",

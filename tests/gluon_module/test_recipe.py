@@ -188,7 +188,6 @@ def test_a_dataset_that_needs_no_path(own, cli, train):
         (["--data", "images", "model.name=cifar_resnet20"], "Did you mean cifar_resnet20_v"),
         (["--data", "images", "model.name=yolo3_darknet53_coco"], "no classifier"),
         (["--data", "images", "model.name=squeezenet1.1"], "does not take images of 10x12"),
-        (["train.balance=true"], "does not apply"),
         (["backend=torch"], "has no torch backend"),
     ],
 )
