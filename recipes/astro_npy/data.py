@@ -53,6 +53,11 @@ class CutoutSpec(Spec):
         bands = value[[-1, len(value) // 2, 0], ::-1].astype(np.float32)
         return [for_display((255 * (bands + 0.2).clip(0) / (max(bands.max(), 1) + 0.2)).astype(np.uint8))]
 
+    def reading_settings(self) -> dict[str, Any]:
+        names = ("hdu", "layout", "resample", "noise", "rotate", "flip")
+        size = f"{self.reading.height}x{self.reading.width}"
+        return {"data.size": size} | {f"data.{name}": getattr(self.reading, name) for name in names}
+
     def probe(self) -> list[Pattern]:
         """Small patterns, with a background, bright pixels and a NaN."""
         patterns = (5 + np.random.default_rng(0).normal(size=(3, 7, 7)) ** 3).round(3).tolist()

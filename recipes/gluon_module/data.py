@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -54,6 +54,14 @@ class ImageSpec(Spec):
         if value.dtype.kind == "f":
             value = (255 * (value - value.min()) / (np.ptp(value) or 1)).astype(np.uint8)
         return [for_display(value[np.arange(3) % len(value)])]
+
+    def reading_settings(self) -> dict[str, Any]:
+        return {} if self.from_dataset else {"data.size": f"{self.shape[1]}x{self.shape[2]}", "data.dataset": None}
+
+    def continued_from(self, earlier: Self) -> Self:
+        is_alike = (self.from_dataset, self.is_bytes) == (earlier.from_dataset, earlier.is_bytes)
+        require(is_alike, "The earlier run learnt from a Dataset, so --init needs one whose pixels have the same type.")
+        return super().continued_from(earlier)
 
     def probe(self) -> list[Any]:
         return probe_images()
