@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -65,6 +65,16 @@ class TextSpec(Spec):
             codes = self.code_of[code_points(text[: self.length])]
             row[: len(codes)] = codes[::-1] if self.reverse else codes
         return batch
+
+    def continued_from(self, earlier: Self) -> Self:
+        unknown = [character for character in self.characters if character not in earlier.characters]
+        require(
+            len(set(unknown) & set(self.characters[:20])) < 10,  # the commonest come first
+            "The earlier run's alphabet lacks the commonest characters of these texts. Train without --init.",
+        )
+        if unknown:
+            warn(f"The earlier run's alphabet is kept, and lacks {len(unknown):,} of these: {''.join(unknown[:20])}")
+        return super().continued_from(earlier)
 
     def probe(self) -> list[list[str]]:
         """Titles and bodies that meet each step: the join, case, spacing and an unknown character."""
