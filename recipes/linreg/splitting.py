@@ -35,7 +35,11 @@ def split(rows: TableRows, config: Config) -> Split:
         notes.append(f"Copies or near-copies of test rows are left out of the scored fit: {is_copy.sum():,}.")
     skipped = rows.unusable | dict.fromkeys(train[is_copy].tolist(), f"{NEAR_COPY} a test row, so only in the refit")
     copies = count_copies(rows.copies[usable]) if len(test) else 0
-    return Split(train[~is_copy], train[:0], test, skipped, copies, notes)
+    times = None
+    if rows.dated:
+        times = np.zeros(len(rows.given), int)
+        times[rows.dated.rows] = np.arange(len(rows.dated.rows))
+    return Split(train[~is_copy], train[:0], test, skipped, copies, notes, groups=rows.copies, times=times)
 
 
 def draw_test_rows(rows: TableRows, config: Config) -> np.ndarray:
