@@ -14,7 +14,7 @@ from .paths import ROOT
 if TYPE_CHECKING:  # a declaration must load at once, so nothing here imports NumPy or a framework
     import numpy as np
 
-    from .data.dataset import Data, Input, Rows, Spec
+    from .data.dataset import Data, Input, Labelled, Rows, Spec
     from .data.splits import Split
     from .runs.report import Explanation
     from .tasks.baselines import Baseline
@@ -38,6 +38,9 @@ class Pipeline:
     split: Callable[[Any, Any], Split] | None = None  # (rows, config), in place of the task's own split
     explain: Callable[[Data, Weights, Path], Explanation] | None = None  # more to report about the saved model
     more_baselines: Mapping[str, Callable[[Data], Baseline]] = field(default_factory=dict)  # by key in metrics.json
+    read_labels: Callable[[Path, Any, Any], Labelled] | None = (
+        None  # (source, spec, config): for `evaluate`, not `read`
+    )
 
 
 @dataclass(frozen=True)

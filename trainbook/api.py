@@ -1,9 +1,10 @@
 """The Python interface: `train`, `load` and `Model`."""
 
+import json
 import os
 import sys
 import tempfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from copy import deepcopy
 from functools import cached_property
@@ -13,9 +14,9 @@ from typing import TYPE_CHECKING, Any
 
 from .catalog import find_recipe
 from .common.config.settings import Settings
-from .common.console import quietly
+from .common.console import quietly, warn
 from .common.errors import explained, require
-from .running import finished_run, open_model, predict_settings, start_run
+from .running import evaluate_settings, finished_run, open_model, predict_settings, start_run
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -104,7 +105,9 @@ class Model:
             self.folder: Path = self._saved.path
             self.metrics: dict[str, Any] = self._saved.read("metrics.json")
 
-    def predict(self, source: "PathLike | DataFrame | Iterable[Any]", *settings: str) -> "DataFrame":
+    def predict(
+        self, source: "PathLike | DataFrame | Iterable[Any]", *settings: str, keep: str | Sequence[str] = ()
+    ) -> "DataFrame":
         """Predict new rows.
 
         Args:
@@ -112,6 +115,7 @@ class Model:
                 row. An item is a text, an image's path or array, a pair of those, or a row's values, as the recipe's
                 README says. A lone string is a path, so put one text in a list.
             settings: those that say how to read this input, such as "data.text=body" or "data.on_bad=skip".
+            keep: columns of a table to copy into the result as text, such as an ID.
 
         Returns:
             A row for each input, in order: `input`, `prediction` and, from a classifier, a `p_<class>` for each class.
@@ -128,9 +132,48 @@ class Model:
             quietly(keep_warnings=True),
             self._readable(source, self._config(settings)) as (readable, config),
         ):
-            chunks = list(self._trained.predict(readable, config))
+            chunks = list(self._trained.predict(readable, config, keep if isinstance(keep, str) else ",".join(keep)))
         columns = {name: np.concatenate([np.asarray(chunk[name]) for chunk in chunks]) for name in chunks[0]}
         return pd.DataFrame(columns, index=source.index if isinstance(source, pd.DataFrame | pd.Series) else None)
+
+    def evaluate(self, source: "PathLike | DataFrame", *settings: str, out: PathLike | None = None) -> dict[str, Any]:
+        """Score the model on labelled rows.
+
+        Args:
+            source: a path or a DataFrame, in a form that training takes.
+            settings: those that `predict` takes, and those that find the labels, such as "data.label=stars".
+            out: a new or empty folder for metrics.json, predictions.csv and report.html. None writes nothing.
+
+        Returns:
+            A dict shaped like metrics.json. The scores are in its "test", and "trained_on" counts the training rows.
+
+        Raises:
+            UserError: if the rows cannot be read, or have a class that the model lacks.
+        """
+        from .common.runs.evaluation import evaluate
+        from .common.runs.folder import as_json, create_folder, require_unused
+
+        with explained():
+            _require_reading_settings(settings, "evaluate")
+            if folder := _path(out):
+                require_unused(folder)
+            configs = evaluate_settings(self._saved, [*self._settings, *settings])
+            if _is_frame(source):
+                from .frames import cached_csv, read_as_written
+
+                for config in configs:
+                    read_as_written(config, self._saved.recipe)
+                source = cached_csv(source)
+            path = _path(source)
+            require(path and path.exists(), f"{source} does not exist.")
+            assert path
+            with quietly(keep_warnings=True):
+                evaluation = evaluate(self._saved, self._trained, path, *configs)
+                for doubt in evaluation.doubts():
+                    warn(doubt)
+            if folder:
+                create_folder(self._saved.recipe, folder, evaluation.write)
+        return json.loads(as_json(evaluation.metrics()))
 
     def __repr__(self) -> str:
         scores = ", ".join(f"{name}={score:.4g}" for name, score in self.metrics["test"].items() if score is not None)
@@ -151,8 +194,7 @@ class Model:
 
     def _config(self, settings: tuple[str, ...]) -> Settings:
         """Kept, since composing takes longer than a prediction."""
-        for name in ("backend", "device", "train.batch_size"):
-            require(not any(each.startswith(f"{name}=") for each in settings), f"Give {name} to load, not to predict.")
+        _require_reading_settings(settings, "predict")
         if settings not in self._configs:
             self._configs[settings] = predict_settings(find_recipe(self._saved.recipe), [*self._settings, *settings])
         return self._configs[settings]
@@ -176,6 +218,11 @@ class Model:
 
 
 MIXED_SOURCES = "Give the data and the test data both as DataFrames, or both as paths."
+
+
+def _require_reading_settings(settings: Sequence[str], method: str) -> None:
+    for name in ("backend", "device", "train.batch_size"):
+        require(not any(each.startswith(f"{name}=") for each in settings), f"Give {name} to load, not to {method}.")
 
 
 def _is_frame(value: object) -> bool:

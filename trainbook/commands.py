@@ -10,7 +10,15 @@ from .catalog import find_recipe, recipe_names, summary, write_sample
 from .common.config.settings import Backend
 from .common.console import printable, say
 from .common.errors import describe_error, require
-from .running import data_or_sample, finished_run, open_model, predict_settings, resume_run, start_run
+from .running import (
+    data_or_sample,
+    evaluate_settings,
+    finished_run,
+    open_model,
+    predict_settings,
+    resume_run,
+    start_run,
+)
 
 
 def list_recipes() -> None:
@@ -79,7 +87,7 @@ def resume(folder: Path, overrides: list[str]) -> None:
     resume_run(folder, overrides)
 
 
-def predict(folder: Path, source: Path, out: Path | None, overrides: list[str]) -> None:
+def predict(folder: Path, source: Path, out: Path | None, keep: str | None, overrides: list[str]) -> None:
     saved = finished_run(folder)
     from .common.runs.csv_out import write_predictions
     from .common.runs.outputs import replacing_own
@@ -98,13 +106,30 @@ def predict(folder: Path, source: Path, out: Path | None, overrides: list[str]) 
         replacing_own(out) if out else tempfile.TemporaryFile("w+", encoding="utf-8", errors="backslashreplace") as file
     ):
         with redirect_stdout(sys.stderr):
-            write_predictions(file, open_model(saved, config).predict(source, config))
+            write_predictions(file, open_model(saved, config).predict(source, config, keep or ""))
         if not out:
             file.seek(0)
             sys.stdout.buffer.writelines(printable(line).encode() for line in file)  # UTF-8, whatever the locale
             sys.stdout.flush()
     if out:
         say(f"Wrote {out}", sys.stderr)
+
+
+def evaluate(folder: Path, source: Path, out: Path | None, overrides: list[str]) -> None:
+    saved = finished_run(folder)
+    from .common.runs.folder import create_folder, require_unused
+
+    require(source.exists(), f"{source} does not exist.")
+    if out:
+        require_unused(out)
+    for_inputs, for_labels = evaluate_settings(saved, overrides)
+    model = open_model(saved, for_inputs)
+    from .common.runs.evaluation import evaluate
+
+    evaluation = evaluate(saved, model, source, for_inputs, for_labels)
+    out = create_folder(saved.recipe, out, evaluation.write, "_evaluation")
+    evaluation.describe()
+    say(f"Folder: {out}\nReport: {out / 'report.html'}")
 
 
 def export(folder: Path, onnx: Path) -> None:

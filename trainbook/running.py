@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING
 from .catalog import find_recipe, sample_name, working_recipes, write_sample
 from .common.config.settings import Backend, Settings
 from .common.console import say
+from .common.data.settings import TABLE_READING
 from .common.errors import require
 from .common.recipe import Recipe
 from .common.suggestions import command_line
@@ -25,6 +26,9 @@ if TYPE_CHECKING:
 
 RESUME_SETTINGS = ("device", "train.workers")
 PREDICT_SETTINGS = ("backend", "device", "train.batch_size", "data.on_bad")
+LABEL_SETTINGS = ("label", "target", "divisor", "group", "missing", "decimal")  # under `data`, where a recipe has them
+# These describe one file or machine. In `evaluate` they start from their defaults, and all others from the run's.
+FILE_SETTINGS = (*(name.removeprefix("data.") for name in TABLE_READING), "decimal", "on_bad", "root", "dataset")
 
 
 def start_run(
@@ -93,6 +97,21 @@ def predict_settings(recipe: Recipe, overrides: Sequence[str]) -> Settings:
 
     require_only(overrides, (*PREDICT_SETTINGS, *recipe.predict_settings), "predict")
     return compose_settings(recipe, overrides)
+
+
+def evaluate_settings(saved: "RunFolder", overrides: Sequence[str]) -> tuple[Settings, Settings]:
+    """Those with which to read the inputs, as `predict` has them, and those with which to read the labels."""
+    from .common.config.compose import compose_settings, from_yaml, require_only
+
+    recipe = find_recipe(saved.recipe)
+    own = [f"data.{name}" for name in LABEL_SETTINGS if hasattr(recipe.config().data, name)]
+    require_only(overrides, dict.fromkeys((*PREDICT_SETTINGS, *recipe.predict_settings, *own)), "evaluate")
+    for_inputs = compose_settings(recipe, overrides)
+    for_labels = from_yaml(recipe, saved.unchanged("config.yaml").read_text(encoding="utf-8"), overrides)
+    for name in FILE_SETTINGS:
+        if hasattr(for_inputs.data, name):
+            setattr(for_labels.data, name, getattr(for_inputs.data, name))
+    return for_inputs, for_labels
 
 
 def open_model(saved: "RunFolder", config: Settings) -> "TrainedModel":

@@ -60,8 +60,20 @@ COMMANDS = {
             RUN,
             path("source", "", "DATA", "INPUT", "the rows to predict"),
             path("out", "--out", "OUT", "FILE.csv", "default: standard output"),
+            Argument(
+                "keep", "--keep", "KEEP", "COLUMNS", "your columns to copy into the output, as in id,date"
+            ),
         ],
         "backend=torch",
+    ),
+    "evaluate": Command(
+        "score a finished run on labelled data",
+        [
+            RUN,
+            path("source", "", "DATA", "DATA", "labelled rows, in a form that training takes"),
+            path("out", "--out", "OUT", "DIR", "a new or empty folder; default: runs/RECIPE/TIME_evaluation"),
+        ],
+        "data.label=stars",
     ),
     "resume": Command("continue an interrupted run", [RUN], "train.workers=2"),
     "export": Command(

@@ -54,6 +54,21 @@ class Rows:
     example: Path | None = None  # a file of the user's that `predict` takes; without it, examples are always written
 
 
+class Labelled(NamedTuple):
+    """What `evaluate` needs of labelled rows, beside their inputs. The fields are as in Rows."""
+
+    names: Sequence[str]  # as `read_inputs` names the same rows
+    targets: Labels | np.ndarray
+    target_name: str
+    unusable: dict[int, str]
+    groupings: list[np.ndarray]  # each is equal where rows are not independent
+
+    @classmethod
+    def of(cls, rows: Rows) -> Labelled:
+        groupings = [each for each in (rows.copies, rows.arrangement.groups) if each is not None]
+        return cls(rows.names, rows.targets, rows.target_name, rows.unusable, groupings)
+
+
 class Input(NamedTuple):
     """One row to predict."""
 
@@ -91,6 +106,16 @@ class Spec:
     def pictures(self, value: Any) -> list[np.ndarray]:
         """One input as (3, height, width) bytes, for the report."""
         return []
+
+    def identity(self, value: Any) -> bytes | None:
+        """Equal for one input as training and prediction read it. With None, `evaluate` cannot know a training row."""
+        if isinstance(value, str):
+            return value.encode(errors="replace")
+        if not isinstance(value, np.ndarray) or value.dtype.kind not in "biuf":
+            return None
+        if value.dtype == np.uint8:  # one file of 16 bits brings all others to 16
+            value = value * np.uint16(257)
+        return (value if value.dtype == np.uint16 else value.astype(np.float32)).tobytes()
 
     def arrays(self) -> dict[str, np.ndarray]:
         """What is too large for model.json. It is saved beside the weights, so its names must differ from theirs."""

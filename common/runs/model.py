@@ -11,6 +11,7 @@ import numpy as np
 from ..config.settings import Settings
 from ..console import counted, say
 from ..data.dataset import Data, Spec
+from ..data.table.kept_columns import with_kept_columns
 from ..errors import require
 from ..recipe import Recipe
 from ..tasks import Classification, FittedTask, Regression
@@ -71,8 +72,12 @@ class TrainedModel:
             logits = self.predictor.outputs(data.rows.inputs[row] for row in rows)
             self.task = self.task.calibrated(logits, data.truth[rows])
 
-    def predict(self, source: Path | Sequence[Any], config: Settings) -> Iterator[dict[str, Any]]:
+    def predict(self, source: Path | Sequence[Any], config: Settings, keep: str = "") -> Iterator[dict[str, Any]]:
         """The output's columns, for some rows at a time. In a row that cannot be predicted, they hold None or NaN."""
+        chunks = self._predictions(source, config)
+        return with_kept_columns(chunks, source, config.data, keep) if keep else chunks
+
+    def _predictions(self, source: Path | Sequence[Any], config: Settings) -> Iterator[dict[str, Any]]:
         inputs = self.recipe.pipeline().read_inputs(source, self.spec, self.task, config)
         total = blank = 0
         for chunk in self.predictor.chunks(inputs, lambda each: each.value):

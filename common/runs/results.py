@@ -15,6 +15,7 @@ from .job import Job
 from .model import TrainedModel
 from .report import Explanation, Training, write_report
 from .scoring import Results
+from .trained_rows import save_digests
 
 EXAMPLES = 5
 History = list[dict[str, Any]]
@@ -25,6 +26,7 @@ def finish(job: Job, results: Results, history: History, scored: Data, model: Tr
     folder, recipe = job.folder, job.recipe
     assert folder
     model.save(folder)
+    save_digests(folder, saved)
     if save := recipe.backends[saved.config.backend]().save:
         save(model.network, model.task, folder)
     write_scored_rows(folder, results)

@@ -22,13 +22,15 @@ class Results:
 
     model: TrainedModel
     rows: ScoredRows
-    trivial: float  # what the trivial baseline predicts: a class number, or a target
+    outputs: np.ndarray  # the network's, for these rows
+    trivial: tuple[str, float]  # the trivial baseline's name, and the class number or target that it predicts
     fitted: dict[str, Baseline] = field(default_factory=dict)  # the other baselines, by their keys in metrics.json
     errors: dict[str, str] = field(default_factory=dict)  # why a baseline could not be fitted
     folds: list[Scores] = field(default_factory=list)  # each fold's test scores, with data.folds
+    doubts: list[str] = field(default_factory=list)  # about the rows
 
     def __post_init__(self) -> None:
-        self.task, self.outputs = self.model.task, self.model.predictor.outputs(self.rows.inputs)
+        self.task = self.model.task
         self.predictions = self.task.predictions(self.outputs)
         self.test = self.task.scores(self.rows.truth, self.predictions)
 
@@ -44,7 +46,8 @@ class Results:
 
     @cached_property
     def baselines(self) -> dict[str, Baseline]:
-        return self.fitted | {"trivial": Baseline(self.task.trivial_name, 0, np.full(len(self.outputs), self.trivial))}
+        name, constant = self.trivial
+        return self.fitted | {"trivial": Baseline(name, 0, np.full(len(self.outputs), constant))}
 
     @cached_property
     def verdict(self) -> Verdict:
@@ -75,11 +78,11 @@ class Results:
             "A lower baseline.max_rows may help."
             for key, error in self.errors.items()
         ]
-        return self.task.notices(self.rows.truth, self.predictions) + failures
+        return self.doubts + self.task.notices(self.rows.truth, self.predictions) + failures
 
     def metrics(self) -> dict[str, Any]:
         """The fields of metrics.json that come from scoring."""
-        trivial = {"name": self.task.trivial_name, "prediction": self.task.spell(np.array([self.trivial]))[0]}
+        trivial = {"name": self.trivial[0], "prediction": self.task.spell(np.array(self.trivial[1:]))[0]}
         baselines: dict[str, Any] = {"trivial": trivial | self.baseline_scores("trivial"), "classical": None}
         baselines |= dict.fromkeys(self.model.recipe.pipeline().more_baselines)
         for key, each in self.fitted.items():
@@ -97,7 +100,8 @@ class Results:
 
 def score(model: TrainedModel, data: Data) -> Results:
     """Score a run's test rows, and fit its baselines."""
-    results = Results(model, ScoredRows.of(data, data.split.test), data.task.trivial(data.truth[data.split.train]))
+    rows, trivial = ScoredRows.of(data, data.split.test), data.task.trivial(data.truth[data.split.train])
+    results = Results(model, rows, model.predictor.outputs(rows.inputs), (data.task.trivial_name, trivial))
     if not (data.config.baseline.classical and len(data.split.test)):
         return results
     pipeline = model.recipe.pipeline()

@@ -8,7 +8,7 @@ from scipy.special import log_softmax
 
 from ..config.settings import Settings
 from ..console import listing, say, shorten
-from ..data.dataset import Rows
+from ..data.dataset import Labelled, Rows
 from ..data.labels import Labels
 from ..data.splits import ClassSplit, Split, split_by_class
 from .probabilities import fit_temperature
@@ -32,7 +32,7 @@ class Classification:
 
     @staticmethod
     def split(rows: Rows, config: Settings) -> ClassSplit:
-        classes, labels = _labels(rows).numbered()
+        classes, labels = as_labels(rows).numbered()
         keys = np.arange(len(labels)) if rows.keys is None else rows.keys
         split = split_by_class(
             keys, labels, classes, rows.given, rows.unusable, config.data, config.seed, rows.copies, rows.arrangement
@@ -48,7 +48,7 @@ class Classification:
     @classmethod
     def fit(cls, rows: Rows, split: Split, config: Settings) -> tuple[Self, np.ndarray]:
         """The task for these training rows, and every row's class number."""
-        classes, labels = (split.classes, split.labels) if isinstance(split, ClassSplit) else _labels(rows).numbered()
+        classes, labels = (split.classes, split.labels) if isinstance(split, ClassSplit) else as_labels(rows).numbered()
         shares = np.bincount(labels[split.train], minlength=len(classes)).clip(1) / len(split.train)
         return cls(classes, shares.tolist() if config.train.balance else None), labels
 
@@ -158,7 +158,7 @@ class Classification:
         return np.bincount(truth * self.outputs + predictions, minlength=self.outputs**2).reshape(self.outputs, -1)
 
 
-def _labels(rows: Rows) -> Labels:
+def as_labels(rows: Rows | Labelled) -> Labels:
     if isinstance(rows.targets, Labels):
         return rows.targets
     return Labels.of(["" if np.isnan(number) else f"{number:.15g}" for number in rows.targets])

@@ -49,8 +49,7 @@ class Details:
         truth, predictions = self.rows.truth, self.task.predictions(self.outputs)
         if isinstance(self.task, Classification):
             return self._classification(self.task, truth, predictions)
-        worst = np.argsort(-np.abs(predictions - truth), kind="stable")[:WORST_ERRORS_SHOWN]
-        return {"target": self.task.target, "fit_plot": fit_plot(truth, predictions), **self._mistakes(worst)}
+        return {"target": self.task.target, "fit_plot": fit_plot(truth, predictions), **self._mistakes()}
 
     def _classification(self, task: Classification, truth: np.ndarray, predictions: np.ndarray) -> dict[str, Any]:
         classes, probabilities = task.classes, task.decode(self.outputs)
@@ -72,13 +71,13 @@ class Details:
             "calibration": calibration_bins(confidence, truth == predictions),
             "temperature": task.temperature,
             "wrong": len(wrong),
-            **self._mistakes(wrong[np.argsort(-confidence[wrong], kind="stable")[:MISTAKES_SHOWN]]),
+            **self._mistakes(),
         }
 
-    def _mistakes(self, worst: np.ndarray) -> dict[str, Any]:
+    def _mistakes(self) -> dict[str, Any]:
         task, rows, mistakes, error = self.task, self.rows, [], ""
         deadline = time.perf_counter() + self.seconds
-        for row in worst:
+        for row in worst_rows(task, rows.truth, self.outputs):
             value, outputs = rows.inputs[row], self.outputs[[row]]
             shown = _show(self.spec, rows.names[row], value, task.spell(rows.truth[[row]])[0])
             shown.prediction = task.spell(task.predictions(outputs))[0]
@@ -103,6 +102,15 @@ class Details:
             shown.text_marks = text_marks(value, CHARACTERS_SHOWN, support)
         elif shown.pictures and isinstance(value, np.ndarray) and value.ndim == 3:
             shown.image_marks = image_marks(value, self.spec, support)
+
+
+def worst_rows(task: FittedTask, truth: np.ndarray, outputs: np.ndarray) -> np.ndarray:
+    """The surest mistakes or the largest errors, worst first."""
+    predictions = task.predictions(outputs)
+    if not isinstance(task, Classification):
+        return np.argsort(-np.abs(predictions - truth), kind="stable")[:WORST_ERRORS_SHOWN]
+    wrong = np.flatnonzero(truth != predictions)
+    return wrong[np.argsort(-task.decode(outputs[wrong]).max(axis=1), kind="stable")[:MISTAKES_SHOWN]]
 
 
 def training_examples(data: Data) -> list[Shown]:

@@ -7,7 +7,7 @@ import numpy as np
 from scipy.linalg import norm
 
 from ..config.settings import Settings
-from ..data.dataset import Rows
+from ..data.dataset import Labelled, Rows
 from ..data.labels import Labels
 from ..data.splits import Split, split_groups
 from ..data.table.targets import labels_as_numbers
@@ -38,14 +38,16 @@ class Regression:
 
     @staticmethod
     def split(rows: Rows, config: Settings) -> Split:
-        unusable = dict.fromkeys(np.flatnonzero(np.isnan(_numbers(rows, config))).tolist(), "no target") | rows.unusable
+        unusable = (
+            dict.fromkeys(np.flatnonzero(np.isnan(as_numbers(rows, config))).tolist(), "no target") | rows.unusable
+        )
         groupings = [each for each in (rows.keys, rows.copies) if each is not None]
         return split_groups(groupings, rows.given, unusable, config.data, config.seed, rows.arrangement)
 
     @classmethod
     def fit(cls, rows: Rows, split: Split, config: Settings) -> tuple[Self, np.ndarray]:
         """The task for these training rows, and every row's target."""
-        truth = _numbers(rows, config)
+        truth = as_numbers(rows, config)
         trained = truth[split.train]
         require(np.ptp(trained), f"The target is {trained[0]:g} in every training row, so there is nothing to learn.")
         return cls(rows.target_name, float(trained.mean()), root_mean_square(trained - trained.mean())), truth
@@ -139,7 +141,7 @@ def _centred_ranks(values: np.ndarray) -> np.ndarray:
     return (counts.cumsum() - counts / 2)[places] / len(values) - 0.5
 
 
-def _numbers(rows: Rows, config: Settings) -> np.ndarray:
+def as_numbers(rows: Rows | Labelled, config: Settings) -> np.ndarray:
     if isinstance(rows.targets, Labels):
         return labels_as_numbers(rows.targets, rows.target_name, rows.names, config.data)
     return rows.targets
