@@ -80,6 +80,10 @@ class Spec:
         """The forms of a batch whose outputs a prediction averages. Export calls this with a tensor."""
         return [batch]
 
+    def decode(self, outputs: np.ndarray) -> np.ndarray:
+        """Undo a change that the recipe made to its target, such as a log. `Implementation.onnx` must do so too."""
+        return outputs
+
     def extra_columns(self, inputs: list[Any], predictions: np.ndarray, config: Any) -> dict[str, np.ndarray]:
         """More columns for `predict` to give beside these inputs' predictions, such as their intervals."""
         return {}

@@ -52,4 +52,4 @@ class Predictor:
             f"The network gives {outputs.shape} for a batch of {len(inputs)}, and the task needs "
             f"{(len(inputs), self.width)}. Give its last layer the `outputs` that `build` is called with.",
         )
-        return outputs
+        return self.spec.decode(outputs)
