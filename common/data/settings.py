@@ -48,7 +48,7 @@ class OnBad(StrEnum):
 
 
 class Order(StrEnum):
-    auto = "auto"  # in linreg, the latest rows of a table in date order; otherwise as `shuffled`
+    auto = "auto"  # the latest rows of a table in date order; otherwise as `shuffled`
     shuffled = "shuffled"
     ordered = "ordered"  # the last rows are held out, as a series needs
 
@@ -57,9 +57,13 @@ class Order(StrEnum):
 class DataSettings(SettingsGroup):
     test_fraction: float = 0.2  # held out of each class, unless you give a test set
     validation_fraction: float = 0.1  # held out to choose the best epoch
+    split_seed: int | None = None  # for the split and the folds; None: `seed`
+    folds: int | None = None  # also cross-validate, in this many folds
     on_bad: OnBad = OnBad.stop  # an unusable row stops the run, or is skipped and counted
 
     def check(self) -> None:
+        require(0 <= (self.split_seed or 0) < 2**31, f"data.split_seed must be from 0 to {2**31 - 1}.")
+        require(self.folds is None or self.folds > 1, "data.folds must be at least 2, or null for none.")
         require(
             self.test_fraction >= 0 and self.validation_fraction >= 0,
             "data.test_fraction and data.validation_fraction cannot be negative.",
@@ -86,6 +90,8 @@ class TableSettings(DataSettings):
     decimal: str | None = None  # point or comma
     sheet: str | None = None  # of a workbook
     missing: str | None = None  # numbers that mean missing, as in -999,age:99; `keep` accepts all others as real
+    group: str | None = None  # a column whose equal values stay on one side of the split, such as the patient
+    split: Order = Order.auto
 
     def check(self) -> None:
         super().check()
@@ -106,7 +112,6 @@ class TableSettings(DataSettings):
 @dataclass
 class TargetSettings(TableSettings):
     target: str | None = None  # the column to predict; by name or 1-based position
-    split: Order = Order.shuffled
 
 
 @dataclass

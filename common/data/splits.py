@@ -33,6 +33,7 @@ class Split:
     copies: int = 0  # rows that were kept on one side with a copy or near-copy
     notes: list[str] = field(default_factory=list)  # what to say about how it was drawn
     groups: np.ndarray | None = field(default=None, kw_only=True)  # for every row; equal where rows must stay together
+    times: np.ndarray | None = field(default=None, kw_only=True)  # for every row, if the latest were held out: its rank
 
     def counts(self) -> dict[str, int]:
         return {part: len(getattr(self, part)) for part in ("train", "validation", "test", "skipped")}
