@@ -83,7 +83,7 @@ def expected_from_few(centred: np.ndarray, holes: np.ndarray, covariance: np.nda
         alike = np.flatnonzero(counts == count)
         for rows in np.array_split(alike, min(len(alike) * count**2 // 2_000_000 + 1, len(alike))):
             cells = np.nonzero(known[rows])[1].reshape(len(rows), count)
-            among_known = covariance[cells[:, :, None], cells[:, None, :]]
+            among_known = covariance.take(cells[:, :, None] * len(covariance) + cells[:, None, :])
             solved[rows[:, None], cells] = np.linalg.solve(among_known, centred[rows[:, None], cells, None])[..., 0]
     return solved @ covariance[:, : holes.shape[1]] * holes
 
@@ -98,8 +98,8 @@ def normal_fit(values: np.ndarray, holes: np.ndarray) -> tuple[np.ndarray, np.nd
     prior = max(1, holes.sum(axis=1).mean()) * np.eye(values.shape[1])
 
     def estimate() -> tuple[np.ndarray, np.ndarray]:
-        centred = values - values.mean(axis=0)
-        return values.mean(axis=0), (centred.T @ centred + prior) / len(values)
+        mean = values.mean(axis=0)  # near 0, so that subtracting its square loses no digits
+        return mean, (values.T @ values + prior) / len(values) - np.outer(mean, mean)
 
     mean, covariance = estimate()
     if not holes.any():
@@ -107,19 +107,21 @@ def normal_fit(values: np.ndarray, holes: np.ndarray) -> tuple[np.ndarray, np.nd
     rounds = int(np.clip(6 / (1.001 - holes.mean(axis=0).max()), 15, 150))  # an emptier column settles more slowly
     rows, count, rng = np.flatnonzero(holes.any(axis=1)), holes.shape[1], np.random.default_rng(0)
     holes, steps = holes[rows], min(holes.sum(axis=1).max(), MAX_STEPS)
+    known, is_known = values[rows], ~np.pad(holes, [(0, 0), (0, len(mean) - count)])
+    averaged = max(15, rounds // 4)
     mean_sum, covariance_sum = np.zeros_like(mean), np.zeros_like(covariance)
-    for done in range(2 * rounds):
+    for done in range(rounds + averaged):
         # Draw whole rows, and then move their holes by what the true values of the other cells imply.
-        draws = mean + rng.standard_normal((len(rows), len(mean))) @ np.linalg.cholesky(covariance).T
-        gaps = values[rows] - draws
-        gaps[:, :count][holes] = 0
+        noise = rng.standard_normal((len(rows), len(mean)), np.float32)  # twice as quick, and exact enough for a draw
+        draws = mean + noise @ np.linalg.cholesky(covariance).T.astype(np.float32)
+        gaps = np.where(is_known, known - draws, 0)
         if holes.sum() > 0.7 * gaps.size:
-            drawn = draws[:, :count] + expected_from_few(gaps, holes, covariance)
+            shifts = expected_from_few(gaps.astype(np.float32), holes, covariance.astype(np.float32))
         else:
-            drawn = draws[:, :count] + expected_values(gaps, holes, np.linalg.inv(covariance)[:, :count], steps)
-        values[rows, :count] = np.where(holes, drawn, values[rows, :count])
+            shifts = expected_values(gaps, holes, np.linalg.inv(covariance)[:, :count], steps)
+        values[rows, :count] = np.where(holes, draws[:, :count] + shifts, known[:, :count])
         mean, covariance = estimate()
         if done >= rounds:
             mean_sum += mean
             covariance_sum += covariance
-    return mean_sum / rounds, covariance_sum / rounds
+    return mean_sum / averaged, covariance_sum / averaged
