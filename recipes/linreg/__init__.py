@@ -1,4 +1,4 @@
-"""Linear regression over a CSV, in Gluon and PyTorch"""
+"""Linear regression over a CSV, in PyTorch and Gluon"""
 
 from trainbook.common.config.settings import Backend
 from trainbook.common.recipe import Implementation, Pipeline, Recipe, Task
@@ -7,13 +7,15 @@ from .config import PREDICT_SETTINGS, Config
 
 
 def pipeline() -> Pipeline:
-    from .baseline import least_squares
+    from .baseline import boosted_trees, least_squares
     from .data import prepare, read, read_inputs
     from .design import Design
     from .equation import explain
     from .splitting import split
 
-    return Pipeline(read, prepare, Design, read_inputs, baseline=least_squares, split=split, explain=explain)
+    return Pipeline(
+        read, prepare, Design, read_inputs, least_squares, split, explain, more_baselines={"trees": boosted_trees}
+    )
 
 
 def in_torch() -> Implementation:
@@ -36,7 +38,7 @@ RECIPE = Recipe(
     config=Config,
     task=Task.regression,
     pipeline=pipeline,
-    backends={Backend.mxnet: in_mxnet, Backend.torch: in_torch},
+    backends={Backend.torch: in_torch, Backend.mxnet: in_mxnet},
     needs=["mxnet", "torch", "pandas"],
     predict_settings=PREDICT_SETTINGS,
     distributed=False,

@@ -2,8 +2,9 @@
 
 from collections import Counter
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -13,11 +14,14 @@ from trainbook.common.data.dataset import Preprocessing, Spec
 from trainbook.common.data.labels import NEVER_A_NAME, label_key
 from trainbook.common.training.checkpoint import Weights
 
+from .config import Config
 from .filling import Filler
 from .layout import Layout
+from .uncertainty import Uncertainty
 from .whitening import Whitening, chunks
 
 MISSING_LEVEL = "(missing)"
+LARGEST_LOG = 700  # a little more, and exp overflows
 
 
 def is_constant(low: float, high: float) -> bool:
@@ -31,16 +35,18 @@ class Features:
 
     numbers: np.ndarray  # float64, with NaN for a missing value
     words: np.ndarray  # a str for each category
+    weights: np.ndarray  # of data.weights, or 1
 
     def __len__(self) -> int:
         return len(self.numbers)
 
     def __getitem__(self, rows: Any) -> "Features":
-        return Features(self.numbers[rows], self.words[rows])
+        return Features(self.numbers[rows], self.words[rows], self.weights[rows])
 
     @classmethod
     def stack(cls, rows: list["Features"]) -> "Features":
-        return cls(np.array([row.numbers for row in rows]), np.array([row.words for row in rows], object))
+        numbers, words = np.array([row.numbers for row in rows]), np.array([row.words for row in rows], object)
+        return cls(numbers, words, np.array([row.weights for row in rows]))
 
 
 @dataclass
@@ -54,14 +60,28 @@ class Number:
     median: float  # stands in for a missing value, in a model without a Filler
     centre: float
     scale: float
+    log: bool = False  # x is the logarithm of the column
 
     @classmethod
-    def fit(cls, name: str, values: np.ndarray) -> "Number":
+    def fit(cls, name: str, values: np.ndarray, log: bool) -> "Number":
         known = values[~np.isnan(values)]
-        low, median, high = np.quantile(known, [0, 0.5, 1]).tolist() if len(known) else (0.0, 0.0, 0.0)
-        return cls(
-            name, median, low / 2 + high / 2, (abs(high) or 1.0) if is_constant(low, high) else high / 2 - low / 2
+        low, median, high = (
+            np.quantile(np.log(known) if log else known, [0, 0.5, 1]).tolist() if len(known) else (0.0, 0.0, 0.0)
         )
+        scale = (abs(high) or 1.0) if is_constant(low, high) else high / 2 - low / 2
+        return cls(name, median, low / 2 + high / 2, scale, log)
+
+    @property
+    def label(self) -> str:
+        return f"log({self.name})" if self.log else self.name
+
+    def x(self, values: np.ndarray) -> np.ndarray:
+        return np.log(values) if self.log else values
+
+    def value_at(self, u: Any) -> Any:
+        """In the column's own units."""
+        x = self.centre + self.scale * u
+        return np.exp(x) if self.log else x
 
     def first_term(self, intercept: bool) -> tuple[float, float]:
         """(offset, divisor) of the term that each further power multiplies by u. With no intercept it is 0 at 0."""
@@ -116,22 +136,44 @@ def spellings_by_level(cells: Iterable[str], exact: bool) -> dict[str, Counter[s
 
 @dataclass
 class Design(Spec):
+    """The terms are each number's powers, then each category's levels, and then the products."""
+
     layout: Layout
     numbers: list[Number]
     categories: list[Category]
     degree: int
     intercept: bool
     missing: str | None  # data.missing
+    products: list[list[str]] = field(default_factory=list)  # pairs of columns
+    log_target: bool = False
+    weight_column: str | None = None
 
     def __post_init__(self) -> None:
         self.filler: Filler | None = None  # saved beside the weights. Without one, a missing number is its median
+        self.uncertainty: Uncertainty | None = None  # saved beside the weights, if there were rows enough
         self.whitening: Whitening | None = None  # only training needs it
+
+    @property
+    def columns(self) -> list[str]:
+        return [each.name for each in self.numbers] + [each.name for each in self.categories]
 
     @cached_property
     def term_names(self) -> list[str]:
         powers = ["", *(f"^{power}" for power in range(2, self.degree + 1))]
-        levels = [f"{each.name}={level}" for each in self.categories for level in each.levels[each.has_reference :]]
-        return [number.name + power for number in self.numbers for power in powers] + levels
+        names = [number.label + power for number in self.numbers for power in powers]
+        names += [f"{each.name}={level}" for each in self.categories for level in each.levels[each.has_reference :]]
+        return names + [f"{names[left]}:{names[right]}" for left, right in self.factors]
+
+    @cached_property
+    def factors(self) -> np.ndarray:
+        """(products, 2): the terms that are multiplied. A number gives its first power, and a category its levels."""
+        places = {number.name: [index * self.degree] for index, number in enumerate(self.numbers)}
+        end = len(self.numbers) * self.degree
+        for category in self.categories:
+            end += len(category.levels) - category.has_reference
+            places[category.name] = list(range(end - len(category.levels) + 1, end))  # all but the first level
+        pairs = [pair for left, right in self.products for pair in product(places[left], places[right])]
+        return np.array(pairs, np.int64).reshape(-1, 2)
 
     def encode(self, inputs: list[Features]) -> np.ndarray:
         return self.terms(Features.stack(inputs))
@@ -140,26 +182,52 @@ class Design(Spec):
         """(rows, terms) in float64."""
         if self.filler is None:
             medians = [number.median for number in self.numbers]
-            rows = Features(np.where(np.isnan(rows.numbers), medians, rows.numbers), rows.words)
-        terms = np.empty((len(rows), len(self.term_names)))
+            rows = replace(rows, numbers=np.where(np.isnan(rows.numbers), medians, rows.numbers))
+        terms, (left, right) = np.empty((len(rows), len(self.term_names))), self.factors.T
         for chunk in chunks(len(rows)):
-            terms[chunk] = self.unfilled_terms(rows[chunk])
+            main = self.main_terms(rows[chunk])
             if self.filler:
-                self.filler.fill(terms[chunk])
+                self.filler.fill(main)
+            terms[chunk] = np.hstack([main, main[:, left] * main[:, right]])
         return terms
 
-    def unfilled_terms(self, rows: Features) -> np.ndarray:
+    def main_terms(self, rows: Features) -> np.ndarray:
+        """The powers and the levels, with NaN for the powers of a missing number."""
         parts = []
-        for number, x in zip(self.numbers, rows.numbers.T, strict=True):
-            offset, divisor = number.first_term(self.intercept)
+        for number, values in zip(self.numbers, rows.numbers.T, strict=True):
+            x, (offset, divisor) = number.x(values), number.first_term(self.intercept)
             parts.append((x - offset) / divisor)
             for _ in range(self.degree - 1):
                 parts.append(parts[-1] * ((x - number.centre) / number.scale))
         levels = [category.terms(cells) for category, cells in zip(self.categories, rows.words.T, strict=True)]
         return np.column_stack(parts + levels)
 
+    def response(self, targets: np.ndarray) -> np.ndarray:
+        """What the dense layer is fitted to."""
+        return np.log(targets) if self.log_target else targets
+
+    def decode(self, outputs: np.ndarray) -> np.ndarray:
+        """The inverse of `response`. The exp of a mean logarithm estimates the target's median, and not its mean."""
+        return np.exp(outputs.clip(-LARGEST_LOG, LARGEST_LOG)) if self.log_target else outputs
+
+    def extra_columns(self, inputs: list[Features], predictions: np.ndarray, config: Config) -> dict[str, np.ndarray]:
+        """The prediction interval. It is blank where a feature is unknown, since it would be too narrow there."""
+        if not (config.interval and self.uncertainty):
+            return {}
+        if not inputs:
+            return {"low": predictions, "high": predictions}
+        rows, middle = Features.stack(inputs), self.response(predictions)
+        margin = self.uncertainty.prediction_margin(self.terms(rows), rows.weights, config.interval)
+        margin[np.isnan(rows.numbers).any(axis=1)] = np.nan
+        for category, cells in zip(self.categories, rows.words.T, strict=True):
+            margin[category.codes(cells) < 0] = np.nan
+        return {"low": self.decode(middle - margin), "high": self.decode(middle + margin)}
+
     def to_data_units(self) -> np.ndarray:
-        """The matrix from (bias, weights of the terms) to (intercept, coefficients of the plain powers and levels)."""
+        """The matrix from (bias, weights of the terms) to (intercept, coefficients in the data's units).
+
+        Each column writes out one term as a sum of 1 and the plain powers, levels and products.
+        """
         matrix = np.eye(1 + len(self.term_names))
         for index, number in enumerate(self.numbers):
             own = 1 + index * self.degree + np.arange(self.degree)
@@ -168,37 +236,45 @@ class Design(Spec):
             for column in own:
                 matrix[[0, *own], column] = np.pad(term, (0, self.degree + 1 - len(term)))
                 term = polynomial.polymul(term, np.array([-number.centre, 1]) / number.scale)
+        for own, (x, z) in enumerate(1 + self.factors, len(matrix) - len(self.factors)):
+            # (a + bx)(c + dz) = ac + ad z + bc x + bd xz
+            matrix[[0, z, x, own], own] = np.outer(matrix[[0, x], x], matrix[[0, z], z]).ravel()
         return matrix
 
     def arrays(self) -> Weights:
-        return self.filler.arrays() if self.filler else {}
+        parts = [part for part in (self.filler, self.uncertainty) if part]
+        return {name: array for part in parts for name, array in part.arrays().items()}
 
     def load_arrays(self, saved: Weights) -> None:
-        self.filler = Filler.from_arrays(saved)
+        self.filler, self.uncertainty = Filler.from_arrays(saved), Uncertainty.from_arrays(saved)
 
     def probe(self) -> dict[str, list[list[Any]]]:
         """Generated rows across each feature's range, and a last one of missing numbers and unseen categories."""
         rng, count = np.random.default_rng(0), len(self.numbers)
-        numbers: list[list[Any]] = [[n.centre + n.scale * rng.uniform(-1, 1) for n in self.numbers] for _ in range(4)]
+        numbers: list[list[Any]] = [[n.value_at(rng.uniform(-1, 1)) for n in self.numbers] for _ in range(4)]
         if count:
             numbers[-1][0] = None  # to be filled from the rest of its row
         words = [[c.levels[rng.integers(len(c.levels))].swapcase() for c in self.categories] for _ in range(4)]
         return {"numbers": [*numbers, [None] * count], "words": [*words, ["\u2603"] * len(self.categories)]}
 
     def probe_inputs(self, probe: dict[str, list[list[Any]]]) -> list[Features]:
-        rows = Features(np.array(probe["numbers"], float), np.array(probe["words"], object))
+        rows = Features(
+            np.array(probe["numbers"], float), np.array(probe["words"], object), np.ones(len(probe["words"]))
+        )
         return [rows[row] for row in range(len(rows))]
 
     def preprocessing(self) -> Preprocessing:
         steps = [
-            "Give the `columns` in order. A number is in the table's own units, with no scaling and no powers.",
+            "Give the `columns` in order. A number is in the table's own units, with no scaling, powers or logs.",
+            "A column in `logged` must be above 0, or the output is NaN.",
             "A missing number is NaN. So is any value that `missing` names.",
             f"A column in `levels` is its value's place in that list, from 0. An empty cell is {MISSING_LEVEL}.",
             "A value that is not in the list is -1, and any other code gives NaN.",
             "Letter case does not count, unless the column is in `exact`.",
         ]
         values = {
-            "columns": [each.name for each in self.numbers] + [each.name for each in self.categories],
+            "columns": self.columns,
+            "logged": [each.name for each in self.numbers if each.log],
             "levels": {each.name: each.levels for each in self.categories},
             "exact": [each.name for each in self.categories if each.exact],
             "missing": self.missing,

@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from .design import Design, Features
+from .design import LARGEST_LOG, Design, Features
 from .filling import expected_values
 
 doubles = partial(torch.tensor, dtype=torch.float64)  # the exporter would round a plain Python number to float32
@@ -22,10 +22,20 @@ class Equation(nn.Module):
         self.shares = [doubles(each.shares[each.has_reference :]) for each in design.categories]
         self.codes = [doubles(range(each.has_reference, len(each.levels))) for each in design.categories]
         self.sizes = [len(each.levels) for each in design.categories]
-        self.filler = [doubles(array) for array in design.arrays().values()]
+        self.filler = [doubles(array) for array in design.filler.arrays().values()] if design.filler else []
         self.steps = design.filler.steps() if design.filler else 0
+        self.logged = torch.tensor([number.log for number in design.numbers], dtype=torch.bool)
+        self.has_logs, self.log_target = bool(self.logged.any()), design.log_target
+        self.left, self.right = torch.tensor(design.factors.T)
 
     def forward(self, rows: Tensor) -> Tensor:  # (batch, numbers + categories)
+        outputs = self.network(self.terms(rows))
+        if self.has_logs:  # or the log of a negative number, which is NaN, would be filled in as a missing one
+            has_no_log = (self.logged & (rows[:, : self.count] <= 0)).any(1, keepdim=True)
+            outputs = torch.where(has_no_log, torch.nan, outputs)
+        return outputs.clamp(-LARGEST_LOG, LARGEST_LOG).exp() if self.log_target else outputs
+
+    def terms(self, rows: Tensor) -> Tensor:
         parts = [self.powers(rows[:, : self.count])] if self.count else []
         for place, (shares, codes, size) in enumerate(
             zip(self.shares, self.codes, self.sizes, strict=True), self.count
@@ -33,10 +43,12 @@ class Equation(nn.Module):
             code = rows[:, place : place + 1]
             one_hot = torch.where(code == -1, shares, (code == codes).double())
             parts.append(torch.where((code >= -1) & (code < size) & (code == code.floor()), one_hot, torch.nan))
-        terms = torch.cat(parts, 1)
-        return self.network(self.filled(terms) if self.filler else terms)
+        main = self.filled(torch.cat(parts, 1)) if self.filler else torch.cat(parts, 1)
+        return torch.cat([main, main[:, self.left] * main[:, self.right]], 1) if len(self.left) else main
 
     def powers(self, x: Tensor) -> Tensor:
+        if self.has_logs:
+            x = torch.where(self.logged, x.log(), x)
         if not self.filler:
             x = torch.where(x.isnan(), self.median, x)
         powers = [(x - self.offset) / self.divisor]

@@ -7,13 +7,14 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from trainbook.common.console import listing, say
+from trainbook.common.data.settings import listed_names
 from trainbook.common.data.table.columns import Columns, are_lists, are_numbers, filled_cells
 from trainbook.common.data.table.dates import COMPACT_DATE, are_written_dates
 from trainbook.common.data.table.numbers import is_number, to_number
 from trainbook.common.data.table.sentinels import Sentinels
 from trainbook.common.data.table.tables import Table, plain
 from trainbook.common.data.table.targets import choose_target
-from trainbook.common.errors import require
+from trainbook.common.errors import UserError, require
 
 from .config import MAX_CELLS, MAX_TERMS, ColumnSettings, Config
 from .design import MISSING_LEVEL, is_constant, spellings_by_level
@@ -38,6 +39,8 @@ class Roles:
     target: int
     numeric: list[int] = field(default_factory=list)
     worded: list[int] = field(default_factory=list)  # categories, if they have enough rows for each value
+    weights: list[int] = field(default_factory=list)  # one column or none
+    group: list[int] = field(default_factory=list)  # likewise
     declared: list[int] = field(default_factory=list)  # by data.categorical
     levels: dict[str, int] = field(default_factory=dict)  # how many each category has
     left_out: dict[str, str] = field(default_factory=dict)  # name -> why
@@ -52,8 +55,16 @@ def assign_roles(table: Table, settings: ColumnSettings) -> Roles:
         "data.categorical. Name another target with data.target.",
     )
     numeric = table.columns(settings.numeric, "data.numeric")
+    roles.weights = [table.column(settings.weights, "data.weights")] if settings.weights else []
+    roles.group = [table.column(settings.group, "data.group")] if settings.group else []
+    for column in roles.weights + roles.group:
+        require(
+            column not in [roles.target, *chosen, *roles.declared, *numeric],
+            f"{table.label(column)!r} is data.weights or data.group, so it cannot also be the target or a feature.",
+        )
     wanted = [*chosen, *roles.declared, *numeric] if chosen else range(len(table.names))
-    wanted = [column for column in dict.fromkeys(wanted) if column != roles.target and column not in dropped]
+    no_features = [roles.target, *roles.weights, *roles.group, *dropped]
+    wanted = [column for column in dict.fromkeys(wanted) if column not in no_features]
     for column, cells in filled_cells(table, wanted, Sentinels.parse(settings.missing)).items():
         name = table.label(column)
         table.find(name)  # refuses a name that two columns share, since prediction goes by name
@@ -125,7 +136,26 @@ def report_spellings(name: str, levels: list[Counter[str]]) -> None:
         say(f"These values of {name} have one row each, so check them for typos: {listing(lone)}.")
 
 
-def describe(table: Table, roles: Roles, rows: int, config: Config) -> None:
+def find_products(table: Table, roles: Roles, setting: str | None) -> list[list[str]]:
+    """The pairs of features that model.products names. A name may itself hold a colon."""
+    products: dict[frozenset[str], list[str]] = {}
+    for text in listed_names(setting):
+        cuts = [(text[: colon.start()], text[colon.end() :]) for colon in re.finditer(" *: *", text)]
+        for left, right in ((table.find(left), table.find(right)) for left, right in cuts if left and right):
+            if left is not None and right is not None and len({left, right} & {*roles.numeric, *roles.worded}) == 2:
+                pair = [table.label(left), table.label(right)]
+                products.setdefault(frozenset(pair), pair)
+                break
+        else:
+            raise UserError(
+                f"model.products has {text!r}, which is not two different features with a colon between them. "
+                f"The features: {listing(map(table.label, roles.numeric + roles.worded), 30)}. "
+                "For a square, there is model.degree."
+            )
+    return list(products.values())
+
+
+def describe(table: Table, roles: Roles, products: list[list[str]], rows: int, config: Config) -> None:
     """Say what became of each column, and refuse a model that would not fit in memory."""
     levels, left_out = [f"{name} ({count:,} values)" for name, count in roles.levels.items()], roles.left_out
     for title, names in (("Numeric features", list(map(table.label, roles.numeric))), ("Categories", levels)):
@@ -135,6 +165,7 @@ def describe(table: Table, roles: Roles, rows: int, config: Config) -> None:
         say(f"Left out, as {reason}: {listing((name for name in left_out if left_out[name] == reason), 30)}.")
     references = len(levels) if config.model.intercept else len(levels[1:])
     terms = len(roles.numeric) * config.model.degree + sum(roles.levels.values()) - references
+    terms += sum((roles.levels.get(left, 2) - 1) * (roles.levels.get(right, 2) - 1) for left, right in products)
     require(
         terms <= MAX_TERMS and rows * terms <= MAX_CELLS,
         f"That makes {terms:,} terms on {rows:,} rows. The limits are {MAX_TERMS:,} terms, and {MAX_CELLS:,} for rows "

@@ -19,10 +19,10 @@ def fit(net: gluon.Block, data: Data, run: MxnetRun) -> Weights:
     half_squared_error = gluon.loss.L2Loss()  # made once here, and called in the loop
 
     for epoch in run.epochs(net, trainer):  # resumes from the checkpoint, if there is one
-        for step, (x, y) in enumerate(loader, epoch.index * len(loader)):
+        for step, (x, y, row_weights) in enumerate(loader, epoch.index * len(loader)):
             trainer.set_learning_rate(batches.learning_rate(step))
             with autograd.record():
-                loss = half_squared_error(net(x), y).mean()
+                loss = half_squared_error(net(x), y, row_weights).mean()
             loss.backward()
             trainer.step(1)  # the loss is already a mean
             epoch.log(loss.asscalar(), len(y))

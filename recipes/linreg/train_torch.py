@@ -1,6 +1,5 @@
 """The training loop, in PyTorch. train_mxnet.py is its twin."""
 
-import torch.nn.functional as F
 from torch import nn
 from torch.optim import SGD
 from torch.utils.data import DataLoader
@@ -20,9 +19,9 @@ def fit(model: nn.Module, data: Data, run: TorchRun) -> Weights:
     optimizer = SGD(model.parameters())
 
     for epoch in run.epochs(model, optimizer):  # resumes from the checkpoint, if there is one
-        for step, (x, y) in enumerate(loader, epoch.index * len(loader)):
+        for step, (x, y, row_weights) in enumerate(loader, epoch.index * len(loader)):
             optimizer.param_groups[0]["lr"] = batches.learning_rate(step)
-            loss = F.mse_loss(model(x), y) / 2
+            loss = (row_weights * (model(x) - y) ** 2).mean() / 2
             loss.backward()
             optimizer.step()
             optimizer.zero_grad()

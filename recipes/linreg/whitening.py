@@ -19,10 +19,11 @@ COLLINEAR = 1e-9  # what the earlier terms leave unexplained of a term, which ru
 class Whitening:
     """The linear map that whitens the training rows' terms. A collinear term becomes 0, so its weight stays 0."""
 
-    def __init__(self, terms: np.ndarray, intercept: bool) -> None:
+    def __init__(self, terms: np.ndarray, row_weights: np.ndarray, intercept: bool) -> None:
         self.intercept = intercept
-        self.mean = terms.mean(axis=0) if intercept else np.zeros(terms.shape[1])
-        triangle = qr_triangle(terms[chunk] - self.mean for chunk in chunks(len(terms))) / np.sqrt(len(terms))
+        shares = row_weights / row_weights.sum()
+        self.mean = shares @ terms if intercept else np.zeros(terms.shape[1])
+        triangle = qr_triangle((terms[part] - self.mean) * np.sqrt(shares[part, None]) for part in chunks(len(terms)))
         self.unexplained = unexplained_parts(triangle)
         self.kept = np.flatnonzero(self.unexplained > COLLINEAR)
         self.triangle = np.linalg.qr(triangle[:, self.kept], mode="r")
@@ -31,6 +32,17 @@ class Whitening:
         white = np.zeros_like(terms)
         white[:, self.kept] = solve_triangular(self.triangle, (terms - self.mean)[:, self.kept].T, trans="T").T
         return white
+
+    def orthonormal(self, terms: np.ndarray, shares: np.ndarray) -> np.ndarray:
+        """The constant and the whitened terms, for rows with these shares of the total weight.
+
+        Over all training rows, the columns are orthonormal, and a row's sum of squares is its leverage.
+        """
+        columns = np.full((len(terms), 1 + terms.shape[1]), float(self.intercept))
+        for part in chunks(len(terms)):
+            columns[part, 1:] = self.apply(terms[part])
+        columns *= np.sqrt(shares[:, None])
+        return columns
 
     def to_terms(self) -> np.ndarray:
         """The matrix from (bias, weights) for the whitened terms to those for the terms."""
@@ -42,24 +54,27 @@ class Whitening:
 
 
 class WhitenedBatches(Dataset):
-    """The whitened terms and the standardised target. An item is a whole batch, so Python handles no row alone."""
+    """Whitened terms, standardised targets and row weights. An item is a whole batch, which is quicker than rows."""
 
     def __init__(self, data: Data) -> None:
-        design, rows, targets = data.spec, data.split.train, data.truth[data.split.train]
+        design, rows = data.spec, data.split.train
+        targets, row_weights = design.response(data.truth[rows]), data.rows.inputs.weights[rows]
         self.whitening, self.settings = design.whitening, data.config.train
         self.sampler = BatchSampler(np.arange(len(rows)), self.settings.batch_size)
         self.x = np.empty((len(rows), len(design.term_names)))
         for chunk in chunks(len(rows)):
             self.x[chunk] = self.whitening.apply(design.terms(data.rows.inputs[rows[chunk]]))
-        self.y_mean = float(targets.mean()) if design.intercept else 0.0
-        self.y_scale = root_mean_square(targets - self.y_mean)
+        self.y_mean = float(np.average(targets, weights=row_weights)) if design.intercept else 0.0
+        self.y_scale = root_mean_square((targets - self.y_mean) * np.sqrt(row_weights / row_weights.mean()))
         self.y = ((targets - self.y_mean) / self.y_scale)[:, None]
+        self.row_weights = (row_weights / row_weights.mean())[:, None]
 
     def __len__(self) -> int:
         return len(self.sampler)
 
-    def __getitem__(self, plan: BatchPlan) -> tuple[np.ndarray, np.ndarray]:
-        return (self.x, self.y) if len(self) == 1 else (self.x[plan.rows], self.y[plan.rows])
+    def __getitem__(self, plan: BatchPlan) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        rows = slice(None) if len(self) == 1 else plan.rows  # a slice makes no copy
+        return self.x[rows], self.y[rows], self.row_weights[rows]
 
     def learning_rate(self, step: int) -> float:
         """A pass over minibatches adds up to one step, so it cannot overshoot. They disagree, so their rate decays."""
@@ -69,7 +84,7 @@ class WhitenedBatches(Dataset):
 
     def map_back(self, weights: Weights) -> Weights:
         """The same dense layer, for the terms and the target as they were."""
-        residuals = self.y[:, 0] - self.x @ weights["weight"][0] - weights["bias"]
+        residuals = (self.y[:, 0] - self.x @ weights["weight"][0] - weights["bias"]) * self.row_weights[:, 0]
         gradient = np.append(residuals.mean() * self.whitening.intercept, residuals @ self.x / len(residuals))
         # Here its length is the distance to the minimum, which began at 1 or less. Infinity would take many steps.
         if not np.hypot.reduce(gradient) < 1 + 1e-6:

@@ -1,0 +1,154 @@
+"""How sure a fit is: standard errors, t and p, confidence intervals and prediction intervals.
+
+On orthonormal columns, the textbook's (X'X)^-1 is the identity, so each formula is short. A covariance matrix is kept
+as a factor S, whose S @ S.T it is, since squares would lose digits or overflow.
+"""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from scipy.sparse import csr_array
+from scipy.special import stdtr, stdtrit  # Student's t distribution and its inverse
+
+from trainbook.common.data.dataset import Data
+from trainbook.common.tasks.regression import root_mean_square
+from trainbook.common.training.checkpoint import Weights
+
+from .config import Config, Errors
+from .whitening import Whitening, chunks, qr_triangle
+
+FULL_LEVERAGE = 1 - 1e-9  # the fit passes through such a row whatever its target, as with a category's only row
+FEW_CLUSTERS = 30
+
+
+@dataclass
+class Uncertainty:
+    factor: np.ndarray  # of the covariance of (bias, weights)
+    noise: float  # the standard deviation of the error of a complete row of weight 1
+    freedom: int  # the degrees of freedom of t
+
+    @classmethod
+    def estimate(
+        cls,
+        terms: np.ndarray,
+        y: np.ndarray,
+        row_weights: np.ndarray,
+        whitening: Whitening,
+        kind: Errors,
+        clusters: np.ndarray,
+        is_filled: np.ndarray,
+    ) -> "Uncertainty | None":
+        """For the least-squares fit to these rows. None if they are too few to tell."""
+        rows, shares = len(y), row_weights / row_weights.sum()
+        freedom = rows - len(whitening.kept) - whitening.intercept
+        clusters = np.unique(clusters, return_inverse=True)[1]
+        if freedom < 1 or (kind == Errors.clustered and not clusters.any()):
+            return None
+
+        x = whitening.orthonormal(terms, shares)
+        leverage = np.einsum("ij,ij->i", x, x)
+        residuals = np.sqrt(shares) * (y - shares @ y * whitening.intercept)
+        rounding = 1e-15 * root_mean_square(residuals)
+        for _ in range(2):  # take away all that the terms can explain, and then the rounding of that
+            residuals -= x @ (residuals @ x)
+        if root_mean_square(residuals) < rounding:  # an exact fit, whose t and p would describe the rounding
+            residuals[:] = 0
+        sigma = root_mean_square(residuals) * np.sqrt(rows / freedom)
+
+        if kind == Errors.hc3:
+            # Each row's error in a fit without it. Where there is no such fit, the typical error stands in.
+            errors = np.divide(residuals, 1 - leverage, out=np.full(rows, sigma), where=leverage < FULL_LEVERAGE)
+            factor = qr_triangle(x[part] * errors[part, None] for part in chunks(rows)).T
+        elif kind == Errors.clustered:
+            sums = csr_array((residuals, (clusters, np.arange(rows)))) @ x  # of each cluster's gradients
+            correction = len(sums) / (len(sums) - 1) * (rows - 1) / freedom  # for small samples, as in Stata
+            factor = qr_triangle(sums[part] for part in chunks(len(sums))).T * np.sqrt(correction)
+            freedom = len(sums) - 1
+        else:
+            factor = sigma * np.eye(x.shape[1])
+
+        complete = ~is_filled if (1 - leverage[~is_filled]).sum() >= 1 else np.ones(rows, bool)
+        noise = root_mean_square(residuals[complete]) * np.sqrt(row_weights.sum() / (1 - leverage[complete]).mean())
+        return cls(whitening.to_terms() @ factor, noise, freedom)
+
+    @classmethod
+    def from_arrays(cls, saved: Weights) -> "Uncertainty | None":
+        if "errors.factor" not in saved:
+            return None
+        return cls(saved["errors.factor"], saved["errors.noise"].item(), saved["errors.freedom"].item())
+
+    def arrays(self) -> Weights:
+        noise, freedom = np.array([self.noise]), np.array([self.freedom])
+        return {"errors.factor": self.factor, "errors.noise": noise, "errors.freedom": freedom}
+
+    def standard_errors(self, combinations: np.ndarray) -> np.ndarray:
+        """Of `combinations @ (bias, weights)`."""
+        return np.hypot.reduce(np.abs(combinations @ self.factor), axis=1)
+
+    def critical_t(self, level: float) -> float:
+        return float(stdtrit(self.freedom, (1 + level) / 2))
+
+    def prediction_margin(self, terms: np.ndarray, row_weights: np.ndarray, level: float) -> np.ndarray:
+        """Half the width of each row's interval: the doubt about the fit, and the row's own error."""
+        of_fit = self.standard_errors(np.column_stack([np.ones(len(terms)), terms]))
+        of_row = self.noise / np.sqrt(np.where(row_weights > 0, row_weights, np.nan))
+        return self.critical_t(level) * np.hypot(of_fit, of_row)
+
+
+class Coefficient(NamedTuple):
+    """A row of coefficients.csv."""
+
+    term: str
+    coefficient: float
+    standard_error: float | None = None
+    t: float | None = None
+    p: float | None = None  # two-sided
+    low: float | None = None  # of the 95% confidence interval
+    high: float | None = None
+
+
+def coefficient_table(
+    names: list[str], coefficients: np.ndarray, to_units: np.ndarray, uncertainty: Uncertainty | None
+) -> list[Coefficient]:
+    table = [Coefficient(name, value) for name, value in zip(names, coefficients.tolist(), strict=True)]
+    if not uncertainty:
+        return table
+    is_exact = not uncertainty.factor.any()
+    for place, error in enumerate(uncertainty.standard_errors(to_units).tolist()):
+        name, value = table[place][:2]
+        if is_exact:
+            table[place] = Coefficient(name, value, 0.0, low=value, high=value)
+        elif error:  # a collinear term has none
+            t, margin = value / error, uncertainty.critical_t(0.95) * error
+            p = 2 * float(stdtr(uncertainty.freedom, -abs(t)))
+            table[place] = Coefficient(name, value, error, t, p, value - margin, value + margin)
+    return table
+
+
+def kind_of_errors(config: Config, is_filled: np.ndarray) -> Errors:
+    if config.model.errors != Errors.auto:
+        return config.model.errors
+    if config.data.group:
+        return Errors.clustered
+    return Errors.hc3 if is_filled.any() else Errors.ordinary  # a filled row has a larger error than the others
+
+
+def describe_errors(data: Data) -> str:
+    if not (uncertainty := data.spec.uncertainty):
+        return "There are too few rows or groups for standard errors."
+    is_filled = np.isnan(data.rows.inputs.numbers).any(axis=1)[data.split.train]
+    kind = kind_of_errors(data.config, is_filled)
+    names = {
+        Errors.ordinary: "ordinary",
+        Errors.hc3: "robust (HC3)",
+        Errors.clustered: f"clustered by {data.config.data.group}",
+    }
+    text = (
+        f"The standard errors in coefficients.csv are {names[kind]}, with {uncertainty.freedom:,} degrees of freedom."
+    )
+    if kind == Errors.clustered and uncertainty.freedom + 1 < FEW_CLUSTERS:
+        text += f" With only {uncertainty.freedom + 1} groups, they may be too small."
+    if is_filled.any():
+        text += f" Rows with a number filled in: {is_filled.sum():,}. data.incomplete=drop leaves them out, as R does."
+    return text
