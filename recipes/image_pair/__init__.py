@@ -10,9 +10,9 @@ def pipeline() -> Pipeline:
     from .baseline import flow_and_trees
     from .data import PairSpec, prepare
     from .linked_splits import split_pairs
-    from .reading import read, read_inputs
+    from .reading import read, read_inputs, read_labels
 
-    return Pipeline(read, prepare, PairSpec, read_inputs, flow_and_trees, split=split_pairs)
+    return Pipeline(read, prepare, PairSpec, read_inputs, flow_and_trees, split=split_pairs, read_labels=read_labels)
 
 
 def in_torch() -> Implementation:

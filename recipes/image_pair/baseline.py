@@ -7,7 +7,7 @@ from trainbook.common.data.image.images import shrunk
 from trainbook.common.tasks.baselines import Baseline, baseline_rows
 
 from .config import Network
-from .planes import store_planes
+from .planes import PlaneStore
 
 MOST_DRAWN = 10_000  # rows for one tree, which bounds its time and memory
 
@@ -18,7 +18,7 @@ def flow_and_trees(data: Data) -> Baseline:
 
     planes = data.rows.inputs
     if data.spec.name != Network.flow:
-        planes = store_planes(Network.flow, data.rows.store, data.rows.pairs)
+        planes = PlaneStore(Network.flow, data.rows.store, data.rows.pairs)
 
     def features(rows: np.ndarray) -> np.ndarray:
         return np.array([shrunk(planes[row], 4, 4).ravel() for row in rows])

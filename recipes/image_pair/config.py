@@ -29,7 +29,6 @@ class Data(TargetSettings):
 
     images: str | None = None  # the two path columns, as in left,right; None: the two that hold image file names
     divisor: str | None = None  # a column to divide the target by; None: the sixth in the six-column form, else none
-    group: str | None = None  # a column whose equal values stay on one side of the split, such as the patient
     reference: str | None = None  # images that may be on every side, such as one background that all pairs use
     root: str | None = None  # the folder that paths are relative to; None: the list's
     size: str | None = None  # a side, or height x width, as in 48x80; None: chosen by `resolve_size`

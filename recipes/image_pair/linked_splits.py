@@ -53,7 +53,31 @@ class Links:
 
 
 def split_pairs(rows: PairRows, config: Config) -> Split:
-    """An image is known by its pixels, so a copy under another name is the same image."""
+    pairs, (identical, alike) = rows.pairs, _links(rows)
+    advice = _reference_advice(identical, rows.paths)
+    split = split_linked(alike, identical, rows.given, rows.unusable, config.data, config.seed, advice)
+    are_apart = not alike.touching(split.train, np.concatenate([split.validation, split.test])).any()
+    used = np.sort(np.concatenate([split.train, split.validation, split.test]))
+    split.groups = _numbered_sets(alike if are_apart else identical, used)
+    if are_apart:
+        usable = np.setdiff1d(np.arange(len(pairs)), list(rows.unusable))
+        split.copies = _count_copies(alike.images[usable], pairs[usable])
+    return split
+
+
+def linked_rows(rows: PairRows) -> np.ndarray:
+    """For `evaluate`: equal where rows share an image, a near-copy or a group."""
+    return _numbered_sets(_links(rows)[1], np.setdiff1d(np.arange(len(rows.pairs)), list(rows.unusable)))
+
+
+def _numbered_sets(links: Links, used: np.ndarray) -> np.ndarray:
+    numbers = np.arange(len(links.groups)) + len(links.groups)  # a row that is not used links nothing
+    numbers[used] = _linked_sets(links, used)
+    return numbers
+
+
+def _links(rows: PairRows) -> tuple[Links, Links]:
+    """By identical images, and by near-copies too. An image is known by its pixels, whatever its name."""
     keys, pairs = rows.store.keys, rows.pairs
     same, near = _first_equal(keys), _first_equal(join(keys, cached_copies(rows.store.thumbnails)))
     # A reference's near-copy is the reference too, unless both images of the pair look like it, as a clip's frames do.
@@ -61,16 +85,7 @@ def split_pairs(rows: PairRows, config: Config) -> Split:
     is_reference = np.isin(same[pairs], same[rows.references]) | (is_like & ~is_like.all(axis=1, keepdims=True))
     groups = _group_numbers(rows.groups)
     identical, alike = (Links(np.where(is_reference, NO_LINK, ids[pairs]), groups) for ids in (same, near))
-    advice = _reference_advice(identical, rows.paths)
-    split = split_linked(alike, identical, rows.given, rows.unusable, config.data, config.seed, advice)
-    are_apart = not alike.touching(split.train, np.concatenate([split.validation, split.test])).any()
-    used = np.sort(np.concatenate([split.train, split.validation, split.test]))
-    split.groups = np.arange(len(pairs)) + len(pairs)  # a skipped row links nothing
-    split.groups[used] = _linked_sets(alike if are_apart else identical, used)
-    if are_apart:
-        usable = np.setdiff1d(np.arange(len(pairs)), list(rows.unusable))
-        split.copies = _count_copies(alike.images[usable], pairs[usable])
-    return split
+    return identical, alike
 
 
 def _first_equal(values: np.ndarray) -> np.ndarray:

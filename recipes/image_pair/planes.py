@@ -26,25 +26,32 @@ def planes_shape(network: str, height: int, width: int) -> tuple[int, int, int]:
 
 @dataclass
 class PlaneStore(MapsPixels):
-    file: Path
-    shape: tuple[int, ...]  # (rows, planes, height, width)
+    """store[row] is that pair's planes. They are all computed when the first is asked for."""
 
-    @cached_property
-    def pixels(self) -> np.ndarray:
-        return np.asarray(np.memmap(self.file, np.float32, "r", shape=self.shape))
+    network: str
+    images: ImageStore
+    pairs: np.ndarray  # (rows, 2): places in `images`
 
     def __getitem__(self, row: int) -> np.ndarray:
         return self.pixels[row]
 
+    @cached_property
+    def pixels(self) -> np.ndarray:
+        return np.asarray(np.memmap(self.file, np.float32, "r", shape=self.shape()))
 
-def store_planes(network: str, images: ImageStore, pairs: np.ndarray) -> PlaneStore:
-    shape = len(pairs), *planes_shape(network, *images.size)
+    @cached_property
+    def file(self) -> Path:
+        key = "pair planes", self.network, self.images.file.parent.name, self.pairs.tobytes(), cv2.__version__
+        return cached(key, self._write, code=Path(__file__).parent) / "planes"
 
-    def write(folder: Path) -> None:
-        require_room(folder, 4 * math.prod(shape))
+    def shape(self) -> tuple[int, ...]:
+        return len(self.pairs), *planes_shape(self.network, *self.images.size)
+
+    def _write(self, folder: Path) -> None:
+        require_room(folder, 4 * math.prod(self.shape()))
+        images = self.images.pixels
         with (folder / "planes").open("wb") as file:
-            for planes in on_threads(lambda two: planes_of(network, np.concatenate(images.pixels[two])), list(pairs)):
+            for planes in on_threads(
+                lambda two: planes_of(self.network, np.concatenate(images[two])), list(self.pairs)
+            ):
                 file.write(planes.data)
-
-    key = "pair planes", network, images.file.parent.name, pairs.tobytes(), cv2.__version__
-    return PlaneStore(cached(key, write, code=Path(__file__).parent) / "planes", shape)

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from trainbook.common.data.dataset import Input, Lazy
+from trainbook.common.data.dataset import Input, Labelled, Lazy
 from trainbook.common.data.files import fingerprint
 from trainbook.common.data.image.bit_depths import require_one_depth
 from trainbook.common.data.image.images import BadImage, as_16_bits, usual_size
@@ -24,8 +24,9 @@ from trainbook.common.runs.csv_out import write_csv
 
 from .config import Config
 from .data import PairRows, PairSpec
+from .linked_splits import linked_rows
 from .pair_list import PairList, read_labelled, read_unlabelled
-from .planes import planes_of, store_planes
+from .planes import PlaneStore, planes_of
 
 
 def read(config: Config, data: Path, test_data: Path | None) -> PairRows:
@@ -49,7 +50,7 @@ def read(config: Config, data: Path, test_data: Path | None) -> PairRows:
 
     sources, paths = Sources(tables, sizes, data), np.vstack([each.names for each in lists])
     return PairRows(
-        inputs=store_planes(config.model.name, store, pairs),
+        inputs=PlaneStore(config.model.name, store, pairs),
         names=Lazy(sources.name_of, len(pairs)),
         targets=targets,
         target_name=layout.describe_target(),
@@ -65,6 +66,11 @@ def read(config: Config, data: Path, test_data: Path | None) -> PairRows:
         references=[places[path] for path in references],
         columns=layout.images if layout.has_header else [],
     )
+
+
+def read_labels(source: Path, spec: PairSpec, config: Config) -> Labelled:
+    rows = read(config, source, None)
+    return Labelled.of(rows)._replace(groupings=[linked_rows(rows)])
 
 
 def decode(

@@ -86,6 +86,13 @@ def test_the_backends_take_the_same_steps(mx, train, pairs, monkeypatch):
     np.testing.assert_allclose(*losses, rtol=2e-3)
 
 
+def test_the_correlation_twins_are_one_network(mx, cli, train, pairs):
+    run = train(pairs, "model.name=correlation", "backend=mxnet", "baseline.classical=false")
+    np.testing.assert_allclose(
+        *(predicted(cli, run, pairs, f"backend={name}") for name in ("mxnet", "torch")), atol=1e-5
+    )
+
+
 @pytest.mark.parametrize("size", ["256", "[1,8]", "33x9"])
 def test_any_size_even_one_pair_at_a_time(backend, train, rows, tmp_path, size):
     few = write_csv(tmp_path / "set/few.csv", rows[:10])
