@@ -47,7 +47,7 @@ def motion(image: np.ndarray, other: np.ndarray) -> list[np.ndarray]:
     image, other = image.astype(np.float32), other.astype(np.float32)
     y, x = np.indices(image.shape, np.float32)
     warped = cv2.remap(other, x + flow[0], y + flow[1], cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
-    texture = cv2.magnitude(cv2.Sobel(image, -1, 1, 0), cv2.Sobel(image, -1, 0, 1)) / 8
+    texture = np.sqrt(cv2.Sobel(image, -1, 1, 0) ** 2 + cv2.Sobel(image, -1, 0, 1) ** 2) / 8
     return [*flow, np.log1p(np.abs(warped - image)), np.log1p(texture)]
 
 
