@@ -1,5 +1,6 @@
 """Every setting and its default. Those that all recipes share are explained in common/config/settings.py."""
 
+import math
 from dataclasses import dataclass, field
 from enum import StrEnum, auto
 
@@ -34,7 +35,7 @@ class Data(TargetSettings):
     size: str | None = None  # a side, or height x width, as in 48x80; None: chosen by `resolve_size`
     bits: int | None = None  # how many of their bits the 16-bit files use, such as 12; None: they are not rescaled
     symmetries: str | None = None  # those of SYMMETRIES that leave the target as it is
-    shift: int | None = None  # each epoch moves both images alike by up to this many pixels; None: 1/16 of a side
+    shift: int | None = None  # each epoch moves both images alike by up to this many pixels; None: 1/8 of a side
 
     def check(self) -> None:
         super().check()
@@ -67,6 +68,13 @@ class Model(SettingsGroup):
 class Train(TrainSettings):
     batch_size: int = 32
     lr: float = 1e-2
+    weight_decay: float | None = None  # AdamW's; None: 400 / steps, and at most 1
+    huber_delta: float | None = None  # an error of more standard deviations than this counts in proportion; None: 0.5
+
+    def check(self) -> None:
+        super().check()
+        require((self.weight_decay or 0) >= 0, "train.weight_decay cannot be negative.")
+        require(self.huber_delta is None or self.huber_delta > 0, "train.huber_delta must be positive.")
 
 
 @dataclass
@@ -99,8 +107,16 @@ class Config(Settings):
         self.check_batch_size()
 
     def resolve(self, train_rows: int) -> None:
-        """16 passes over 400 pairs, 8 over 1,600, and 3 over 10,000 or more. Learning to match takes longer."""
-        effort = 320 if self.model.name == Network.flow else 800
-        self.train.epochs = self.train.epochs or min(max(round(effort / train_rows**0.5), 3), 80)
+        """16 passes over 400 pairs, 8 over 1,600, and 3 over 10,000 or more.
+
+        The decay, the loss and the shift keep the flow network from learning its few scenes by heart. The correlation
+        network has to learn matching too, so it gets more passes, no decay, the squared error and half the shift.
+        """
+        train, has_flow = self.train, self.model.name == Network.flow
+        train.epochs = train.epochs or min(max(round((320 if has_flow else 800) / train_rows**0.5), 3), 80)
+        steps = train.epochs * math.ceil(train_rows / train.batch_size)
+        if train.weight_decay is None:
+            train.weight_decay = round(min(400 / steps, 1), 4) if has_flow else 0.0
+        train.huber_delta = train.huber_delta or (0.5 if has_flow else 1e6)
         if self.data.shift is None:
-            self.data.shift = min(self.data.height_and_width()) // 16
+            self.data.shift = min(self.data.height_and_width()) // (8 if has_flow else 16)

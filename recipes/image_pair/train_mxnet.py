@@ -22,13 +22,15 @@ def fit(net: mx.mod.Module, data: Data, run: MxnetRun) -> Weights:
     if config.train.workers:
         say("train.workers governs torch alone. The iterator reads decoded images, and needs none.")
     sampler, iterator = BatchSampler(rows, config.train.batch_size), pair_iterator(data)
-    errors = (net.symbol - mx.sym.var(LABEL)).square().mean(axis=1, keepdims=True)
+    errors = (net.symbol - mx.sym.var(LABEL)).abs()
+    capped = mx.sym.minimum(errors, config.train.huber_delta)
+    huber = (capped * (2 * errors - capped)).mean(axis=1, keepdims=True)  # for a small error, its square
     # A mean over the batch's own rows. Module would divide by the full batch size, however short the batch.
-    squared_error = mx.sym.MakeLoss(errors, normalization="batch")
-    module = mx.mod.Module(squared_error, label_names=[LABEL], context=context(config.device), logger=SILENT)
+    objective = mx.sym.MakeLoss(huber, normalization="batch")
+    module = mx.mod.Module(objective, label_names=[LABEL], context=context(config.device), logger=SILENT)
     module.bind(iterator.provide_data, iterator.provide_label)
     set_weights(module, get_weights(net))
-    adam, schedule, loss = mx.optimizer.Adam(rescale_grad=1), run.warm_up_and_decay(len(sampler)), mx.metric.Loss()
+    adam, schedule, loss = AdamW(config.train.weight_decay), run.warm_up_and_decay(len(sampler)), mx.metric.Loss()
     adam.lr_scheduler = lambda step: config.train.lr * schedule(step - 1)  # MXNet counts steps from 1
     module.init_optimizer(kvstore=None, optimizer=adam)
     batches = run.prepare_iterator(iterator, len(sampler))
@@ -40,6 +42,19 @@ def fit(net: mx.mod.Module, data: Data, run: MxnetRun) -> Weights:
         set_weights(net, get_weights(module))
         epoch.finish(run.validate(net))  # keeps the best weights, and saves a checkpoint
     return run.best_weights
+
+
+class AdamW(mx.optimizer.Adam):
+    """MXNet has none. Its Adam's `wd` is added to the gradient, which is another method."""
+
+    def __init__(self, decay: float) -> None:
+        super().__init__(rescale_grad=1)
+        self.decay = decay
+
+    def update(self, index: int, weight: mx.nd.NDArray, grad: mx.nd.NDArray, state: tuple[mx.nd.NDArray, ...]) -> None:
+        decay = self.decay * weight
+        super().update(index, weight, grad, state)
+        weight -= self.learning_rate * decay
 
 
 def pair_iterator(data: Data) -> PairIter:

@@ -4,7 +4,7 @@ from functools import partial
 
 import torch.nn.functional as F
 from torch import nn
-from torch.optim import Adam
+from torch.optim import AdamW
 from torch.optim.lr_scheduler import LambdaLR
 from torch.utils.data import DataLoader
 
@@ -22,12 +22,12 @@ def fit(model: nn.Module, data: Data, run: TorchRun) -> Weights:
     model, loader = run.prepare(  # for the device, the precision and torchrun
         model, DataLoader(batches, sampler=batches.sampler, batch_size=None, num_workers=train.workers)
     )
-    optimizer = Adam(model.parameters(), train.lr, fused=True)
+    optimizer = AdamW(model.parameters(), train.lr, weight_decay=train.weight_decay, fused=True)
     schedule = LambdaLR(optimizer, run.warm_up_and_decay(len(loader)))
 
     for epoch in run.epochs(model, optimizer, schedule):  # resumes from the checkpoint, if there is one
         for pairs, targets in loader:
-            loss = F.mse_loss(model(pairs), targets)
+            loss = 2 * F.huber_loss(model(pairs), targets, delta=train.huber_delta)  # for a small error, its square
             loss.backward()
             optimizer.step()
             optimizer.zero_grad()

@@ -41,7 +41,7 @@ def test_what_mxnet_would_take_silently_is_refused(mx, pairs, labels):
 
 def test_both_backends_get_the_same_batches(mx, pairs):
     data, training = load(pairs, "data.size=16", "data.symmetries=hflip,rot90,swap"), module("train_mxnet")
-    twins = Batches(data, partial(module("augment").augment, symmetries=data.spec.symmetries, shift=1))
+    twins = Batches(data, partial(module("augment").augment, symmetries=data.spec.symmetries, shift=2))
     plans, iterator = list(twins.sampler), training.pair_iterator(data)
     iterator.follow(training.augmented_batches(iterator, plans, data))
     for batch, plan in zip(iterator, plans, strict=True):

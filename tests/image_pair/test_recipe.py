@@ -213,7 +213,7 @@ def test_one_reference_in_every_pair(cli, rows, tmp_path):
     [("", 1), ("hflip", 2), ("hflip,vflip", 4), ("rot90", 4), ("rot90,hflip,swap", 16), ("rot180", 2)],
 )
 def test_only_declared_symmetries_are_used_and_on_both_images_alike(pairs, names, views):
-    data = load(pairs, "data.size=8", *([f"data.symmetries={names}"] if names else []))
+    data = load(pairs, "data.size=8", "data.shift=0", *([f"data.symmetries={names}"] if names else []))
     image = np.arange(3 * 8 * 8).reshape(3, 8, 8)
     changed = augmented(data, np.concatenate([image, image + 1000]), 300)
     assert len({pair.tobytes() for pair in changed}) == views
@@ -263,8 +263,8 @@ def test_a_prediction_is_the_same_for_each_declared_symmetry(backend, cli, train
 
 def test_a_shift_moves_both_images_alike(pairs):
     image = np.arange(3 * 16 * 16).reshape(3, 16, 16)
-    moved = augmented(load(pairs, "data.size=16"), np.concatenate([image, image]), 200)
-    assert len({pair.tobytes() for pair in moved}) == 9 and all(np.array_equal(pair[:3], pair[3:]) for pair in moved)
+    moved = augmented(load(pairs, "data.size=16"), np.concatenate([image, image]), 400)
+    assert len({pair.tobytes() for pair in moved}) == 25 and all(np.array_equal(pair[:3], pair[3:]) for pair in moved)
 
 
 def test_python_takes_frames_paths_and_arrays(backend, rows, pairs, tmp_path, monkeypatch):
