@@ -12,6 +12,10 @@ CONTROL_CHARACTERS = re.compile("[\x00-\x09\x0b-\x1f\x7f-\x9f]")
 _quiet: ContextVar[str | None] = ContextVar("quiet", default=None)  # what is still let through
 
 
+class Doubt(UserWarning):
+    """What `warn` gives to a caller in Python."""
+
+
 def printable(text: str) -> str:
     return CONTROL_CHARACTERS.sub(lambda match: repr(match[0])[1:-1], text)
 
@@ -24,6 +28,16 @@ def quietly(keep_warnings: bool = False) -> Iterator[None]:
         yield
     finally:
         _quiet.reset(token)
+
+
+@contextmanager
+def only_warnings() -> Iterator[None]:
+    """Hold back what `say` prints, and let each `warn` go where it would have gone."""
+    with warnings.catch_warnings(record=True) as caught, quietly(keep_warnings=True):
+        warnings.filterwarnings("always", category=Doubt)
+        yield
+    for each in caught:
+        warn(str(each.message))
 
 
 def is_quiet() -> bool:
@@ -41,7 +55,7 @@ def say(message: str = "", file: TextIO | None = None) -> None:
 def warn(message: str) -> None:
     """Print a reason to doubt a result. Unlike what `say` prints, it reaches a caller of `Model.predict`."""
     if _quiet.get() == "warnings":
-        warnings.warn(printable(message), stacklevel=2)
+        warnings.warn(printable(message), Doubt, stacklevel=2)
     say(message)
 
 

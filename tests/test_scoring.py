@@ -69,7 +69,12 @@ def test_further_baselines_are_scored_and_a_failed_one_is_named(model, table):
 def test_new_rows_get_a_report_without_the_training_data(model, tmp_path, capsys):
     texts = [text for text, _ in labelled(12)]
     wrong = (model.task.predictions(model.predictor.outputs(texts)) + 1) % 3
-    scored = Results(model, ScoredRows([f"new {row}" for row in range(12)], texts, wrong), trivial=0)
+    scored = Results(
+        model,
+        ScoredRows([f"new {row}" for row in range(12)], texts, wrong),
+        model.predictor.outputs(texts),
+        ("the first class", 0),
+    )
     scored.folds = [{"accuracy": 0.5, "macro_f1": 0.2}, {"accuracy": 0.7, "macro_f1": None}]
     metrics = scored.metrics() | {"rows": {"test": 12}}
     assert metrics["folds"] == scored.folds and metrics["test"]["accuracy"] == 0

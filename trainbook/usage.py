@@ -60,9 +60,7 @@ COMMANDS = {
             RUN,
             path("source", "", "DATA", "INPUT", "the rows to predict"),
             path("out", "--out", "OUT", "FILE.csv", "default: standard output"),
-            Argument(
-                "keep", "--keep", "KEEP", "COLUMNS", "your columns to copy into the output, as in id,date"
-            ),
+            Argument("keep", "--keep", "KEEP", "COLUMNS", "your columns to copy into the output, as in id,date"),
         ],
         "backend=torch",
     ),

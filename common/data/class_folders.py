@@ -95,7 +95,6 @@ def loose_files(source: Path, extensions: Collection[str]) -> list[tuple[str, Pa
 def folder_labels(labels: Sequence[str], given: np.ndarray) -> Labels:
     """Training's folders `a` and `A` are two classes. Without such a pair, a test folder `Cat` is training's `cat`."""
     trained = {label for label, subset in zip(labels, given, strict=True) if subset == Subset.train}
-    require(len(trained) > 1, f"There is only one class to train on ({listing(trained)}), and a classifier needs two.")
     counts = Counter(map(label_key, trained))
     own_spelling = {label_key(label): label for label in trained if counts[label_key(label)] == 1}
     spelling_of = {label: own_spelling.get(label_key(label), label) for label in set(labels)}

@@ -145,7 +145,7 @@ def split_by_class(
     require(
         len(trained) > 1,
         f"The training rows have a single class ({listing(classes[label] for label in trained)}), and a classifier "
-        "needs at least two. Add another class, or name the label column with data.label.",
+        "needs at least two. Add another class or, in a table, name the label column with data.label.",
     )
     unknown = used & ~np.isin(labels, trained)
     require(

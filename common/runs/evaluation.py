@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from ..config.settings import Settings
-from ..console import counted, listing, quietly, say
+from ..console import counted, listing, only_warnings, say
 from ..data.copies import join
 from ..data.dataset import Labelled, Lazy
 from ..data.labels import NO_LABEL, label_key
@@ -98,7 +98,7 @@ def evaluate(
 
     rows, outputs, digests, skipped = list[int](), list[np.ndarray](), list[int](), list[tuple[str, str]]()
     worst = Worst(task)
-    with quietly(keep_warnings=True):  # the source has been described once
+    with only_warnings():  # the source has been described once
         inputs = pipeline.read_inputs(source, model.spec, task, for_inputs)
         for chunk in model.predictor.chunks(inputs, lambda each: each.value):
             values, start = [], len(rows)

@@ -75,7 +75,7 @@ class Details:
         }
 
     def _mistakes(self) -> dict[str, Any]:
-        task, rows, mistakes, error = self.task, self.rows, [], ""
+        task, rows, mistakes, error = self.task, self.rows, list[Shown](), ""
         deadline = time.perf_counter() + self.seconds
         for row in worst_rows(task, rows.truth, self.outputs):
             value, outputs = rows.inputs[row], self.outputs[[row]]

@@ -79,7 +79,7 @@ def read(config: Config, data: Path, test_data: Path | None) -> ImageRows:
         from .own_dataset import read_datasets
 
         return read_datasets(config, data, test_data)
-    if idx.image_files(data):
+    if idx.files_to_predict(data):
         return idx.read_folder(data, test_data, size)
     return read_class_images(data, test_data, settings, settings.bits, lambda paths: size or default_size(paths))
 

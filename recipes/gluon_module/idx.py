@@ -30,7 +30,7 @@ MAX_BYTES = 4_000_000_000
 
 def read_folder(data: Path, test_data: Path | None, size: tuple[int, ...] | None) -> ImageRows:
     """Without a `size`, every image gets that of the training images."""
-    paths = image_files(data)
+    paths = {Subset.train: data} if IMAGES.fullmatch(data.name) else image_files(data)
     require(Subset.train in paths, f"{data} holds no training images, such as train-images-idx3-ubyte.gz.")
     if test_data:
         found = {Subset.test: test_data} if IMAGES.fullmatch(test_data.name) else image_files(test_data)

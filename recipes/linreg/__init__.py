@@ -11,11 +11,11 @@ def pipeline() -> Pipeline:
     from .data import prepare, read, read_inputs
     from .design import Design
     from .equation import explain
+    from .labels import read_labels
     from .splitting import split
 
-    return Pipeline(
-        read, prepare, Design, read_inputs, least_squares, split, explain, more_baselines={"trees": boosted_trees}
-    )
+    trees = {"trees": boosted_trees}
+    return Pipeline(read, prepare, Design, read_inputs, least_squares, split, explain, trees, read_labels)
 
 
 def in_torch() -> Implementation:

@@ -236,9 +236,9 @@ class Design(Spec):
             for column in own:
                 matrix[[0, *own], column] = np.pad(term, (0, self.degree + 1 - len(term)))
                 term = polynomial.polymul(term, np.array([-number.centre, 1]) / number.scale)
-        for own, (x, z) in enumerate(1 + self.factors, len(matrix) - len(self.factors)):
+        for place, (x, z) in enumerate(1 + self.factors, len(matrix) - len(self.factors)):
             # (a + bx)(c + dz) = ac + ad z + bc x + bd xz
-            matrix[[0, z, x, own], own] = np.outer(matrix[[0, x], x], matrix[[0, z], z]).ravel()
+            matrix[[0, z, x, place], place] = np.outer(matrix[[0, x], x], matrix[[0, z], z]).ravel()
         return matrix
 
     def arrays(self) -> Weights:
@@ -247,6 +247,9 @@ class Design(Spec):
 
     def load_arrays(self, saved: Weights) -> None:
         self.filler, self.uncertainty = Filler.from_arrays(saved), Uncertainty.from_arrays(saved)
+
+    def identity(self, value: Features) -> bytes:
+        return value.numbers.tobytes() + "\0".join(value.words).encode(errors="replace")
 
     def probe(self) -> dict[str, list[list[Any]]]:
         """Generated rows across each feature's range, and a last one of missing numbers and unseen categories."""

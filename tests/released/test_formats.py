@@ -43,6 +43,16 @@ def test_a_finished_run_predicts_as_it_did(cli, runs, recipe):
     np.testing.assert_allclose(numbers(found), numbers(expected), atol=1e-4)
 
 
+def test_a_finished_run_is_evaluated_as_it_was_scored(cli, runs, recipe):
+    cli("evaluate", runs / "finished", runs / INPUTS.get(recipe, "data"), "--out", "scored", "device=cpu")
+    found = {row["input"]: row for row in read_csv(Path("scored/predictions.csv"))}
+    expected = read_csv(runs / "expected.csv")
+    np.testing.assert_allclose(numbers([found[row["input"]] for row in expected]), numbers(expected), atol=1e-4)
+    assert all(found[row["input"]]["truth"] == row["truth"] for row in read_csv(runs / "finished/predictions.csv"))
+    is_known = read_json(runs / "finished/run.json")["format"] > 1
+    assert (read_json(Path("scored/metrics.json"))["trained_on"] is not None) == is_known
+
+
 def test_a_stopped_run_resumes(cli, runs, recipe):
     info = read_json(runs / "stopped/run.json") | {"data": str(runs / INPUTS.get(recipe, "data"))}
     (runs / "stopped/run.json").write_text(json.dumps(info))  # it records where the data was

@@ -46,7 +46,7 @@ def try_recipe(name: str, backend: Backend, device: Device, folder: Path) -> str
     expect(last < (1 - LEAST_FALL) * first, f"{detail}, which is not a fall of {LEAST_FALL:.0%}")
 
     def predict(on: Device) -> Predictions:
-        commands.predict(run, sample, folder / f"{on}.csv", [f"backend={backend}", f"device={on}"])
+        commands.predict(run, sample, folder / f"{on}.csv", None, [f"backend={backend}", f"device={on}"])
         return read_predictions(folder / f"{on}.csv")
 
     predicted = predict(device)
