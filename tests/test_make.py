@@ -79,7 +79,7 @@ def test_nothing_is_ignored(make, arguments, message):
 
 def test_help_gives_each_commands_variables(make):
     lines = make("help").stdout.splitlines()
-    assert "make run RECIPE=RECIPE [DATA=PATH] [TEST=PATH] [OUT=DIR]" in lines
+    assert "make run RECIPE=RECIPE [DATA=PATH] [TEST=PATH] [OUT=DIR] [INIT=RUN]" in lines
     assert "make export RUN=RUN ONNX=FILE.onnx" in lines
 
 
