@@ -37,7 +37,8 @@ def test_the_sample_is_learned_and_the_folder_keeps_its_contract(backend, cli, t
     np.testing.assert_allclose(chances(rows).sum(axis=1), 1, atol=1e-6)
     assert (run / "metrics.json").stat().st_mtime_ns == max(path.stat().st_mtime_ns for path in run.iterdir())
     assert "auto" not in (run / "config.yaml").read_text().replace("split: auto", "")  # the split itself is saved
-    assert None not in yaml.safe_load((run / "config.yaml").read_text())["train"].values()
+    recorded = yaml.safe_load((run / "config.yaml").read_text())["train"]
+    assert {name for name in recorded if recorded[name] is None} == {"patience", "max_minutes"}  # null is no limit
 
     assert "generated" in outcome.out and f"{metrics['test']['accuracy']:.4f}" in outcome.out and not outcome.err
     suggested = shlex.split(outcome.out.splitlines()[-1].removeprefix("Predict:"))
