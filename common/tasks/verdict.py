@@ -49,18 +49,23 @@ def judge(
     ]
     sentences = [f"By {metric_name(metric)}, the network {_in_words(clauses)}."] if clauses else []
     if not has_learned:
-        evidence = counted(blocks.rows, "test row")
-        if blocks.groups < blocks.rows:
-            evidence += f" in {counted(blocks.groups, 'group')}"
-        sentences.insert(
-            0,
-            f"As far as {evidence} can show, the network is no better than the trivial baseline or than chance. "
-            "Do not rely on it without more evidence.",
-        )
-    if any(outcomes[key] == "equal" for key in baselines if key != "trivial") and "worse" in outcomes.values():
-        sentences.append("So more training will not help: this kind of model misses a pattern in the data.")
+        sentences.insert(0, _doubt(task, truth, blocks, is_ahead=merit(own.sum(axis=0)) > merits["trivial"]))
+    elif {"equal", "worse"} <= set(outcomes.values()):
+        sentences.append("So more training will not help: another kind of model suits this data better.")
     best = max(merits, key=lambda key: merits[key])
     return Verdict("worse" if outcomes[best] == "worse" else "undecided", metric, " ".join(sentences))
+
+
+def _doubt(task: FittedTask, truth: np.ndarray, blocks: Blocks, is_ahead: bool) -> str:
+    """Why a network is not shown to have learned anything. `is_ahead` is whether its score is above the trivial one."""
+    if not is_ahead:
+        return "The network is no better than the trivial baseline. Do not rely on it."
+    evidence = counted(blocks.rows, "test row")
+    if blocks.groups < blocks.rows:
+        evidence += f" in {counted(blocks.groups, 'group')}"
+    if not task.beats_chance(truth, truth, blocks):
+        return f"With only {evidence}, not even a perfect model could be told apart from chance."
+    return f"As far as {evidence} can show, the network is no better than the trivial baseline or chance."
 
 
 def _in_words(clauses: list[str]) -> str:
