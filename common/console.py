@@ -37,7 +37,8 @@ def only_warnings() -> Iterator[None]:
         warnings.filterwarnings("always", category=Doubt)
         yield
     for each in caught:
-        warn(str(each.message))
+        if each.category is Doubt:
+            warn(str(each.message))
 
 
 def is_quiet() -> bool:
