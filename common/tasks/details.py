@@ -76,7 +76,8 @@ class Details:
         }
 
     def _mistakes(self, worst: np.ndarray) -> dict[str, Any]:
-        task, rows, mistakes, error = self.task, self.rows, [], ""
+        task, rows, error = self.task, self.rows, ""
+        mistakes: list[Shown] = []
         deadline = time.perf_counter() + self.seconds
         for row in worst:
             value, outputs = rows.inputs[row], self.outputs[[row]]

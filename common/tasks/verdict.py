@@ -49,7 +49,7 @@ def judge(
     ]
     sentences = [f"By {metric_name(metric)}, the network {_in_words(clauses)}."] if clauses else []
     if not has_learned:
-        sentences.insert(0, _doubt(task, truth, blocks, is_ahead=merit(own.sum(axis=0)) > merits["trivial"]))
+        sentences.insert(0, _doubt(task, truth, blocks, is_ahead=float(merit(own.sum(axis=0))) > merits["trivial"]))
     elif {"equal", "worse"} <= set(outcomes.values()):
         sentences.append("So more training will not help: another kind of model suits this data better.")
     best = max(merits, key=lambda key: merits[key])
