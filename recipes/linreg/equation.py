@@ -14,7 +14,7 @@ from trainbook.common.training.checkpoint import Weights
 
 from .design import Design
 from .diagnostics import Diagnostics
-from .uncertainty import Coefficient, coefficient_table, describe_errors
+from .uncertainty import Coefficient, coefficient_row, describe_errors
 from .whitening import COLLINEAR, Whitening
 
 NEARLY_COLLINEAR = 1e-6
@@ -36,7 +36,13 @@ def explain(data: Data, weights: Weights, folder: Path) -> Explanation:
         np.isfinite(sizes).all() and np.abs(to_units.diagonal()).min() > 1e-300,
         "A coefficient is too large or too small for float64. Change the data's units, or lower model.degree.",
     )
-    table = coefficient_table(["intercept", *design.term_names], coefficients, to_units, design.uncertainty)
+    table = list(map(Coefficient, ["intercept", *design.term_names], coefficients.tolist()))
+    if design.uncertainty:
+        errors = design.uncertainty.standard_errors(to_units).tolist()
+        for place in np.flatnonzero(sizes):  # which leaves out the collinear terms
+            table[place] = coefficient_row(
+                table[place].term, table[place].coefficient, errors[place], design.uncertainty
+            )
     table = table if design.intercept else table[1:]
     write_csv(folder / "coefficients.csv", Coefficient._fields, table)
     equation = equation_text(design, np.where(np.abs(coefficients) > 1e-14 * sizes, coefficients, 0))  # 0, not 3e-15
@@ -49,11 +55,11 @@ def explain(data: Data, weights: Weights, folder: Path) -> Explanation:
             f"The loop stopped short of least squares: its fitted values are off by {diagnostics.distance:.3g} "
             "(root mean square). The default train.batch_size, train.epochs and train.lr give the exact fit."
         )
-    story, errors = describe_fit(data), describe_errors(data)
+    story, about_errors = describe_fit(data), describe_errors(data)
     values = {
         "story": story,
         "equation": equation,
-        "errors": errors,
+        "errors": about_errors,
         "remarks": remarks,
         "coefficients": table,
         "design": design,
@@ -61,7 +67,7 @@ def explain(data: Data, weights: Weights, folder: Path) -> Explanation:
         "residual_plot": diagnostics.residual_plot(),
         "leverage_plot": diagnostics.leverage_plot(),
     }
-    return Explanation(["", story, equation, errors, *remarks, ""], values)
+    return Explanation(["", story, equation, about_errors, *remarks, ""], values)
 
 
 def describe_fit(data: Data) -> str:

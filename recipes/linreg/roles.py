@@ -8,7 +8,7 @@ import numpy as np
 
 from trainbook.common.console import listing, say
 from trainbook.common.data.settings import listed_names
-from trainbook.common.data.table.columns import Columns, are_lists, are_numbers, filled_cells
+from trainbook.common.data.table.columns import are_lists, are_numbers, filled_cells
 from trainbook.common.data.table.dates import COMPACT_DATE, are_written_dates
 from trainbook.common.data.table.numbers import is_number, to_number
 from trainbook.common.data.table.sentinels import Sentinels
@@ -16,10 +16,11 @@ from trainbook.common.data.table.tables import Table, plain
 from trainbook.common.data.table.targets import choose_target
 from trainbook.common.errors import UserError, require
 
-from .config import MAX_CELLS, MAX_TERMS, ColumnSettings, Config
-from .design import MISSING_LEVEL, is_constant, spellings_by_level
+from .config import MAX_CELLS, MAX_TERMS, Config
+from .design import MISSING_LEVEL, Features, is_constant, spellings_by_level
 
 ROWS_FOR_EACH_LEVEL = 5
+NO_TARGET = -1  # in a table to predict
 
 # Matched against a name's lower-case words, joined by spaces. "acid" and "UV index" are no identifiers.
 IDENTIFIER = re.compile(
@@ -36,17 +37,22 @@ NUMBER_WITH_UNIT = re.compile(r"[-+]?\d[\d.,]* ?(\D{1,8}\d?)")
 
 @dataclass
 class Roles:
+    """Columns, by their place in one table."""
+
     target: int
     numeric: list[int] = field(default_factory=list)
     worded: list[int] = field(default_factory=list)  # categories, if they have enough rows for each value
     weights: list[int] = field(default_factory=list)  # one column or none
     group: list[int] = field(default_factory=list)  # likewise
+    logged: list[int] = field(default_factory=list)  # among the target and the numbers
+    dates: list[int] = field(default_factory=list)  # those that may put the rows in order
     declared: list[int] = field(default_factory=list)  # by data.categorical
     levels: dict[str, int] = field(default_factory=dict)  # how many each category has
     left_out: dict[str, str] = field(default_factory=dict)  # name -> why
 
 
-def assign_roles(table: Table, settings: ColumnSettings) -> Roles:
+def assign_roles(table: Table, config: Config) -> Roles:
+    settings = config.data
     roles = Roles(choose_target(table, settings, []), declared=table.columns(settings.categorical, "data.categorical"))
     chosen, dropped = table.columns(settings.features, "data.features"), table.columns(settings.drop, "data.drop")
     require(
@@ -88,20 +94,23 @@ def assign_roles(table: Table, settings: ColumnSettings) -> Roles:
             roles.left_out[name] = "dates or times"
         else:
             roles.worded.append(column)
+    roles.logged = table.columns(config.model.log, "model.log")
+    not_numbers = [table.label(column) for column in roles.logged if column not in [roles.target, *roles.numeric]]
+    require(not not_numbers, f"model.log takes the target and numeric features, and not {listing(not_numbers)}.")
     return roles
 
 
-def leave_out_useless(table: Table, roles: Roles, columns: Columns, rows: np.ndarray, config: Config) -> None:
-    """Take constant columns and free text out of `roles` and `columns`. That needs all their values."""
+def leave_out_useless(table: Table, roles: Roles, inputs: Features, rows: np.ndarray, config: Config) -> None:
+    """Take constant columns and free text out of `roles` and `inputs`. That needs all their values."""
     reasons = {}
-    for place, column in enumerate(roles.numeric, 1):
-        values = columns.numbers[rows, place]
+    for place, column in enumerate(roles.numeric):
+        values = inputs.numbers[rows, place]
         values = values[~np.isnan(values)]
         # Without an intercept, a constant column is the user's own.
         if not values.any() or (is_constant(values.min(), values.max()) and config.model.intercept):
             reasons[column] = "constant" if len(values) else "empty"
     for place, column in enumerate(roles.worded):
-        levels = spellings_by_level(columns.words[rows, place], config.data.exact_categories)
+        levels = spellings_by_level(inputs.words[rows, place], config.data.exact_categories)
         blank = levels.pop(MISSING_LEVEL, Counter()).total()
         if len(levels) + bool(blank) < 2:
             reasons[column] = "constant"
@@ -114,11 +123,10 @@ def leave_out_useless(table: Table, roles: Roles, columns: Columns, rows: np.nda
             report_spellings(table.label(column), list(levels.values()))
     roles.left_out |= {table.label(column): reason for column, reason in reasons.items()}
     if reasons:
-        columns.numbers = columns.numbers[:, [True, *(column not in reasons for column in roles.numeric)]]
-        columns.words = columns.words[:, np.array([column not in reasons for column in roles.worded], bool)]
-        roles.numeric, roles.worded = (
-            [c for c in group if c not in reasons] for group in (roles.numeric, roles.worded)
-        )
+        inputs.numbers = inputs.numbers[:, ~np.isin(roles.numeric, list(reasons))]
+        inputs.words = inputs.words[:, ~np.isin(roles.worded, list(reasons))]
+        roles.numeric = [column for column in roles.numeric if column not in reasons]
+        roles.worded = [column for column in roles.worded if column not in reasons]
 
     left_out = listing((f"{name} ({reason})" for name, reason in roles.left_out.items()), 30)
     advice = "data.features takes an identifier as a number, and data.categorical any column as a category."

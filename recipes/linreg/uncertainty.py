@@ -108,22 +108,12 @@ class Coefficient(NamedTuple):
     high: float | None = None
 
 
-def coefficient_table(
-    names: list[str], coefficients: np.ndarray, to_units: np.ndarray, uncertainty: Uncertainty | None
-) -> list[Coefficient]:
-    table = [Coefficient(name, value) for name, value in zip(names, coefficients.tolist(), strict=True)]
-    if not uncertainty:
-        return table
-    is_exact = not uncertainty.factor.any()
-    for place, error in enumerate(uncertainty.standard_errors(to_units).tolist()):
-        name, value = table[place][:2]
-        if is_exact:
-            table[place] = Coefficient(name, value, 0.0, low=value, high=value)
-        elif error:  # a collinear term has none
-            t, margin = value / error, uncertainty.critical_t(0.95) * error
-            p = 2 * float(stdtr(uncertainty.freedom, -abs(t)))
-            table[place] = Coefficient(name, value, error, t, p, value - margin, value + margin)
-    return table
+def coefficient_row(term: str, value: float, error: float, uncertainty: Uncertainty) -> Coefficient:
+    if not error:  # an exact fit
+        return Coefficient(term, value, error, low=value, high=value)
+    t, margin = value / error, uncertainty.critical_t(0.95) * error
+    p = 2 * float(stdtr(uncertainty.freedom, -abs(t)))
+    return Coefficient(term, value, error, t, p, value - margin, value + margin)
 
 
 def kind_of_errors(config: Config, is_filled: np.ndarray) -> Errors:

@@ -55,5 +55,5 @@ def test_batches_and_their_data_can_go_to_a_spawned_worker(save):
     whitening = import_module(f"trainbook.recipes.{RECIPE}.whitening")
     data = pickle.loads(pickle.dumps(load_data(RECIPE, save(homes()))))  # noqa: S301 (its own bytes)
     batches = pickle.loads(pickle.dumps(whitening.WhitenedBatches(data)))  # noqa: S301
-    x, _ = batches[next(iter(batches.sampler))]
+    x, _, _ = batches[next(iter(batches.sampler))]
     np.testing.assert_allclose(x.T @ x / 48, np.eye(4), atol=1e-12)

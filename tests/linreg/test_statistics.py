@@ -137,13 +137,13 @@ def test_leverage_and_cooks_distance(save):
 @pytest.mark.parametrize(
     ("setting", "message"),
     [
-        ("model.log=age", "line 2: 'age' is 0 (not positive"),
+        ("model.log=age", "line 2: 'age' is not positive"),
         ("model.log=town", "numeric features, and not town"),
         ("model.products=area:area", "model.degree"),
         ("model.products=area:y", "not two different features"),
         ("model.products=area*age", "with a colon"),
         ("model.errors=clustered", "needs data.group"),
-        ("data.weights=w", "line 3: 'w' is -1 (negative weight)"),
+        ("data.weights=w", "line 3: 'w' is a negative weight"),
         ("data.group=y", "cannot also be the target"),
         ("interval=95", "as in 0.95"),
     ],
