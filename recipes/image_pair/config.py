@@ -68,7 +68,7 @@ class Model(SettingsGroup):
 class Train(TrainSettings):
     batch_size: int = 32
     lr: float = 1e-2
-    weight_decay: float | None = None  # AdamW's; None: 400 / steps, and at most 1
+    weight_decay: float | None = None  # AdamW's, for the convolutions; None: 400 / steps, and at most 1
     huber_delta: float | None = None  # an error of more standard deviations than this counts in proportion; None: 0.5
 
     def check(self) -> None:

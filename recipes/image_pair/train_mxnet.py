@@ -45,14 +45,14 @@ def fit(net: mx.mod.Module, data: Data, run: MxnetRun) -> Weights:
 
 
 class AdamW(mx.optimizer.Adam):
-    """MXNet has none. Its Adam's `wd` is added to the gradient, which is another method."""
+    """It decays the convolutions' kernels alone. Adam's own `wd` is added to the gradient, which is another method."""
 
     def __init__(self, decay: float) -> None:
         super().__init__(rescale_grad=1)
         self.decay = decay
 
     def update(self, index: int, weight: mx.nd.NDArray, grad: mx.nd.NDArray, state: tuple[mx.nd.NDArray, ...]) -> None:
-        decay = self.decay * weight
+        decay = self.decay * weight if weight.ndim == 4 else 0
         super().update(index, weight, grad, state)
         weight -= self.learning_rate * decay
 

@@ -22,7 +22,9 @@ def fit(model: nn.Module, data: Data, run: TorchRun) -> Weights:
     model, loader = run.prepare(  # for the device, the precision and torchrun
         model, DataLoader(batches, sampler=batches.sampler, batch_size=None, num_workers=train.workers)
     )
-    optimizer = AdamW(model.parameters(), train.lr, weight_decay=train.weight_decay, fused=True)
+    kernels = {"params": [each for each in model.parameters() if each.ndim == 4], "weight_decay": train.weight_decay}
+    others = {"params": [each for each in model.parameters() if each.ndim != 4], "weight_decay": 0}
+    optimizer = AdamW([kernels, others], train.lr, fused=True)
     schedule = LambdaLR(optimizer, run.warm_up_and_decay(len(loader)))
 
     for epoch in run.epochs(model, optimizer, schedule):  # resumes from the checkpoint, if there is one
