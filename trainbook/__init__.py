@@ -10,7 +10,7 @@ from pathlib import Path
 if not (Path(__file__).parent / "common").is_dir():
     __path__.append(str(Path(__file__).resolve().parent.parent))
 
-from .api import Model, load, train
+from .api import Model, from_mxnet, load, train
 from .common.errors import Failed, UserError
 
-__all__ = ["Failed", "Model", "UserError", "load", "train"]
+__all__ = ["Failed", "Model", "UserError", "from_mxnet", "load", "train"]

@@ -1,4 +1,4 @@
-"""The Python interface: `train`, `load` and `Model`."""
+"""The Python interface: `train`, `load`, `Model` and `from_mxnet`."""
 
 import os
 import sys
@@ -19,6 +19,7 @@ from .running import finished_run, open_model, predict_settings, start_run
 
 if TYPE_CHECKING:
     from pandas import DataFrame
+    from torch import nn
 
     from .common.runs.model import TrainedModel
 
@@ -85,6 +86,14 @@ def load(folder: PathLike, *settings: str) -> "Model":
     with explained(), quietly():
         _ = model._trained  # so that a bad folder fails here, and the first prediction is as quick as the rest
     return model
+
+
+def from_mxnet(symbol: PathLike, params: PathLike) -> "nn.Module":
+    """A trained MXNet model as a torch module, in eval mode. MXNet need not be installed."""
+    with explained():
+        from .common.convert.module import load_module
+
+        return load_module(Path(symbol).expanduser(), Path(params).expanduser())
 
 
 class Model:

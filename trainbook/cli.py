@@ -76,6 +76,8 @@ def _options(argument: Argument) -> dict[str, Any]:
         options |= {"dest": argument.name, "required": argument.is_required}
     if not argument.value:
         return options | {"action": "store_true"}
+    if argument.repeats:
+        options |= {"action": "append", "default": []}
     kind = _path if argument.is_path else str
     return options | {"metavar": argument.value, "type": kind, "choices": argument.choices or None}
 

@@ -120,6 +120,15 @@ def export(folder: Path, onnx: Path) -> None:
     export_onnx(model, onnx)
 
 
+def convert(symbol: Path, params: Path, out: Path, inputs: list[str]) -> None:
+    from .common.runs.folder import require_unused
+
+    require_unused(out)
+    from .common.convert.folder import write_folder
+
+    write_folder(symbol, params, out, inputs)
+
+
 def new(name: str, original: str, standalone: Path | None) -> None:
     from .templates.copy import copy_in_place
     from .templates.standalone import write_project

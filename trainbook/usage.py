@@ -15,6 +15,7 @@ class Argument(NamedTuple):
     is_required: bool = False
     is_path: bool = False
     choices: tuple[str, ...] = ()
+    repeats: bool = False  # the parameter is then a list
 
 
 class Command(NamedTuple):
@@ -66,6 +67,15 @@ COMMANDS = {
     "export": Command(
         "write a finished run's network as ONNX",
         [RUN, path("onnx", "--onnx", "ONNX", "FILE.onnx", "the file to write", is_required=True)],
+    ),
+    "convert": Command(
+        "turn a trained MXNet model into PyTorch and ONNX",
+        [
+            path("symbol", "", "SYMBOL", "SYMBOL.json", "the network, from save_checkpoint or Gluon's net.export"),
+            path("params", "", "PARAMS", "PARAMS", "its weights"),
+            path("out", "--out", "OUT", "DIR", "a new or empty folder", is_required=True),
+            Argument("inputs", "--input", "INPUT", "NAME:SHAPE", "for ONNX, as in data:1x3x112x112", repeats=True),
+        ],
     ),
     "new": Command(
         "copy a recipe under a new name",

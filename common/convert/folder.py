@@ -19,7 +19,7 @@ from .trial import TOLERANCE, DryRun, Shapes, difference, random_inputs, torch_o
 EXAMPLE = "--input data:1x3x224x224"
 
 
-def convert(symbol: Path, params: Path, out: Path, inputs: list[str]) -> None:
+def write_folder(symbol: Path, params: Path, out: Path, inputs: list[str]) -> None:
     """`inputs` are written as data:1x3x224x224."""
     given = _parse_shapes(inputs)
     network = translate(symbol, params, given)

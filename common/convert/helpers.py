@@ -74,12 +74,18 @@ def pool(
     if kind == "sum":
         return means * math.prod(kernel)
     counted = F.pad(x.new_ones(1, 1, *x.shape[2:]), padding, value=1.0 if kind == "mean" else 0.0)
-    return means / average(F.pad(counted, overhang), kernel, stride)
+    return means / average(F.pad(counted, overhang), kernel, stride).clamp(min=1e-9)  # an empty window gives 0
 
 
 def global_pool(function: Callable[..., Tensor], x: Tensor) -> Tensor:
     """Reduce every axis after the channels to size 1."""
     return function(x, list(range(2, x.ndim)), keepdim=True)
+
+
+def resize(x: Tensor, size: tuple[int, int]) -> Tensor:
+    """Bilinear, without aligning the corners. Where the new size is 1, MXNet takes the first row or column."""
+    x = x[:, :, : 1 if size[0] == 1 else None, : 1 if size[1] == 1 else None]
+    return F.interpolate(x, size, mode="bilinear", align_corners=False)
 
 
 def crop(x: Tensor, size: tuple[int, ...], offset: tuple[int, ...] | None = None, round_up: bool = False) -> Tensor:
@@ -167,6 +173,13 @@ def pick(x: Tensor, indices: Tensor, axis: int, keepdim: bool, wrap: bool) -> Te
     shape[axis] = 1
     picked = x.gather(axis, (indices % size if wrap else indices.clamp(0, size - 1)).reshape(shape))
     return picked if keepdim else torch.atleast_1d(picked.squeeze(axis))
+
+
+def softmax_of_rows(x: Tensor) -> Tensor:
+    """For a matrix. With more axes, MXNet's builds disagree on which of them its old softmax operators take."""
+    if x.ndim != 2:
+        raise ValueError(f"A softmax of {x.ndim} axes is ambiguous here. In model.py, use F.softmax with its dim.")
+    return F.softmax(x, dim=1)
 
 
 def masked_softmax(x: Tensor, lengths: Tensor, axis: int) -> Tensor:

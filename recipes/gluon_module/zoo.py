@@ -18,7 +18,7 @@ FAMILIES |= {"mobilenetv3", "resnest", "resnet", "resnetv1b", "resnext", "senet"
 def zoo_classifier(name: str, classes: int) -> gluon.HybridBlock:
     """Untrained."""
     require(find_spec("gluoncv"), f"model.name={name} needs GluonCV, which is not installed.")
-    makers = _classifiers()
+    makers = {name: make for name, make in zoo_models().items() if make.__module__.rpartition(".")[2] in FAMILIES}
     require(
         name.lower() in makers,
         f"GluonCV has no classifier {name!r} that works here.{suggestion(name, makers)} See the recipe's README.",
@@ -26,7 +26,7 @@ def zoo_classifier(name: str, classes: int) -> gluon.HybridBlock:
     return makers[name.lower()](classes=classes)
 
 
-def _classifiers() -> dict[str, Callable[..., gluon.HybridBlock]]:
+def zoo_models() -> dict[str, Callable[..., gluon.HybridBlock]]:
     torch, takes_truncated = sys.modules.get("torch"), ImageFile.LOAD_TRUNCATED_IMAGES
     sys.modules["torch"] = None  # type: ignore[assignment]  # GluonCV raises if it can import torch 2
     try:
@@ -37,5 +37,4 @@ def _classifiers() -> dict[str, Callable[..., gluon.HybridBlock]]:
         del sys.modules["torch"]
         if torch:
             sys.modules["torch"] = torch
-    makers = _models.items()
-    return {name: make for name, make in makers if make.__module__.rpartition(".")[2] in FAMILIES}
+    return _models

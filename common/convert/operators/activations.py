@@ -73,7 +73,14 @@ def softmax_output(step: Step) -> Result:
 def _softmax_of_each_example(step: Step) -> Result:
     if step.rank() == 2:
         return step.same_rank(call("F.softmax", step.input(), dim=1))
-    return step.same_rank(f"F.softmax({flattened(step)}, dim=1).reshape({step.input()}.shape)")
+    if step.rank() == 3 and step.node.operator != "SoftmaxActivation":
+        return step.same_rank(f"F.softmax({flattened(step)}, dim=1).reshape({step.input()}.shape)")
+    if step.rank():
+        raise Unsupported(
+            f"MXNet's builds disagree on what this does with {step.rank()} axes. For a softmax over the channels, set "
+            "multi_output=True on a SoftmaxOutput, or mode=channel on a SoftmaxActivation"
+        )
+    return Result(step.helper(helpers.softmax_of_rows, step.input()), 2)
 
 
 def plain_output(step: Step) -> Result:

@@ -42,8 +42,9 @@ def bilinear_resize(step: Step) -> Result:
     size = f"({_new_length(step, mode, 2, 'height')}, {_new_length(step, mode, 3, 'width')})"
     if ("scale_height" in step.node.attributes) != ("scale_width" in step.node.attributes):
         raise Unsupported("a scale for only one axis is not implemented")
-    align_corners = step.attributes.flag("align_corners", True)
-    return Result(call("F.interpolate", step.input(), size, mode='"bilinear"', align_corners=align_corners), 4)
+    if not step.attributes.flag("align_corners", True):
+        return Result(step.helper(helpers.resize, step.input(), size), 4)
+    return Result(call("F.interpolate", step.input(), size, mode='"bilinear"', align_corners=True), 4)
 
 
 def _new_length(step: Step, mode: str, axis: int, name: str) -> str:
