@@ -69,6 +69,8 @@ class Recipe:
     task: Task
     pipeline: Callable[[], Pipeline]
     backends: Mapping[Backend, Callable[[], Implementation]]  # backend=auto takes the first that can run
+    # (run folder): its network as a torch module with its weights, for a recipe that cannot train in torch.
+    converted: Callable[[Path], Any] | None = None
     needs: Sequence[str] = ()  # the packages that it uses beside those that every recipe does
     predict_settings: Sequence[str] = ()  # the settings that say how to read new input
     public_sets: Mapping[str, PublicSet] = field(default_factory=dict)  # what --data can name
@@ -79,6 +81,10 @@ class Recipe:
     @property
     def name(self) -> str:
         return self.package.rpartition(".")[2]
+
+    @property
+    def predicts_with(self) -> list[Backend]:
+        return [*self.backends, Backend.torch] if self.converted else list(self.backends)
 
     @property
     def folder(self) -> Path:

@@ -95,10 +95,10 @@ def test_only_what_is_reached_is_kept():
 @pytest.mark.parametrize(
     ("recipe", "has", "lacks", "left_behind"),
     [
-        ("astro_npy", {"torch", "astropy", "onnxscript"}, {"mxnet", "gluoncv", "openpyxl"}, "mxnet|/text/|workbooks"),
-        ("gluon_module", {"mxnet", "gluoncv"}, {"torch", "onnx", "astropy"}, "torch|/text/|runs/export"),
+        ("astro_npy", {"torch", "astropy", "onnxscript"}, {"mxnet", "gluoncv", "openpyxl"}, "mxnet|/text/|workbooks|convert"),
+        ("gluon_module", {"mxnet", "gluoncv", "torch"}, {"torchvision", "astropy"}, "torch_run|/text/"),
         ("crepe", {"mxnet", "torch", "openpyxl"}, {"gluoncv", "torchvision", "opencv-python-headless"}, "/image/"),
-        ("linreg", {"mxnet", "torch", "openpyxl"}, {"astropy", "pillow", "opencv-python-headless"}, "/image/|/text/"),
+        ("linreg", {"mxnet", "torch", "openpyxl"}, {"astropy", "pillow", "opencv-python-headless"}, "/image/|/text/|convert"),
     ],
 )
 def test_a_standalone_project_has_one_recipe_and_what_it_reaches(cli, tmp_path, recipe, has, lacks, left_behind):

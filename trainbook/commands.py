@@ -111,7 +111,7 @@ def export(folder: Path, onnx: Path) -> None:
     from .common.runs.outputs import require_replaceable
 
     recipe = find_recipe(saved.recipe)
-    require(Backend.torch in recipe.backends, f"{recipe.name} has no torch network, which ONNX export needs.")
+    require(Backend.torch in recipe.predicts_with, f"{recipe.name} has no torch network, which ONNX export needs.")
     require(onnx.suffix.lower() == ".onnx", f"Name a file that ends in .onnx, so that {onnx} is not lost by mistake.")
     require_replaceable(onnx)
     model = open_model(saved, predict_settings(recipe, ["backend=torch", "device=cpu"]))

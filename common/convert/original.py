@@ -1,8 +1,10 @@
 """The model in MXNet itself, to compare with. Import this only where MXNet is installed."""
 
 import json
+import os
 from collections.abc import Callable, Iterator
 from pathlib import Path
+from unittest.mock import patch
 
 import numpy as np
 
@@ -26,7 +28,9 @@ def read_original(path: Path) -> mx.sym.Symbol:
 
 def bind(symbol: mx.sym.Symbol, arrays: Inputs, shapes: Shapes) -> Callable[[Inputs], list[np.ndarray]]:
     """A function from inputs of these shapes to MXNet's outputs."""
-    executor = symbol.simple_bind(mx.cpu(), grad_req="null", **_weight_shapes(symbol, arrays), **shapes)
+    # Unlike Gluon, an executor fuses a convolution with the sum after it, which gives wrong outputs in some networks.
+    with patch.dict(os.environ, MXNET_SUBGRAPH_BACKEND="NONE"):
+        executor = symbol.simple_bind(mx.cpu(), grad_req="null", **_weight_shapes(symbol, arrays), **shapes)
     for name, target in (executor.arg_dict | executor.aux_dict).items():
         target[:] = arrays[name].reshape(target.shape) if name in arrays and not name.endswith("label") else 0
 

@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Generic, TypeVar
 
 import numpy as np
 
@@ -16,6 +17,8 @@ from .folders import SUBSET_NAMES, file_types, given_subsets, report_ignored
 from .labels import Labels, label_key
 from .splits import Subset
 
+File = TypeVar("File")  # a path, or a place inside a file
+
 # A folder that has such files and none that a recipe reads is a class, unlike a folder of annotations or notes.
 IMAGE_TYPES = re.compile(
     r"\.(jpe?g|png|tiff?|bmp|webp|gif|p[bgpa]m|avif|hei[cf]|jxl|jp2|j2k|exr|hdr|tga|psd|svg|ico|pcx"
@@ -24,14 +27,14 @@ IMAGE_TYPES = re.compile(
 
 
 @dataclass
-class ClassFiles:
-    paths: list[Path]
+class ClassFiles(Generic[File]):
+    paths: list[File]
     names: list[str]  # relative to the data, or to the test data
     labels: list[str]
     given: np.ndarray  # each file's Subset
 
 
-def class_files(data: Path, test_data: Path | None, extensions: Collection[str]) -> ClassFiles:
+def class_files(data: Path, test_data: Path | None, extensions: Collection[str]) -> ClassFiles[Path]:
     for path in filter(None, (data, test_data)):
         require(path.is_dir(), f"{path} is a file. Name a folder that holds one folder for each class.")
     found: list[tuple[Path, str, str, Subset]] = []

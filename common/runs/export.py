@@ -47,7 +47,8 @@ class WithTask(nn.Module):
 def export_onnx(model: TrainedModel, path: Path) -> None:
     """`model` is on the torch backend, and on the CPU."""
     spec, task, preprocessing = model.spec, model.task, model.spec.preprocessing()
-    inputs, own_graph = spec.probe_inputs(spec.probe()), model.recipe.backends[Backend.torch]().onnx
+    inputs, in_torch = spec.probe_inputs(spec.probe()), model.recipe.backends.get(Backend.torch)
+    own_graph = in_torch().onnx if in_torch else None
 
     def prepared(some: list[Any]) -> tuple[nn.Module, np.ndarray]:
         return own_graph(model.network, spec, some) if own_graph else (model.network, spec.encode(some))

@@ -36,10 +36,12 @@ class TrainedModel:
     task: FittedTask
     weights: Weights  # if empty, the network keeps those that it is built with
     config: Settings  # only its backend, device and batch size count
+    network: Any = None  # by default, the recipe builds it
 
     def __post_init__(self) -> None:
         backend = framework(self.config.backend)
-        self.network = build_network(self.recipe, self.spec, self.task, self.config)
+        if self.network is None:
+            self.network = build_network(self.recipe, self.spec, self.task, self.config)
         if self.weights:
             backend.set_weights(self.network, self.weights)
         forward = partial(backend.infer, self.network)
@@ -51,7 +53,11 @@ class TrainedModel:
         spec, task = read_model(recipe, folder)
         spec.load_arrays(saved)
         weights = {name: array for name, array in saved.items() if name not in spec.arrays()}
-        model = cls(recipe, spec, task, weights, config)
+        if recipe.converted and config.backend not in recipe.backends:
+            network = framework(config.backend).on_device(partial(recipe.converted, folder.path), config.device)
+            model = cls(recipe, spec, task, {}, config, network)
+        else:
+            model = cls(recipe, spec, task, weights, config)
         model.replay_probe(folder)
         return model
 

@@ -105,8 +105,10 @@ def _are_one_network(model: TrainedModel, twin: Backend) -> bool:
 
 def backends_to_predict_with(recipe: Recipe, config: Settings, trained_with: Backend) -> list[Backend]:
     """The one that trained comes first, since its twin may have been edited apart. The probe would notice that."""
-    _require_present(recipe, config)
-    return sorted(present_backends(recipe), key=lambda backend: backend != trained_with)
+    converted = [backend for backend in recipe.predicts_with if backend not in recipe.backends]
+    if config.backend not in converted:
+        _require_present(recipe, config)
+    return sorted(present_backends(recipe) + converted, key=lambda backend: backend != trained_with)
 
 
 def _require_present(recipe: Recipe, config: Settings) -> None:

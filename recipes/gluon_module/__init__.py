@@ -1,4 +1,7 @@
-"""Gluon datasets and GluonCV models through the Module API (MXNet only)"""
+"""Gluon datasets and GluonCV models through the Module API (training needs MXNet)"""
+
+from pathlib import Path
+from typing import Any
 
 from trainbook.common.config.settings import Backend
 from trainbook.common.recipe import Implementation, Pipeline, PublicSet, Recipe, Task
@@ -32,12 +35,19 @@ def in_mxnet() -> Implementation:
     return Implementation(build, fit, save)
 
 
+def in_torch(folder: Path) -> Any:
+    from .converted import from_run
+
+    return from_run(folder)
+
+
 RECIPE = Recipe(
     __name__,
     config=Config,
     task=Task.classification,
     pipeline=pipeline,
     backends={Backend.mxnet: in_mxnet},
+    converted=in_torch,
     needs=["mxnet", "gluoncv", "opencv-python-headless", "imagecodecs", "pillow-heif", "simplejpeg", "tifffile"],
     predict_settings=PREDICT_SETTINGS,
     public_sets={"fashion_mnist": FASHION_MNIST},

@@ -1,4 +1,4 @@
-"""Class folders, IDX files or the user's own Dataset to batches of images with their channels first."""
+"""Class folders, RecordIO, IDX files or the user's own Dataset to batches of images with their channels first."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -9,9 +9,9 @@ import numpy as np
 
 from trainbook.common.config.settings import Backend, Device
 from trainbook.common.console import say
-from trainbook.common.data.dataset import Input, Spec
+from trainbook.common.data.dataset import Input, Preprocessing, Spec
 from trainbook.common.data.image.class_images import ImageRows, read_class_images
-from trainbook.common.data.image.images import for_display, mean_and_std, probe_images, through_files, usual_size
+from trainbook.common.data.image.images import ImageFile, for_display, mean_and_std, probe_images, through_files, usual_size
 from trainbook.common.data.image.inputs import image_inputs
 from trainbook.common.data.splits import Split
 from trainbook.common.errors import require
@@ -55,6 +55,17 @@ class ImageSpec(Spec):
             value = (255 * (value - value.min()) / (np.ptp(value) or 1)).astype(np.uint8)
         return [for_display(value[np.arange(3) % len(value)])]
 
+    def preprocessing(self) -> Preprocessing:
+        channels, height, width = self.shape
+        steps = ["Prepare each image as your Dataset does, with its channels first."]
+        if not self.from_dataset:
+            steps = [
+                f"Read each image upright, as {'RGB' if channels == 3 else 'grey'}, on a scale from 0 to 255.",
+                f"Resize it to {height}x{width} (height x width) by area, as cv2.INTER_AREA does.",
+                "Put its channels first. The graph standardises the pixels itself.",
+            ]
+        return Preprocessing(input_name="images", steps=steps, values={})
+
     def probe(self) -> list[Any]:
         return probe_images()
 
@@ -76,7 +87,7 @@ def read(config: Config, data: Path, test_data: Path | None) -> ImageRows:
     return read_class_images(data, test_data, settings, settings.bits, lambda paths: size or default_size(paths))
 
 
-def default_size(paths: list[Path]) -> tuple[int, int]:
+def default_size(paths: Sequence[ImageFile]) -> tuple[int, int]:
     """The images' usual size, shrunk in proportion if it is large."""
     size = usual_size(paths)
     scale = max(DEFAULT_LONGER_SIDE / max(size), DEFAULT_SHORTER_SIDE / min(size))

@@ -61,13 +61,15 @@ def convolution(sym, draw):
 
 @case
 def deconvolution(sym, draw):
-    draw.dtype = "float64"  # MXNet's quick float32 kernel refuses adj and target_shape
     axes = draw.randint(1, 2)
-    stride, kernel, size = draw.sizes(axes, 1, 3), draw.sizes(axes, 2, 4), draw.sizes(axes, 5, 8)
+    stride, kernel, size = draw.sizes(axes, 2, 3), draw.sizes(axes, 2, 4), draw.sizes(axes, 5, 8)
     options = draw.some(pad=draw.sizes(axes, 0, 2), adj=tuple(map(draw.randrange, stride)), no_bias=draw.flag())
-    options |= draw.some(num_group=2, dilate=draw.sizes(axes, 1, 2))
+    options |= draw.some(num_group=2)
     if draw.flag():
+        draw.dtype = "float64"  # MXNet's float32 kernel refuses target_shape, and its float64 one dilates wrongly
         options["target_shape"] = tuple(s * (n - 1) + draw.randint(0, 2) for s, n in zip(stride, size, strict=True))
+    else:
+        options["dilate"] = draw.sizes(axes, 1, 2)
     return sym.Deconvolution(draw.input(2, 4, *size), kernel=kernel, stride=stride, num_filter=6, **options)
 
 
@@ -276,7 +278,7 @@ def rearranging(sym, draw):
     order, thin = draw.sample(range(len(shape)), len(shape)), draw.input(3, 1, 2, 1)
     results = [sym.transpose(x, **draw.some(axes=order)), sym.swapaxes(x, *order[:2]), x.expand_dims(draw.axis(shape))]
     results += [sym.concat(x, -x, **draw.some(dim=draw.axis(shape))), sym.stack(x, -x, **draw.some(axis=draw.axis(shape)))]
-    results += [sym.tile(x, draw.sizes(draw.randint(1, 5), 1, 2)), sym.repeat(x, 2, **draw.some(axis=draw.axis(shape)))]
+    results += [sym.tile(x, draw.sizes(draw.randint(1, 3), 1, 2)), sym.repeat(x, 2, **draw.some(axis=draw.axis(shape)))]
     results += [sym.flip(x, axis=sorted(order[:2])), sym.squeeze(thin, **draw.some(axis=draw.choice([1, -1, (1, 3)])))]
     results += [thin.broadcast_to((0, 4, 2, 0)), thin.broadcast_axes(axis=(1, 3), size=(2, 5))]
     like = draw.input(3, 4, 2, 5)

@@ -1,5 +1,9 @@
 """Saves symbols with random weights, as MXNet does, and gets MXNet's outputs for them."""
 
+import json
+import struct
+from pathlib import Path
+
 import numpy as np
 
 import trainbook
@@ -46,3 +50,35 @@ def assert_close(found, expected, note=""):
         assert ours.shape == theirs.shape, f"output {place} {note}"
         usual = np.abs(theirs[np.abs(theirs) < 1e30]).max(initial=0)  # not the filler of an empty window
         np.testing.assert_allclose(ours, theirs, rtol=1e-6, atol=1e-4 * usual, err_msg=f"output {place} {note}")
+
+
+def saved_model(name):
+    """The two files of a model that generate.py wrote, its inputs, and MXNet's outputs."""
+    folder = Path(__file__).with_name("saved") / name
+    files = folder / "model-symbol.json", folder / "model-0000.params"
+    return files, dict(np.load(folder / "inputs.npz")), list(np.load(folder / "outputs.npz").values())
+
+
+def write_params(path, arrays, magic=0xF993FAC9):
+    """As MXNet's versions wrote it. The oldest had no magic number."""
+    content = struct.pack("<QQQ", 0x112, 0, len(arrays))
+    for array in arrays.values():
+        if magic:
+            content += struct.pack("<I", magic) + (b"" if magic == 0xF993FAC8 else struct.pack("<i", 0))
+        content += struct.pack(f"<I{array.ndim}{'q' if magic else 'I'}", array.ndim, *array.shape)
+        content += struct.pack("<iii", 2, 0, ["float32", "float64", "float16"].index(array.dtype.name))
+        content += array.tobytes()
+    content += struct.pack("<Q", len(arrays))
+    for name in map(str.encode, arrays):
+        content += struct.pack("<Q", len(name)) + name
+    path.write_bytes(content)
+    return path
+
+
+def write_chain(folder, *operators):
+    """A model without weights, in which each (name, operator, attributes) takes the one before it."""
+    nodes = [{"op": "null", "name": "data", "inputs": []}]
+    for name, operator, attributes in operators:
+        nodes.append({"op": operator, "name": name, "attrs": attributes, "inputs": [[len(nodes) - 1, 0, 0]]})
+    (folder / "chain.json").write_text(json.dumps({"nodes": nodes, "heads": [[len(nodes) - 1, 0, 0]]}))
+    return folder / "chain.json", write_params(folder / "chain.params", {})

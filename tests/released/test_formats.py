@@ -24,8 +24,6 @@ pytestmark = [
 
 @pytest.fixture
 def runs(archive, recipe, tmp_path):
-    if recipe == "gluon_module":
-        require_backend("mxnet")
     with tarfile.open(archive) as packed:
         packed.extractall(tmp_path, filter="data")
     return tmp_path / recipe
@@ -43,7 +41,15 @@ def test_a_finished_run_predicts_as_it_did(cli, runs, recipe):
     np.testing.assert_allclose(numbers(found), numbers(expected), atol=1e-4)
 
 
+def test_a_finished_run_predicts_as_it_did_in_torch(cli, runs, recipe):
+    source = runs / INPUTS.get(recipe, "data")
+    found = parse_csv(cli("predict", runs / "finished", source, "device=cpu", "backend=torch").out)
+    np.testing.assert_allclose(numbers(found), numbers(read_csv(runs / "expected.csv")), atol=1e-4)
+
+
 def test_a_stopped_run_resumes(cli, runs, recipe):
+    if recipe == "gluon_module":
+        require_backend("mxnet")
     info = read_json(runs / "stopped/run.json") | {"data": str(runs / INPUTS.get(recipe, "data"))}
     (runs / "stopped/run.json").write_text(json.dumps(info))  # it records where the data was
     assert "after epoch 1" in cli("resume", runs / "stopped").out

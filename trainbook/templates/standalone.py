@@ -45,7 +45,9 @@ def write_project(name: str, original: str, folder: Path) -> None:
     require_package_name(name, dependencies)
     require_unused(folder)
 
-    dropped = ["new"] if Backend.torch in recipe.backends else ["new", "export"]
+    dropped = ["new"] if Backend.torch in recipe.predicts_with else ["new", "export"]
+    if not recipe.converted:
+        dropped.append("convert")
     code, for_running, for_testing = reached_code(recipe, own, dropped)
     settings = shared_settings()
     require_free(name, [path for path in code | settings if path not in own])
@@ -94,8 +96,11 @@ def reached_code(recipe: Recipe, own: Files, dropped: list[str]) -> tuple[Files,
     sources = {module: files[path].decode() for module, path in paths.items()}
     for module in ("trainbook.commands", "trainbook.usage"):
         sources[module] = without_commands(sources[module], dropped)
+    if "convert" in dropped:
+        sources["trainbook.api"] = without_commands(sources["trainbook.api"], ["from_mxnet"])
+        sources["trainbook.__init__"] = re.sub(r'"?from_mxnet"?, ', "", sources["trainbook.__init__"])
 
-    absent = [backend for backend in Backend if backend not in (Backend.auto, *recipe.backends)]
+    absent = [backend for backend in Backend if backend not in (Backend.auto, *recipe.predicts_with)]
     # Shared code imports these only in branches that this recipe never takes.
     left_out = [rf"^{each}\b|\.training\.{each}_" for each in absent]
     if not recipe.public_sets:
@@ -103,9 +108,8 @@ def reached_code(recipe: Recipe, own: Files, dropped: list[str]) -> tuple[Files,
     reach = Reach(sources, lambda module: any(re.search(pattern, module) for pattern in left_out))
     # These are imported by their names as text, or run as programs.
     roots = ["trainbook", "trainbook.__main__", "trainbook.smoke.job"]
-    roots += [
-        f"trainbook.common.training.{backend}_{part}" for backend in recipe.backends for part in ("backend", "run")
-    ]
+    roots += [f"trainbook.common.training.{backend}_backend" for backend in recipe.predicts_with]
+    roots += [f"trainbook.common.training.{backend}_run" for backend in recipe.backends]
     own_modules = [module for module, path in paths.items() if path in own]
     for module in [*roots, *(each for each in own_modules if not each.startswith("tests."))]:
         reach.add(module)

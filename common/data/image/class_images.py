@@ -1,4 +1,4 @@
-"""Image files in a folder for each class, as checked rows."""
+"""Image files in a folder for each class, or in RecordIO files, as checked rows."""
 
 import hashlib
 from collections.abc import Callable, Iterable, Sequence
@@ -8,16 +8,18 @@ from pathlib import Path
 
 import numpy as np
 
-from ...errors import UserError
+from ...errors import UserError, require
 from ..class_folders import ClassFiles, class_files, copy_examples, folder_labels
 from ..dataset import Lazy, Rows
+from ..folders import given_subsets
 from ..row_errors import stop_or_skip
 from ..settings import DataSettings
 from ..splits import Subset
 from .bit_depths import peak_range, require_one_depth
 from .decoding import EXTENSIONS
-from .images import BadImage, as_16_bits
-from .store import cached_copies, store_images
+from .images import BadImage, ImageFile, as_16_bits, as_png
+from .recordio import Record, class_of, read_records, record_files
+from .store import ImageStore, cached_copies, store_images
 
 
 @dataclass(kw_only=True)
@@ -32,10 +34,11 @@ def read_class_images(
     test_data: Path | None,
     settings: DataSettings,
     bits: int | None,
-    choose_size: Callable[[list[Path]], tuple[int, int]],
+    choose_size: Callable[[Sequence[ImageFile]], tuple[int, int]],
 ) -> ImageRows:
     """`choose_size` gets the training files, and gives the height and width to which every image is resized."""
-    files = class_files(data, test_data, EXTENSIONS)
+    is_packed = bool(record_files(data, EXTENSIONS))
+    files = _class_records(data, test_data) if is_packed else class_files(data, test_data, EXTENSIONS)
     trained = [path for path, subset in zip(files.paths, files.given, strict=True) if subset == Subset.train]
     store = store_images(files.paths, choose_size(trained), bits)
     _require_readable_classes(files, store.errors)
@@ -55,10 +58,28 @@ def read_class_images(
         ),
         keys=store.keys,
         copies=cached_copies(store.thumbnails),
-        write_examples=partial(copy_examples, data, files.names),
+        write_examples=partial(_write_examples, store) if is_packed else partial(copy_examples, data, files.names),
         example=test_data or data,
         peaks=peak_range(store.peaks),
     )
+
+
+def _class_records(data: Path, test_data: Path | None) -> ClassFiles[Record]:
+    found = []
+    for subset, side in given_subsets(data, test_data, [".rec"], folders=False).items():
+        files = record_files(side, EXTENSIONS)
+        require(files, f"{data} is RecordIO, whose classes are numbers, so {side} must be RecordIO too.")
+        for record, labels in (each for file in files for each in read_records(file)):
+            found.append((record, f"{record.file.name}:{record.number}", class_of(record, labels), subset))
+    records, names, classes, given = map(list, zip(*found, strict=True))
+    return ClassFiles(records, names, classes, np.array(given))
+
+
+def _write_examples(store: ImageStore, folder: Path, rows: np.ndarray) -> Path:
+    (folder / "examples").mkdir(parents=True, exist_ok=True)
+    for row in rows:
+        (folder / "examples" / f"{row}.png").write_bytes(as_png(store.image(row)))
+    return folder / "examples"
 
 
 def image_keys(images: Iterable[np.ndarray]) -> np.ndarray:

@@ -16,7 +16,7 @@ import tifffile
 from PIL import ExifTags, Image, UnidentifiedImageError
 from tifffile import EXTRASAMPLE, PHOTOMETRIC
 
-from .images import BadImage, over_grey
+from .images import BadImage, ImageFile, over_grey
 
 MAX_PIXELS = 120_000_000
 FORMATS = ("JPEG", "PNG", "BMP", "WEBP", "GIF", "PPM", "AVIF", "HEIF")  # by Pillow's names; tifffile opens TIFF
@@ -56,11 +56,11 @@ class Refused(Exception):
         self.error = BadImage(kind, detail)
 
 
-def decode(source: Path | np.ndarray, bits: int | None = None) -> Picture | BadImage:
+def decode(source: ImageFile | np.ndarray, bits: int | None = None) -> Picture | BadImage:
     """`source` is a file, or an array of uint8, uint16 or floats from 0 to 1. `bits` is data.bits."""
     if isinstance(source, np.ndarray):
         values, white, orientation = _array_samples(source)
-    elif error := why_unopenable(source):
+    elif isinstance(source, Path) and (error := why_unopenable(source)):
         return error
     else:
         try:

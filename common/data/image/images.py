@@ -11,6 +11,7 @@ import numpy as np
 from joblib import cpu_count
 
 from ...errors import UserError
+from .recordio import Record
 
 try:
     import cv2
@@ -19,6 +20,7 @@ except ImportError as error:  # GluonCV's opencv-python has overwritten the head
         f"OpenCV does not load ({error}). Run: pip install --force-reinstall --no-deps 'opencv-python-headless<4.12'"
     ) from None
 
+ImageFile = Path | Record
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
@@ -39,7 +41,7 @@ class BadImage(NamedTuple):
     detail: str
 
 
-def read_image(source: Path | np.ndarray, height: int, width: int, bits: int | None = None) -> Decoded | BadImage:
+def read_image(source: ImageFile | np.ndarray, height: int, width: int, bits: int | None = None) -> Decoded | BadImage:
     from .decoding import decode  # here, since a recipe that reads no image files needs no decoders
 
     picture = decode(source, bits)
@@ -49,7 +51,7 @@ def read_image(source: Path | np.ndarray, height: int, width: int, bits: int | N
     return Decoded(resized_rgb(pixels, height, width), (pixels.shape[0], pixels.shape[1]), peak)
 
 
-def usual_size(paths: list[Path]) -> tuple[int, int]:
+def usual_size(paths: Sequence[ImageFile]) -> tuple[int, int]:
     """The height and width that most of these images have, going by a sample of 50.
 
     If they vary, it is a square of their median side. Images that are twice as wide as high, or the reverse, would

@@ -15,9 +15,10 @@ from ..row_errors import RowErrors, stop_or_skip
 from ..settings import DataSettings
 from .bit_depths import require_trained_depth
 from .decoding import EXTENSIONS
-from .images import BadImage, Decoded, on_threads, read_image
+from .images import BadImage, Decoded, ImageFile, on_threads, read_image
+from .recordio import read_records, record_files
 
-ImageSource = Path | np.ndarray  # an array is (height, width) or (height, width, channels)
+ImageSource = ImageFile | np.ndarray  # an array is (height, width) or (height, width, channels)
 
 
 def image_inputs(
@@ -29,7 +30,9 @@ def image_inputs(
 ) -> Iterator[Input]:
     """A row for each image of a file, a folder or a list. Its value is as `read_images` gives it."""
     named: Sequence[tuple[str, ImageSource]]
-    if isinstance(source, Path):
+    if isinstance(source, Path) and (packed := record_files(source, EXTENSIONS)):
+        named = [(f"{file.name}:{record.number}", record) for file in packed for record, _ in read_records(file)]
+    elif isinstance(source, Path):
         named = loose_files(source, EXTENSIONS)
     else:
         listed = enumerate((image_source(item, f"Item {number}") for number, item in enumerate(source, 1)), 1)
@@ -38,7 +41,7 @@ def image_inputs(
     for row, image in enumerate(read_images([each for _, each in named], size, bits, peaks)):
         name, origin = named[row]
         if isinstance(image, BadImage):
-            errors[row] = [(image.kind, f"{origin if isinstance(origin, Path) else f'Item {name}'} {image.detail}.")]
+            errors[row] = [(image.kind, f"{origin if isinstance(origin, ImageFile) else f'Item {name}'} {image.detail}.")]
         yield Input(name, None if row in errors else image)
     stop_or_skip(errors, settings, noun="file")
 

@@ -34,12 +34,11 @@ class Record:
 
 
 def record_files(path: Path, image_extensions: Collection[str]) -> list[Path]:
-    """The .rec file itself, or those in a folder. None if the images that they were packed from are there too."""
+    """The .rec file itself, or those in a folder. None if it holds image files too, which are then read."""
     if not path.is_dir():
         return [path] if path.suffix.lower() == ".rec" else []
     files = [entry for entry in entries(path) if entry.suffix.lower() == ".rec" and entry.is_file()]
-    folders = (entry for entry in entries(path) if files and entry.is_dir())
-    has_images = any(extension(file) in image_extensions for folder in folders for file in files_under(folder))
+    has_images = files and any(extension(file) in image_extensions for file in files_under(path))
     return [] if has_images else files
 
 

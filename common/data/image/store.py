@@ -3,6 +3,7 @@
 import hashlib
 import json
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -14,7 +15,7 @@ from ...console import counted, listing, say
 from ..cache import MapsPixels, cached, require_room
 from .copies import image_copies
 from .decoding import decode, why_unopenable
-from .images import THUMBNAIL_SIDE, BadImage, as_16_bits, cv2, on_threads, resized_rgb, thumbnail
+from .images import THUMBNAIL_SIDE, BadImage, ImageFile, as_16_bits, cv2, on_threads, resized_rgb, thumbnail
 
 
 @dataclass
@@ -51,7 +52,7 @@ class ImageStore(MapsPixels):
             say("Their sizes differ, and the network cannot see by how much.")
 
 
-def store_images(paths: list[Path], size: tuple[int, int], bits: int | None = None) -> ImageStore:
+def store_images(paths: Sequence[ImageFile], size: tuple[int, int], bits: int | None = None) -> ImageStore:
     """The entry is keyed by the files' bytes, so a change is noticed whatever the file's date says."""
     fingerprint = hashlib.sha256(repr(list(on_threads(_digest, paths))).encode()).hexdigest()
     entry = cached(("images", fingerprint, size, bits), lambda folder: _write(folder, paths, size, bits))
@@ -69,7 +70,9 @@ def cached_copies(thumbnails: np.ndarray) -> np.ndarray:
     return np.load(entry / "groups.npy")
 
 
-def _digest(path: Path) -> bytes | BadImage:
+def _digest(path: ImageFile) -> bytes | BadImage:
+    if not isinstance(path, Path):
+        return hashlib.sha256(path.read_bytes()).digest()
     if error := why_unopenable(path):
         return error
     with path.open("rb") as file:
@@ -84,7 +87,7 @@ class _Prepared(NamedTuple):
     peak: int | None
 
 
-def _prepare(path: Path, size: tuple[int, int], bits: int | None) -> _Prepared | BadImage:
+def _prepare(path: ImageFile, size: tuple[int, int], bits: int | None) -> _Prepared | BadImage:
     """All that is kept of an image, so that its full-size pixels can be freed at once."""
     picture = decode(path, bits)
     if isinstance(picture, BadImage):
@@ -103,7 +106,7 @@ def _key(pixels: np.ndarray) -> bytes:
     return key.digest()[:16]
 
 
-def _write(folder: Path, paths: list[Path], size: tuple[int, int], bits: int | None) -> None:
+def _write(folder: Path, paths: Sequence[ImageFile], size: tuple[int, int], bits: int | None) -> None:
     black = np.zeros((3, *size), np.uint8)
     blank = _Prepared(black, bytes(16), thumbnail(black), size, 0)
     require_room(folder, len(paths) * (black.nbytes + blank.thumbnail.nbytes))
