@@ -3,6 +3,7 @@
 import re
 from pathlib import Path
 
+import numpy as np
 import safetensors.numpy
 from torch import nn
 
@@ -91,6 +92,9 @@ def _compare_with_mxnet(path: Path, network: Network, module: nn.Module, dry_run
     except (mx.MXNetError, RuntimeError, ValueError) as error:
         cause = str(error).strip().rpartition("\n")[2]
         warn(f"The outputs were not compared, because MXNet cannot run this model here: {cause}")
+        return
+    if not all(np.isfinite(output).any() for output in expected):
+        warn("The outputs were not compared, because on a random input one of MXNet's holds no finite number.")
         return
     gap = difference(torch_outputs(module, inputs), expected)
     if gap > 10 * TOLERANCE:

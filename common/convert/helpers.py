@@ -11,7 +11,9 @@ from torch import Tensor, nn
 class BatchNorm(nn.modules.batchnorm._BatchNorm):
     """Batch normalisation over any axis of any tensor. With `use_global_stats`, training keeps the statistics."""
 
-    def __init__(self, channels: int, eps: float, momentum: float, axis: int = 1, use_global_stats: bool = False):
+    def __init__(
+        self, channels: int, eps: float, momentum: float, axis: int = 1, use_global_stats: bool = False
+    ) -> None:
         super().__init__(channels, eps, momentum)
         self.axis, self.use_global_stats = axis, use_global_stats
 

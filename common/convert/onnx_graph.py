@@ -44,7 +44,9 @@ def _free_axes(network: Network, dry_run: DryRun, shapes: Shapes) -> list[Axes]:
 
 def _grown(shapes: Shapes, free: tuple[Axes, ...], extra: int) -> Shapes:
     return {
-        name: tuple(size + extra if any(axes[place] == axis for axes in free) else size for axis, size in enumerate(shape))
+        name: tuple(
+            size + extra if any(axes[place] == axis for axes in free) else size for axis, size in enumerate(shape)
+        )
         for place, (name, shape) in enumerate(shapes.items())
     }
 

@@ -35,10 +35,10 @@ def in_mxnet() -> Implementation:
     return Implementation(build, fit, save)
 
 
-def in_torch(folder: Path) -> Any:
-    from .converted import from_run
+def in_torch(folder: Path, task: Any) -> Any:
+    from .converted import Converted
 
-    return from_run(folder)
+    return Converted(folder, task)
 
 
 RECIPE = Recipe(

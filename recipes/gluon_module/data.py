@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -11,8 +11,9 @@ from trainbook.common.config.settings import Backend, Device
 from trainbook.common.console import say
 from trainbook.common.data.dataset import Input, Preprocessing, Spec
 from trainbook.common.data.image.class_images import ImageRows, read_class_images
-from trainbook.common.data.image.images import ImageFile, for_display, mean_and_std, probe_images, through_files, usual_size
+from trainbook.common.data.image.images import for_display, mean_and_std, probe_images, through_files, usual_size
 from trainbook.common.data.image.inputs import image_inputs
+from trainbook.common.data.image.recordio import ImageFile
 from trainbook.common.data.splits import Split
 from trainbook.common.errors import require
 from trainbook.common.training.backends import why_unusable
@@ -65,6 +66,14 @@ class ImageSpec(Spec):
                 "Put its channels first. The graph standardises the pixels itself.",
             ]
         return Preprocessing(input_name="images", steps=steps, values={})
+
+    def reading_settings(self) -> dict[str, Any]:
+        return {} if self.from_dataset else {"data.size": f"{self.shape[1]}x{self.shape[2]}", "data.dataset": None}
+
+    def continued_from(self, earlier: Self) -> Self:
+        is_alike = (self.from_dataset, self.is_bytes) == (earlier.from_dataset, earlier.is_bytes)
+        require(is_alike, "The earlier run learnt from a Dataset, so --init needs one whose pixels have the same type.")
+        return super().continued_from(earlier)
 
     def probe(self) -> list[Any]:
         return probe_images()

@@ -35,7 +35,14 @@ def read(data, test_data=None):
 
 
 def test_records_that_contain_the_magic_number(mx, tmp_path):
-    contents = [MAGIC, MAGIC + MAGIC, b"abcd" + MAGIC + b"e", b"a" + MAGIC + b"bcd" + MAGIC + b"wxyz" + MAGIC, b"", b"xyz"]
+    contents = [
+        MAGIC,
+        MAGIC + MAGIC,
+        b"abcd" + MAGIC + b"e",
+        b"a" + MAGIC + b"bcd" + MAGIC + b"wxyz" + MAGIC,
+        b"",
+        b"xyz",
+    ]
     writer = mx.recordio.MXRecordIO(str(tmp_path / "a.rec"), "w")
     for label, content in enumerate(contents):
         writer.write(mx.recordio.pack(mx.recordio.IRHeader(0, label, 0xCED7230A, 0), content))
@@ -55,7 +62,9 @@ def test_what_mxnet_packed_with_an_index_without_one_and_with_a_part_of_one(mx, 
     for listed, count in ((lines, 12), (lines[:7], 7), (None, 12)):
         index.write_text("".join(listed)) if listed else index.unlink()
         rows = read(path)
-        assert np.array_equal([rows.inputs[row] for row in range(len(rows.names))], IMAGES[:count].transpose(0, 3, 1, 2))
+        assert np.array_equal(
+            [rows.inputs[row] for row in range(len(rows.names))], IMAGES[:count].transpose(0, 3, 1, 2)
+        )
     index.write_text("0\t4\n")
     with pytest.raises(UserError, match="does not match a.rec"):
         read(path)
@@ -66,7 +75,7 @@ def test_a_folder_of_them_is_a_split_and_can_be_predicted(tmp_path):
     held_out = write_rec(tmp_path / "pets_test.rec", [10, 0, 2, 2], map(png, IMAGES[8:]))
     rows = read(tmp_path)
     assert rows.given.tolist() == [Subset.train if row < 8 else Subset.test for row in range(12)]
-    assert [rows.targets.names[code] for code in rows.targets.codes[8:]] == ["10", "0", "2", "2"]
+    assert [rows.targets.spellings[code] for code in rows.targets.spelled[8:]] == ["10", "0", "2", "2"]
     inputs = list(image_inputs(held_out, (6, 8), DataSettings(), None, None))
     assert [each.name for each in inputs] == rows.names[8:] == [f"pets_test.rec:{row}" for row in range(4)]
     assert np.array_equal([each.value for each in inputs], IMAGES[8:].transpose(0, 3, 1, 2))
@@ -80,7 +89,12 @@ def test_refusals(tmp_path):
         read(write_rec(path, [0, 0, 1, 1], [*images[:3], b"no image"]))
     whole = write_rec(path, [0, 0, 1, 1], images).read_bytes()
     several = whole[:8] + struct.pack("<I", 2) + whole[12:]
-    for content, message in [(whole[:-9], "cut short"), (images[0], "not RecordIO"), (b"", "empty"), (several, "2 labels")]:
+    for content, message in [
+        (whole[:-9], "cut short"),
+        (images[0], "not RecordIO"),
+        (b"", "empty"),
+        (several, "2 labels"),
+    ]:
         path.write_bytes(content)
         with pytest.raises(UserError, match=message):
             read(path)

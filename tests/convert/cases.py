@@ -161,7 +161,11 @@ def softmax(sym, draw):
     x, shape = draw.tensor()
     options = draw.some(axis=draw.axis(shape), temperature=2.5)
     masked = sym.softmax(draw.input(2, 5, 3), draw.input(2, 3, between=(0, 5)).astype("int32"), axis=1, use_length=True)
-    old = sym.SoftmaxActivation(draw.tensor(3)[0], mode="channel") if draw.flag() else sym.SoftmaxActivation(draw.tensor(2, 2)[0])
+    old = (
+        sym.SoftmaxActivation(draw.tensor(3)[0], mode="channel")
+        if draw.flag()
+        else sym.SoftmaxActivation(draw.tensor(2, 2)[0])
+    )
     return sym.Group([sym.softmax(x, **options), sym.log_softmax(x, **options), sym.softmin(x, **options), masked, old])
 
 
@@ -182,7 +186,9 @@ def unary(sym, draw):
     results = [getattr(sym, name)(x) for name in [*anywhere.split(), "ones_like", "identity"]]
     positive = "sqrt rsqrt log log2 log10 log1p reciprocal tan arcsin arccos"
     results += [getattr(sym, name)(sym.sigmoid(x)) for name in positive.split()]
-    results += [getattr(sym, name)(halves) for name in ("sign", "ceil", "floor", "trunc", "fix", "round", "logical_not")]
+    results += [
+        getattr(sym, name)(halves) for name in ("sign", "ceil", "floor", "trunc", "fix", "round", "logical_not")
+    ]
     casts = [(x * 3).astype(dtype).astype("float32") for dtype in ("float32", "float16", "int32", "int64")]
     return sym.Group([*results, *casts, sym.contrib.div_sqrt_dim(x), sym.clip(x, -0.5, draw.random())])
 
@@ -205,7 +211,9 @@ def binary(sym, draw):
 def reductions(sym, draw):
     x, shape = draw.tensor(1)
     options = draw.some(axis=draw.axes(shape), keepdims=draw.flag())
-    results = [getattr(sym, name)(x + 1, **options, **draw.some(exclude=draw.flag())) for name in ("sum", "mean", "max", "min")]
+    results = [
+        getattr(sym, name)(x + 1, **options, **draw.some(exclude=draw.flag())) for name in ("sum", "mean", "max", "min")
+    ]
     results.append(sym.norm(x, axis=draw.axis(shape), **draw.some(ord=draw.randint(1, 2), keepdims=draw.flag())))
     results += [function(x, axis=draw.axis(shape), keepdims=draw.flag()) for function in (sym.argmax, sym.argmin)]
     return sym.Group([*results, sym.norm(x)])
@@ -233,7 +241,9 @@ def constants(sym, draw):
 def upsampling(sym, draw):
     scale, x = draw.randint(1, 4), draw.input(2, 3, 4, 6)
     joining = draw.some(multi_input_mode=draw.choice(["concat", "sum"]))
-    nearest = sym.UpSampling(x, *draw.choice([[], [draw.input(2, 3, 2, 3)]]), scale=scale, sample_type="nearest", **joining)
+    nearest = sym.UpSampling(
+        x, *draw.choice([[], [draw.input(2, 3, 2, 3)]]), scale=scale, sample_type="nearest", **joining
+    )
     learned = sym.UpSampling(x, sym.var("up_weight"), scale=scale, sample_type="bilinear", num_filter=3, num_args=2)
     return sym.Group([nearest, learned, sym.depth_to_space(draw.input(2, 8, 2, 3), 2), sym.space_to_depth(x, 2)])
 
@@ -242,7 +252,10 @@ def upsampling(sym, draw):
 def bilinear_resize(sym, draw):
     x, resize, corners = draw.image(), sym.contrib.BilinearResize2D, draw.some(align_corners=draw.flag())
     scales = {"scale_height": draw.choice([0.5, 2, 1.25]), "scale_width": draw.choice([0.75, 3])}
-    results = [resize(x, height=draw.randint(1, 14), width=draw.randint(1, 14), **corners), resize(x, **scales, **corners)]
+    results = [
+        resize(x, height=draw.randint(1, 14), width=draw.randint(1, 14), **corners),
+        resize(x, **scales, **corners),
+    ]
     results += [resize(x, draw.image(), mode="like", **corners), resize(x, mode="odd_scale", **scales, **corners)]
     modes = ("to_even_down", "to_even_up", "to_odd_down", "to_odd_up")
     return sym.Group([*results, *(resize(x, mode=mode, **corners) for mode in modes)])
@@ -252,7 +265,9 @@ def bilinear_resize(sym, draw):
 def pad_and_crop(sym, draw):
     axes, mode = draw.randint(2, 3), draw.choice(["constant", "edge", "reflect"])
     widths = (0, 0, 0, 0, *draw.sizes(2 * axes, 0, 3))
-    padded = sym.Pad(draw.input(2, 2, *draw.sizes(axes, 4, 6)), mode=mode, pad_width=widths, **draw.some(constant_value=-2))
+    padded = sym.Pad(
+        draw.input(2, 2, *draw.sizes(axes, 4, 6)), mode=mode, pad_width=widths, **draw.some(constant_value=-2)
+    )
     x, options = draw.image(), draw.some(offset=draw.sizes(2, 0, 2), center_crop=draw.flag())
     like = sym.Crop(x, draw.input(2, 1, 2, 3), **options)
     return sym.Group([padded, like, sym.Crop(x, h_w=draw.sizes(2, 1, 3), **options)])
@@ -277,7 +292,10 @@ def rearranging(sym, draw):
     x, shape = draw.tensor()
     order, thin = draw.sample(range(len(shape)), len(shape)), draw.input(3, 1, 2, 1)
     results = [sym.transpose(x, **draw.some(axes=order)), sym.swapaxes(x, *order[:2]), x.expand_dims(draw.axis(shape))]
-    results += [sym.concat(x, -x, **draw.some(dim=draw.axis(shape))), sym.stack(x, -x, **draw.some(axis=draw.axis(shape)))]
+    results += [
+        sym.concat(x, -x, **draw.some(dim=draw.axis(shape))),
+        sym.stack(x, -x, **draw.some(axis=draw.axis(shape))),
+    ]
     results += [sym.tile(x, draw.sizes(draw.randint(1, 3), 1, 2)), sym.repeat(x, 2, **draw.some(axis=draw.axis(shape)))]
     results += [sym.flip(x, axis=sorted(order[:2])), sym.squeeze(thin, **draw.some(axis=draw.choice([1, -1, (1, 3)])))]
     results += [thin.broadcast_to((0, 4, 2, 0)), thin.broadcast_axes(axis=(1, 3), size=(2, 5))]

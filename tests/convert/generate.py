@@ -19,7 +19,7 @@ def classifier(mx, random):
     x = sym.Convolution(x, kernel=(3, 3), num_filter=4, pad=(1, 1), name="conv1")
     x = sym.LeakyReLU(sym.BatchNorm(x, fix_gamma=False, name="bn1"), act_type="prelu", name="prelu1")
     x = x + sym.Convolution(x, kernel=(3, 3), num_filter=4, pad=(1, 1), num_group=4, no_bias=True, name="conv2")
-    x = sym.Pooling(x, kernel=(2, 2), stride=(2, 2), pad=(1, 1), pooling_convention="full", name="pool1")
+    x = sym.Pooling(x, kernel=(2, 2), stride=(2, 2), pooling_convention="full", name="pool1")
     x = sym.Pooling(x, kernel=(1, 1), global_pool=True, pool_type="avg", name="pool2")
     scores = sym.FullyConnected(sym.Dropout(x, p=0.1, name="drop"), num_hidden=5, name="fc1")
     return sym.SoftmaxOutput(scores, name="softmax"), {"data": random.normal(size=(3, 3, 9, 9))}

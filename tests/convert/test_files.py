@@ -122,7 +122,9 @@ def test_every_cut_of_the_weights_is_an_error_and_no_damage_is_a_crash(tmp_path)
     refused = 0
     for _ in range(2000):
         damaged, place = bytearray(content), draw.randrange(len(content) - 4)
-        damaged[place : place + 4] = draw.choice([draw.randbytes(4), b"\xff\xff\xff\xff", b"\xff\xff\xff\x7f", bytes(4)])
+        damaged[place : place + 4] = draw.choice(
+            [draw.randbytes(4), b"\xff\xff\xff\xff", b"\xff\xff\xff\x7f", bytes(4)]
+        )
         path.write_bytes(damaged)
         try:
             assert sum(array.nbytes for array in read_params(path).values()) < len(content)

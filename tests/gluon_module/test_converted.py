@@ -32,6 +32,10 @@ def test_a_run_on_recordio_predicts_alike_in_torch_and_onnx(train, cli, packed, 
     assert "Backend: torch" in in_torch.err
     np.testing.assert_allclose(probabilities(in_torch.out), expected, atol=1e-4)
 
+    cli("evaluate", run, packed, "--out", "scored", "backend=torch")
+    accuracy = read_json(tmp_path / "scored/metrics.json")["test"]["accuracy"]
+    assert accuracy == pytest.approx(np.mean(expected.argmax(1) == labels))
+
     cli("export", run, "--onnx", "model.onnx")
     pixels = np.repeat(images[:, None], 3, axis=1).astype(np.float32)
     (found,) = onnxruntime.InferenceSession(tmp_path / "model.onnx").run(None, {"images": pixels})

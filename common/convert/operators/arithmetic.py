@@ -105,7 +105,9 @@ def norm(step: Step) -> Result:
 
 
 def arg_extreme(step: Step) -> Result:
-    code = call(f"{step.input()}.{step.node.operator}", step.attributes.axis(), keepdim=step.attributes.flag("keepdims"))
+    code = call(
+        f"{step.input()}.{step.node.operator}", step.attributes.axis(), keepdim=step.attributes.flag("keepdims")
+    )
     return Result(f"torch.atleast_1d({code}).float()")
 
 

@@ -24,7 +24,10 @@ def slice_axes(step: Step) -> Result:
 
 
 def slice_axis(step: Step) -> Result:
-    axis, chosen = step.attributes.axis(), _range(step.attributes.integer("begin"), step.attributes.integer("end", None))
+    axis, chosen = (
+        step.attributes.axis(),
+        _range(step.attributes.integer("begin"), step.attributes.integer("end", None)),
+    )
     whole_axes = [":" for _ in range(axis if axis >= 0 else -axis - 1)]
     ranges = [*whole_axes, chosen] if axis >= 0 else ["...", chosen, *whole_axes]
     return step.same_rank(f"{step.input()}[{', '.join(ranges)}]")
@@ -57,7 +60,9 @@ def pick(step: Step) -> Result:
     if step.node.attributes.get("axis") == "None":
         step.attributes.refuse("axis")
     axis, keepdim, wraps = step.attributes.axis("axis", -1), step.attributes.flag("keepdims"), _wraps(step)
-    return Result(step.helper(helpers.pick, step.input(0), step.indices(1, range(2)), axis, keepdim=keepdim, wrap=wraps))
+    return Result(
+        step.helper(helpers.pick, step.input(0), step.indices(1, range(2)), axis, keepdim=keepdim, wrap=wraps)
+    )
 
 
 def _wraps(step: Step) -> bool:

@@ -13,7 +13,11 @@ def read_window(step: Step) -> tuple[tuple[int, ...], tuple[int, ...], tuple[int
     if len(kernel) not in LAYOUTS:
         raise Unsupported(f"its kernel has {len(kernel)} axes")
     step.attributes.choice("layout", [LAYOUTS[len(kernel)]], LAYOUTS[len(kernel)])
-    return kernel, step.attributes.per_axis("stride", len(kernel), 1, 1), step.attributes.per_axis("pad", len(kernel), 0, 0)
+    return (
+        kernel,
+        step.attributes.per_axis("stride", len(kernel), 1, 1),
+        step.attributes.per_axis("pad", len(kernel), 0, 0),
+    )
 
 
 def convolution(step: Step) -> Result:

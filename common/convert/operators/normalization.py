@@ -11,7 +11,11 @@ BATCH_NORMS = {2: "nn.BatchNorm1d", 3: "nn.BatchNorm1d", 4: "nn.BatchNorm2d", 5:
 def batch_norm(step: Step) -> Result:
     attributes = step.attributes
     eps, momentum = _eps(step, 1e-3), round(1 - attributes.number("momentum", 0.9, 0, 1), 7)
-    axis, is_global, fix_gamma = attributes.axis("axis", 1), attributes.flag("use_global_stats"), attributes.flag("fix_gamma", True)
+    axis, is_global, fix_gamma = (
+        attributes.axis("axis", 1),
+        attributes.flag("use_global_stats"),
+        attributes.flag("fix_gamma", True),
+    )
     attributes.require_unset("output_mean_var", "min_calib_range", "max_calib_range")
     attributes.skip("ndev", "key")  # how SyncBatchNorm finds its peers
     channels, weights = _scale_and_shift(step)

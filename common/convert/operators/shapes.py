@@ -65,7 +65,10 @@ def concat(step: Step) -> Result:
 
 
 def stack(step: Step) -> Result:
-    code, rank = call("torch.stack", f"[{', '.join(step.all_inputs())}]", dim=step.attributes.axis("axis", 0)), step.rank()
+    code, rank = (
+        call("torch.stack", f"[{', '.join(step.all_inputs())}]", dim=step.attributes.axis("axis", 0)),
+        step.rank(),
+    )
     return Result(code, rank and rank + 1)
 
 
@@ -90,7 +93,9 @@ def broadcast_to(step: Step) -> Result:
 
 def broadcast_axis(step: Step) -> Result:
     axes = step.attributes.axes("axis")
-    return step.same_rank(step.helper(helpers.expand, step.input(), axes, step.attributes.per_axis("size", len(axes), 1, 1)))
+    return step.same_rank(
+        step.helper(helpers.expand, step.input(), axes, step.attributes.per_axis("size", len(axes), 1, 1))
+    )
 
 
 def broadcast_like(step: Step) -> Result:

@@ -17,8 +17,8 @@ from ..settings import DataSettings
 from ..splits import Subset
 from .bit_depths import peak_range, require_one_depth
 from .decoding import EXTENSIONS
-from .images import BadImage, ImageFile, as_16_bits, as_png
-from .recordio import Record, class_of, read_records, record_files
+from .images import BadImage, as_16_bits, as_png
+from .recordio import ImageFile, Record, class_of, read_records, record_files
 from .store import ImageStore, cached_copies, store_images
 
 

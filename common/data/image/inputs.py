@@ -15,8 +15,8 @@ from ..row_errors import RowErrors, stop_or_skip
 from ..settings import DataSettings
 from .bit_depths import require_trained_depth
 from .decoding import EXTENSIONS
-from .images import BadImage, Decoded, ImageFile, on_threads, read_image
-from .recordio import read_records, record_files
+from .images import BadImage, Decoded, on_threads, read_image
+from .recordio import ImageFile, read_records, record_files
 
 ImageSource = ImageFile | np.ndarray  # an array is (height, width) or (height, width, channels)
 
@@ -41,7 +41,8 @@ def image_inputs(
     for row, image in enumerate(read_images([each for _, each in named], size, bits, peaks)):
         name, origin = named[row]
         if isinstance(image, BadImage):
-            errors[row] = [(image.kind, f"{origin if isinstance(origin, ImageFile) else f'Item {name}'} {image.detail}.")]
+            place = origin if isinstance(origin, ImageFile) else f"Item {name}"
+            errors[row] = [(image.kind, f"{place} {image.detail}.")]
         yield Input(name, None if row in errors else image)
     stop_or_skip(errors, settings, noun="file")
 

@@ -33,6 +33,9 @@ class Record:
             return _unpack(_next_record(file), self)[1]
 
 
+ImageFile = Path | Record
+
+
 def record_files(path: Path, image_extensions: Collection[str]) -> list[Path]:
     """The .rec file itself, or those in a folder. None if it holds image files too, which are then read."""
     if not path.is_dir():

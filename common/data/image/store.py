@@ -15,7 +15,8 @@ from ...console import counted, listing, say
 from ..cache import MapsPixels, cached, require_room
 from .copies import image_copies
 from .decoding import decode, why_unopenable
-from .images import THUMBNAIL_SIDE, BadImage, ImageFile, as_16_bits, cv2, on_threads, resized_rgb, thumbnail
+from .images import THUMBNAIL_SIDE, BadImage, as_16_bits, cv2, on_threads, resized_rgb, thumbnail
+from .recordio import ImageFile
 
 
 @dataclass
