@@ -277,7 +277,7 @@ def pad_and_crop(sym, draw):
 def reshape(sym, draw):
     x = draw.input(2, 4, 6, 3)
     codes = [(0, -1), (-1, 0), (-2,), (0, -3, 0), (-3, -2), (0, -4, 2, -1, -2), (0, 0, -4, -1, 3, 0), (8, -1, 0)]
-    codes += [(-1, 1, 0), (0, -2, 1), (-4, 1, 2, -3, -1), (-3, -3), (3, 0, -1)]
+    codes += [(-1, 1, 0), (0, -2, 1), (-4, 1, 2, -3, 0), (-3, -3), (3, 0, -1)]
     backwards = [(-1, 0), (-2, -3), (-1, 0, 0), (0, -3, 0), (-1, 2, 0), (-2, 3, -1, -4, 0)]
     results = [x.reshape(draw.choice(codes)) for _ in range(4)] + [x.reshape(draw.choice(backwards), reverse=True)]
     results.append(sym.Reshape(x, target_shape=(4, 0, 3), keep_highest=draw.flag()))

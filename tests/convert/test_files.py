@@ -106,6 +106,7 @@ def test_names_and_attributes_never_become_code(tmp_path):
     for operator, attributes in [
         ("_mul_scalar", {"scalar": "print(1)"}),
         ("Reshape", {"shape": "(1, print(1))"}),
+        ("Reshape", {"shape": "(-4, 1, 2, -1)"}),
         ("Activation", {"act_type": "relu(x); print"}),
         ("SliceChannel", {"num_outputs": "2000000000"}),
     ]:

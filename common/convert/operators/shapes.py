@@ -16,10 +16,25 @@ def reshape(step: Step) -> Result:
         codes, reverse = tuple(size or -1 for size in old_codes), False
         if keeps_batch:
             codes = (0, *codes[1:])
+    if _infers_too_late(codes[::-1] if reverse else codes):
+        attributes.refuse("shape")
     rank = None if -2 in codes else len(codes) - codes.count(-4)
     if reverse or min(codes) < -1:
         return Result(step.helper(helpers.reshape, x, codes, reverse=reverse or None), rank)
     return Result(call(f"{x}.reshape", *(code or f"{x}.shape[{axis}]" for axis, code in enumerate(codes))), rank)
+
+
+def _infers_too_late(codes: tuple[int, ...]) -> bool:
+    """After a -2 or a -4 and its two sizes, MXNet puts the size that it infers for a -1 on the wrong axis."""
+    remaining, is_shifted = list(codes), False
+    while remaining:
+        code = remaining.pop(0)
+        if code == -1 and is_shifted:
+            return True
+        is_shifted = is_shifted or code in (-2, -4)
+        if code == -4:
+            del remaining[:2]
+    return False
 
 
 def reshape_like(step: Step) -> Result:
