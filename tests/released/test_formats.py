@@ -47,6 +47,16 @@ def test_a_finished_run_predicts_as_it_did_in_torch(cli, runs, recipe):
     np.testing.assert_allclose(numbers(found), numbers(read_csv(runs / "expected.csv")), atol=1e-4)
 
 
+def test_a_finished_run_is_evaluated_as_it_was_scored(cli, runs, recipe):
+    cli("evaluate", runs / "finished", runs / INPUTS.get(recipe, "data"), "--out", "scored", "device=cpu")
+    found = {row["input"]: row for row in read_csv(Path("scored/predictions.csv"))}
+    expected = read_csv(runs / "expected.csv")
+    np.testing.assert_allclose(numbers([found[row["input"]] for row in expected]), numbers(expected), atol=1e-4)
+    assert all(found[row["input"]]["truth"] == row["truth"] for row in read_csv(runs / "finished/predictions.csv"))
+    is_known = read_json(runs / "finished/run.json")["format"] > 1
+    assert (read_json(Path("scored/metrics.json"))["trained_on"] is not None) == is_known
+
+
 def test_a_stopped_run_resumes(cli, runs, recipe):
     if recipe == "gluon_module":
         require_backend("mxnet")
