@@ -1,4 +1,4 @@
-"""The Python interface: `train`, `load`, `Model` and `from_mxnet`."""
+"""The Python interface."""
 
 import json
 import os

@@ -53,7 +53,7 @@ def _node(saved: Any, index: int) -> Node:
         f"node {index} has no name or no operator",
     )
     # Beside `param`, the oldest dialect's `attr` holds only notes for training.
-    attributes = next((saved[key] for key in ("attrs", "param", "attr") if key in saved), {})
+    attributes: Any = next((saved[key] for key in ("attrs", "param", "attr") if key in saved), {})
     _expect(
         isinstance(attributes, dict) and all(isinstance(value, str) for value in attributes.values()),
         f"the attributes of node {index} are not text",

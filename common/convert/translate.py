@@ -126,14 +126,14 @@ def _inputs(steps: dict[int, Step]) -> list[int]:
 
 
 def _report(steps: list[Step], params_path: Path, is_export: bool) -> list[str]:
-    lines, missing = [], {}
+    lines, missing = [], set()
     for step in steps:
         for problem in step.problems:
             if isinstance(problem, MissingWeight):
-                missing[str(problem)] = None
+                missing.add(str(problem))
             else:
                 lines.append(f"{shorten(step.node.name)} ({shorten(step.node.operator)}): {problem}")
     if missing:
         advice = "Are the two files of the same model?" if is_export else HOW_TO_EXPORT
-        lines.append(f"{params_path} lacks {counted(len(missing), 'array')}: {listing(missing, 5)}. {advice}")
+        lines.append(f"{params_path} lacks {counted(len(missing), 'array')}: {listing(sorted(missing), 5)}. {advice}")
     return lines

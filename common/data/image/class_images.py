@@ -38,7 +38,7 @@ def read_class_images(
 ) -> ImageRows:
     """`choose_size` gets the training files, and gives the height and width to which every image is resized."""
     is_packed = bool(record_files(data, EXTENSIONS))
-    files = _class_records(data, test_data) if is_packed else class_files(data, test_data, EXTENSIONS)
+    files: ClassFiles = _class_records(data, test_data) if is_packed else class_files(data, test_data, EXTENSIONS)
     trained = [path for path, subset in zip(files.paths, files.given, strict=True) if subset == Subset.train]
     store = store_images(files.paths, choose_size(trained), bits)
     _require_readable_classes(files, store.errors)
