@@ -1,4 +1,4 @@
-"""Each operator against MXNet itself, with attributes drawn at random."""
+"""Each operator against MXNet itself, with attributes drawn at random. CONVERT_SEEDS=200 draws more."""
 
 import os
 
