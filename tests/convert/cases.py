@@ -296,7 +296,10 @@ def rearranging(sym, draw):
         sym.concat(x, -x, **draw.some(dim=draw.axis(shape))),
         sym.stack(x, -x, **draw.some(axis=draw.axis(shape))),
     ]
-    results += [sym.tile(x, draw.sizes(draw.randint(1, 3), 1, 2)), sym.repeat(x, 2, **draw.some(axis=draw.axis(shape)))]
+    results += [
+        sym.tile(draw.tensor(2, 2)[0], draw.sizes(draw.randint(1, 3), 1, 2)),
+        sym.repeat(x, 2, **draw.some(axis=draw.axis(shape))),
+    ]
     results += [sym.flip(x, axis=sorted(order[:2])), sym.squeeze(thin, **draw.some(axis=draw.choice([1, -1, (1, 3)])))]
     results += [thin.broadcast_to((0, 4, 2, 0)), thin.broadcast_axes(axis=(1, 3), size=(2, 5))]
     like = draw.input(3, 4, 2, 5)
