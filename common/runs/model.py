@@ -11,8 +11,8 @@ import numpy as np
 from ..config.settings import Settings
 from ..console import counted, say
 from ..data.dataset import Data, Spec
-from ..data.table.kept_columns import with_kept_columns
-from ..errors import require
+from ..data.settings import TableSettings
+from ..errors import UserError, require
 from ..recipe import Recipe
 from ..tasks import Classification, FittedTask, Regression
 from ..training.backends import framework
@@ -81,8 +81,13 @@ class TrainedModel:
 
     def predict(self, source: Path | Sequence[Any], config: Settings, keep: str = "") -> Iterator[dict[str, Any]]:
         """The output's columns, for some rows at a time. In a row that cannot be predicted, they hold None or NaN."""
-        chunks = self._predictions(source, config)
-        return with_kept_columns(chunks, source, config.data, keep) if keep else chunks
+        if not keep:
+            return self._predictions(source, config)
+        if not (isinstance(source, Path) and source.is_file() and isinstance(config.data, TableSettings)):
+            raise UserError("Columns can be kept only from one table. Otherwise, the column `input` names each row.")
+        from ..data.table.kept_columns import with_kept_columns
+
+        return with_kept_columns(self._predictions(source, config), source, config.data, keep)
 
     def _predictions(self, source: Path | Sequence[Any], config: Settings) -> Iterator[dict[str, Any]]:
         inputs = self.recipe.pipeline().read_inputs(source, self.spec, self.task, config)

@@ -7,17 +7,14 @@ from typing import Any
 
 from ...console import listing
 from ...errors import require
-from ..settings import DataSettings, TableSettings, listed_names
+from ..settings import TableSettings, listed_names
 from .tables import open_table
 
 
 def with_kept_columns(
-    chunks: Iterable[dict[str, Any]], source: object, settings: DataSettings, keep: str
+    chunks: Iterable[dict[str, Any]], source: Path, settings: TableSettings, keep: str
 ) -> Iterator[dict[str, Any]]:
     """Each chunk of predictions, with the columns that `keep` lists after its `input`, spelled as in the file."""
-    is_table = isinstance(source, Path) and source.is_file() and isinstance(settings, TableSettings)
-    require(is_table, "Columns can be kept only from one table. For other input, the column `input` names each row.")
-    assert isinstance(source, Path) and isinstance(settings, TableSettings)
     table = open_table(source, settings, listed_names(keep), header_in_doubt=False)
     kept = {table.label(column): column for column in table.columns(keep, "keep")}
     rows = enumerate(table.rows(), 1)
