@@ -48,7 +48,8 @@ class Rows:
     keys: np.ndarray | None = None  # equal exactly where the inputs are
     copies: np.ndarray | None = None  # equal where the inputs are near-copies
     arrangement: Arrangement = Arrangement()  # the user's groups and the rows' order in time, from a table's columns
-    target_name: str = "target"
+    target_name: str | list[str] = "target"  # with a list, `targets` is (rows, targets) of numbers
+    captions: Sequence[str] | None = None  # what the report says under a row, where its name is not enough
     # Given the run folder and a few rows, it writes them there, and returns a path that `predict` takes.
     write_examples: Callable[[Path, np.ndarray], Path] | None = None  # needed for the sample, or without an `example`
     example: Path | None = None  # a file of the user's that `predict` takes; without it, examples are always written
@@ -59,7 +60,7 @@ class Labelled(NamedTuple):
 
     names: Sequence[str]  # as `read_inputs` names the same rows
     targets: Labels | np.ndarray
-    target_name: str
+    target_name: str | list[str]
     unusable: dict[int, str]
     groupings: list[np.ndarray]  # each is equal where rows are not independent
 

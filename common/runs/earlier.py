@@ -17,7 +17,7 @@ from ..data.labels import label_key
 from ..data.splits import Split
 from ..errors import require
 from ..recipe import Recipe
-from ..tasks import Classification, FittedTask, Regression
+from ..tasks import Classification, FittedTask, Regression, SeveralTargets
 from ..training.backends import framework
 from ..training.checkpoint import Weights, load_arrays
 from .folder import RunFolder
@@ -64,6 +64,12 @@ class EarlierRun:
             len(expected) < 2 or found == expected,  # texts differ in length
             f"The earlier run's network takes inputs of shape {expected}, and these have {found}.",
         )
+        if isinstance(task, SeveralTargets) or isinstance(self.task, SeveralTargets):
+            require(
+                getattr(task, "target", None) == getattr(self.task, "target", None),
+                "With several targets, --init needs the earlier run's, in the same order.",
+            )
+            return spec, self.task
         if isinstance(task, Regression) and isinstance(self.task, Regression):
             mean, std = self.task.target_mean, self.task.target_std
             has_like_spread = 1 / SIMILAR_UNITS < task.target_std / std < SIMILAR_UNITS

@@ -20,7 +20,7 @@ from ..errors import require
 from ..tasks import Classification, FittedTask
 from ..tasks.classification import as_labels
 from ..tasks.details import worst_rows
-from ..tasks.regression import as_numbers
+from ..tasks.regression import as_numbers, rows_without_target
 from ..tasks.scores import ScoredRows
 from .csv_out import write_csv
 from .folder import FORMAT, RunFolder, as_json, write_text
@@ -130,8 +130,8 @@ class Worst:
 
     def __init__(self, task: FittedTask) -> None:
         self.task, self.inputs = task, dict[int, Any]()  # by place among the scored rows
-        self.truth: np.ndarray = np.empty(0, np.int64)
         self.outputs: np.ndarray = np.empty((0, task.outputs), np.float32)
+        self.truth: np.ndarray = task.predictions(self.outputs)  # empty, and of the truth's shape and type
 
     def add(self, start: int, inputs: list[Any], truth: np.ndarray, outputs: np.ndarray) -> None:
         candidates = [*self.inputs.items(), *enumerate(inputs, start)]
@@ -144,7 +144,11 @@ def _truth(task: FittedTask, labelled: Labelled, config: Settings) -> tuple[np.n
     """Each row's class number in the model, or its target; and why some rows cannot be scored."""
     if not isinstance(task, Classification):
         truth = as_numbers(labelled, config)
-        return truth, dict.fromkeys(np.flatnonzero(np.isnan(truth)).tolist(), "no target") | labelled.unusable
+        require(
+            np.size(labelled.target_name) == task.outputs,
+            f"The model predicts {listing(np.ravel(task.target))}, so data.target must name as many columns.",
+        )
+        return truth, dict.fromkeys(rows_without_target(truth), "no target") | labelled.unusable
 
     names, own_numbers = as_labels(labelled).numbered()
     numbers = {name: _class_number(task.classes, name, config) for name in names}
@@ -169,7 +173,7 @@ def _class_number(classes: list[str], name: str, config: Settings) -> int:
     return alike[0] if len(alike) == 1 and not getattr(config.data, "exact_labels", False) else NO_LABEL
 
 
-def _trivial(run: RunFolder, task: FittedTask, truth: np.ndarray) -> tuple[str, float]:
+def _trivial(run: RunFolder, task: FittedTask, truth: np.ndarray) -> tuple[str, Any]:
     """The run's own constant prediction. Format 1 did not keep it, and gets the best one for these rows."""
     kept = run.read("metrics.json")["baselines"]["trivial"].get("prediction")
     if kept is None:

@@ -16,7 +16,7 @@ from ..config.settings import Backend
 from ..console import say
 from ..data.dataset import Preprocessing, Spec
 from ..errors import Failed
-from ..tasks import Classification, FittedTask
+from ..tasks import Classification, FittedTask, SeveralTargets
 from .folder import as_json
 from .model import TrainedModel
 from .outputs import replacing_own
@@ -42,7 +42,8 @@ class WithTask(nn.Module):
         outputs = self.network(torch.cat(views)).unflatten(0, (len(views), -1)).mean(0)
         if self.is_classifier:
             return ((outputs + self.offset) * self.scale).softmax(1)
-        return outputs[:, 0].double() * self.scale + self.offset
+        numbers = outputs.double() * self.scale + self.offset
+        return numbers if numbers.shape[1] > 1 else numbers[:, 0]
 
 
 def export_onnx(model: TrainedModel, path: Path) -> None:
@@ -75,6 +76,8 @@ def export_onnx(model: TrainedModel, path: Path) -> None:
     meaning = (
         "a probability for each of `classes`, in order" if "classes" in asdict(task) else "`target`, in its own units"
     )
+    if isinstance(task, SeveralTargets):
+        meaning = "a column for each of `target`, in order, in its own units"
     description = {
         "recipe": model.recipe.name,
         "input": describe(preprocessing.input_name, example, preprocessing.free_axes),

@@ -96,7 +96,7 @@ class TrainedModel:
             usable = np.array([each.value is not None for each in chunk])
             values = [each.value for each in chunk if each.value is not None]
             columns = self.task.columns(self.predictor.outputs(values))
-            columns |= self.spec.extra_columns(values, columns["prediction"], config)
+            columns |= self.spec.extra_columns(values, next(iter(columns.values())), config)
             yield {"input": [each.name for each in chunk]} | {
                 name: _with_blanks(column, usable) for name, column in columns.items()
             }
@@ -129,7 +129,7 @@ class TrainedModel:
         scale = np.abs(expected).max()
         if not self.recipe.standardise_target:  # large weights that cancel set the rounding
             scale = max(scale, *(np.abs(array).max() for array in self.weights.values()))
-        elif isinstance(self.task, Regression):  # every output may be near the mean, which is 0
+        elif not isinstance(self.task, Classification):  # every output may be near the mean, which is 0
             scale = max(scale, 1)
         return found.shape == expected.shape and np.abs(found - expected).max() <= PROBE_TOLERANCE[found.dtype] * scale
 

@@ -7,7 +7,7 @@ from typing import Any, get_args, get_origin, get_type_hints
 from ..data.dataset import Spec
 from ..errors import UserError
 from ..recipe import Recipe
-from ..tasks import TASKS, FittedTask
+from ..tasks import FittedTask, task_class
 from .folder import RunFolder
 
 
@@ -18,10 +18,10 @@ def describe_model(spec: Any, task: FittedTask) -> dict[str, Any]:
 
 def read_model(recipe: Recipe, folder: RunFolder) -> tuple[Spec, FittedTask]:
     saved = folder.read(folder.unchanged("model.json").name)
-    spec_class, task_class = recipe.pipeline().spec, TASKS[recipe.task]
-    of_task = {field.name: saved.pop(field.name) for field in fields(task_class) if field.name in saved}
+    spec_class, kind = recipe.pipeline().spec, task_class(recipe.task, saved.get("target"))
+    of_task = {field.name: saved.pop(field.name) for field in fields(kind) if field.name in saved}
     try:
-        return _from_json(spec_class, saved), task_class(**of_task)
+        return _from_json(spec_class, saved), kind(**of_task)
     except TypeError as error:
         raise UserError(
             f"{folder.path / 'model.json'} does not fit the recipe's spec and task as they now are ({error}). "

@@ -14,7 +14,7 @@ from ..data.settings import Order
 from ..data.splits import Split, Subset
 from ..errors import require
 from ..recipe import Recipe
-from ..tasks import TASKS, Regression
+from ..tasks import TASKS, Regression, task_class
 from .earlier import EarlierRun
 
 
@@ -57,7 +57,7 @@ def fold_splits(rows: Rows, split: Split, config: Settings) -> list[Split]:
 def prepare_data(recipe: Recipe, rows: Rows, split: Split, config: Settings, earlier: EarlierRun | None = None) -> Data:
     """The settings that depend on the data are resolved here, in a copy that cannot be changed afterwards."""
     config = deepcopy(config)
-    task, truth = TASKS[recipe.task].fit(rows, split, config)
+    task, truth = task_class(recipe.task, rows.target_name).fit(rows, split, config)
     if isinstance(task, Regression) and not recipe.standardise_target:
         task = Regression(task.target)
     spec = recipe.pipeline().prepare(rows, split, task.outputs, config)

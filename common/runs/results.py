@@ -1,5 +1,6 @@
 """The end of a run: the files that every run writes, and the lines that it prints last."""
 
+from itertools import groupby
 from pathlib import Path
 from typing import Any
 
@@ -8,6 +9,7 @@ from ..console import say, say_table
 from ..data.dataset import Data
 from ..data.splits import ClassSplit, Split
 from ..suggestions import command_line
+from ..tasks import SeveralTargets
 from ..tasks.scores import Scores, format_interval, format_score
 from .csv_out import prediction_rows, write_csv
 from .folder import CHECKPOINT, FORMAT, as_json, write_text
@@ -51,12 +53,18 @@ def finish(job: Job, results: Results, history: History, scored: Data, model: Tr
 
 
 def say_scores(results: Results) -> None:
+    for _, metrics in groupby(results.test, key=lambda metric: metric.partition(":")[2]):  # a table for each target
+        _say_metrics(results, list(metrics))
+    say("\n".join([results.verdict.text, *results.notices()]))
+
+
+def _say_metrics(results: Results, metrics: list[str]) -> None:
     def line(scores: Scores, name: str) -> list[str]:
-        return ["", *(f"{metric} {format_score(metric, scores[metric])}" for metric in results.test), name]
+        return ["", *(f"{metric} {format_score(metric, scores[metric])}" for metric in metrics), name]
 
     table = []
     if len(results.outputs):
-        intervals = [format_interval(metric, interval) for metric, interval in results.intervals.items()]
+        intervals = [format_interval(metric, results.intervals[metric]) for metric in metrics]
         table += [line(results.test, "network"), ["", *intervals, "its 95% interval"]]
         table += [line(scores, name) for name, scores in results.compared().items()]
     if results.folds:
@@ -64,12 +72,13 @@ def say_scores(results: Results) -> None:
         table += [line(summary["mean"], f"network, mean of {len(results.folds)} folds")]
         table += [line(summary["std"], "standard deviation between folds")]
     say_table(table)
-    say("\n".join([results.verdict.text, *results.notices()]))
 
 
 def write_scored_rows(folder: Path, results: Results) -> None:
-    columns = {"input": results.rows.names, "truth": results.task.spell(results.rows.truth)}
-    columns |= results.task.columns(results.outputs)
+    task, truth = results.task, results.rows.truth
+    columns: dict[str, Any] = {"input": results.rows.names}
+    columns |= task.named("truth", truth) if isinstance(task, SeveralTargets) else {"truth": task.spell(truth)}
+    columns |= task.columns(results.outputs)
     write_csv(folder / "predictions.csv", list(columns), prediction_rows(columns))
 
 

@@ -23,7 +23,7 @@ class Results:
     model: TrainedModel
     rows: ScoredRows
     outputs: np.ndarray  # the network's, for these rows
-    trivial: tuple[str, float]  # the trivial baseline's name, and the class number or target that it predicts
+    trivial: tuple[str, Any]  # the trivial baseline's name, and the class number or target that it predicts
     fitted: dict[str, Baseline] = field(default_factory=dict)  # the other baselines, by their keys in metrics.json
     errors: dict[str, str] = field(default_factory=dict)  # why a baseline could not be fitted
     folds: list[Scores] = field(default_factory=list)  # each fold's test scores, with data.folds
@@ -47,7 +47,7 @@ class Results:
     @cached_property
     def baselines(self) -> dict[str, Baseline]:
         name, constant = self.trivial
-        return self.fitted | {"trivial": Baseline(name, 0, np.full(len(self.outputs), constant))}
+        return self.fitted | {"trivial": Baseline(name, 0, np.full(self.predictions.shape, constant))}
 
     @cached_property
     def verdict(self) -> Verdict:

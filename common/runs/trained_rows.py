@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from ..data.dataset import Data, Spec
-from ..tasks import FittedTask, Regression
+from ..tasks import Classification, FittedTask
 from ..training.checkpoint import load_arrays, save_arrays
 from .folder import RunFolder
 
@@ -15,11 +15,12 @@ FILE = "trained_rows.safetensors"
 UNKNOWN = 0  # the digest of an input that has no identity
 
 
-def digest(spec: Spec, task: FittedTask, value: Any, truth: float) -> int:
+def digest(spec: Spec, task: FittedTask, value: Any, truth: Any) -> int:
     """In a regression the target counts too, since different rows of a table often have the same features."""
     if (identity := spec.identity(value)) is None:
         return UNKNOWN
-    target = (float(truth) + 0.0).hex().encode() if isinstance(task, Regression) else b""
+    numbers = [] if isinstance(task, Classification) else np.ravel(truth)
+    target = "".join((float(number) + 0.0).hex() for number in numbers).encode()
     return int.from_bytes(hashlib.sha256(identity + target).digest()[:8], signed=True)
 
 

@@ -3,6 +3,15 @@
 from ..recipe import Task
 from .classification import Classification
 from .regression import Regression
+from .several_targets import SeveralTargets
 
-FittedTask = Classification | Regression
-TASKS: dict[Task, type[FittedTask]] = {Task.classification: Classification, Task.regression: Regression}
+FittedTask = Classification | Regression | SeveralTargets
+TASKS: dict[Task, type[Classification | Regression]] = {
+    Task.classification: Classification,
+    Task.regression: Regression,
+}
+
+
+def task_class(task: Task, target: object) -> type[FittedTask]:
+    """`target` is the target's name, or a list of several."""
+    return SeveralTargets if isinstance(target, list) else TASKS[task]

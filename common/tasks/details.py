@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from ..data.dataset import Data, Spec
-from . import FittedTask
+from . import FittedTask, SeveralTargets
 from .classification import Classification
 from .occlusion import image_marks, text_marks
 from .plots import fit_plot, picture_address
@@ -49,7 +49,11 @@ class Details:
         truth, predictions = self.rows.truth, self.task.predictions(self.outputs)
         if isinstance(self.task, Classification):
             return self._classification(self.task, truth, predictions)
-        return {"target": self.task.target, "fit_plot": fit_plot(truth, predictions), **self._mistakes()}
+        if isinstance(self.task, SeveralTargets):
+            plots = dict(zip(self.task.target, map(fit_plot, truth.T, predictions.T), strict=True))
+        else:
+            plots = {self.task.target: fit_plot(truth, predictions)}
+        return {"fit_plots": plots, **self._mistakes()}
 
     def _classification(self, task: Classification, truth: np.ndarray, predictions: np.ndarray) -> dict[str, Any]:
         classes, probabilities = task.classes, task.decode(self.outputs)
@@ -79,7 +83,7 @@ class Details:
         deadline = time.perf_counter() + self.seconds
         for row in worst_rows(task, rows.truth, self.outputs):
             value, outputs = rows.inputs[row], self.outputs[[row]]
-            shown = _show(self.spec, rows.names[row], value, task.spell(rows.truth[[row]])[0])
+            shown = _show(self.spec, (rows.captions or rows.names)[row], value, task.spell(rows.truth[[row]])[0])
             shown.prediction = task.spell(task.predictions(outputs))[0]
             if isinstance(task, Classification):
                 shown.probability = float(task.decode(outputs).max())
@@ -96,7 +100,7 @@ class Details:
             outputs = self.network(inputs)
             if isinstance(self.task, Classification):
                 return outputs[:, prediction] - outputs[:, truth]
-            return outputs[:, 0] * np.sign(prediction - truth)
+            return outputs @ np.sign(np.atleast_1d(prediction - truth))
 
         if isinstance(value, str):
             shown.text_marks = text_marks(value, CHARACTERS_SHOWN, support)
@@ -108,7 +112,8 @@ def worst_rows(task: FittedTask, truth: np.ndarray, outputs: np.ndarray) -> np.n
     """The surest mistakes or the largest errors, worst first."""
     predictions = task.predictions(outputs)
     if not isinstance(task, Classification):
-        return np.argsort(-np.abs(predictions - truth), kind="stable")[:WORST_ERRORS_SHOWN]
+        errors = task.errors(truth, predictions) if isinstance(task, SeveralTargets) else np.abs(predictions - truth)
+        return np.argsort(-errors, kind="stable")[:WORST_ERRORS_SHOWN]
     wrong = np.flatnonzero(truth != predictions)
     return wrong[np.argsort(-task.decode(outputs[wrong]).max(axis=1), kind="stable")[:MISTAKES_SHOWN]]
 

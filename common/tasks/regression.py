@@ -38,9 +38,7 @@ class Regression:
 
     @staticmethod
     def split(rows: Rows, config: Settings) -> Split:
-        unusable = (
-            dict.fromkeys(np.flatnonzero(np.isnan(as_numbers(rows, config))).tolist(), "no target") | rows.unusable
-        )
+        unusable = dict.fromkeys(rows_without_target(as_numbers(rows, config)), "no target") | rows.unusable
         groupings = [each for each in (rows.keys, rows.copies) if each is not None]
         return split_groups(groupings, rows.given, unusable, config.data, config.seed, rows.arrangement)
 
@@ -48,9 +46,15 @@ class Regression:
     def fit(cls, rows: Rows, split: Split, config: Settings) -> tuple[Self, np.ndarray]:
         """The task for these training rows, and every row's target."""
         truth = as_numbers(rows, config)
-        trained = truth[split.train]
-        require(np.ptp(trained), f"The target is {trained[0]:g} in every training row, so there is nothing to learn.")
-        return cls(rows.target_name, float(trained.mean()), root_mean_square(trained - trained.mean())), truth
+        return cls.of(str(rows.target_name), truth[split.train]), truth
+
+    @classmethod
+    def of(cls, target: str, trained: np.ndarray) -> Self:
+        require(
+            np.ptp(trained),
+            f"The target is {trained[0]:g} in every training row, so there is nothing to learn about {target}.",
+        )
+        return cls(target, float(trained.mean()), root_mean_square(trained - trained.mean()))
 
     def encode(self, truth: np.ndarray) -> np.ndarray:
         """(rows, 1), like the network's output. Against (rows,), a loss would silently broadcast."""
@@ -141,7 +145,12 @@ def _centred_ranks(values: np.ndarray) -> np.ndarray:
     return (counts.cumsum() - counts / 2)[places] / len(values) - 0.5
 
 
+def rows_without_target(truth: np.ndarray) -> list[int]:
+    """Or, with several targets, without one of them."""
+    return np.unique(np.nonzero(np.isnan(truth))[0]).tolist()
+
+
 def as_numbers(rows: Rows | Labelled, config: Settings) -> np.ndarray:
     if isinstance(rows.targets, Labels):
-        return labels_as_numbers(rows.targets, rows.target_name, rows.names, config.data)
+        return labels_as_numbers(rows.targets, str(rows.target_name), rows.names, config.data)
     return rows.targets

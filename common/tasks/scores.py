@@ -9,21 +9,25 @@ from ..data.dataset import Data, Lazy
 
 Scores = dict[str, float | None]  # by metric; None where one is undefined
 
-ERROR_METRICS = ("rmse", "mae")  # in the target's units, so lower is better
-METRIC_NAMES = {"macro_f1": "macro F1", "rmse": "RMSE", "mae": "MAE", "r2": "R²"}
+ERROR_METRICS = ("rmse", "mae", "nrmse")  # lower is better
+METRIC_NAMES = {"macro_f1": "macro F1", "rmse": "RMSE", "mae": "MAE", "r2": "R²", "nrmse": "normalised RMSE"}
 
 
 def higher_is_better(metric: str, score: Any) -> Any:
     """The score, or an array of them, negated if it is an error."""
-    return -score if metric in ERROR_METRICS else score
+    return -score if metric.partition(":")[0] in ERROR_METRICS else score
 
 
 def metric_name(metric: str) -> str:
-    return METRIC_NAMES.get(metric, metric)
+    """With several targets, a metric is named as in `r2:angle`."""
+    kind, _, target = metric.partition(":")
+    return METRIC_NAMES.get(kind, kind) + (f" of {target}" if target else "")
 
 
 def format_score(metric: str, score: float | None) -> str:
-    return "undefined" if score is None else format(score, ".6g" if metric in ERROR_METRICS else "z.4f")
+    return (
+        "undefined" if score is None else format(score, ".6g" if metric.partition(":")[0] in ERROR_METRICS else "z.4f")
+    )
 
 
 def format_interval(metric: str, interval: tuple[float, float] | None) -> str:
@@ -37,12 +41,15 @@ class ScoredRows(NamedTuple):
     inputs: Sequence[Any]  # each in the form that `Spec.encode` takes
     truth: np.ndarray  # class numbers, or targets in the user's units
     groups: np.ndarray | None = None  # equal where rows are not independent
+    captions: Sequence[str] | None = None  # for the report, in place of the names
 
     @classmethod
     def of(cls, data: Data, rows: np.ndarray) -> "ScoredRows":
         names = Lazy(lambda place: data.rows.names[rows[place]], len(rows))
         inputs = Lazy(lambda place: data.rows.inputs[rows[place]], len(rows))
-        return cls(names, inputs, data.truth[rows], None if data.split.groups is None else data.split.groups[rows])
+        groups = None if data.split.groups is None else data.split.groups[rows]
+        captions = data.rows.captions and Lazy(lambda place: data.rows.captions[rows[place]], len(rows))
+        return cls(names, inputs, data.truth[rows], groups, captions)
 
 
 class Validation(NamedTuple):

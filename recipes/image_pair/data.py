@@ -52,6 +52,10 @@ class PairSpec(Spec):
     def input_shape(self) -> tuple[int, int, int]:
         return planes_shape(self.name, self.height, self.width)
 
+    def last_stride(self) -> int:
+        """Of the appearance branch. On a batch of one, BatchNorm needs more than one place to be left."""
+        return 2 if max(self.height, self.width) > 8 else 1
+
     def mean_and_std(self) -> tuple[np.ndarray, np.ndarray]:
         """Each is (planes, 1, 1)."""
         of_one_image = [[self.pixel_mean] * 3 + self.motion_means, [self.pixel_std] * 3 + self.motion_stds]
@@ -105,7 +109,8 @@ def prepare(rows: PairRows, split: Split, outputs: int, config: Config) -> PairS
     symmetries = list(dict.fromkeys(listed_names(settings.symmetries)))
     config.resolve(len(split.train))
     declared = listing(symmetries) or "none declared, so no image is flipped or swapped"
-    say(f"Training targets run from {trained.min():.6g} to {trained.max():.6g}. Symmetries: {declared}.")
+    ranges = [f"from {each.min():.6g} to {each.max():.6g}" for each in trained.reshape(len(trained), -1).T]
+    say(f"Training targets run {listing(ranges, 10)}. Symmetries: {declared}.")
     if settings.shift:
         say(f"Training moves both images alike, by up to data.shift={settings.shift}. Use 0 if position is the target.")
     network, depth = (model.name, model.width, model.reach), (settings.bits, peak_range(store.peaks))

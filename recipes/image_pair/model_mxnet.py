@@ -31,8 +31,8 @@ def flow_network(spec: PairSpec, outputs: int) -> mx.sym.Symbol:
     motion = mx.sym.broadcast_mul(x.reshape((0, 0, -1)), trust.reshape((0, 0, -1)).softmax(axis=2)).sum(axis=2)
 
     x = planes.slice_axis(1, 0, 3).reshape((-1, 6, 0, 0))
-    for index, channels in enumerate([n // 2, n]):
-        x = convolve(x, f"appearance.{index}", channels, 3, 2).relu()
+    for index, (channels, stride) in enumerate([(n // 2, 2), (n, spec.last_stride())]):
+        x = convolve(x, f"appearance.{index}", channels, 3, stride).relu()
 
     x = mx.sym.concat(motion.reshape((-1, 4 * n)), x.mean(axis=(2, 3)))
     x = mx.sym.FullyConnected(x, num_hidden=4 * n, name="hidden").relu()

@@ -27,7 +27,7 @@ class FlowNetwork(nn.Module):
             [Convolve(6, n, 3, 2), Convolve(n, n, 3, 2), Convolve(n, 2 * n, 3, 2), Convolve(2 * n, 2 * n, 3, 1)]
         )
         self.trust = nn.Conv2d(2 * n, 1, 1, bias=False)
-        self.appearance = nn.ModuleList([Convolve(6, n // 2, 3, 2), Convolve(n // 2, n, 3, 2)])
+        self.appearance = nn.ModuleList([Convolve(6, n // 2, 3, 2), Convolve(n // 2, n, 3, spec.last_stride())])
         self.hidden, self.out = nn.Linear(5 * n, 4 * n), nn.Linear(4 * n, outputs)
 
     def forward(self, pairs: Tensor) -> Tensor:  # (batch, 14, height, width)

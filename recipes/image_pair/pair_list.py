@@ -1,7 +1,7 @@
 """A list of pairs: which columns hold the paths, the target and the group, and what is in them."""
 
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -26,13 +26,13 @@ class Layout:
     """Column names, so that a second list is read as the first was."""
 
     images: list[str]
-    target: str
+    targets: list[str]
     divisor: str | None
     has_header: bool
     decimal: str = "."
 
-    def describe_target(self) -> str:
-        return f"{self.target} / {self.divisor}" if self.divisor else self.target
+    def target_names(self) -> list[str]:
+        return [f"{target} / {self.divisor}" if self.divisor else target for target in self.targets]
 
 
 @dataclass
@@ -42,7 +42,7 @@ class PairList:
     root: Path
     lines: np.ndarray
     errors: RowErrors
-    targets: np.ndarray  # NaN where there is none
+    targets: np.ndarray  # (rows, targets); all NaN in a row that lacks one
     groups: np.ndarray  # of str, empty where there is none
 
     def locate(self, name: str) -> Path:
@@ -75,28 +75,36 @@ def read_labelled(file: Path, settings: DataSettings, like: Layout | None) -> tu
         require(
             table.has_header == like.has_header, f"{file} must have a header if the training list has, and only then."
         )
-        numeric = [table.column(name, "the training list") for name in (like.target, like.divisor) if name]
+        chosen = [table.column(name, "the training list") for name in like.targets]
+        divisor = [table.column(like.divisor, "the training list")] if like.divisor else []
     elif not table.has_header and len(table.names) == 6 + (group == [6]) and images == [0, 1] and not settings.target:
-        numeric = [2, table.column(settings.divisor or "6", "data.divisor")]
+        chosen, divisor = [2], [table.column(settings.divisor or "6", "data.divisor")]
     else:
         divisor = [table.column(settings.divisor, "data.divisor")] if settings.divisor else []
-        numeric = [choose_target(table, settings, images + group + divisor), *divisor]
+        named = [table.label(column) for column in table.columns(settings.target, "data.target")]
+        each_alone = [replace(settings, target=name) for name in named] if len(named) > 1 else [settings]
+        chosen = [choose_target(table, each, images + group + divisor) for each in each_alone]
+    numeric = chosen + divisor
     names = [table.label(column) for column in numeric]
-    layout = Layout([table.label(column) for column in images], names[0], (*names, None)[1], table.has_header)
-    say(f"{file} ({table.layout}): images = {', '.join(layout.images)}; target = {layout.describe_target()}.")
+    layout = Layout(
+        list(map(table.label, images)), names[: len(chosen)], names[-1] if divisor else None, table.has_header
+    )
+    described = ", ".join(layout.target_names())
+    say(f"{file} ({table.layout}): images = {', '.join(layout.images)}; target = {described}.")
 
     sentinels = Sentinels.parse(settings.missing)
     columns = read_columns(table, numeric, images + group, settings, sentinels, (like or layout).decimal)
     layout.decimal = columns.decimal
     sentinels.require_no_others(names, columns.numbers)
-    targets = columns.numbers[:, 0]
+    targets = columns.numbers[:, : len(chosen)]
     if layout.divisor:
-        divisors = columns.numbers[:, 1]
+        divisors = columns.numbers[:, -1]
         with np.errstate(all="ignore"):
-            targets = targets / divisors
-        for row in np.flatnonzero((divisors == 0) | np.isinf(targets)).tolist():
+            targets = targets / divisors[:, None]
+        for row in np.flatnonzero((divisors == 0) | np.isinf(targets).any(axis=1)).tolist():
             message = f"{file}, line {columns.lines[row]}: the divisor, {layout.divisor}, is {divisors[row]:g}."
             columns.errors[row], targets[row] = [("zero divisor", message)], np.nan
+    targets = np.where(np.isnan(targets).any(axis=1, keepdims=True), np.nan, targets)
     groups = columns.words[:, 2] if group else np.full(len(targets), "", object)
     return PairList(
         file, columns.words[:, :2], root_of(file, settings), columns.lines, columns.errors, targets, groups

@@ -40,7 +40,7 @@ def read(config: Config, data: Path, test_data: Path | None) -> PairRows:
 
     sizes, targets = [len(each.lines) for each in lists], np.concatenate([each.targets for each in lists])
     errors = {sum(sizes[:index]) + row: found for index, each in enumerate(lists) for row, found in each.errors.items()}
-    unusable = dict.fromkeys(np.flatnonzero(np.isnan(targets)).tolist(), "no target")
+    unusable = dict.fromkeys(np.flatnonzero(np.isnan(targets[:, 0])).tolist(), "no target")
     unusable |= stop_or_skip(errors, settings, next(filter(None, (each.advice() for each in lists)), ""))
     require(len(unusable) < len(targets), f"No row can be used. The first: {unusable.get(0)}{first.advice()}")
     require_one_depth(store.peaks, [str(path.parent) for path in places])
@@ -49,11 +49,13 @@ def read(config: Config, data: Path, test_data: Path | None) -> PairRows:
     require(references <= set(places), "data.reference names an image that no pair uses. Spell it as the list does.")
 
     sources, paths = Sources(tables, sizes, data), np.vstack([each.names for each in lists])
+    names = layout.target_names()
     return PairRows(
         inputs=PlaneStore(config.model.name, store, pairs),
         names=Lazy(sources.name_of, len(pairs)),
-        targets=targets,
-        target_name=layout.describe_target(),
+        targets=targets if len(names) > 1 else targets[:, 0],
+        target_name=names if len(names) > 1 else names[0],
+        captions=Lazy(partial(caption, sources, paths), len(pairs)),
         given=np.repeat(list(tables), sizes),
         unusable=unusable,
         fingerprint=fingerprint((subset.name, path) for subset, path in tables.items()) + store.fingerprint,
@@ -85,7 +87,7 @@ def decode(
         pairs.append(np.array([places[found[name]] for name in each.names.flat]).reshape(-1, 2))
         # A row that could not be read has no paths, and one that is left out for lack of a target needs none.
         wanted = each.names.any(axis=1).astype(bool) & np.isin(np.arange(len(each.lines)), list(each.errors))
-        wanted |= ~np.isnan(each.targets)
+        wanted |= ~np.isnan(each.targets[:, 0])
         for row, which in np.argwhere(np.isin(pairs[-1], list(store.errors)) & wanted[:, None]).tolist():
             each.add_error(row, each.names[row, which], store.errors[pairs[-1][row, which]])
     return store, np.vstack(pairs), places
@@ -94,6 +96,10 @@ def decode(
 def natural_order(path: Path) -> tuple[list[str | int], Path]:
     """frame9 comes before frame10."""
     return [int(part) if place % 2 else part for place, part in enumerate(re.split(r"(\d{1,18})", str(path)))], path
+
+
+def caption(sources: Sources, paths: np.ndarray, row: int) -> str:
+    return f"{sources.name_of(row)}: {paths[row, 0]}, {paths[row, 1]}"
 
 
 def write_examples(root: Path, paths: np.ndarray, folder: Path, rows: np.ndarray) -> Path:

@@ -23,8 +23,9 @@ def fit(model: nn.Module, data: Data, run: TorchRun) -> Weights:
         model, DataLoader(batches, sampler=batches.sampler, batch_size=None, num_workers=train.workers)
     )
     kernels = {"params": [each for each in model.parameters() if each.ndim == 4], "weight_decay": train.weight_decay}
-    others = {"params": [each for each in model.parameters() if each.ndim != 4], "weight_decay": 0}
-    optimizer = AdamW([kernels, others], train.lr, fused=True)
+    others = {"params": [each for each in model.parameters() if each.ndim != 4]}
+    groups = [kernels, others] if train.weight_decay else [{"params": model.parameters()}]
+    optimizer = AdamW(groups, train.lr, weight_decay=0, fused=True)
     schedule = LambdaLR(optimizer, run.warm_up_and_decay(len(loader)))
 
     for epoch in run.epochs(model, optimizer, schedule):  # resumes from the checkpoint, if there is one

@@ -29,7 +29,7 @@ def augmented(data, pair, times):
 
 def test_it_learns_the_sample_and_prints_a_command_that_works(backend, cli, tmp_path):
     out = cli("run", RECIPE, "--out", "r", f"backend={backend}", "device=cpu", "data.size=32", "train.epochs=6").out
-    assert read_json(tmp_path / "r/metrics.json")["test"]["r2"] > 0.6 and "beats both baselines" in out
+    assert read_json(tmp_path / "r/metrics.json")["test"]["r2"] > 0.9 and "is worse than" not in out
     words = shlex.split(out.splitlines()[-1])
     again = column(parse_csv(cli(*words[words.index("predict") :]).out), "prediction")
     np.testing.assert_allclose(again, column(read_csv(tmp_path / "r/predictions.csv"), "prediction")[::25], atol=1e-5)
