@@ -19,7 +19,7 @@ def digest(spec: Spec, task: FittedTask, value: Any, truth: Any) -> int:
     """In a regression the target counts too, since different rows of a table often have the same features."""
     if (identity := spec.identity(value)) is None:
         return UNKNOWN
-    numbers = [] if isinstance(task, Classification) else np.ravel(truth)
+    numbers = [] if isinstance(task, Classification) else np.ravel(truth).tolist()
     target = "".join((float(number) + 0.0).hex() for number in numbers).encode()
     return int.from_bytes(hashlib.sha256(identity + target).digest()[:8], signed=True)
 

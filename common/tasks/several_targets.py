@@ -76,7 +76,7 @@ class SeveralTargets:
     def intervals(self, truth: np.ndarray, predictions: np.ndarray, blocks: Blocks) -> dict[str, Interval]:
         overall = ONE.intervals(np.zeros(len(truth)), self.errors(truth, predictions), blocks)["rmse"]
         return {"nrmse": overall} | self._by_name(
-            [ONE.intervals(*each, blocks) for each in _by_target(truth, predictions)]
+            [ONE.intervals(own, found, blocks) for own, found in _by_target(truth, predictions)]
         )
 
     def tally(self, truth: np.ndarray, predictions: np.ndarray, blocks: Blocks) -> np.ndarray:
@@ -93,7 +93,7 @@ class SeveralTargets:
         return all(ONE.are_equal(*each) for each in _by_target(truth, first, second))
 
     def beats_chance(self, truth: np.ndarray, predictions: np.ndarray, blocks: Blocks) -> bool:
-        return any(ONE.beats_chance(*each, blocks) for each in _by_target(truth, predictions))
+        return any(ONE.beats_chance(own, found, blocks) for own, found in _by_target(truth, predictions))
 
     def notices(self, truth: np.ndarray, predictions: np.ndarray) -> list[str]:
         """The verdict is on all targets together, and could hide one that was not learnt."""
