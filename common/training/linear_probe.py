@@ -1,0 +1,56 @@
+"""A linear head fitted on a frozen network's features: logistic regression for classes, and ridge for a number."""
+
+import warnings
+from collections.abc import Iterator
+
+import numpy as np
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.linear_model import LogisticRegression, Ridge
+
+from ..tasks import Classification, FittedTask
+
+Head = tuple[np.ndarray, np.ndarray]  # the weight, (outputs, features), and the bias, (outputs,)
+
+PENALTIES = np.logspace(0, -4, 9)  # per feature, strongest first
+DEFAULT_PENALTY = 0.03  # when there are no validation rows to choose on
+ABSENT_CLASS_LOGIT = -30.0
+
+
+def fit_linear_probe(
+    task: FittedTask, features: np.ndarray, truth: np.ndarray, val_features: np.ndarray, val_truth: np.ndarray
+) -> Head:
+    """The head with the lowest validation loss, as nn.Linear holds it. `truth` is as in `Data.truth`."""
+    mean, variance = features.mean(axis=0), features.var(axis=0)
+    # The floor keeps a nearly constant feature from getting a huge weight, which fine-tuning would then upset.
+    scale = np.sqrt(variance + 0.01 * variance.mean() + 1e-12)
+    penalties = (PENALTIES if len(val_truth) else np.array([DEFAULT_PENALTY])) * features.shape[1]
+    fit = _logistic_heads if isinstance(task, Classification) else _ridge_heads
+    heads, losses = [], []
+    for weight, bias in fit(task, (features - mean) / scale, truth, penalties):  # type: ignore[arg-type]
+        weight = weight / scale  # so that the head takes the features as the network gives them
+        bias = bias - weight @ mean
+        heads.append((weight.astype(np.float32), bias.astype(np.float32)))
+        losses.append(task.validate(val_features @ weight.T + bias, val_truth).loss if len(val_truth) else 0.0)
+        if losses[-1] > min(losses):  # weaker penalties would be worse still, and slower to fit
+            break
+    return heads[np.argmin(losses)]
+
+
+def _logistic_heads(
+    task: Classification, features: np.ndarray, labels: np.ndarray, penalties: np.ndarray
+) -> Iterator[Head]:
+    model = LogisticRegression(max_iter=200, warm_start=True)
+    for penalty in penalties:
+        with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):  # validation judges the fit
+            model.set_params(C=1 / penalty).fit(features, labels, sample_weight=task.class_weights[labels])
+        weight, bias = np.zeros((task.outputs, features.shape[1])), np.full(task.outputs, ABSENT_CLASS_LOGIT)
+        # For two classes, scikit-learn gives only the difference between their logits.
+        halves = np.array([-0.5, 0.5]) if len(model.classes_) == 2 else np.ones(1)
+        weight[model.classes_], bias[model.classes_] = halves[:, None] * model.coef_, halves * model.intercept_
+        yield weight, bias
+
+
+def _ridge_heads(task: FittedTask, features: np.ndarray, truth: np.ndarray, penalties: np.ndarray) -> Iterator[Head]:
+    for penalty in penalties * 10:  # squared error curves more sharply than cross-entropy
+        model = Ridge(penalty).fit(features.astype(np.float64), task.encode(truth)[:, 0])
+        yield model.coef_[None], np.array([model.intercept_])

@@ -1,0 +1,46 @@
+import numpy as np
+import pytest
+from scipy.special import softmax
+
+from trainbook.common.tasks import Classification, Regression
+from trainbook.common.training.linear_probe import fit_linear_probe
+
+
+def probe(task, features, truth, held_out=1000):
+    trained = len(truth) - held_out
+    return fit_linear_probe(task, features[:trained], truth[:trained], features[trained:], truth[trained:])
+
+
+@pytest.mark.parametrize("classes", [2, 3])
+@pytest.mark.parametrize("held_out", [0, 1000])
+def test_it_recovers_the_true_probabilities_from_features_in_any_units(classes, held_out):
+    rng = np.random.default_rng(0)
+    causes = rng.normal(size=(6000, 4))
+    logits = causes @ rng.normal(size=(4, classes)) + np.arange(classes)
+    labels = (logits + rng.gumbel(size=logits.shape)).argmax(axis=1)
+    features = np.column_stack([causes * [1, 2, 5, 10] + 50, np.ones(6000)])
+    weight, bias = probe(Classification(list("abc"[:classes])), features, labels, held_out)
+    assert np.abs(softmax(features @ weight.T + bias, axis=1) - softmax(logits, axis=1)).mean() < 0.02
+
+
+def test_class_weights_make_the_classes_equally_likely():
+    rng = np.random.default_rng(0)
+    features, labels = rng.normal(size=(3000, 2)), (rng.random(3000) < 0.1).astype(int)
+    for shares, expected in ((None, 0.1), ([0.9, 0.1], 0.5)):
+        weight, bias = probe(Classification(["a", "b"], shares), features, labels)
+        assert softmax(features @ weight.T + bias, axis=1)[:, 1].mean() == pytest.approx(expected, abs=0.04)
+
+
+def test_a_class_without_training_rows_keeps_its_place_and_is_not_predicted():
+    labels = np.tile([0, 2], 20)
+    features = np.eye(3)[labels]
+    weight, bias = probe(Classification(list("abc")), features, labels, 10)
+    assert (features @ weight.T + bias).argmax(axis=1).tolist() == labels.tolist()
+
+
+def test_a_regression_head_gives_standardised_targets():
+    features = np.random.default_rng(0).normal(size=(2000, 3))
+    truth = features @ [30, -40, 0] + 1000
+    task = Regression("price", 1000, 50)
+    weight, bias = probe(task, features, truth)
+    np.testing.assert_allclose(task.decode(features @ weight.T + bias), truth, atol=0.1)
