@@ -1,0 +1,46 @@
+"""The training loop. Its first epoch fits the head alone, so a tuned encoder is kept only if it validates better."""
+
+import numpy as np
+import torch.nn.functional as F
+from torch.nn.utils import clip_grad_norm_
+from torch.optim import AdamW
+from torch.optim.lr_scheduler import LambdaLR
+from torch.utils.data import DataLoader
+
+from trainbook.common.data.dataset import Data
+from trainbook.common.training.batches import Batches
+from trainbook.common.training.checkpoint import Weights
+from trainbook.common.training.torch_run import TorchRun
+
+from .model_torch import TextClassifier
+from .probe_torch import fit_probe
+
+
+def fit(network: TextClassifier, data: Data, run: TorchRun) -> Weights:
+    train = data.config.train
+    lengths = np.array([sum(map(len, data.spec.windows(text))) for text in data.rows.inputs])
+    batches = Batches(data, lengths=lengths)  # texts of about one length share a batch, so little of it is padding
+    model, loader = run.prepare(  # for the device, the precision and torchrun
+        network, DataLoader(batches, sampler=batches.sampler, batch_size=None, num_workers=train.workers)
+    )
+    tuned = [weight for weight in model.parameters() if weight.requires_grad]
+    optimizer = AdamW(tuned, train.lr, fused=True)
+    share, stretch = run.warm_up_and_decay(len(loader)), train.epochs / max(train.epochs - 1, 1)
+    schedule = LambdaLR(optimizer, lambda step: share(int(step * stretch)))  # over the epochs after the first
+    class_weights = run.class_weights()
+
+    for epoch in run.epochs(model, optimizer, schedule):  # resumes from the checkpoint, if there is one
+        if epoch.index == 0:
+            epoch.log(fit_probe(network, data, run, lengths), len(data.split.train))
+        else:
+            for tokens, labels in loader:
+                losses = F.cross_entropy(model(tokens), labels, reduction="none", label_smoothing=0.1)
+                loss = (losses * class_weights[labels]).mean()
+                loss.backward()
+                clip_grad_norm_(tuned, 1.0)
+                optimizer.step()
+                optimizer.zero_grad()
+                schedule.step()
+                epoch.log(loss, len(labels))
+        epoch.finish(run.validate(model))  # keeps the best weights, and saves a checkpoint
+    return run.best_weights
