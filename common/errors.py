@@ -10,6 +10,8 @@ from pathlib import Path
 
 from .paths import ROOT
 
+OPTIONAL_PACKAGES = ("timm", "transformers", "tensorboardX", "mlflow")  # those of pyproject.toml's extras
+
 
 class UserError(Exception):
     """A bad file or a wrong setting. The message names the place, the cause and the remedy."""
@@ -34,6 +36,8 @@ def explained() -> Iterator[None]:
         cause = f"{error.filename}: {error.strerror}." if error.filename else str(error)
         raise UserError(cause + place_in_recipe(error, innermost_only=True)) from error
     except ModuleNotFoundError as error:
+        if error.name in OPTIONAL_PACKAGES:
+            raise UserError(f"This needs {error.name}. Run: {sys.executable} -m pip install {error.name}") from error
         advice = f"{error}, in {sys.executable}. pyproject.toml lists what trainbook needs there."
         raise UserError(advice + place_in_recipe(error)) from error
     except (MemoryError, RuntimeError) as error:

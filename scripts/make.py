@@ -5,7 +5,9 @@ It runs before anything is installed, so it uses the standard library alone.
 
 import fcntl
 import hashlib
+import json
 import os
+import re
 import runpy
 import shlex
 import shutil
@@ -15,6 +17,7 @@ from pathlib import Path
 from typing import NoReturn
 
 VENV = Path(".venv")
+PYTHON, UNFINISHED = VENV / "bin/python", VENV / ".unfinished"
 PACKAGE = "trainbook"
 # The package's own commands and their variables. Importing it would need Python 3.11, which is checked later.
 COMMANDS = runpy.run_path(f"{PACKAGE}/usage.py")["COMMANDS"]
@@ -85,43 +88,70 @@ def command_arguments(goal: str, given: dict[str, str]) -> list[str]:
     return arguments
 
 
-def install() -> str:
-    """Bring .venv up to date, and return its interpreter."""
+def words_that_name_extras(goal: str, given: dict[str, str]) -> set[str]:
+    """What this command's recipes list under `needs`, and its tracker. Those that are extras get installed."""
+    if goal in ("install", "list", "new", "sample"):
+        return set()
+    recipe, settings = given.get("RECIPE", "*"), " ".join(f"{name}={value}" for name, value in given.items())
+    if "RUN" in given:
+        try:
+            run = Path(given["RUN"]).expanduser()
+            recipe = json.loads((run / "run.json").read_bytes())["recipe"]
+            settings = (run / "config.yaml").read_text(encoding="utf-8") if goal == "resume" else ""
+        except (OSError, ValueError, LookupError, TypeError):  # trainbook itself says what is wrong with the folder
+            return set()
+    words = set(re.findall(r"\btracker[=:] ?(\w+)", settings))
+    for path in Path("recipes").glob("*/__init__.py"):
+        if recipe in ("*", path.parent.name):
+            needs = re.search(r"\bneeds=[\[(]([^\])]*)", path.read_text(encoding="utf-8", errors="replace"))
+            words.update(re.findall(r"[\w-]+", needs[1]) if needs else [])
+    return words
+
+
+def install(extras: set[str]) -> str:
+    """Bring .venv up to date, with those of `extras` that pyproject.toml has, and return its interpreter."""
     if sys.version_info < (3, 11):  # noqa: UP036 (this is the check that tells users of an older Python)
         refuse("trainbook needs Python 3.11 or later. Put one first on PATH as python3.")
     import tomllib
 
-    python, stamp, unfinished = VENV / "bin/python", VENV / ".installed", VENV / ".unfinished"
     project = tomllib.loads(Path("pyproject.toml").read_text(encoding="utf-8"))["project"]
-    packages = project["dependencies"] + project["optional-dependencies"]["dev"]
-    wanted = hashlib.sha256(repr(packages).encode() + Path("constraints.txt").read_bytes()).hexdigest()
+    optional = project["optional-dependencies"]
     with Path("pyproject.toml").open() as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)  # a second make waits for the first one's install
-        if python.exists() and stamp.exists() and stamp.read_text() == wanted:
-            link_the_clone()  # an environment from an earlier release, or one that was moved, may lack the link
-            return str(python)
-        print("Installing into .venv: a few minutes and about 6 GB, once.", file=sys.stderr)
         # A killed pip can leave half a package that it later takes for a whole one, so start again.
-        if unfinished.exists() or not python.exists():
+        if UNFINISHED.exists() or not PYTHON.exists():
             VENV.mkdir(exist_ok=True)
-            unfinished.touch()
-            subprocess.run(["rm", "-rf", *VENV.glob("[!.]*")], check=True)
-        stamp.unlink(missing_ok=True)
-        unfinished.touch()
-        pip = [str(python), "-m", "pip", "install", "--quiet", "--constraint", "constraints.txt"]
-        steps = [[*pip, *packages]]
-        # GluonCV brings opencv-python, whose cv2 needs libGL. The headless one must be the last to write those files.
-        if any(package.startswith("gluoncv") for package in packages):
-            steps.append([*pip, "--force-reinstall", "--no-deps", "opencv-python-headless"])
-        if not (VENV / "bin/pip").exists():
-            steps.insert(0, [sys.executable, "-m", "venv", str(VENV)])
-        for step in steps:
-            if subprocess.run(step, stdout=sys.stderr).returncode:
-                refuse("The install failed, for the reason above. The next make tries again.")
-        link_the_clone()
-        unfinished.unlink()
-        stamp.write_text(wanted)
-    return str(python)
+            UNFINISHED.touch()
+            subprocess.run(["rm", "-rf", *VENV.glob("[!.]*"), *VENV.glob(".installed*")], check=True)
+        install_once(project["dependencies"] + optional["dev"], ".installed", "a few minutes and about 6 GB")
+        for extra in sorted(extras & optional.keys()):
+            install_once(optional[extra], f".installed-{extra}", f"the extra {extra}")
+        link_the_clone()  # an environment from an earlier release, or one that was moved, may lack the link
+    return str(PYTHON)
+
+
+def install_once(packages: list[str], stamp_name: str, description: str) -> None:
+    stamp = VENV / stamp_name
+    wanted = hashlib.sha256(repr(packages).encode() + Path("constraints.txt").read_bytes()).hexdigest()
+    if stamp.exists() and stamp.read_text() == wanted:
+        return
+    print(f"Installing into .venv: {description}, once.", file=sys.stderr)
+    stamp.unlink(missing_ok=True)
+    UNFINISHED.touch()
+    pip = [str(PYTHON), "-m", "pip", "install", "--quiet", "--constraint", "constraints.txt"]
+    steps = [[*pip, *packages]]
+    # GluonCV brings opencv-python, whose cv2 needs libGL. The headless one must be the last to write those files.
+    if any(package.startswith("gluoncv") for package in packages):
+        steps.append([*pip, "--force-reinstall", "--no-deps", "opencv-python-headless"])
+    if not (VENV / "bin/pip").exists():
+        steps.insert(0, [sys.executable, "-m", "venv", str(VENV)])
+    for step in steps:
+        if status := subprocess.run(step, stdout=sys.stderr).returncode:
+            if status > 0 and (VENV / ".installed").exists():  # an extra that cannot be had must not cost the rest
+                UNFINISHED.unlink()
+            refuse("The install failed, for the reason above. The next make tries again.")
+    UNFINISHED.unlink()
+    stamp.write_text(wanted)
 
 
 def link_the_clone() -> None:
@@ -148,6 +178,7 @@ def main(goal: str, *assignments: str) -> None:
         return
     given = dict(assignment.split("=", 1) for assignment in assignments)
     own_python = given.pop("PYTHON", None)
+    extras = words_that_name_extras(goal, given)
     if goal in (*COMMANDS, "bench"):
         program = ["tests.benchmarks"] if goal == "bench" else [PACKAGE, goal]
         commands = [[*program, *command_arguments(goal, given)]]
@@ -157,7 +188,7 @@ def main(goal: str, *assignments: str) -> None:
         refuse(f"make {goal} does not take {next(iter(given))}=. See make help.")
     else:
         commands = PROJECT_GOALS[goal]
-    python = sys.executable if own_python else install()
+    python = sys.executable if own_python else install(extras)
     if commands and commands[0][0] == PACKAGE:
         # So that the commands which trainbook suggests are make commands too.
         os.environ["TRAINBOOK_MAKE"] = shlex.join([goal, *assignments])

@@ -7,12 +7,14 @@ import shutil
 import signal
 import subprocess
 import sys
+from importlib.util import find_spec
 
 import numpy as np
 import pytest
 
 from trainbook.catalog import find_recipe
 from trainbook.common.config.compose import compose_settings
+from trainbook.common.errors import OPTIONAL_PACKAGES
 from trainbook.common.paths import ROOT
 from trainbook.common.runs import prepare
 from trainbook.common.training.run import Epoch
@@ -44,6 +46,12 @@ def kill_while_saving(name, count, *command):
         [sys.executable, "-c", KILLED_WHILE_SAVING, name, str(count), *command], capture_output=True
     )
     assert killed.returncode == -signal.SIGKILL, killed.stderr
+
+
+def require_extras(recipe):
+    for package in set(find_recipe(recipe).needs) & set(OPTIONAL_PACKAGES):
+        if not find_spec(package):
+            pytest.skip(f"{package} is not installed")
 
 
 def results(run):

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -122,3 +123,32 @@ def test_an_interrupted_install_starts_again(make, tmp_path):
     (tmp_path / "constraints.txt").write_text("numpy==2")
     make("install", own_python=False, PATH=path)
     assert (tmp_path / "installs").read_text() == "xxxx"
+
+
+def test_an_extra_is_installed_once_and_only_when_it_is_needed(make, tmp_path):
+    venv.create(tmp_path / ".venv", symlinks=True)
+    (tmp_path / ".venv/bin/pip").touch()
+    (tmp_path / "pip.py").write_text("import os, sys\nprint('pip', *sys.argv[5:])\nsys.exit(os.path.exists('offline'))")
+    for name, needs in (("plain", '"torch"'), ("photos", '\n"torch",\n"timm",\n'), ("texts", '"transformers"')):
+        (tmp_path / "recipes" / name).mkdir(parents=True)
+        (tmp_path / "recipes" / name / "__init__.py").write_text(f"RECIPE = Recipe(needs=[{needs}])")
+    (tmp_path / "run").mkdir()
+    (tmp_path / "run/run.json").write_text('{"recipe": "texts"}')
+
+    def installed(*arguments):
+        path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+        said = make(*arguments, own_python=False, PATH=path).stderr
+        return re.findall(r"(?m)^pip (timm|transformers|mlflow|astropy)", said)
+
+    assert installed("run", "RECIPE=plain") == ["astropy"]
+    (tmp_path / "offline").touch()
+    assert installed("check", "RECIPE=photos") == ["timm"]
+    (tmp_path / "offline").unlink()
+    assert installed("run", "RECIPE=photos") == ["timm"]  # again, and without the rest
+    assert installed("run", "RECIPE=photos") == installed("resume", "RUN=nowhere") == []
+    assert installed("export", "RUN=run", "ONNX=a.onnx") == ["transformers"]
+    assert installed("run", "RECIPE=plain", "ARGS=seed=1 tracker=mlflow") == ["mlflow"]
+    for goal in ("smoke", "test"):
+        for stamp in tmp_path.glob(".venv/.installed-*"):
+            stamp.unlink()
+        assert installed(goal) == ["timm", "transformers"]

@@ -13,7 +13,7 @@ from trainbook.catalog import find_recipe, recipe_names
 from trainbook.common.config.compose import compose_settings, to_yaml
 from trainbook.common.paths import PACKAGE, ROOT
 
-from .helpers import TRAINBOOK
+from .helpers import TRAINBOOK, require_extras
 
 each_recipe = pytest.mark.parametrize("recipe", recipe_names())
 
@@ -93,6 +93,7 @@ def test_an_unknown_recipe(cli):
 
 @each_recipe
 def test_the_sample_is_the_same_every_time_and_overwrites_nothing(cli, tmp_path, recipe):
+    require_extras(recipe)
     paths = [cli("sample", recipe, name).out.strip() for name in "ab"]
     first, second = ([path.read_bytes() for path in sorted((tmp_path / name).rglob("*.*"))] for name in "ab")
     assert first == second != []

@@ -17,7 +17,7 @@ from trainbook.common.training.backends import why_unusable
 from trainbook.templates.reach import Reach
 
 from .conftest import require_backend
-from .helpers import copy_of_the_project, make_in, read_csv, read_json, write_csv
+from .helpers import copy_of_the_project, make_in, read_csv, read_json, require_extras, write_csv
 
 each_recipe = pytest.mark.parametrize("recipe", recipe_names())
 BROUGHT_BY_OTHERS = ("pillow", "setuptools")  # Matplotlib and torch need them
@@ -42,6 +42,7 @@ def environment_without(packages, folder):
 
 
 def require_runnable(recipe):
+    require_extras(recipe)
     if all(reasons := [why_unusable(backend, Device.cpu) for backend in find_recipe(recipe).backends]):
         pytest.skip(reasons[0])
 
@@ -216,7 +217,7 @@ def test_a_standalone_project_works_without_the_other_dependencies(cli, tmp_path
     project = tmp_path / "project"
     metadata = tomllib.loads((project / "pyproject.toml").read_text(encoding="utf-8"))["project"]
     kept = {*requirements(project), *metadata["optional-dependencies"]["dev"], *BROUGHT_BY_OTHERS}
-    python = environment_without(requirements(ROOT) - kept, tmp_path / "env")
+    python = environment_without({*requirements(ROOT), "timm", "transformers"} - kept, tmp_path / "env")
     alone = {"python": python, "PYTHONPATH": ""}
 
     make_in(project, "run", "preset=smoke", "OUT=run", **alone)

@@ -9,7 +9,7 @@ import tomllib
 from importlib.metadata import packages_distributions
 from pathlib import Path
 
-from ..catalog import find_recipe, recipe_names
+from ..catalog import find_recipe, recipe_names, working_recipes
 from ..common.config.settings import Backend
 from ..common.console import say
 from ..common.errors import require
@@ -40,7 +40,8 @@ DISTRIBUTIONS = {
 def write_project(name: str, original: str, folder: Path) -> None:
     recipe, own = find_recipe(original), recipe_files(name, original)
     files = files_in(*AS_THEY_ARE)
-    project = tomllib.loads(files[Path("pyproject.toml")].decode())["project"]
+    metadata = with_extras_required(files[Path("pyproject.toml")].decode())
+    project = tomllib.loads(metadata)["project"]
     dependencies = {re.split(r"[^\w-]", line)[0] for line in project["dependencies"]}
     require_package_name(name, dependencies)
     require_unused(folder)
@@ -61,13 +62,22 @@ def write_project(name: str, original: str, folder: Path) -> None:
     texts = {
         "README.md": project_readme(name, original, pages),
         "constraints.txt": without(unused - for_tests, files[Path("constraints.txt")].decode()),
-        "pyproject.toml": project_file(name, files[Path("pyproject.toml")].decode(), unused, for_tests),
+        "pyproject.toml": project_file(name, metadata, unused, for_tests),
         "scripts/make.py": make_script(files[Path("scripts/make.py")].decode()),
     }
     files |= pages | {Path(path): text.encode() for path, text in texts.items()}
     write_files(renamed(files, name), folder)
     say(f"Wrote {folder}, with {original} as {name}.")
     say(f"Train it: cd {shlex.quote(str(folder))} && make run")
+
+
+def with_extras_required(text: str) -> str:
+    """pyproject.toml with the recipes' extras as plain dependencies, of which a project keeps those that it uses."""
+    extras = tomllib.loads(text)["project"]["optional-dependencies"]
+    for name in sorted(extras.keys() & {package for recipe in working_recipes() for package in recipe.needs}):
+        lines = "".join(f'    "{requirement}",\n' for requirement in extras[name])
+        text = re.sub(rf"(?m)^{name} = .*\n", "", text).replace("\ndependencies = [\n", f"\ndependencies = [\n{lines}")
+    return text
 
 
 def require_package_name(name: str, dependencies: set[str]) -> None:
