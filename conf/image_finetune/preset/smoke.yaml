@@ -1,0 +1,10 @@
+# @package _global_
+model:
+  name: test_resnet  # timm's own tiny network
+  pretrained: false  # so that nothing is downloaded
+data:
+  size: 32
+train:
+  epochs: 12
+  batch_size: 16
+  lr: 0.0003

@@ -1,0 +1,32 @@
+"""A pretrained image network from timm, fine-tuned on class folders or a table of paths (PyTorch only)"""
+
+from trainbook.common.config.settings import Backend
+from trainbook.common.recipe import Implementation, Pipeline, Recipe, Task
+
+from .config import PREDICT_SETTINGS, Config
+
+
+def pipeline() -> Pipeline:
+    from trainbook.common.tasks.baselines import pixel_baseline
+
+    from .data import ImageSpec, prepare, read, read_inputs
+
+    return Pipeline(read, prepare, ImageSpec, read_inputs, baseline=pixel_baseline)
+
+
+def in_torch() -> Implementation:
+    from .model_torch import build, load_pretrained
+    from .train_torch import fit
+
+    return Implementation(build, fit, check=load_pretrained)
+
+
+RECIPE = Recipe(
+    __name__,
+    config=Config,
+    task=Task.classification,
+    pipeline=pipeline,
+    backends={Backend.torch: in_torch},
+    needs=["torch", "timm", "opencv-python-headless", "imagecodecs", "pillow-heif", "simplejpeg", "tifffile"],
+    predict_settings=PREDICT_SETTINGS,
+)

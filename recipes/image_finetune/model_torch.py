@@ -1,0 +1,80 @@
+"""The network, in PyTorch: a timm model without its classifier, and a linear head."""
+
+from typing import Any
+
+import timm
+import torch
+import torch.nn.functional as F
+from safetensors import SafetensorError
+from torch import Tensor, nn
+
+from trainbook.common.console import shorten
+from trainbook.common.data.dataset import Data
+from trainbook.common.errors import UserError, require
+
+from .data import ImageSpec
+from .pretrained import fetch
+
+
+class Classifier(nn.Module):
+    mean: Tensor
+    std: Tensor
+
+    def __init__(self, spec: ImageSpec, outputs: int) -> None:
+        super().__init__()
+        self.size = tuple(spec.network_size)
+        self.register_buffer("mean", torch.tensor(spec.backbone.mean).reshape(-1, 1, 1))
+        self.register_buffer("std", torch.tensor(spec.backbone.std).reshape(-1, 1, 1))
+        try:
+            self.backbone = create_backbone(spec).eval()
+            with torch.no_grad():
+                width = self.features(torch.zeros(1, 3, *self.size)).shape[1]
+        except (AssertionError, RuntimeError) as error:
+            raise UserError(
+                f"{spec.backbone.architecture} does not run at {self.size} ({error}). "
+                f"It was made for data.size={'x'.join(map(str, spec.backbone.size))}."
+            ) from error
+        self.head = nn.Linear(width, outputs)
+
+    def features(self, images: Tensor) -> Tensor:
+        """From (batch, 3, height, width), running from 0 to 1. Small images are enlarged here, on the device."""
+        images = (images - self.mean) / self.std
+        if images.shape[2:] != self.size:
+            images = F.interpolate(images, self.size, mode="bicubic")
+        return self.backbone(images.contiguous(memory_format=torch.channels_last))  # the quicker layout
+
+    def forward(self, images: Tensor) -> Tensor:
+        return self.head(self.features(images))
+
+
+def build(spec: ImageSpec, outputs: int) -> Classifier:
+    """With random weights, so that a finished run needs no download."""
+    return Classifier(spec, outputs)
+
+
+def create_backbone(spec: ImageSpec, **options: Any) -> nn.Module:
+    if spec.backbone.has_fixed_size and spec.network_size != spec.backbone.size:
+        options["img_size"] = tuple(spec.network_size)  # timm resamples the position embeddings
+    # Given num_classes=0, timm would no longer check that the weights fit. So the classifier is removed afterwards.
+    network: Any = timm.create_model(spec.backbone.architecture, **spec.backbone.arguments | options)
+    network.reset_classifier(0)
+    return network
+
+
+def load_pretrained(model: Classifier, data: Data) -> None:
+    if not data.config.model.pretrained:
+        return
+    backbone = data.spec.backbone
+    require(backbone.source, f"{backbone.architecture} has no weights on the Hugging Face hub. Choose another model.")
+    file = fetch(backbone.source, "model.safetensors")
+    # Naming the file keeps timm from falling back on a pickle.
+    weights = {"file": str(file), "custom_load": False}
+    if "num_classes" in backbone.arguments:
+        weights["num_classes"] = backbone.arguments["num_classes"]
+    try:
+        pretrained = create_backbone(data.spec, pretrained=True, pretrained_cfg_overlay=weights)
+    except (RuntimeError, SafetensorError) as error:
+        raise UserError(
+            f"{file} does not hold the weights of {backbone.architecture}: {shorten(str(error), 300)}"
+        ) from None
+    model.backbone.load_state_dict(pretrained.state_dict())

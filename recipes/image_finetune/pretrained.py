@@ -1,0 +1,68 @@
+"""Where a pretrained network comes from. Only its config.json and model.safetensors are read, so no code of its runs."""
+
+import json
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import timm
+from huggingface_hub import hf_hub_download
+
+from trainbook.common.errors import UserError, require, suggestion
+
+
+@dataclass(frozen=True)
+class Backbone:
+    """A timm network, and how its images were prepared when it was trained."""
+
+    source: str  # a folder, or a repository on the hub
+    licence: str
+    architecture: str
+    arguments: dict[str, Any]  # for timm.create_model
+    size: list[int]  # the height and width at which it does best
+    has_fixed_size: bool  # as most transformers do
+    mean: list[float]
+    std: list[float]
+
+
+def find_backbone(name: str) -> Backbone:
+    """timm describes its own models without the network."""
+    name = name.removeprefix("hf-hub:").removeprefix("hf_hub:").removeprefix("timm/")
+    if "/" in name:
+        try:
+            saved = json.loads(fetch(name, "config.json").read_bytes())
+            architecture, described = saved["architecture"], saved["pretrained_cfg"]
+            arguments = {key: saved[key] for key in ("num_classes", "global_pool") if key in saved}
+            arguments |= saved.get("model_args", {})
+        except (ValueError, KeyError, TypeError):
+            raise UserError(f"{name} is not a timm model: its config.json has no `pretrained_cfg`.") from None
+        require(timm.is_model(architecture), f"timm {timm.__version__} has no {architecture}, which {name} needs.")
+        source = name
+    else:
+        tagged = timm.list_pretrained()
+        is_known = name in tagged or (timm.is_model(name) and "." not in name)
+        require(is_known, f"model.name={name} is neither a timm model nor a folder.{suggestion(name, tagged)}")
+        described = timm.get_pretrained_cfg(name).to_dict()  # type: ignore[union-attr]
+        architecture, arguments, source = name, {}, described["hf_hub_id"] or ""
+    is_fixed = bool(described.get("fixed_input_size"))
+    channels, *size = (not is_fixed and described.get("test_input_size")) or described["input_size"]
+    require(channels == 3, f"{name} takes {channels} channels, and this recipe gives it red, green and blue.")
+    licence, mean, std = described.get("license") or "not stated", list(described["mean"]), list(described["std"])
+    return Backbone(source, licence, architecture, arguments, size, is_fixed, mean, std)
+
+
+def fetch(source: str, file: str) -> Path:
+    """A file of a folder, or of a repository on the hub, which is downloaded once."""
+    if Path(source).is_dir():
+        require(
+            Path(source, file).is_file(), f"{source} has no {file}. A model needs config.json and model.safetensors."
+        )
+        return Path(source, file)
+    try:
+        return Path(hf_hub_download(source, file))
+    except Exception as error:  # the hub's errors, and those of its HTTP client
+        raise UserError(
+            f"{source} is not a folder, and its {file} could not be downloaded from the Hugging Face hub "
+            f"({type(error).__name__}). Check model.name and the connection, or name a folder that holds the "
+            "model's config.json and model.safetensors."
+        ) from error

@@ -1,0 +1,85 @@
+"""The training loop, in PyTorch. The first epoch fits the head on frozen features, and the others tune everything."""
+
+from functools import partial
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+from torch.optim import AdamW
+from torch.optim.lr_scheduler import LambdaLR
+from torch.utils.data import DataLoader
+
+from trainbook.common.config.settings import Precision
+from trainbook.common.data.dataset import Data
+from trainbook.common.training.batches import Batches
+from trainbook.common.training.checkpoint import Weights
+from trainbook.common.training.linear_probe import fit_linear_probe
+from trainbook.common.training.torch_run import TorchRun
+
+from .model_torch import Classifier, load_pretrained
+
+FEW_ROWS = 200  # on fewer validation rows, accuracy is mostly luck, so their loss chooses the epoch
+
+
+def fit(network: Classifier, data: Data, run: TorchRun) -> Weights:
+    train = data.config.train
+    if not run.checkpoint.history:  # a resumed run has its own weights
+        load_pretrained(network, data)
+    batches = Batches(data, mirror if data.spec.flip else None)
+    model, loader = run.prepare(  # for the device, the precision and torchrun
+        network, DataLoader(batches, sampler=batches.sampler, batch_size=None, num_workers=train.workers)
+    )
+    optimizer = AdamW(model.parameters(), train.lr, weight_decay=train.weight_decay, fused=True)
+    schedule = LambdaLR(optimizer, partial(warm_up_and_decay, steps=max((train.epochs - 1) * len(loader), 1)))
+    class_weights = run.class_weights()
+
+    def mean_loss(logits: Tensor, labels: Tensor) -> Tensor:
+        # torch's own mean would divide by the batch's class weights, which differ between processes.
+        return F.cross_entropy(logits, labels, class_weights, reduction="none").mean()
+
+    for epoch in run.epochs(model, optimizer, schedule):  # resumes from the checkpoint, if there is one
+        model.eval()  # BatchNorm keeps its pretrained statistics, on which the head was fitted
+        if epoch.index == 0:
+            logits = fit_head(network, data, run)
+            epoch.log(mean_loss(logits, torch.as_tensor(data.targets[data.split.train]).to(logits.device)), len(logits))
+        else:
+            for images, labels in loader:
+                loss = mean_loss(model(images), labels)
+                loss.backward()
+                optimizer.step()
+                optimizer.zero_grad()
+                schedule.step()
+                epoch.log(loss, len(labels))
+        # This keeps the best epoch, so the tuned weights are kept only if they beat the frozen ones.
+        epoch.finish(run.validate(model), by_loss=len(data.split.validation) < FEW_ROWS)
+    return run.best_weights
+
+
+@torch.no_grad()
+def fit_head(network: Classifier, data: Data, run: TorchRun) -> Tensor:
+    """Fit the head to the frozen features, and return its outputs for the training rows."""
+    train, validation, device = data.split.train, data.split.validation, data.config.device
+    rows, batch_size = np.concatenate([train, validation]), data.config.train.batch_size
+    own_rows = np.array_split(rows, run.processes.world_size)[run.processes.rank]
+    starts, parts = range(0, len(own_rows), batch_size), []
+    for start in run.track(starts, len(starts)):
+        images = data.spec.encode([data.rows.inputs[row] for row in own_rows[start : start + batch_size]])
+        with torch.autocast(device, torch.bfloat16, enabled=data.config.precision == Precision.bf16):
+            parts.append(network.features(torch.as_tensor(images, device=device)).float().cpu().numpy())
+    gathered = np.concatenate([part for theirs in run.processes.gather(parts) for part in theirs])
+    features, val_features = np.split(gathered, [len(train)])
+    head = fit_linear_probe(data.task, features, data.truth[train], val_features, data.truth[validation])
+    weight, bias = run.processes.gather(head)[0]  # every process must start from the very same one
+    network.head.load_state_dict({"weight": torch.as_tensor(weight), "bias": torch.as_tensor(bias)})
+    return network.head(torch.as_tensor(features, device=device))
+
+
+def warm_up_and_decay(step: int, steps: int) -> float:
+    """The share of the peak rate. It rises in a line for a tenth of the steps, and then falls in a line to zero."""
+    progress = (step + 0.5) / steps
+    return max(min(progress / 0.1, (1 - progress) / 0.9), 0)
+
+
+def mirror(image: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    return image[..., ::-1] if rng.random() < 0.5 else image
