@@ -12,7 +12,8 @@ from trainbook.common.paths import ROOT
 
 from .astro_npy.conftest import folders  # noqa: F401 (a fixture)
 from .crepe.conftest import TINY, labelled
-from .helpers import chances, column, read_csv, read_json, stop_after_first_epoch, write_csv
+from .helpers import chances, column, read_csv, read_json, require_extras, stop_after_first_epoch, write_csv
+from .image_finetune.conftest import write_classes
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="names Linux's loopback interface")
 EXACT = ["backend=torch", "precision=fp32", "device=cpu"]
@@ -63,6 +64,15 @@ def test_a_batch_with_fewer_rows_than_processes_counts_each_row_once(cli, folder
     cli(*command, "--out", "alone", "train.batch_size=2")
     assert read_json(tmp_path / "alone/metrics.json")["rows"]["train"] % 2
     torchrun(*command, "--out", tmp_path / "shared", "train.batch_size=1")
+    assert_same_training(tmp_path / "shared", tmp_path / "alone")
+
+
+def test_processes_share_the_frozen_features_and_then_the_tuning(cli, tmp_path):
+    require_extras("image_finetune")
+    photos = write_classes(tmp_path / "photos", {"dark": 0, "light": 5})
+    command = ["run", "image_finetune", "--data", photos, *EXACT, "preset=smoke", "train.epochs=2", "train.lr=1e-5"]
+    cli(*command, "--out", "alone", "train.batch_size=8")
+    torchrun(*command, "--out", tmp_path / "shared", "train.batch_size=4")
     assert_same_training(tmp_path / "shared", tmp_path / "alone")
 
 

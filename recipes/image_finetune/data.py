@@ -85,7 +85,9 @@ def prepare(rows: ImageRows, split: Split, outputs: int, config: Config) -> Imag
     settings, backbone = config.data, find_backbone(config.model.name)
     size = list(rows.inputs[split.train[0]].shape[1:])
     height, width = network_size(size, backbone, config)
-    weights = f"weights of {backbone.source} (licence: {backbone.licence})" if config.model.pretrained else "random weights"
+    weights = (
+        f"weights of {backbone.source} (licence: {backbone.licence})" if config.model.pretrained else "random weights"
+    )
     say(f"Network: {backbone.architecture} at {height}x{width}, starting from {weights}.")
     return ImageSpec(backbone, size, [height, width], settings.flip, settings.bits, rows.peaks, settings.image)
 

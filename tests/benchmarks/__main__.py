@@ -8,7 +8,7 @@ from pathlib import Path
 from trainbook.common.paths import ROOT
 from trainbook.common.training.backends import use_the_whole_machine
 
-from . import crepe, images, linreg
+from . import crepe, image_finetune, images, linreg
 from .page import replace_section
 from .runs import Bench
 
@@ -17,6 +17,7 @@ SECTIONS = {
     "image_pair": images.pair_section,
     "gluon_module": images.gluon_section,
     "astro_npy": images.astro_section,
+    "image_finetune": image_finetune.section,
     "linreg": linreg.section,
 }
 
