@@ -97,6 +97,6 @@ def test_the_sample_is_the_same_every_time_and_overwrites_nothing(cli, tmp_path,
     paths = [cli("sample", recipe, name).out.strip() for name in "ab"]
     first, second = ([path.read_bytes() for path in sorted((tmp_path / name).rglob("*.*"))] for name in "ab")
     assert first == second != []
-    assert "ready to train" in cli("check", recipe, "--data", paths[0]).out
+    assert "ready to train" in cli("check", recipe, "--data", paths[0], "preset=smoke").out
     assert "already holds something" in cli("sample", recipe, "a", status=2).err
     assert not (tmp_path / "runs").exists()

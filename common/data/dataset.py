@@ -52,6 +52,8 @@ class Rows:
     # Given the run folder and a few rows, it writes them there, and returns a path that `predict` takes.
     write_examples: Callable[[Path, np.ndarray], Path] | None = None  # needed for the sample, or without an `example`
     example: Path | None = None  # a file of the user's that `predict` takes; without it, examples are always written
+    # For `prepare`: model.json of the run whose weights this one goes on from, on resuming or with --init.
+    saved_model: dict[str, Any] = field(default_factory=dict)
 
 
 class Input(NamedTuple):

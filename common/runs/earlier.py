@@ -61,7 +61,7 @@ class EarlierRun:
         spec = spec.continued_from(self.spec)
         found, expected = (spec.encode([each]).shape[1:] for each in (example, spec.probe_inputs(spec.probe())[0]))
         require(
-            len(expected) < 2 or found == expected,  # texts differ in length
+            isinstance(example, str) or found == expected,  # texts differ in length
             f"The earlier run's network takes inputs of shape {expected}, and these have {found}.",
         )
         if isinstance(task, Regression) and isinstance(self.task, Regression):

@@ -54,6 +54,8 @@ def _train(job: Job, backend_was_named: bool, cleanup: ExitStack) -> None:
     job.earlier = EarlierRun.open(recipe, job.init, config) if job.init else None
     rows = recipe.pipeline().read(config, job.data, job.test_data)
     require_same_data(job, rows)
+    if source := job.init or (job.resumed if job.folder and (job.folder / CHECKPOINT).exists() else None):
+        rows.saved_model = source.read(source.unchanged("model.json").name)
     split = saved_split(job, draw_split(recipe, rows, config))
     folds = fold_splits(rows, split, config)
     scored = saved = prepare_data(recipe, rows, split, config, job.earlier)
