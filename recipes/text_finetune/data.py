@@ -60,7 +60,9 @@ class TokenSpec(Spec):
     def encode(self, inputs: list[str]) -> np.ndarray:
         """The second step: (batch, windows, tokens), with padding after each text."""
         texts = list(map(self.windows, inputs))
-        batch = np.full((len(texts), max(map(len, texts)), max(1, *(len(text[0]) for text in texts))), PADDING, np.int64)
+        batch = np.full(
+            (len(texts), max(map(len, texts)), max(1, *(len(text[0]) for text in texts))), PADDING, np.int64
+        )
         for row, text in enumerate(texts):
             for place, tokens in enumerate(text):
                 batch[row, place, : len(tokens)] = tokens
@@ -107,7 +109,9 @@ def prepare(corpus: Corpus, split: Split, outputs: int, config: Config) -> Token
     config.resolve(len(split.train), encoder.config["hidden_size"])
     settings = name, model.window, model.ngram_share, model.dropout
     buckets = min(2**18, 2**23 // outputs)
-    spec = TokenSpec(*settings, buckets, corpus.layout, encoder.licence, encoder.unknown, encoder.config, encoder.tokenizer)
+    spec = TokenSpec(
+        *settings, buckets, corpus.layout, encoder.licence, encoder.unknown, encoder.config, encoder.tokenizer
+    )
     spec.pretrained = encoder.folder
     say(f"Encoder: {name}. Its licence: {spec.licence}. It reads all of each text, {spec.window} tokens at a time.")
     unknown = np.mean([spec.unknown_share(text) for text in some])

@@ -1,4 +1,4 @@
-"""An encoder fine-tuned on a CSV of text,label: python minimal.py FILE [ENCODER] [EPOCHS], or main(file) in a notebook."""
+"""Fine-tuning on a CSV of text,label: python minimal.py FILE [ENCODER] [EPOCHS], or main(file) in a notebook."""
 
 import sys
 from copy import deepcopy
@@ -46,7 +46,10 @@ def main(file: str, name: str = "sentence-transformers/all-MiniLM-L6-v2", epochs
         probe.fit(torch.cat([features(some) for some in steps]), labels[np.concatenate(steps)])
         head.weight.zero_(), head.bias.zero_()
         fitted = probe.classes_[-len(probe.coef_) :]  # of two classes, scikit-learn fits only the second
-        head.weight[fitted], head.bias[fitted] = torch.tensor(probe.coef_).float(), torch.tensor(probe.intercept_).float()
+        head.weight[fitted], head.bias[fitted] = (
+            torch.tensor(probe.coef_).float(),
+            torch.tensor(probe.intercept_).float(),
+        )
     best, kept = accuracy(validation), deepcopy(model.state_dict())
     print(f"frozen: validation accuracy {best:.3f}")
 

@@ -11,7 +11,7 @@ from trainbook.common.data.dataset import Data
 from trainbook.common.errors import require
 
 from .data import PADDING, TokenSpec
-from .pretrained import loading
+from .pretrained import UNTRAINED, loading
 
 TOKENS_AT_ONCE = 4096  # through the encoder. This bounds its memory, however long the texts are
 
@@ -64,7 +64,8 @@ class NgramModel(nn.Module):
 
     def forward(self, tokens: Tensor) -> Tensor:
         buckets = self.buckets(tokens)
-        return (F.normalize(self.idf[buckets])[..., None] * self.weight[buckets]).sum(1) + self.bias
+        tfidf = F.normalize(self.idf[buckets])
+        return F.embedding_bag(buckets, self.weight, mode="sum", per_sample_weights=tfidf) + self.bias
 
     def buckets(self, tokens: Tensor) -> Tensor:
         """(batch, n-grams): the row that each n-gram is hashed to. Padding and repeats get row 0, whose IDF is 0."""
@@ -87,9 +88,10 @@ def build_encoder(spec: TokenSpec) -> nn.Module:
             require(not missing, f"{spec.name} has no weights for {listing(missing, 3)}, which would be left random.")
         else:
             encoder = AutoModel.from_config(config, **options)
+    # The pooler is not used. Pretrained embeddings are half of a small encoder, and a step would change few of them.
+    frozen = ("pooler",) if spec.name == UNTRAINED else ("pooler", "embeddings.")
     for name, weight in encoder.named_parameters():
-        # The embeddings are half of a small encoder, and a step changes few of them. The pooler is not used.
-        weight.requires_grad_(not name.startswith(("embeddings.", "pooler")))
+        weight.requires_grad_(not name.startswith(frozen))
     for layer in encoder.modules():
         if isinstance(layer, nn.Dropout):
             layer.p = spec.dropout

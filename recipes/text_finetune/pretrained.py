@@ -1,4 +1,4 @@
-"""Choosing an encoder, and getting its files from the Hugging Face hub or a folder. No code or pickle in them is run."""
+"""Choosing an encoder, and getting its files from the Hugging Face hub or a folder. Nothing in them is run."""
 
 import json
 import re

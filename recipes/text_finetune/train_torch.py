@@ -15,6 +15,8 @@ from trainbook.common.training.torch_run import TorchRun
 from .model_torch import TextClassifier
 from .probe_torch import fit_probe
 
+FEW_ROWS = 200  # on fewer validation rows, accuracy is mostly luck, so their loss chooses the epoch
+
 
 def fit(network: TextClassifier, data: Data, run: TorchRun) -> Weights:
     train = data.config.train
@@ -34,13 +36,12 @@ def fit(network: TextClassifier, data: Data, run: TorchRun) -> Weights:
             epoch.log(fit_probe(network, data, run, lengths), len(data.split.train))
         else:
             for tokens, labels in loader:
-                losses = F.cross_entropy(model(tokens), labels, reduction="none", label_smoothing=0.1)
-                loss = (losses * class_weights[labels]).mean()
+                loss = F.cross_entropy(model(tokens), labels, class_weights, reduction="none").mean()
                 loss.backward()
                 clip_grad_norm_(tuned, 1.0)
                 optimizer.step()
                 optimizer.zero_grad()
                 schedule.step()
                 epoch.log(loss, len(labels))
-        epoch.finish(run.validate(model))  # keeps the best weights, and saves a checkpoint
+        epoch.finish(run.validate(model), by_loss=len(data.split.validation) < FEW_ROWS)  # keeps the best weights
     return run.best_weights

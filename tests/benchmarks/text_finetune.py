@@ -25,13 +25,15 @@ def section(bench):
     for name, settings in {"default": [], "frozen": ["train.epochs=1"]}.items():
         run = bench.run(f"part_{name}", "text_finetune", part, "baseline.classical=false", *settings)
         costs = f"{run['seconds']:.0f} s", f"**{run['seconds'] / plain['seconds']:.2f}**"
-        rows.append([" ".join(["text_finetune", *map("`{}`".format, settings)]), f"{run['test']['accuracy']:.1%}", *costs])
+        rows.append(
+            [" ".join(["text_finetune", *map("`{}`".format, settings)]), f"{run['test']['accuracy']:.1%}", *costs]
+        )
     return "\n\n".join(
         [
             table(SCORE_HEADER, [score_row("Banking77", [whole], "accuracy")]),
-            "The yardstick fine-tunes the same encoder as Transformers' Trainer does: a random head, shuffled batches of "
-            "32, fp32, and five epochs of AdamW from a rate of 0.0002. Both get a tenth of Banking77's training rows and "
-            "half of its test rows. Times are of the whole process.",
+            "The yardstick fine-tunes the same encoder as Transformers' Trainer does: a random head, shuffled batches "
+            "of 32, fp32, and five epochs of AdamW from a rate of 0.0002. Both get a tenth of Banking77's training "
+            "rows and half of its test rows. Times are of the whole process.",
             table(["On that part", "Accuracy", "Time", "Share of the yardstick's time"], rows),
         ]
     )

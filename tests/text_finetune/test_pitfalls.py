@@ -10,12 +10,13 @@ from safetensors.numpy import load_file, save_file
 import trainbook
 
 from ..helpers import load_data, read_json, write_csv
-from .conftest import RECIPE, TINY, labelled, module, write_encoder
+from .conftest import RECIPE, labelled, module, write_encoder
 
 
 def test_the_end_of_a_long_text_counts(train, tmp_path):
-    table = write_csv(tmp_path / "long.csv", [("text", "label"), *labelled(120, lengths=(15, 16))])
-    run = train(table, "model.window=8", "model.ngram_share=0", "train.epochs=12", "train.lr=0.02", "train.batch_size=8")
+    table = write_csv(tmp_path / "long.csv", [("text", "label"), *labelled(300, lengths=(6, 7))])
+    wide = write_encoder(tmp_path / "wide", hidden_size=96, initializer_range=0.02)
+    run = train(table, f"model.name={wide}", "model.window=8", "model.ngram_share=0", "train.epochs=1")
     assert read_json(run / "metrics.json")["test"]["accuracy"] > 0.8
 
 
@@ -92,7 +93,7 @@ def test_code_beside_the_weights_is_not_run(train, table, encoder, tmp_path):
 
 
 def test_the_run_predicts_without_the_encoders_files(train, table, cli):
-    run = train(table, *TINY)
+    run = train(table)
     train.remove_encoder()
     assert list(trainbook.load(run).predict(["ba apple", "PUPPY"])["prediction"]) == ["fruit", "pet"]
     described = read_json(run / "model.json")

@@ -1,12 +1,28 @@
+import os
+import subprocess
+import sys
+
 import numpy as np
 import pytest
 import torch
+from safetensors.numpy import load_file
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.svm import LinearSVC
 
 import trainbook
+from trainbook.common.paths import ROOT
 
-from ..helpers import chances, exported, load_data, read_csv, read_json, results, stop_after_first_epoch, write_csv
+from ..helpers import (
+    chances,
+    column,
+    exported,
+    load_data,
+    read_csv,
+    read_json,
+    results,
+    stop_after_first_epoch,
+    write_csv,
+)
 from .conftest import RECIPE, TINY, WORDS, labelled, module, write_encoder
 
 
@@ -97,3 +113,31 @@ def test_minimal_learns(tmp_path, encoder, capsys):
     table = write_csv(tmp_path / "a.csv", [("text", "label"), *labelled(300, lengths=(1, 2))])
     module("minimal").main(str(table), str(encoder), 2)
     assert float(capsys.readouterr().out.split()[-4]) > 0.6
+
+
+def test_init_keeps_the_tuned_encoder_and_takes_a_new_class_without_the_encoders_files(train, table, cli, tmp_path):
+    two = write_csv(tmp_path / "two.csv", [("text", "label"), *labelled(words=dict(list(WORDS.items())[:2]))])
+    earlier = train(two, "data.validation_fraction=0")
+    train.remove_encoder()
+    cli("run", RECIPE, "--data", table, "--init", earlier, "--out", "later", *TINY, "train.epochs=1")
+    then, now = (load_file(run / "model.safetensors") for run in (earlier, tmp_path / "later"))
+    assert all(np.array_equal(then[name], now[name]) for name in then if name.startswith("encoder."))
+    assert list(trainbook.load(tmp_path / "later").predict(["ba puppy", "drill"])["prediction"]) == ["pet", "tool"]
+
+
+def test_folds_and_a_time_limit_still_fit_the_head_on_every_row(train, table):
+    run = train(table, "data.folds=2", "train.max_minutes=1e-9")
+    assert [fold["accuracy"] > 0.6 for fold in read_json(run / "metrics.json")["folds"]] == [True, True]
+    assert results(run) == results(train(table, "train.epochs=1", out="frozen"))
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="names Linux's loopback interface")
+def test_two_processes_take_the_steps_of_one(train, table, encoder, tmp_path):
+    alone, shared = train(table, "train.batch_size=16"), tmp_path / "shared"
+    launch = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node=2", "--local-addr=127.0.0.1"]
+    launch += ["--rdzv-backend=c10d", "--rdzv-endpoint=127.0.0.1:0", "-m", "trainbook", "run", RECIPE]
+    settings = ["--data", table, "--out", shared, *TINY, f"model.name={encoder}", "train.batch_size=8"]
+    environment = os.environ | {"GLOO_SOCKET_IFNAME": "lo", "OMP_NUM_THREADS": "1"}
+    subprocess.run([*launch, *settings], cwd=ROOT, env=environment, check=True, timeout=300)
+    for name in ("loss", "validation_loss"):
+        np.testing.assert_allclose(*(column(read_csv(run / "history.csv"), name) for run in (shared, alone)), rtol=1e-4)

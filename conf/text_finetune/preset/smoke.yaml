@@ -2,5 +2,5 @@
 model:
   name: untrained
 train:
-  epochs: 4
-  lr: 0.01
+  epochs: 6
+  lr: 0.003
