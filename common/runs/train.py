@@ -84,11 +84,12 @@ def _train(job: Job, backend_was_named: bool, cleanup: ExitStack) -> None:
     if not job.processes.is_main:
         return
     model = TrainedModel(recipe, scored.spec, scored.task, weights, scored.config)
+    model.calibrate(scored)
     results = score(model, scored)
     results.folds = fold_scores
     if saved is not scored:
         model = TrainedModel(recipe, saved.spec, saved.task, _fit(job, saved, "refit")[1], saved.config)
-    finish(job, results, run.checkpoint.history, model, saved)
+    finish(job, results, run.checkpoint.history, scored, model, saved)
     assert job.folder
     (job.folder / FINISHED_FOLDS).unlink(missing_ok=True)
     if job.earlier:
