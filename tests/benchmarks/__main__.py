@@ -8,7 +8,7 @@ from pathlib import Path
 from trainbook.common.paths import ROOT
 from trainbook.common.training.backends import use_the_whole_machine
 
-from . import crepe, image_finetune, images, linreg
+from . import crepe, image_finetune, images, linreg, text_finetune
 from .page import replace_section
 from .runs import Bench
 
@@ -18,6 +18,7 @@ SECTIONS = {
     "gluon_module": images.gluon_section,
     "astro_npy": images.astro_section,
     "image_finetune": image_finetune.section,
+    "text_finetune": text_finetune.section,
     "linreg": linreg.section,
 }
 
