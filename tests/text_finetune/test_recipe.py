@@ -107,6 +107,9 @@ def test_balanced_bf16_training_scores_what_it_predicts(train, table):
     predicted = trainbook.load(run).predict(table).set_index("input").loc[[row["input"] for row in scored]]
     np.testing.assert_allclose(predicted.filter(like="p_"), chances(scored), atol=1e-5)
     assert read_json(run / "metrics.json")["test"]["accuracy"] > 0.8
+    with pytest.warns(UserWarning, match="was trained on"):
+        evaluated = trainbook.load(run).evaluate(table)
+    assert evaluated["trained_on"] == read_json(run / "metrics.json")["rows"]["train"]
 
 
 def test_minimal_learns(tmp_path, encoder, capsys):
