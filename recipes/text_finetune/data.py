@@ -70,7 +70,7 @@ class TokenSpec(Spec):
 
     def unknown_share(self, text: str) -> float:
         tokens = self.splitter.encode(text, add_special_tokens=False).ids
-        return tokens.count(self.unknown) / max(len(tokens), 1)
+        return sum(token == self.unknown for token in tokens) / max(len(tokens), 1)
 
     def probe(self) -> list[list[str]]:
         """Titles and bodies that meet each step: the join, case, spacing, an odd character and a second window."""
