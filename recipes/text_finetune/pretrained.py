@@ -78,7 +78,8 @@ def _describe(config: Any, tokenizer: Any, licence: str, folder: Path | None) ->
     # A run saves the network's shape, without what depends on this machine or says where to find other files.
     dropped = ("_name_or_path", "transformers_version", "transformers_weights", "auto_map", "quantization_config")
     shape = {key: value for key, value in json.loads(config.to_json_string(False)).items() if key not in dropped}
-    positions = shape.get("max_position_embeddings", 0) - 2  # RoBERTa counts them from 2
+    shape["hidden_size"] = config.hidden_size  # some files have another name for it
+    positions = getattr(config, "max_position_embeddings", 0) - 2  # RoBERTa counts them from 2
     longest = min(positions, tokenizer.model_max_length) if positions > 0 else tokenizer.model_max_length
     return Encoder(shape, tokenizer.backend_tokenizer.to_str(), tokenizer.unk_token_id, licence, longest, folder)
 

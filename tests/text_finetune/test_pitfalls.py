@@ -20,7 +20,7 @@ def test_the_end_of_a_long_text_counts(train, tmp_path):
     assert read_json(run / "metrics.json")["test"]["accuracy"] > 0.8
 
 
-@pytest.mark.parametrize("kind", ["bert", "roberta"])
+@pytest.mark.parametrize("kind", ["bert", "distilbert", "roberta"])
 def test_padding_does_not_change_a_prediction(table, tmp_path, kind):
     folder = write_encoder(tmp_path / kind, kind)
     spec = load_data(RECIPE, table, f"model.name={folder}").spec
