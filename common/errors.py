@@ -10,7 +10,9 @@ from pathlib import Path
 
 from .paths import ROOT
 
-OPTIONAL_PACKAGES = ("timm", "transformers", "tensorboardX", "mlflow")  # those of pyproject.toml's extras
+# What to install for each module that comes with one of pyproject.toml's extras.
+OPTIONAL_PACKAGES = {name: name for name in ("timm", "transformers", "tensorboardX", "mlflow")}
+OPTIONAL_PACKAGES["tokenizers"] = "transformers"
 
 
 class UserError(Exception):
@@ -36,8 +38,8 @@ def explained() -> Iterator[None]:
         cause = f"{error.filename}: {error.strerror}." if error.filename else str(error)
         raise UserError(cause + place_in_recipe(error, innermost_only=True)) from error
     except ModuleNotFoundError as error:
-        if error.name in OPTIONAL_PACKAGES:
-            raise UserError(f"This needs {error.name}. Run: {sys.executable} -m pip install {error.name}") from error
+        if package := OPTIONAL_PACKAGES.get(error.name or ""):
+            raise UserError(f"This needs {package}. Run: {sys.executable} -m pip install {package}") from error
         advice = f"{error}, in {sys.executable}. pyproject.toml lists what trainbook needs there."
         raise UserError(advice + place_in_recipe(error)) from error
     except (MemoryError, RuntimeError) as error:

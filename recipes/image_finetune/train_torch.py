@@ -1,7 +1,6 @@
 """The training loop, in PyTorch. The first epoch fits the head on frozen features, and the others tune everything."""
 
 from functools import partial
-from typing import Any
 
 import numpy as np
 import torch
@@ -31,7 +30,7 @@ def fit(network: Classifier, data: Data, run: TorchRun) -> Weights:
     model, loader = run.prepare(  # for the device, the precision and torchrun
         network, DataLoader(batches, sampler=batches.sampler, batch_size=None, num_workers=train.workers)
     )
-    optimizer = AdamW(layer_rates(network, train.lr), weight_decay=train.weight_decay, fused=True)
+    optimizer = AdamW(model.parameters(), train.lr, weight_decay=train.weight_decay, fused=True)
     schedule = LambdaLR(optimizer, partial(warm_up_and_decay, steps=max((train.epochs - 1) * len(loader), 1)))
     class_weights = run.class_weights()
 
@@ -74,14 +73,6 @@ def fit_head(network: Classifier, data: Data, run: TorchRun) -> Tensor:
     weight, bias = run.processes.gather(head)[0]  # every process must start from the very same one
     network.head.load_state_dict({"weight": torch.as_tensor(weight), "bias": torch.as_tensor(bias)})
     return network.head(torch.as_tensor(features, device=device))
-
-
-def layer_rates(network: Classifier, rate: float) -> list[dict[str, Any]]:
-    """Early layers see edges and textures, which suit any task. So the rate rises with depth, to `rate` at the head."""
-    weights = list(network.parameters())
-    groups = np.array_split(np.arange(len(weights)), 6)
-    rates = np.geomspace(rate / 10, rate, len(groups)).tolist()
-    return [{"params": [weights[n] for n in group], "lr": lr} for group, lr in zip(groups, rates, strict=True)]
 
 
 def warm_up_and_decay(step: int, steps: int) -> float:

@@ -11,13 +11,13 @@ from .. import commands
 from ..catalog import find_recipe, sample_name, write_sample
 from ..common.config.compose import compose_settings
 from ..common.config.settings import Backend, Device
-from ..common.errors import Failed, UserError, describe_error
+from ..common.errors import OPTIONAL_PACKAGES, Failed, UserError, describe_error
 from ..common.training.backends import use_the_whole_machine, why_unusable
 from .devices import describe_build, watch_devices
 
 LEAST_FALL = 0.15  # of the first epoch's loss. Dropout and augmentation alone move it by a few percent
 TOLERANCE = 1e-4  # of the largest prediction or probability
-PACKAGE_OF = {"cv2": "opencv-python-headless", "pillow_heif": "pillow-heif"}
+PACKAGE_OF = {"cv2": "opencv-python-headless", "pillow_heif": "pillow-heif"} | OPTIONAL_PACKAGES
 
 Predictions = dict[str, list[float]]
 

@@ -5,6 +5,6 @@ model:
 data:
   size: 32
 train:
-  epochs: 12
+  epochs: 20
   batch_size: 16
   lr: 0.0003
