@@ -76,9 +76,12 @@ def fit_head(network: Classifier, data: Data, run: TorchRun) -> Tensor:
 
 
 def warm_up_and_decay(step: int, steps: int) -> float:
-    """The share of the peak rate. It rises in a line for a tenth of the steps, and then falls in a line to zero."""
-    progress = (step + 0.5) / steps
-    return max(min(progress / 0.1, (1 - progress) / 0.9), 0)
+    """The share of the peak rate. It rises for a tenth of the steps, and then falls in a line to zero.
+
+    Adam's first steps move every weight by the whole rate, so a short run warms up for longer, and never gets there.
+    """
+    rise, fall = (step + 0.5) / max(steps / 10, 30), (1 - (step + 0.5) / steps) / 0.9
+    return min(rise, 1) * min(max(fall, 0), 1)
 
 
 def mirror(image: np.ndarray, rng: np.random.Generator) -> np.ndarray:
