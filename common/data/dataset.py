@@ -3,17 +3,20 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from copy import copy
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import numpy as np
 
 from .labels import Labels
-from .splits import Split
+from .splits import Arrangement, Split
 
 if TYPE_CHECKING:
     from ..tasks import FittedTask
+
+OF_THE_FILES = ("columns", "peaks", "pixel_scales")  # fields of a spec by which `predict` reads and checks its input
 
 
 class Lazy(Sequence[Any]):
@@ -44,10 +47,26 @@ class Rows:
     # What the task's own split needs. Neither may depend on a setting of the model, or a sweep would change the split.
     keys: np.ndarray | None = None  # equal exactly where the inputs are
     copies: np.ndarray | None = None  # equal where the inputs are near-copies
+    arrangement: Arrangement = Arrangement()  # the user's groups and the rows' order in time, from a table's columns
     target_name: str = "target"
     # Given the run folder and a few rows, it writes them there, and returns a path that `predict` takes.
     write_examples: Callable[[Path, np.ndarray], Path] | None = None  # needed for the sample, or without an `example`
     example: Path | None = None  # a file of the user's that `predict` takes; without it, examples are always written
+
+
+class Labelled(NamedTuple):
+    """What `evaluate` needs of labelled rows, beside their inputs. The fields are as in Rows."""
+
+    names: Sequence[str]  # as `read_inputs` names the same rows
+    targets: Labels | np.ndarray
+    target_name: str
+    unusable: dict[int, str]
+    groupings: list[np.ndarray]  # each is equal where rows are not independent
+
+    @classmethod
+    def of(cls, rows: Rows) -> Labelled:
+        groupings = [each for each in (rows.copies, rows.arrangement.groups) if each is not None]
+        return cls(rows.names, rows.targets, rows.target_name, rows.unusable, groupings)
 
 
 class Input(NamedTuple):
@@ -80,6 +99,10 @@ class Spec:
         """The forms of a batch whose outputs a prediction averages. Export calls this with a tensor."""
         return [batch]
 
+    def decode(self, outputs: np.ndarray) -> np.ndarray:
+        """Undo a change that the recipe made to its target, such as a log. `Implementation.onnx` must do so too."""
+        return outputs
+
     def extra_columns(self, inputs: list[Any], predictions: np.ndarray, config: Any) -> dict[str, np.ndarray]:
         """More columns for `predict` to give beside these inputs' predictions, such as their intervals."""
         return {}
@@ -88,12 +111,32 @@ class Spec:
         """One input as (3, height, width) bytes, for the report."""
         return []
 
+    def identity(self, value: Any) -> bytes | None:
+        """Equal for one input as training and prediction read it. With None, `evaluate` cannot know a training row."""
+        if isinstance(value, str):
+            return value.encode(errors="replace")
+        if not isinstance(value, np.ndarray) or value.dtype.kind not in "biuf":
+            return None
+        if value.dtype == np.uint8:  # one file of 16 bits brings all others to 16
+            value = value * np.uint16(257)
+        return (value if value.dtype == np.uint16 else value.astype(np.float32)).tobytes()
+
     def arrays(self) -> dict[str, np.ndarray]:
         """What is too large for model.json. It is saved beside the weights, so its names must differ from theirs."""
         return {}
 
     def load_arrays(self, saved: dict[str, np.ndarray]) -> None:
         """Take back what `arrays` gave."""
+
+    def reading_settings(self) -> dict[str, Any]:
+        """For --init: more settings that must be kept, so that `read` gives new rows the form that this spec takes."""
+        return {}
+
+    def continued_from(self, earlier: Self) -> Self:
+        """For --init: the earlier spec, with those fields of this one that describe the files and not the network."""
+        spec = copy(earlier)
+        vars(spec).update({name: value for name, value in vars(self).items() if name in OF_THE_FILES})
+        return spec
 
     def probe(self) -> Any:
         """At least three generated inputs, as JSON can hold them. A run keeps their outputs, to notice edited code."""
