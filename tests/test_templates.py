@@ -96,7 +96,12 @@ def test_only_what_is_reached_is_kept():
 @pytest.mark.parametrize(
     ("recipe", "has", "lacks", "left_behind"),
     [
-        ("astro_npy", {"torch", "astropy", "onnxscript"}, {"mxnet", "gluoncv", "timm", "openpyxl"}, "mxnet|/text/|workbooks"),
+        (
+            "astro_npy",
+            {"torch", "astropy", "onnxscript"},
+            {"mxnet", "gluoncv", "timm", "openpyxl"},
+            "mxnet|/text/|workbooks",
+        ),
         ("image_finetune", {"torch", "timm", "openpyxl"}, {"mxnet", "transformers", "astropy"}, "mxnet|/text/"),
         ("gluon_module", {"mxnet", "gluoncv"}, {"torch", "onnx", "astropy"}, "torch|/text/|runs/export"),
         ("crepe", {"mxnet", "torch", "openpyxl"}, {"gluoncv", "torchvision", "opencv-python-headless"}, "/image/"),

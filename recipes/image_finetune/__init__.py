@@ -9,9 +9,9 @@ from .config import PREDICT_SETTINGS, Config
 def pipeline() -> Pipeline:
     from trainbook.common.tasks.baselines import pixel_baseline
 
-    from .data import ImageSpec, prepare, read, read_inputs
+    from .data import ImageSpec, prepare, read, read_inputs, read_labels
 
-    return Pipeline(read, prepare, ImageSpec, read_inputs, baseline=pixel_baseline)
+    return Pipeline(read, prepare, ImageSpec, read_inputs, baseline=pixel_baseline, read_labels=read_labels)
 
 
 def in_torch() -> Implementation:
@@ -27,6 +27,6 @@ RECIPE = Recipe(
     task=Task.classification,
     pipeline=pipeline,
     backends={Backend.torch: in_torch},
-    needs=["torch", "timm", "opencv-python-headless", "imagecodecs", "pillow-heif", "simplejpeg", "tifffile"],
+    needs=["torch", "timm", "pandas", "opencv-python-headless", "imagecodecs", "pillow-heif", "simplejpeg", "tifffile"],
     predict_settings=PREDICT_SETTINGS,
 )

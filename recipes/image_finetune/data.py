@@ -1,14 +1,14 @@
 """Class folders or a table of paths to batches of RGB images."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
 from trainbook.common.console import say
-from trainbook.common.data.dataset import Input, Preprocessing, Spec
+from trainbook.common.data.dataset import Input, Labelled, Preprocessing, Spec
 from trainbook.common.data.image.class_images import ImageRows, read_class_images
 from trainbook.common.data.image.images import for_display, probe_images, through_files, usual_size
 from trainbook.common.data.image.inputs import image_inputs
@@ -17,7 +17,7 @@ from trainbook.common.errors import require
 
 from .config import Config
 from .pretrained import Backbone, find_backbone
-from .table import is_table, listed_paths, read_tables
+from .table import ChooseSize, is_table, listed_paths, read_tables
 
 
 @dataclass(frozen=True)
@@ -39,6 +39,13 @@ class ImageSpec(Spec):
 
     def pictures(self, value: np.ndarray) -> list[np.ndarray]:
         return [for_display(value)]
+
+    def reading_settings(self) -> dict[str, Any]:
+        return {"data.size": "x".join(map(str, self.network_size))}
+
+    def continued_from(self, earlier: Self) -> Self:
+        """The network enlarges images of any size, so the new files keep their own."""
+        return replace(self, backbone=earlier.backbone)
 
     def probe(self) -> list[Any]:
         return probe_images()
@@ -67,18 +74,30 @@ def network_size(size: Sequence[int], backbone: Backbone, config: Config) -> Seq
 
 
 def read(config: Config, data: Path, test_data: Path | None) -> ImageRows:
-    settings, backbone = config.data, find_backbone(config.model.name)
+    has_columns = config.data.image or config.data.label or config.data.group
+    require(
+        is_table(data) or not has_columns, f"data.image, data.label and data.group need a table, and {data} is none."
+    )
+    backbone = find_backbone(config.model.name)
 
-    def cached_size(paths: list[Path]) -> tuple[int, int]:
+    def cached_size(files: Any) -> tuple[int, int]:
         """Large images are shrunk, and small ones stay small."""
-        size = usual_size(paths)
+        size = usual_size(files)
         height, width = map(min, size, network_size(size, backbone, config))
         return height, width
 
+    return read_rows(config, data, test_data, cached_size)
+
+
+def read_labels(source: Path, spec: ImageSpec, config: Config) -> Labelled:
+    """For `evaluate`, which must not need the pretrained model."""
+    return Labelled.of(read_rows(config, source, None, lambda _: (spec.size[0], spec.size[1])))
+
+
+def read_rows(config: Config, data: Path, test_data: Path | None, choose_size: ChooseSize) -> ImageRows:
     if is_table(data):
-        return read_tables(data, test_data, settings, cached_size)
-    require(not (settings.image or settings.label), f"data.image and data.label name columns, and {data} is no table.")
-    return read_class_images(data, test_data, settings, settings.bits, cached_size)
+        return read_tables(data, test_data, config.data, choose_size)
+    return read_class_images(data, test_data, config.data, config.data.bits, choose_size)
 
 
 def prepare(rows: ImageRows, split: Split, outputs: int, config: Config) -> ImageSpec:

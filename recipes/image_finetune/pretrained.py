@@ -1,4 +1,4 @@
-"""Where a pretrained network comes from. Only its config.json and model.safetensors are read, so no code of its runs."""
+"""Finding a pretrained network. Only its config.json and model.safetensors are read, so no code of its runs."""
 
 import json
 from dataclasses import dataclass

@@ -1,7 +1,5 @@
 """The training loop, in PyTorch. The first epoch fits the head on frozen features, and the others tune everything."""
 
-from functools import partial
-
 import numpy as np
 import torch
 import torch.nn.functional as F
@@ -20,18 +18,20 @@ from trainbook.common.training.torch_run import TorchRun
 from .model_torch import Classifier, load_pretrained
 
 FEW_ROWS = 200  # on fewer validation rows, accuracy is mostly luck, so their loss chooses the epoch
+GENTLE_STEPS = 30  # Adam's first steps move every weight by the whole rate, so even a short run warms up this long
 
 
 def fit(network: Classifier, data: Data, run: TorchRun) -> Weights:
     train = data.config.train
-    if not run.checkpoint.history:  # a resumed run has its own weights
+    if not (run.checkpoint.history or run.first_weights):  # resume and --init bring their own weights
         load_pretrained(network, data)
     batches = Batches(data, mirror if data.spec.flip else None)
     model, loader = run.prepare(  # for the device, the precision and torchrun
         network, DataLoader(batches, sampler=batches.sampler, batch_size=None, num_workers=train.workers)
     )
     optimizer = AdamW(model.parameters(), train.lr, weight_decay=train.weight_decay, fused=True)
-    schedule = LambdaLR(optimizer, partial(warm_up_and_decay, steps=max((train.epochs - 1) * len(loader), 1)))
+    share, stretch = run.warm_up_and_decay(len(loader)), train.epochs / max(train.epochs - 1, 1)  # no steps in epoch 1
+    schedule = LambdaLR(optimizer, lambda step: share(int(step * stretch)) * min((step + 1) / GENTLE_STEPS, 1))
     class_weights = run.class_weights()
 
     def mean_loss(logits: Tensor, labels: Tensor) -> Tensor:
@@ -73,15 +73,6 @@ def fit_head(network: Classifier, data: Data, run: TorchRun) -> Tensor:
     weight, bias = run.processes.gather(head)[0]  # every process must start from the very same one
     network.head.load_state_dict({"weight": torch.as_tensor(weight), "bias": torch.as_tensor(bias)})
     return network.head(torch.as_tensor(features, device=device))
-
-
-def warm_up_and_decay(step: int, steps: int) -> float:
-    """The share of the peak rate. It rises for a tenth of the steps, and then falls in a line to zero.
-
-    Adam's first steps move every weight by the whole rate, so a short run warms up for longer, and never gets there.
-    """
-    rise, fall = (step + 0.5) / max(steps / 10, 30), (1 - (step + 0.5) / steps) / 0.9
-    return min(rise, 1) * min(max(fall, 0), 1)
 
 
 def mirror(image: np.ndarray, rng: np.random.Generator) -> np.ndarray:

@@ -37,7 +37,7 @@ def test_batchnorm_keeps_its_statistics_while_the_weights_are_tuned(train, folde
 
 
 def test_images_are_enlarged_and_standardised_as_the_model_expects(cli, train, folders, model, timm):
-    run = train(folders, "train.epochs=1")
+    run = train(folders, "train.epochs=1", "data.validation_fraction=0")  # so that it is not calibrated
     predicted, saved = parse_csv(cli("predict", run, folders).out), load_file(run / "model.safetensors")
     pixels = np.array([Image.open(folders / row["input"]) for row in predicted])
     images = torch.tensor((pixels / 255 - MEAN) / STD).float().permute(0, 3, 1, 2)
