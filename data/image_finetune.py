@@ -6,7 +6,7 @@ import numpy as np
 from PIL import Image, ImageDraw
 
 # The distances of each shape's corners from its centre.
-SHAPES = {"disc": [0.8] * 24, "square": [1] * 4, "star": [1, 0.4] * 5, "triangle": [1] * 3}
+SHAPES: dict[str, list[float]] = {"disc": [0.8] * 24, "square": [1] * 4, "star": [1, 0.4] * 5, "triangle": [1] * 3}
 
 
 def write(folder: Path) -> Path:

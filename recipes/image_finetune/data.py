@@ -115,6 +115,6 @@ def read_inputs(source: Path | Sequence[Any], spec: ImageSpec, task: Any, config
     settings, bits = config.data, config.data.bits or spec.bits
     if not (isinstance(source, Path) and is_table(source)):
         return image_inputs(source, spec.size, settings, bits, spec.peaks)
-    names, paths = zip(*listed_paths(source, settings, settings.image or spec.column), strict=True)
+    paths = listed_paths(source, settings, settings.image or spec.column)
     images = image_inputs(paths, spec.size, settings, bits, spec.peaks)
-    return (Input(name, image.value) for image, name in zip(images, names, strict=True))
+    return (Input(str(number), image.value) for number, image in enumerate(images, 1))

@@ -27,7 +27,7 @@ def outputs(net: nn.Module, images: Dataset) -> tuple[torch.Tensor, torch.Tensor
 def main(train_root: str, test_root: str, name: str = "convnext_atto.d2_in1k", epochs: int | str = 2) -> None:
     torch.manual_seed(0)
     backbone = timm.create_model(name, pretrained=True).eval()  # eval: BatchNorm keeps its statistics
-    backbone.reset_classifier(0)
+    backbone.reset_classifier(0)  # type: ignore[operator]
     wanted = timm.data.resolve_model_data_config(backbone)  # each model has its own size, mean and deviation
     # No flips, which would make left and right one class.
     prepare = Compose([Resize(wanted["input_size"][1:]), ToTensor(), Normalize(wanted["mean"], wanted["std"])])

@@ -1,6 +1,6 @@
 """A table of image paths and labels, as checked rows."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -18,7 +18,6 @@ from trainbook.common.data.row_errors import RowErrors, stop_or_skip
 from trainbook.common.data.settings import Order
 from trainbook.common.data.splits import Arrangement, Subset
 from trainbook.common.data.table.dates import date_columns, date_order
-from trainbook.common.data.table.delimited import Row
 from trainbook.common.data.table.numbers import is_number
 from trainbook.common.data.table.sentinels import Sentinels
 from trainbook.common.data.table.tables import TABLE_EXTENSIONS, Table, open_table, plain
@@ -58,7 +57,8 @@ def read_tables(data: Path, test_data: Path | None, settings: DataSettings, choo
             label_name = table.names[label] if table.has_header else label_name  # the test table must use the same
             if subset == Subset.train:
                 dates = find_dates(table, [image, label, group], settings)
-            for row, name in named_rows(table, image):
+            for number, row in enumerate(table.rows(), 1):
+                name = f"{file.name}:{number}" if test_data and subset == Subset.train else str(number)
                 place, cells = f"{file}, line {row.line}", row.cells or [""] * len(table.names)
                 if row.error:
                     errors[len(found)] = [("unreadable", f"{place}: {row.error}.")]
@@ -79,7 +79,7 @@ def read_tables(data: Path, test_data: Path | None, settings: DataSettings, choo
         targets=Labels.of(labels, settings.exact_labels),
         given=given,
         unusable=unusable,
-        fingerprint=fingerprint_images(store.keys, names, labels, given),
+        fingerprint=fingerprint_images(store.keys, groups, labels, given),
         keys=store.keys,
         copies=cached_copies(store.thumbnails),
         arrangement=arrange(groups if settings.group else None, dates, len(found)),
@@ -112,22 +112,13 @@ def arrange(groups: list[str] | None, dates: dict[str, np.ndarray], rows: int) -
     return Arrangement(numbers, times, dated.column)
 
 
-def listed_paths(file: Path, settings: DataSettings, column: str | None) -> list[tuple[str, Path]]:
-    """For prediction: each row's name and path."""
+def listed_paths(file: Path, settings: DataSettings, column: str | None) -> list[Path]:
+    """For prediction: a path for each row."""
     table, image = open_list(file, settings, column)
-    rows = list(named_rows(table, image))
-    errors = {row.line: [("unreadable", f"{file}, line {row.line}: {row.error}.")] for row, _ in rows if row.error}
+    rows = list(table.rows())
+    errors = {row.line: [("unreadable", f"{file}, line {row.line}: {row.error}.")] for row in rows if row.error}
     stop_or_skip(errors, settings)
-    return [(name, locate("" if row.error else row.cells[image], file, settings)) for row, name in rows]
-
-
-def named_rows(table: Table, image: int) -> Iterator[tuple[Row, str]]:
-    """A row's name is its path as written, with its line if that alone would not tell it from the others."""
-    seen = {""}
-    for row in table.rows():
-        name = "" if row.error else row.cells[image]
-        yield row, f"{name}:{row.line}" if name in seen else name
-        seen.add(name)
+    return [locate("" if row.error else row.cells[image], file, settings) for row in rows]
 
 
 def open_list(file: Path, settings: DataSettings, column: str | None) -> tuple[Table, int]:

@@ -23,8 +23,8 @@ def test_a_table_trains_and_predicts_as_its_folders_do(cli, train, folders, tmp_
     from_table, from_folders = train(table, "train.epochs=2"), train(folders, "train.epochs=2")
     assert results(from_table)[:2] == results(from_folders)[:2]
     unlabelled = write_csv(tmp_path / "new.csv", [("id", "path"), (1, "photos\\red/03.png"), (2, "photos/blue/00.png")])
-    predicted = parse_csv(cli("predict", from_table, unlabelled).out)
-    assert [row["prediction"] for row in predicted] == ["red", "blue"] and predicted[1]["input"] == "photos/blue/00.png"
+    predicted = parse_csv(cli("predict", from_table, unlabelled, "--keep", "path").out)
+    assert [row["prediction"] for row in predicted] == ["red", "blue"] and predicted[1]["path"] == "photos/blue/00.png"
 
 
 def test_a_tables_bad_rows_are_named_or_skipped(cli, folders, tmp_path):

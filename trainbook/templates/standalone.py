@@ -12,6 +12,7 @@ from pathlib import Path
 from ..catalog import find_recipe, recipe_names, working_recipes
 from ..common.config.settings import Backend
 from ..common.console import say
+from ..common.data.settings import TableSettings
 from ..common.errors import require
 from ..common.recipe import Recipe
 from ..common.runs.folder import require_unused
@@ -110,6 +111,8 @@ def reached_code(recipe: Recipe, own: Files, dropped: list[str]) -> tuple[Files,
     left_out = [rf"^{each}\b|\.training\.{each}_" for each in absent]
     if not recipe.public_sets:
         left_out.append(r"\.data\.downloads\b")
+    if not isinstance(recipe.config().data, TableSettings):
+        left_out.append(r"\.table\.workbooks\b")
     reach = Reach(sources, lambda module: any(re.search(pattern, module) for pattern in left_out))
     # These are imported by their names as text, or run as programs.
     roots = ["trainbook", "trainbook.__main__", "trainbook.smoke.job"]
