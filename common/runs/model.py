@@ -11,8 +11,8 @@ import numpy as np
 from ..config.settings import Settings
 from ..console import counted, say
 from ..data.dataset import Data, Spec
-from ..data.table.kept_columns import with_kept_columns
-from ..errors import require
+from ..data.settings import TableSettings
+from ..errors import UserError, require
 from ..recipe import Recipe
 from ..tasks import Classification, FittedTask, Regression
 from ..training.backends import framework
@@ -38,10 +38,12 @@ class TrainedModel:
     task: FittedTask
     weights: Weights  # if empty, the network keeps those that it is built with
     config: Settings  # only its backend, device and batch size count
+    network: Any = None  # by default, the recipe builds it
 
     def __post_init__(self) -> None:
         backend = framework(self.config.backend)
-        self.network = build_network(self.recipe, self.spec, self.task, self.config)
+        if self.network is None:
+            self.network = build_network(self.recipe, self.spec, self.task, self.config)
         if self.weights:
             backend.set_weights(self.network, self.weights)
         forward = partial(backend.infer, self.network)
@@ -55,7 +57,12 @@ class TrainedModel:
             task = replace(task, temperature=float(metadata.get("temperature", 1)))
         spec.load_arrays(saved)
         weights = {name: array for name, array in saved.items() if name not in spec.arrays()}
-        model = cls(recipe, spec, task, weights, config)
+        if recipe.converted and config.backend not in recipe.backends:
+            build = partial(recipe.converted, folder.path, task)
+            network = framework(config.backend).on_device(build, config.device)
+            model = cls(recipe, spec, task, {}, config, network)
+        else:
+            model = cls(recipe, spec, task, weights, config)
         model.replay_probe(folder)
         return model
 
@@ -74,8 +81,13 @@ class TrainedModel:
 
     def predict(self, source: Path | Sequence[Any], config: Settings, keep: str = "") -> Iterator[dict[str, Any]]:
         """The output's columns, for some rows at a time. In a row that cannot be predicted, they hold None or NaN."""
-        chunks = self._predictions(source, config)
-        return with_kept_columns(chunks, source, config.data, keep) if keep else chunks
+        if not keep:
+            return self._predictions(source, config)
+        if not (isinstance(source, Path) and source.is_file() and isinstance(config.data, TableSettings)):
+            raise UserError("Columns can be kept only from one table. Otherwise, the column `input` names each row.")
+        from ..data.table.kept_columns import with_kept_columns
+
+        return with_kept_columns(self._predictions(source, config), source, config.data, keep)
 
     def _predictions(self, source: Path | Sequence[Any], config: Settings) -> Iterator[dict[str, Any]]:
         inputs = self.recipe.pipeline().read_inputs(source, self.spec, self.task, config)
