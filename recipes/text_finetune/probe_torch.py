@@ -8,8 +8,8 @@ from sklearn.svm import LinearSVC
 
 from trainbook.common.config.settings import Precision
 from trainbook.common.data.dataset import Data
-from trainbook.common.progress import with_progress
 from trainbook.common.training.batches import BatchSampler
+from trainbook.common.training.checkpoint import Weights
 from trainbook.common.training.linear_probe import fit_linear_probe
 from trainbook.common.training.torch_run import TorchRun
 
@@ -26,22 +26,22 @@ def fit_probe(model: TextClassifier, data: Data, run: TorchRun, lengths: np.ndar
     return loss
 
 
-def _solve(model: TextClassifier, data: Data, run: TorchRun, lengths: np.ndarray) -> tuple[dict, float]:
+def _solve(model: TextClassifier, data: Data, run: TorchRun, lengths: np.ndarray) -> tuple[Weights, float]:
     train, validation, truth, config = data.split.train, data.split.validation, data.truth, data.config
     features = np.zeros((len(truth), model.head.in_features), np.float32)
     batches = BatchSampler(np.concatenate([train, validation]), 2 * config.train.batch_size, lengths)
     model.eval()
     with torch.no_grad(), torch.autocast(config.device, torch.bfloat16, config.precision == Precision.bf16):
-        for rows, _ in with_progress(batches, len(batches), run.title()):
+        for rows, _ in run.track(batches, len(batches)):
             features[rows] = model.features(_tokens(data, rows)).cpu().numpy()
     weight, bias = fit_linear_probe(data.task, features[train], truth[train], features[validation], truth[validation])
     weights = {"head.weight": weight, "head.bias": bias}
     if model.ngrams:
-        weights |= _fit_ngrams(model.ngrams, data, run, lengths)
+        weights |= _fit_ngrams(model.ngrams, data, run.weights_of_classes(), lengths)
     return weights, data.task.validate(features[train] @ weight.T + bias, truth[train]).loss
 
 
-def _fit_ngrams(ngrams: NgramModel, data: Data, run: TorchRun, lengths: np.ndarray) -> dict[str, np.ndarray]:
+def _fit_ngrams(ngrams: NgramModel, data: Data, class_weights: np.ndarray, lengths: np.ndarray) -> Weights:
     batches = [rows for rows, _ in BatchSampler(data.split.train, 64, lengths)]
     parts = []
     for rows in batches:
@@ -51,7 +51,7 @@ def _fit_ngrams(ngrams: NgramModel, data: Data, run: TorchRun, lengths: np.ndarr
     present, labels = sparse.vstack(parts), data.truth[np.concatenate(batches)]
     tfidf = TfidfTransformer().fit(present)
     svm = LinearSVC(random_state=data.config.seed)
-    svm.fit(tfidf.transform(present), labels, sample_weight=run.weights_of_classes()[labels])
+    svm.fit(tfidf.transform(present), labels, sample_weight=class_weights[labels])
     # For two classes, scikit-learn gives only the difference between their scores.
     scale = LOGITS_PER_MARGIN * (np.array([-0.5, 0.5]) if len(svm.classes_) == 2 else 1)
     weight, bias = np.zeros(ngrams.weight.shape, np.float32), np.full(len(ngrams.bias), -LOGITS_PER_MARGIN, np.float32)
