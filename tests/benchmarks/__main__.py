@@ -8,7 +8,7 @@ from pathlib import Path
 from trainbook.common.paths import ROOT
 from trainbook.common.training.backends import use_the_whole_machine
 
-from . import crepe, image_finetune, images, linreg
+from . import convert, crepe, image_finetune, images, linreg
 from .page import replace_section
 from .runs import Bench
 
@@ -19,6 +19,7 @@ SECTIONS = {
     "astro_npy": images.astro_section,
     "image_finetune": image_finetune.section,
     "linreg": linreg.section,
+    "convert": convert.section,
 }
 
 

@@ -18,6 +18,7 @@ from PIL import ExifTags, Image, UnidentifiedImageError
 from tifffile import EXTRASAMPLE, PHOTOMETRIC
 
 from ..row_errors import BadImage
+from .recordio import ImageFile
 
 MAX_PIXELS = 120_000_000
 FORMATS = ("JPEG", "PNG", "BMP", "WEBP", "GIF", "PPM", "AVIF", "HEIF")  # by Pillow's names; tifffile opens TIFF
@@ -57,11 +58,11 @@ class Refused(Exception):
         self.error = BadImage(kind, detail)
 
 
-def decode(source: Path | np.ndarray, bits: int | None = None) -> Picture | BadImage:
+def decode(source: ImageFile | np.ndarray, bits: int | None = None) -> Picture | BadImage:
     """`source` is a file, or an array of uint8, uint16 or floats from 0 to 1. `bits` is data.bits."""
     if isinstance(source, np.ndarray):
         values, white, orientation = _array_samples(source)
-    elif error := why_unopenable(source):
+    elif isinstance(source, Path) and (error := why_unopenable(source)):
         return error
     else:
         try:
