@@ -14,9 +14,9 @@ SETS = [("ants", "Ants and bees", "images/ants_bees", 224), ("cifar", "CIFAR-10 
 
 
 def section(bench):
-    from .page import SCORE_HEADER, score_row, table
-
     from huggingface_hub.constants import HF_HOME
+
+    from .page import SCORE_HEADER, score_row, table
 
     os.environ["HF_HOME"] = HF_HOME  # each run starts from an empty cache, and must not download the weights again
     python = os.environ.get("FASTAI_PYTHON", sys.executable)
