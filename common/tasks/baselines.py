@@ -64,25 +64,3 @@ def pixel_baseline(data: Data) -> Baseline:
     return linear_model(
         data, lambda image: shrunk(image.astype(np.float32), height, width).ravel(), f"{height}x{width} pixels"
     )
-
-
-def tfidf_baseline(data: Data) -> Baseline:
-    """For inputs that are texts, which it reads whole: by words or, without spaces, by runs of characters."""
-    from sklearn.feature_extraction.text import TfidfVectorizer
-    from sklearn.linear_model import Ridge
-    from sklearn.pipeline import make_pipeline
-    from sklearn.svm import LinearSVC
-
-    sample = "".join(data.rows.inputs[row] for row in baseline_rows(data)[:: len(data.split.train) // 5000 + 1])
-    options: dict[str, Any]
-    if sample.count(" ") > 0.06 * len(sample):
-        features, options = "word", {"token_pattern": r"\w+|\S"}
-    else:
-        longest = 2 if len(set(sample)) > 300 else 4  # two Chinese characters say what four letters do
-        features, options = f"character 1- to {longest}-gram", {"analyzer": "char", "ngram_range": (1, longest)}
-    if isinstance(data.task, Classification):
-        name, model = "linear SVM", LinearSVC(random_state=data.config.seed)
-    else:
-        name, model = "ridge regression", Ridge()
-    pipeline = make_pipeline(TfidfVectorizer(lowercase=False, sublinear_tf=True, **options), model)
-    return fit_and_predict(f"{features} TF-IDF + {name}", pipeline, data, str)

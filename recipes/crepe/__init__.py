@@ -8,7 +8,7 @@ from .public_sets import PUBLIC_SETS
 
 
 def pipeline() -> Pipeline:
-    from trainbook.common.tasks.baselines import tfidf_baseline
+    from trainbook.common.tasks.text_baseline import tfidf_baseline
 
     from .data import TextSpec, prepare, read, read_inputs
 

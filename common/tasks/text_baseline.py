@@ -1,0 +1,79 @@
+"""The classical model for texts: a linear one, on TF-IDF of words, word pairs and runs of characters."""
+
+from collections.abc import Iterator
+
+import numpy as np
+from scipy import sparse
+
+from ..data.dataset import Data
+from .baselines import Baseline, baseline_rows
+from .classification import Classification
+
+MOST_BYTES = 20_000_000  # of training text. Fitting takes up to 100 bytes of memory for each
+CHARACTERS_AT_ONCE = 2_000_000
+BUCKETS = 2**22  # n-grams are hashed, since a vocabulary of them could fill the memory
+
+
+def tfidf_baseline(data: Data) -> Baseline:
+    """For inputs that are texts, which it reads whole. If they are very many or long, it is fitted to fewer."""
+    from sklearn.feature_extraction.text import TfidfTransformer
+    from sklearn.linear_model import Ridge
+    from sklearn.svm import LinearSVC
+
+    rows = _rows_within_memory(data)
+    counts = [sparse.vstack(kind) for kind in zip(*map(_count, _chunks(data, rows)), strict=True)]
+    # A run of characters must occur in two texts. Column 0 is always kept, so that neither kind is left empty.
+    columns = [
+        np.union1d(np.flatnonzero(np.bincount(kind.indices) >= least), [0])
+        for kind, least in zip(counts, (1, 2), strict=True)
+    ]
+    scalers = [
+        TfidfTransformer(sublinear_tf=True).fit(kind[:, kept]) for kind, kept in zip(counts, columns, strict=True)
+    ]
+
+    def features(counts: list[sparse.csr_matrix]) -> sparse.csr_matrix:
+        parts = zip(scalers, counts, columns, strict=True)
+        return sparse.hstack([scaler.transform(kind[:, kept]) for scaler, kind, kept in parts], "csr")
+
+    if isinstance(data.task, Classification):
+        name, model = "linear SVM", LinearSVC(C=0.5, tol=0.01, dual=True, random_state=data.config.seed)
+    else:
+        name, model = "ridge regression", Ridge()
+    training = features(counts)
+    del counts
+    model.fit(training, data.truth[rows])
+    predictions = [model.predict(features(_count(texts))) for texts in _chunks(data, data.split.test)]
+    return Baseline(f"word and character TF-IDF + {name}", len(rows), np.concatenate(predictions))
+
+
+def _count(texts: list[str]) -> list[sparse.csr_matrix]:
+    """Two matrices with a row for each text: its words and word pairs, and the 1- to 5-grams inside its words."""
+    from sklearn.feature_extraction.text import CountVectorizer, HashingVectorizer
+
+    counting = {"n_features": BUCKETS, "alternate_sign": False, "norm": None, "dtype": np.float32}
+    words = HashingVectorizer(ngram_range=(1, 2), **counting).transform(texts)
+    # Each different word is cut into n-grams once, which is several times quicker than cutting every text.
+    vocabulary = CountVectorizer(analyzer=str.split, dtype=np.float32)
+    occurrences = vocabulary.fit_transform(texts)
+    runs = HashingVectorizer(analyzer="char_wb", ngram_range=(1, 5), **counting)
+    return [words, occurrences @ runs.transform(vocabulary.get_feature_names_out())]
+
+
+def _chunks(data: Data, rows: np.ndarray) -> Iterator[list[str]]:
+    texts, characters = [], 0
+    for row in rows:
+        texts.append(data.rows.inputs[row])
+        characters += len(texts[-1])
+        if characters >= CHARACTERS_AT_ONCE or row == rows[-1]:
+            yield texts
+            texts, characters = [], 0
+
+
+def _rows_within_memory(data: Data) -> np.ndarray:
+    """Of the baseline's rows, a random MOST_BYTES of text, and one more row for each class that these would miss."""
+    rows = np.random.default_rng(data.config.seed).permutation(baseline_rows(data))
+    ends = np.cumsum([len(data.rows.inputs[row].encode()) for row in rows])
+    chosen = rows[: np.searchsorted(ends, MOST_BYTES) + 1]
+    if isinstance(data.task, Classification):
+        return np.union1d(chosen, rows[np.unique(data.truth[rows], return_index=True)[1]])
+    return np.sort(chosen)
