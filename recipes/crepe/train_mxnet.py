@@ -20,12 +20,13 @@ def fit(net: gluon.Block, data: Data, run: MxnetRun) -> Weights:
     )
     trainer = gluon.Trainer(net.collect_params(), "adam")
     cross_entropy, schedule = gluon.loss.SoftmaxCrossEntropyLoss(), run.warm_up_and_decay(len(loader))
+    class_weights = run.class_weights()  # all 1, unless train.balance is set
 
     for epoch in run.epochs(net, trainer):  # resumes from the checkpoint, if there is one
         for step, (codes, labels) in enumerate(loader, epoch.index * len(loader)):
             trainer.set_learning_rate(train.lr * schedule(step))
             with autograd.record():
-                loss = cross_entropy(net(codes), labels).mean()
+                loss = (cross_entropy(net(codes), labels) * class_weights.take(labels)).mean()
             loss.backward()
             decay_weights(net, trainer.learning_rate * train.weight_decay)
             trainer.step(1)  # the loss is already a mean

@@ -24,10 +24,11 @@ def fit(model: nn.Module, data: Data, run: TorchRun) -> Weights:
     )
     optimizer = AdamW(model.parameters(), train.lr, weight_decay=train.weight_decay, fused=True)
     schedule = LambdaLR(optimizer, run.warm_up_and_decay(len(loader)))
+    class_weights = run.class_weights()  # all 1, unless train.balance is set
 
     for epoch in run.epochs(model, optimizer, schedule):  # resumes from the checkpoint, if there is one
         for codes, labels in loader:
-            loss = F.cross_entropy(model(codes), labels)
+            loss = F.cross_entropy(model(codes), labels, class_weights, reduction="none").mean()
             loss.backward()
             optimizer.step()
             optimizer.zero_grad()

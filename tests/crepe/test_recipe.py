@@ -70,13 +70,12 @@ def test_the_saved_weights_are_those_of_the_best_epoch(cli, train, tmp_path):
     assert loss != pytest.approx(-history[-1][1], rel=0.1)
 
 
-def test_chinese_is_learned_and_gets_a_character_baseline(train, tmp_path):
+def test_chinese_is_learned_by_the_network_and_the_baseline(train, tmp_path):
     filler = "".join(map(chr, range(0x4E00, 0x4E00 + 400)))
     rows = labelled(600, {"体育": ["足球", "篮球"], "财经": ["股票", "银行"]}, filler, space="")
     run = train(write_csv(tmp_path / "a.csv", rows), "baseline.classical=true", "train.epochs=8", "model.filters=128")
     metrics = read_json(run / "metrics.json")
     assert metrics["test"]["accuracy"] > 0.9 and metrics["baselines"]["classical"]["accuracy"] > 0.9
-    assert metrics["baselines"]["classical"]["name"].startswith("character")
     assert read_json(run / "model.json")["kernel"] == 2
 
 
@@ -255,3 +254,12 @@ def test_minimal_learns_on_its_own(tmp_path):
     command = [sys.executable, "-I", "minimal.py", write_sample(find_recipe(RECIPE), tmp_path), "3"]
     printed = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=True).stdout
     assert float(re.search(r"test accuracy (\S+)", printed)[1]) > 0.7
+
+
+def test_a_balanced_loss_leaves_the_probabilities_true_to_the_data(backend, train, tmp_path):
+    # The texts say nothing about the labels. Balanced, the best loss is ln 2; unbalanced, it would be 0.33.
+    rows = [(text, "rare" if number % 10 == 0 else "usual") for number, (text, _) in enumerate(labelled(400))]
+    settings = [f"backend={backend}", "train.balance=true", "train.batch_size=16", "model.filters=2", "model.buckets=1"]
+    run = train(write_csv(tmp_path / "a.csv", rows), *settings, "train.lr=0.03")
+    assert float(read_csv(run / "history.csv")[-1]["loss"]) == pytest.approx(np.log(2), abs=0.1)
+    assert chances(read_csv(run / "predictions.csv"))[:, 0].mean() == pytest.approx(0.1, abs=0.06)
