@@ -1,10 +1,13 @@
 """Generated product reviews, in the form of Amazon's files. No person wrote them.
 
-Some mention another category's products, and some name no product at all, so no model can score 100%.
+Many give an item code, whose pattern of letters and digits tells the category. No code occurs twice, so a model that
+counts words or n-grams learns little from them, and a network learns the pattern. Some reviews mention another
+category's products, and some name no product at all, so no model can score 100%.
 """
 
 import json
 import random
+import string
 from pathlib import Path
 
 REVIEWS_PER_CATEGORY = 600
@@ -31,6 +34,7 @@ CATEGORIES = {
         "made soup with it, put it in the dishwasher, washed it by hand, cooked for six",
     ),
 }
+CODES = {"Books": "AA99AA", "Clothing": "99AA99", "Electronics": "AAA999", "Kitchen": "999AAA"}
 OPINIONS = {
     1: ("awful", "useless", "a waste of money"),
     2: ("weak", "disappointing", "not worth the price"),
@@ -60,7 +64,11 @@ def review(category: str, rng: random.Random) -> dict[str, object]:
         opinion, relative, days = rng.choice(OPINIONS[stars]), rng.choice(RELATIVES), rng.randint(2, 9)
         return template.format(product=product, part=part, use=use, opinion=opinion, relative=relative, days=days)
 
-    text = " ".join(sentence() for _ in range(rng.randint(2, 6)))
+    sentences = [sentence() for _ in range(rng.randint(1, 3))]
+    if rng.random() < 0.85:
+        code = (rng.choice(string.ascii_uppercase if kind == "A" else string.digits) for kind in CODES[category])
+        sentences.insert(rng.randint(0, len(sentences)), f"Item {''.join(code)}.")
+    text = " ".join(sentences)
     return {"summary": rng.choice(OPINIONS[stars]).capitalize(), "reviewText": text, "overall": float(stars)}
 
 

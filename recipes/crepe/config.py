@@ -1,4 +1,4 @@
-"""Every setting and its default. Those that all recipes share are explained in common/run/settings.py."""
+"""Every setting and its default. Those that all recipes share are explained in common/config/settings.py."""
 
 from dataclasses import dataclass, field
 from enum import StrEnum, auto
@@ -17,7 +17,7 @@ PREDICT_SETTINGS = [*TABLE_READING, "data.text"]  # what `predict` accepts
 
 
 class Network(StrEnum):
-    compact = auto()  # one wide convolution, and weights for each character n-gram; learns from a few thousand texts
+    compact = auto()  # one wide convolution, and a linear model of n-grams; learns from a few thousand texts
     paper = auto()  # Zhang, Zhao and LeCun (2015); needs a hundred thousand
 
 
@@ -53,17 +53,19 @@ class Model(SettingsGroup):
     filters: int | None = None  # in each convolution
     embedding: int | None = None  # compact: numbers for each character
     kernel: int | None = None  # compact: characters that a filter sees
-    buckets: int | None = None  # compact: rows of the table of n-gram weights, which n-grams share; 1 turns it off
+    ngrams: int | None = None  # compact: the most n-grams in the linear model; 0 leaves the convolution alone
+    buckets: int | None = None  # compact: if set, the loop trains a table of n-gram weights with this many rows instead
     dropout: float | None = None
 
     def check(self) -> None:
         for name, limit in (("filters", 8192), ("embedding", 1024), ("kernel", 64), ("buckets", 2**22)):
             size = getattr(self, name)
             require(size is None or 1 <= size <= limit, f"model.{name} must be from 1 to {limit:,}.")
+        require(0 <= (self.ngrams or 0) <= 2**22, f"model.ngrams must be from 0 to {2**22:,}.")
         require(0 <= (self.dropout or 0) < 1, "model.dropout must be at least 0 and less than 1.")
         require(
-            self.name == Network.compact or (self.embedding, self.kernel, self.buckets) == (None, None, None),
-            "model.embedding, model.kernel and model.buckets belong to model.name=compact.",
+            self.name == Network.compact or not (self.embedding or self.kernel or self.ngrams or self.buckets),
+            "model.embedding, model.kernel, model.ngrams and model.buckets belong to model.name=compact.",
         )
 
 
@@ -104,7 +106,8 @@ class Config(Settings):
             embedding, kernel = (64, 2) if bits_per_character > 7 else (32, 6)
             model.embedding = model.embedding or embedding
             model.kernel = model.kernel or min(kernel, self.text.length)
-            model.buckets = model.buckets or min(2**18, 2**22 // outputs)
+            if model.ngrams is None:  # the SVM needs classes, and its weights are kept within 128 MB
+                model.ngrams = 0 if model.buckets or outputs == 1 else min(2**20, 2**25 // outputs)
         model.filters = model.filters or {Network.compact: 1024, Network.paper: 256}[model.name]
         if model.dropout is None:
             model.dropout = {Network.compact: 0.4, Network.paper: 0.5}[model.name]

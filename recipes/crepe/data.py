@@ -4,7 +4,7 @@ import random
 import string
 import unicodedata
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
@@ -20,6 +20,7 @@ from trainbook.common.data.text.texts import unlabelled_texts
 from trainbook.common.errors import require
 
 from .config import MAX_TABLE, Characters, Config
+from .ngrams import NgramModel
 
 PADDING, UNKNOWN, FIRST_CHARACTER = 0, 1, 2
 PAPER_CHARACTERS = string.ascii_lowercase + string.digits + string.punctuation + "\n"
@@ -33,7 +34,7 @@ def clean(parts: list[str], lowercase: bool) -> str:
     return text.encode(errors="replace").decode()  # JSON can hold half of an emoji
 
 
-@dataclass(frozen=True)
+@dataclass
 class TextSpec(Spec):
     name: str  # these six are the settings under `model`
     filters: int
@@ -46,6 +47,17 @@ class TextSpec(Spec):
     lowercase: bool
     reverse: bool
     columns: TextLayout | None
+
+    def __post_init__(self) -> None:
+        self.ngram_model: NgramModel | None = None  # until it is fitted, after the loop
+
+    def arrays(self) -> dict[str, np.ndarray]:
+        model = self.ngram_model
+        return {f"ngrams.{field.name}": getattr(model, field.name) for field in fields(model)} if model else {}
+
+    def load_arrays(self, saved: dict[str, np.ndarray]) -> None:
+        if "ngrams.weight" in saved:
+            self.ngram_model = NgramModel(*(saved[f"ngrams.{field.name}"] for field in fields(NgramModel)))
 
     @property
     def codes(self) -> int:

@@ -1,14 +1,12 @@
 """The network, in Gluon. model_torch.py is its twin."""
 
-import numpy as np
-
-from trainbook.common.training.mxnet_backend import autograd, gluon, mx, nd, nn, to_device
+from trainbook.common.training.mxnet_backend import gluon, mx, nd, nn, to_device
 
 from .config import Network
 from .data import PADDING, TextSpec
 from .fast_mxnet import best_match_by_lookup
-from .layers import NGRAM_SCALE, hash_factors
 from .paper_mxnet import PaperCNN
+from .votes_mxnet import Votes
 
 
 def build(spec: TextSpec, outputs: int) -> gluon.Block:
@@ -21,19 +19,19 @@ def build(spec: TextSpec, outputs: int) -> gluon.Block:
 class CharCNN(gluon.Block):
     """Each filter looks for one run of characters, and reports its best match anywhere in the text.
 
-    There are too few filters for rare names and words, so each character n-gram also has weights of its own.
+    There are too few filters for rare names and words, so once it is trained, it gains a linear model of n-grams.
     """
 
     def __init__(self, spec: TextSpec, outputs: int) -> None:
         super().__init__()
-        self.kernel, self.factors, self.buckets = spec.kernel, np.array([[hash_factors(spec)]], np.int64), spec.buckets
+        self.kernel = spec.kernel
         self.embed = nn.Embedding(spec.codes, spec.embedding, weight_initializer=mx.init.Normal(0.05))
         self.conv = nn.Conv1D(spec.filters, spec.kernel, use_bias=False, in_channels=spec.embedding)
         self.norm = nn.LayerNorm(in_channels=spec.filters)
         self.dropout = nn.Dropout(spec.dropout)
         self.out = nn.Dense(outputs, in_units=spec.filters)
-        # The n-gram weights, under the name that saved runs have.
-        self.votes = nn.Embedding(spec.buckets, outputs, weight_initializer=mx.init.Zero())
+        self.ngrams = spec.ngram_model  # in NumPy, since this network is never exported
+        self.votes = Votes(spec, outputs) if spec.buckets else None
 
     def forward(self, codes: nd.NDArray) -> nd.NDArray:  # (batch, time)
         # Padding is embedded as zero and the convolution has no bias, so a window of padding scores 0. The first
@@ -44,20 +42,17 @@ class CharCNN(gluon.Block):
         codes = nd.concat(margin, codes, margin)
         features = self.best_match(codes, embeddings).relu()
         # Every filter matches something. The second ReLU silences the weak matches, which are noise.
-        return self.out(self.dropout(self.norm(features).relu())) + self.ngram_logits(codes)
+        logits = self.out(self.dropout(self.norm(features).relu()))
+        if self.votes:
+            logits = logits + self.votes(codes)
+        if self.ngrams:
+            logits = logits * self.ngrams.cnn_weight.item() + to_device(
+                self.ngrams.scores(codes.asnumpy()), codes.context
+            )
+        return logits
 
     def best_match(self, codes: nd.NDArray, embeddings: nd.NDArray) -> nd.NDArray:
         """The convolution's maximum over time, as (batch, filters)."""
         if codes.context.device_type != "cpu":
             return self.conv(embeddings.take(codes).transpose((0, 2, 1))).max(axis=2)
         return best_match_by_lookup(codes, embeddings, self.conv)  # the same, and faster to train on a CPU
-
-    def ngram_logits(self, codes: nd.NDArray) -> nd.NDArray:
-        """Each n-gram is hashed to a row of weights. An n-gram of padding alone hashes to 0, which is left out."""
-        with autograd.pause():
-            positions, factors = codes.shape[1] - self.kernel + 1, to_device(self.factors, codes.context)
-            windows = nd.stack(*(codes[:, place : place + positions] for place in range(self.kernel)), axis=2)
-            buckets = (windows.expand_dims(3) * factors).sum(axis=2).flatten() % self.buckets
-            lengths = (codes != PADDING).astype("float32").sum(axis=1, keepdims=True)
-        total = (self.votes(buckets) * (buckets != 0).astype("float32").expand_dims(2)).sum(axis=1)
-        return NGRAM_SCALE * total / nd.maximum(lengths, 1).sqrt()

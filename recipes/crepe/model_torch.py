@@ -7,8 +7,9 @@ from torch import Tensor, nn
 from .config import Network
 from .data import PADDING, TextSpec
 from .fast_torch import best_match_by_lookup
-from .layers import NGRAM_SCALE, hash_factors
+from .ngrams_torch import AddNgrams
 from .paper_torch import PaperCNN
+from .votes_torch import Votes
 
 
 def build(spec: TextSpec, outputs: int) -> nn.Module:
@@ -19,7 +20,7 @@ def build(spec: TextSpec, outputs: int) -> nn.Module:
 class CharCNN(nn.Module):
     """Each filter looks for one run of characters, and reports its best match anywhere in the text.
 
-    There are too few filters for rare names and words, so each character n-gram also has weights of its own.
+    There are too few filters for rare names and words, so once it is trained, it gains a linear model of n-grams.
     """
 
     def __init__(self, spec: TextSpec, outputs: int) -> None:
@@ -30,10 +31,9 @@ class CharCNN(nn.Module):
         self.norm = nn.LayerNorm(spec.filters)
         self.dropout = nn.Dropout(spec.dropout)
         self.out = nn.Linear(spec.filters, outputs)
-        self.votes = nn.Embedding(spec.buckets, outputs)  # the n-gram weights, under the name that saved runs have
-        self.factors = nn.Buffer(torch.tensor(hash_factors(spec)), persistent=False)
+        self.ngrams = AddNgrams(spec.ngram_model) if spec.ngram_model else None
+        self.votes = Votes(spec, outputs) if spec.buckets else None
         nn.init.normal_(self.embed.weight, std=0.05)
-        nn.init.zeros_(self.votes.weight)
 
     def forward(self, codes: Tensor) -> Tensor:  # (batch, time) -> (batch, outputs)
         # Padding is embedded as zero and the convolution has no bias, so a window of padding scores 0. The first
@@ -42,17 +42,13 @@ class CharCNN(nn.Module):
         embeddings = self.embed.weight.index_fill(0, codes.new_tensor([PADDING]), 0)
         features = self.best_match(codes, embeddings).relu()
         # Every filter matches something. The second ReLU silences the weak matches, which are noise.
-        return self.out(self.dropout(self.norm(features).relu())) + self.ngram_logits(codes)
+        logits = self.out(self.dropout(self.norm(features).relu()))
+        if self.votes:
+            logits = logits + self.votes(codes)
+        return self.ngrams(logits, codes) if self.ngrams else logits
 
     def best_match(self, codes: Tensor, embeddings: Tensor) -> Tensor:
         """The convolution's maximum over time, as (batch, filters)."""
         if not codes.is_cpu or torch.compiler.is_exporting():
             return self.conv(F.embedding(codes, embeddings).transpose(1, 2)).amax(dim=2)
         return best_match_by_lookup(codes, embeddings, self.conv)  # the same, several times faster on a CPU
-
-    def ngram_logits(self, codes: Tensor) -> Tensor:
-        """Each n-gram is hashed to a row of weights. An n-gram of padding alone hashes to 0, which is left out."""
-        windows = codes.unfold(1, self.kernel, 1)[..., None]  # (batch, positions, kernel, 1)
-        buckets = (windows * self.factors).sum(2).flatten(1) % self.votes.num_embeddings
-        total = (self.votes(buckets) * (buckets != 0).float()[..., None]).sum(1)
-        return NGRAM_SCALE * total / (codes != PADDING).sum(1, keepdim=True).clamp(min=1).sqrt()

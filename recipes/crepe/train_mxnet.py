@@ -10,6 +10,7 @@ from trainbook.common.training.mxnet_backend import autograd, gluon
 from trainbook.common.training.mxnet_run import MxnetRun
 
 from .data import crop
+from .svm import add_ngrams
 
 
 def fit(net: gluon.Block, data: Data, run: MxnetRun) -> Weights:
@@ -32,6 +33,7 @@ def fit(net: gluon.Block, data: Data, run: MxnetRun) -> Weights:
             trainer.step(1)  # the loss is already a mean
             epoch.log(loss.asscalar(), len(labels))  # this waits, or MXNet would queue the whole epoch in memory
         epoch.finish(run.validate(net))  # keeps the best weights, and saves a checkpoint
+    add_ngrams(net, data, run)
     return run.best_weights
 
 

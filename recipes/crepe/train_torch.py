@@ -11,9 +11,10 @@ from torch.utils.data import DataLoader
 from trainbook.common.data.dataset import Data
 from trainbook.common.training.batches import Batches
 from trainbook.common.training.checkpoint import Weights
-from trainbook.common.training.torch_run import TorchRun
+from trainbook.common.training.torch_run import TorchRun, unwrap
 
 from .data import crop
+from .svm import add_ngrams
 
 
 def fit(model: nn.Module, data: Data, run: TorchRun) -> Weights:
@@ -35,4 +36,5 @@ def fit(model: nn.Module, data: Data, run: TorchRun) -> Weights:
             schedule.step()
             epoch.log(loss, len(labels))
         epoch.finish(run.validate(model))  # keeps the best weights, and saves a checkpoint
+    add_ngrams(unwrap(model), data, run)
     return run.best_weights

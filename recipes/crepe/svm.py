@@ -1,0 +1,127 @@
+"""After the loop: fit the n-gram model as a linear SVM, and choose how to mix its scores with the network's logits."""
+
+from collections.abc import Iterator
+from functools import partial
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from scipy.optimize import minimize
+from scipy.special import log_softmax
+
+from trainbook.common.console import say
+from trainbook.common.data.dataset import Data
+from trainbook.common.training.backends import framework
+from trainbook.common.training.batches import within_memory
+from trainbook.common.training.inference import Predictor
+from trainbook.common.training.run import Run
+
+from .data import FIRST_CHARACTER
+from .ngrams import BUCKETS, GAP, NgramModel, find_ngrams, kind_of
+
+SHARD = 20_000_000  # characters. More text is fitted a shard at a time and the SVMs are averaged, to bound the memory
+TEXTS_AT_ONCE = 128
+USUAL_MIX = np.array([3.0, 0.3])  # the weights of the SVM's scores and of the network's logits
+SMOOTHING = 0.25  # added to each count for naive Bayes
+
+
+def add_ngrams(network: Any, data: Data, run: Run) -> None:
+    """Puts the fitted model in the spec, where `build` finds it. A network without `ngrams` has no use for one."""
+    config, split = data.config, data.split
+    if not (config.model.ngrams and hasattr(network, "ngrams") and run.processes.is_main):
+        return
+    say("Fitting the n-gram model.")
+    mix, offsets = USUAL_MIX, data.task.logit_offsets  # these are 0, unless train.balance is set
+    if len(split.validation):
+        rows, model = by_length(data, split.validation), fit_ngrams(data, split.train)
+        scores = np.concatenate([model.scores(codes) for codes in encoded(data, rows)])
+        framework(config.backend).set_weights(network, run.best_weights)
+        predictor = Predictor(partial(run.infer, network), data.spec, data.task.outputs, config.train.batch_size)
+        logits = predictor.outputs(data.rows.inputs[row] for row in rows) + offsets
+        mix = choose_mix(scores, logits, data.truth[rows])
+        outputs = logits, scores, mix[0] * scores + mix[1] * logits
+        accuracies = (np.mean(each.argmax(1) == data.truth[rows]) for each in outputs)
+        say("Validation accuracy: convolution {:.4f}, n-grams {:.4f}, together {:.4f}.".format(*accuracies))
+
+    # The validation rows have made their choices, so the model that is kept learns from them too.
+    model = fit_ngrams(data, np.append(split.train, split.validation))
+    model.weight *= mix[0]
+    model.bias[:] = mix[0] * model.bias + (mix[1] - 1) * offsets  # the task will add the offsets once more
+    model.cnn_weight[:] = mix[1]
+    data.spec.ngram_model = model
+
+
+def choose_mix(scores: np.ndarray, logits: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    """The two weights with the least cross-entropy, which also calibrates the sum. Either may be 0."""
+    both = np.stack([scores, logits], axis=2).astype(np.float64)
+
+    def loss(mix: np.ndarray) -> float:
+        prior = np.square(mix / USUAL_MIX - 1).sum() / 2  # so that a few rows cannot give an extreme answer
+        return prior - log_softmax(both @ mix, axis=1)[np.arange(len(labels)), labels].sum()
+
+    return minimize(loss, USUAL_MIX, bounds=[(0, None)] * 2).x
+
+
+def fit_ngrams(data: Data, rows: np.ndarray) -> NgramModel:
+    """One SVM for each class, against the rest."""
+    from sklearn.utils.class_weight import compute_sample_weight
+
+    model, fits = unfitted_model(data, rows), np.zeros(data.task.outputs, np.float32)
+    rows = rows[np.argsort(data.truth[rows], kind="stable")]  # dealt out in turn, each class is in every shard
+    shards = min(data.rows.lengths[rows].clip(max=data.spec.length).sum() // SHARD + 1, len(rows))
+    for index in range(shards):
+        shard = by_length(data, rows[index::shards])
+        features, labels = sparse.vstack([model.features(codes) for codes in encoded(data, shard)]), data.truth[shard]
+        row_weights = compute_sample_weight("balanced", labels)  # or a rare class would seldom be predicted
+        for label in np.unique(labels) if np.ptp(labels) else ():
+            weight, bias = fit_svm(features, labels == label, row_weights, data.config.seed)
+            model.weight[:, label] += weight
+            model.bias[label] += bias
+            fits[label] += 1
+    model.weight /= fits.clip(1)
+    model.bias[:] = np.where(fits, model.bias / fits.clip(1), -2)  # a class without rows is well outside the margin
+    return model
+
+
+def unfitted_model(data: Data, rows: np.ndarray) -> NgramModel:
+    """For the commonest n-grams of those that are in two texts or more."""
+    kinds = np.array([GAP] * FIRST_CHARACTER + [kind_of(character) for character in data.spec.characters])
+    counts, classes = np.zeros(BUCKETS, np.int32), data.task.outputs
+    for codes in encoded(data, by_length(data, rows)):
+        characters, words = find_ngrams(codes, kinds)
+        np.add.at(counts, (characters + words).indices, np.int32(1))
+    buckets = np.flatnonzero(counts > 1)
+    buckets = buckets[np.argsort(-counts[buckets], kind="stable")[: data.config.model.ngrams]].astype(np.int32)
+    idf = np.append(0, 1 + np.log((1 + len(rows)) / (1 + counts[buckets]))).astype(np.float32)
+    weight, bias, cnn_weight = (np.zeros(shape, np.float32) for shape in ((len(idf), classes), classes, 1))
+    return NgramModel(kinds, buckets, idf, weight, bias, cnn_weight)
+
+
+def fit_svm(
+    features: sparse.csr_array, is_member: np.ndarray, row_weights: np.ndarray, seed: int
+) -> tuple[np.ndarray, float]:
+    """Each n-gram is first scaled by how much commoner or rarer it is in the class: its naive Bayes log-ratio."""
+    from sklearn.svm import LinearSVC
+
+    columns, in_class = features.shape[1], np.repeat(is_member, np.diff(features.indptr))
+    inside, outside = (
+        np.bincount(features.indices[some], minlength=columns) + SMOOTHING for some in (in_class, ~in_class)
+    )
+    scale = np.sqrt(np.abs(np.log(inside / inside.sum() / (outside / outside.sum()))))
+    values = features.data * scale[features.indices]
+    size = np.sqrt(values @ values / len(is_member)) or 1  # of a row, on average. C is relative to that
+    values /= size
+    svm = LinearSVC(C=1, tol=0.03, dual=True, random_state=seed)
+    svm.fit(sparse.csr_array((values, features.indices, features.indptr), features.shape), is_member, row_weights)
+    return svm.coef_[0] * scale / size, svm.intercept_[0]
+
+
+def by_length(data: Data, rows: np.ndarray) -> np.ndarray:
+    return rows[np.argsort(data.rows.lengths[rows], kind="stable")]
+
+
+def encoded(data: Data, rows: np.ndarray) -> Iterator[np.ndarray]:
+    """The codes of rows that are in order of length, a batch at a time."""
+    for batch in np.array_split(rows, len(rows) // TEXTS_AT_ONCE + 1):
+        for piece in within_memory(batch, data.rows.lengths[batch[-1]], TEXTS_AT_ONCE):
+            yield data.spec.encode([data.rows.inputs[row] for row in piece])
