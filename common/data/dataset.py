@@ -99,6 +99,10 @@ class Spec:
     def load_arrays(self, saved: dict[str, np.ndarray]) -> None:
         """Take back what `arrays` gave."""
 
+    def is_calibrated(self) -> bool:
+        """True if the recipe calibrates its own logits. It must, if the saved model has learnt from validation rows."""
+        return False
+
     def reading_settings(self) -> dict[str, Any]:
         """For --init: more settings that must be kept, so that `read` gives new rows the form that this spec takes."""
         return {}
