@@ -59,6 +59,9 @@ class TextSpec(Spec):
         if "ngrams.weight" in saved:
             self.ngram_model = NgramModel(*(saved[f"ngrams.{field.name}"] for field in fields(NgramModel)))
 
+    def is_calibrated(self) -> bool:
+        return self.ngram_model is not None
+
     @property
     def codes(self) -> int:
         return FIRST_CHARACTER + len(self.characters)
@@ -86,7 +89,9 @@ class TextSpec(Spec):
         )
         if unknown:
             warn(f"The earlier run's alphabet is kept, and lacks {len(unknown):,} of these: {''.join(unknown[:20])}")
-        return super().continued_from(earlier)
+        spec = super().continued_from(earlier)
+        spec.ngram_model = None  # the convolution goes on training, and the n-gram model is fitted afresh
+        return spec
 
     def probe(self) -> list[list[str]]:
         """Titles and bodies that meet each step: the join, case, spacing and an unknown character."""

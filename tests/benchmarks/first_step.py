@@ -6,8 +6,8 @@ from trainbook.cli import main
 from trainbook.common.training.run import Run
 
 
-def one_step(run, loader, total, track=Run.track):
-    yield next(track(run, loader, total))
+def one_step(run, *arguments, track=Run.track, **options):
+    yield next(track(run, *arguments, **options))
     os._exit(0)
 
 

@@ -8,7 +8,8 @@ from ..helpers import load_data, write_csv
 
 RECIPE = Path(__file__).parent.name
 SMALL = ["device=cpu", "precision=fp32", "model.filters=32", "train.epochs=2", "baseline.classical=false"]
-TINY = [*SMALL, "model.buckets=5000"]
+TINY = [*SMALL, "model.ngrams=5000"]
+TINY_VOTES = [*SMALL, "model.buckets=5000"]
 TINY_PAPER = [*SMALL, "model.name=paper", "text.length=150"]
 WORDS = {"fruit": ["apple", "mango", "cherry"], "tool": ["hammer", "wrench", "drill"], "pet": ["kitten", "puppy"]}
 

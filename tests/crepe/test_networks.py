@@ -8,9 +8,9 @@ import torch.nn.functional as F
 from trainbook.common.training.backends import framework
 
 from ..helpers import chances, parse_csv, read_csv, write_csv
-from .conftest import TINY, TINY_PAPER, labelled, load, module
+from .conftest import TINY, TINY_PAPER, TINY_VOTES, labelled, load, module
 
-both_networks = pytest.mark.parametrize("network", [TINY, TINY_PAPER], ids=["compact", "paper"])
+each_network = pytest.mark.parametrize("network", [TINY, TINY_PAPER, TINY_VOTES], ids=["compact", "paper", "votes"])
 
 
 def test_the_papers_network_has_its_published_size(backend, table):
@@ -39,11 +39,14 @@ def plain_compact(codes, weights, spec):
     """One text, with no padding to mask."""
     x = F.conv1d(weights["embed.weight"][codes].T, weights["conv.weight"], padding=spec.kernel - 1)
     x = F.layer_norm(x.relu().max(dim=1).values, [spec.filters], weights["norm.weight"], weights["norm.bias"])
+    logits = F.linear(x.relu(), weights["out.weight"], weights["out.bias"])
+    if not spec.buckets:
+        return logits
     padded, factors = [0] * 5 + codes.tolist() + [0] * 5, [whole for whole, _ in module("layers").hash_factors(spec)]
     runs = [padded[start : start + width] for start in range(len(codes) + 5) for width in (4, 6)]
     buckets = [sum(map(int.__mul__, run, factors)) % spec.buckets for run in runs]
     votes = weights["votes.weight"][[bucket for bucket in buckets if bucket]].sum(0)
-    return F.linear(x.relu(), weights["out.weight"], weights["out.bias"]) + 3.5 * votes / len(codes) ** 0.5
+    return logits + 3.5 * votes / len(codes) ** 0.5
 
 
 def plain_paper(codes, weights, spec):
@@ -59,7 +62,11 @@ def plain_paper(codes, weights, spec):
 
 @pytest.mark.parametrize(
     ("network", "plain", "longest"),
-    [(TINY, plain_compact, 40), *[(TINY_PAPER, plain_paper, longest) for longest in (1, 48, 160, 272, 304, 310)]],
+    [
+        (TINY, plain_compact, 40),
+        (TINY_VOTES, plain_compact, 40),
+        *[(TINY_PAPER, plain_paper, longest) for longest in (1, 48, 160, 272, 304, 310)],
+    ],
 )
 def test_the_short_cuts_give_the_plain_network_and_its_gradients(backend, table, network, plain, longest):
     spec = replace(load(table, *network, "text.length=310").spec, dropout=0.0)
@@ -98,7 +105,7 @@ def test_the_short_cuts_give_the_plain_network_and_its_gradients(backend, table,
         )
 
 
-@both_networks
+@each_network
 def test_either_backend_predicts_from_the_others_run(mx, backend, network, cli, train, table):
     run = train(table, f"backend={backend}", base=network)
     by_mxnet, by_torch = (
@@ -126,7 +133,7 @@ def test_the_two_loops_take_the_same_steps(mx, train, table, monkeypatch):
     np.testing.assert_allclose(*losses, rtol=2e-3)
 
 
-@both_networks
+@each_network
 def test_a_prediction_does_not_depend_on_its_batch(backend, network, cli, train, table):
     run = train(table, f"backend={backend}", base=network)
     alone, together = (

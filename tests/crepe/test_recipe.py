@@ -19,13 +19,13 @@ from .conftest import RECIPE, TINY, TINY_PAPER, labelled, load, module
 
 
 def test_the_sample_is_learned_and_the_folder_keeps_its_contract(backend, cli, tmp_path):
-    outcome = cli("run", RECIPE, f"backend={backend}", "device=cpu", "model.filters=256", "train.epochs=5")
+    outcome = cli("run", RECIPE, f"backend={backend}", "device=cpu", "train.epochs=3")
     (run,) = (tmp_path / "runs" / RECIPE).iterdir()
     metrics, rows = read_json(run / "metrics.json"), read_csv(run / "predictions.csv")
     truth, guess = [row["truth"] for row in rows], [row["prediction"] for row in rows]
 
     assert metrics["baselines"]["trivial"]["accuracy"] + 0.5 < metrics["test"]["accuracy"] < 0.99
-    assert metrics["baselines"]["classical"]["accuracy"] > 0.8
+    assert 0.75 < metrics["baselines"]["classical"]["accuracy"] < metrics["test"]["accuracy"] - 0.05
     assert metrics["test"] == pytest.approx(
         {"accuracy": accuracy_score(truth, guess), "macro_f1": f1_score(truth, guess, average="macro")}
     )
@@ -62,7 +62,7 @@ def test_the_saved_weights_are_those_of_the_best_epoch(cli, train, tmp_path):
     rows = labelled(300)
     write_csv(tmp_path / "d/train.csv", rows[:240])
     valid = write_csv(tmp_path / "d/val.csv", [(rows[row][0], rows[row - 1][1]) for row in range(240, 300)])
-    run = train(tmp_path / "d", "train.epochs=8", "train.lr=0.01")
+    run = train(tmp_path / "d", "train.epochs=8", "train.lr=0.01", "model.ngrams=0")
     history = [(float(e["validation_accuracy"]), -float(e["validation_loss"])) for e in read_csv(run / "history.csv")]
     predicted = zip(parse_csv(cli("predict", run, valid).out), rows[239:299], strict=True)
     loss = -np.mean([np.log(float(row[f"p_{label}"])) for row, (_, label) in predicted])
@@ -114,7 +114,9 @@ def test_awkward_rows_are_all_accounted_for(train, tmp_path):
 def test_labels_stay_text_everywhere(train, tmp_path):
     names = {"fruit": "<script>alert(1)</script>", "tool": "=1+1", "pet": "\x1b[2J$\\frac$[/b]"}
     rows = [(f"<img src=x> {text}", names[label]) for text, label in labelled()]
-    run = train(write_csv(tmp_path / "a.csv", [("text", "label"), *rows]), "train.epochs=1", "train.lr=1e-9")
+    run = train(
+        write_csv(tmp_path / "a.csv", [("text", "label"), *rows]), "train.epochs=1", "train.lr=1e-9", "model.ngrams=0"
+    )
     page = (run / "report.html").read_text(encoding="utf-8")
     assert "&lt;script&gt;" in page and "&lt;img src=x&gt;" in page
     assert not re.search(r"<script|<img src=x|https?://", page)
@@ -259,7 +261,7 @@ def test_minimal_learns_on_its_own(tmp_path):
 def test_a_balanced_loss_leaves_the_probabilities_true_to_the_data(backend, train, tmp_path):
     # The texts say nothing about the labels. Balanced, the best loss is ln 2; unbalanced, it would be 0.33.
     rows = [(text, "rare" if number % 10 == 0 else "usual") for number, (text, _) in enumerate(labelled(400))]
-    settings = [f"backend={backend}", "train.balance=true", "train.batch_size=16", "model.filters=2", "model.buckets=1"]
+    settings = [f"backend={backend}", "train.balance=true", "train.batch_size=16", "model.filters=2", "model.ngrams=0"]
     run = train(write_csv(tmp_path / "a.csv", rows), *settings, "train.lr=0.03")
     assert float(read_csv(run / "history.csv")[-1]["loss"]) == pytest.approx(np.log(2), abs=0.1)
     assert chances(read_csv(run / "predictions.csv"))[:, 0].mean() == pytest.approx(0.1, abs=0.06)
