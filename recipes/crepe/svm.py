@@ -22,7 +22,7 @@ from .ngrams import BUCKETS, GAP, NgramModel, find_ngrams, kind_of
 SHARD = 20_000_000  # characters. More text is fitted a shard at a time and the SVMs are averaged, to bound the memory
 TEXTS_AT_ONCE = 128
 USUAL_MIX = np.array([3.0, 0.3])  # the weights of the SVM's scores and of the network's logits
-SMOOTHING = 0.25  # added to each count for naive Bayes
+LEAST_GAIN = 2  # in the validation rows' total loss. A network that gains less may do so by chance, and is left out
 
 
 def add_ngrams(network: Any, data: Data, run: Run) -> None:
@@ -42,6 +42,8 @@ def add_ngrams(network: Any, data: Data, run: Run) -> None:
         outputs = logits, scores, mix[0] * scores + mix[1] * logits
         accuracies = (np.mean(each.argmax(1) == data.truth[rows]) for each in outputs)
         say("Validation accuracy: convolution {:.4f}, n-grams {:.4f}, together {:.4f}.".format(*accuracies))
+        if not mix[1]:
+            say("The convolution adds nothing to the n-grams here, so they predict alone.")
 
     # The validation rows have made their choices, so the model that is kept learns from them too.
     model = fit_ngrams(data, np.append(split.train, split.validation))
@@ -52,14 +54,15 @@ def add_ngrams(network: Any, data: Data, run: Run) -> None:
 
 
 def choose_mix(scores: np.ndarray, logits: np.ndarray, labels: np.ndarray) -> np.ndarray:
-    """The two weights with the least cross-entropy, which also calibrates the sum. Either may be 0."""
+    """The two weights with the least cross-entropy, which also calibrates the sum."""
     both = np.stack([scores, logits], axis=2).astype(np.float64)
 
     def loss(mix: np.ndarray) -> float:
         prior = np.square(mix / USUAL_MIX - 1).sum() / 2  # so that a few rows cannot give an extreme answer
         return prior - log_softmax(both @ mix, axis=1)[np.arange(len(labels)), labels].sum()
 
-    return minimize(loss, USUAL_MIX, bounds=[(0, None)] * 2).x
+    together, svm_alone = (minimize(loss, USUAL_MIX, bounds=[(0, None), (0, most)]) for most in (None, 0))
+    return together.x if svm_alone.fun - together.fun > LEAST_GAIN else svm_alone.x
 
 
 def fit_ngrams(data: Data, rows: np.ndarray) -> NgramModel:
@@ -104,9 +107,7 @@ def fit_svm(
     from sklearn.svm import LinearSVC
 
     columns, in_class = features.shape[1], np.repeat(is_member, np.diff(features.indptr))
-    inside, outside = (
-        np.bincount(features.indices[some], minlength=columns) + SMOOTHING for some in (in_class, ~in_class)
-    )
+    inside, outside = (np.bincount(features.indices[some], minlength=columns) + 1 for some in (in_class, ~in_class))
     scale = np.sqrt(np.abs(np.log(inside / inside.sum() / (outside / outside.sum()))))
     values = features.data * scale[features.indices]
     size = np.sqrt(values @ values / len(is_member)) or 1  # of a row, on average. C is relative to that

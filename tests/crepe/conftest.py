@@ -33,6 +33,12 @@ def load(path, *overrides):
 
 
 @pytest.fixture
+def mixed(monkeypatch):
+    """Keeps a tiny convolution in the model, although the n-grams would do without it."""
+    monkeypatch.setattr(module("svm"), "choose_mix", lambda *_: module("svm").USUAL_MIX)
+
+
+@pytest.fixture
 def table(tmp_path):
     return write_csv(tmp_path / "texts.csv", [("text", "label"), *labelled()])
 

@@ -8,7 +8,7 @@ from .conftest import TINY, TINY_PAPER, labelled
 
 
 @pytest.mark.parametrize(("backend", "network"), [("mxnet", TINY), ("torch", TINY_PAPER)], indirect=["backend"])
-def test_onnx_and_its_description_give_what_predict_does(backend, network, cli, train, table, tmp_path):
+def test_onnx_and_its_description_give_what_predict_does(backend, network, mixed, cli, train, table, tmp_path):
     run = train(table, f"backend={backend}", base=network)
     answer, described = exported(cli, run)
     texts = [*(text for text, _ in labelled(9)), " A  MANGO \u2603 e\u0301", "drill " * 300]

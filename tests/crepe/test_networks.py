@@ -106,7 +106,7 @@ def test_the_short_cuts_give_the_plain_network_and_its_gradients(backend, table,
 
 
 @each_network
-def test_either_backend_predicts_from_the_others_run(mx, backend, network, cli, train, table):
+def test_either_backend_predicts_from_the_others_run(mx, backend, network, mixed, cli, train, table):
     run = train(table, f"backend={backend}", base=network)
     by_mxnet, by_torch = (
         parse_csv(cli("predict", run, table, f"backend={b}", "device=cpu").out) for b in ("mxnet", "torch")
@@ -134,7 +134,7 @@ def test_the_two_loops_take_the_same_steps(mx, train, table, monkeypatch):
 
 
 @each_network
-def test_a_prediction_does_not_depend_on_its_batch(backend, network, cli, train, table):
+def test_a_prediction_does_not_depend_on_its_batch(backend, network, mixed, cli, train, table):
     run = train(table, f"backend={backend}", base=network)
     alone, together = (
         chances(parse_csv(cli("predict", run, table, f"backend={backend}", f"train.batch_size={size}").out))

@@ -64,6 +64,7 @@ def test_the_mix_is_that_which_made_the_labels():
     for mix in ([2, 0], [0, 1], [1, 0.5]):
         labels = (mix[0] * scores + mix[1] * logits + rng.gumbel(size=scores.shape)).argmax(1)
         np.testing.assert_allclose(module("svm").choose_mix(scores, logits, labels), mix, atol=0.12)
+    assert module("svm").choose_mix(scores[:60], logits[:60], scores[:60].argmax(1))[1] == 0
 
 
 @pytest.mark.parametrize("balance", [False, True])

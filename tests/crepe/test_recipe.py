@@ -163,7 +163,7 @@ def test_divergence_exits_1(backend, cli, table, tmp_path):
     assert "diverged" in outcome.err and not (tmp_path / "r/metrics.json").exists()
 
 
-def test_bf16_governs_training_alone(cli, train, table):
+def test_bf16_governs_training_alone(mixed, cli, train, table):
     run, full = (train(table, "backend=torch", f"precision={name}", out=name) for name in ("bf16", "fp32"))
     assert (run / "model.safetensors").read_bytes() != (full / "model.safetensors").read_bytes()
     predicted, scored = parse_csv(cli("predict", run, table, "backend=torch").out), read_csv(run / "predictions.csv")
