@@ -1,6 +1,6 @@
 """After the loop: fit the n-gram model as a linear SVM, and choose how to mix its scores with the network's logits."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any
 
@@ -16,52 +16,59 @@ from trainbook.common.training.batches import within_memory
 from trainbook.common.training.inference import Predictor
 from trainbook.common.training.run import Run
 
-from .data import FIRST_CHARACTER
+from .data import FIRST_CHARACTER, TextSpec
 from .ngrams import BUCKETS, GAP, NgramModel, find_ngrams, kind_of
 
 SHARD = 20_000_000  # characters. More text is fitted a shard at a time and the SVMs are averaged, to bound the memory
 TEXTS_AT_ONCE = 128
-USUAL_MIX = np.array([3.0, 0.3])  # the weights of the SVM's scores and of the network's logits
+# The weights of the SVM's scores, of the network's logits, and of the log of each class's share of the rows.
+USUAL_MIX, MIX_SPREAD = np.array([3, 0.3, 0]), np.array([3, 0.3, 0.3])
 LEAST_GAIN = 2  # in the validation rows' total loss. A network that gains less may do so by chance, and is left out
 
 
-def add_ngrams(network: Any, data: Data, run: Run) -> None:
+def add_ngrams(build: Callable[[TextSpec, int], Any], data: Data, run: Run) -> None:
     """Puts the fitted model in the spec, where `build` finds it. A network without `ngrams` has no use for one."""
-    config, split = data.config, data.split
-    if not (config.model.ngrams and hasattr(network, "ngrams") and run.processes.is_main):
+    config, split, classes = data.config, data.split, data.task.outputs
+    if not (config.model.ngrams and run.processes.is_main):
+        return
+    backend = framework(config.backend)
+    network = backend.on_device(partial(build, data.spec, classes), config.device)
+    if not hasattr(network, "ngrams"):
         return
     say("Fitting the n-gram model.")
-    mix, offsets = USUAL_MIX, data.task.logit_offsets  # these are 0, unless train.balance is set
+    mix, offsets = USUAL_MIX, data.task.logit_offsets  # the offsets are 0, unless train.balance is set
+    log_shares = np.log(np.bincount(data.truth[split.train], minlength=classes).clip(1) / len(split.train))
     if len(split.validation):
         rows, model = by_length(data, split.validation), fit_ngrams(data, split.train)
         scores = np.concatenate([model.scores(codes) for codes in encoded(data, rows)])
-        framework(config.backend).set_weights(network, run.best_weights)
-        predictor = Predictor(partial(run.infer, network), data.spec, data.task.outputs, config.train.batch_size)
+        backend.set_weights(network, run.best_weights)
+        predictor = Predictor(partial(backend.infer, network), data.spec, classes, config.train.batch_size)
         logits = predictor.outputs(data.rows.inputs[row] for row in rows) + offsets
-        mix = choose_mix(scores, logits, data.truth[rows])
-        outputs = logits, scores, mix[0] * scores + mix[1] * logits
-        accuracies = (np.mean(each.argmax(1) == data.truth[rows]) for each in outputs)
+        parts = np.stack(np.broadcast_arrays(scores, logits, log_shares), axis=2)
+        mix = choose_mix(parts, data.truth[rows])
+        accuracies = (np.mean(each.argmax(1) == data.truth[rows]) for each in (logits, scores, parts @ mix))
         say("Validation accuracy: convolution {:.4f}, n-grams {:.4f}, together {:.4f}.".format(*accuracies))
-        if not mix[1]:
-            say("The convolution adds nothing to the n-grams here, so they predict alone.")
+    svm_weight, cnn_weight, share_weight = mix
+    if not cnn_weight:
+        say("The convolution adds nothing to the n-grams here, so they predict alone.")
 
     # The validation rows have made their choices, so the model that is kept learns from them too.
     model = fit_ngrams(data, np.append(split.train, split.validation))
-    model.weight *= mix[0]
-    model.bias[:] = mix[0] * model.bias + (mix[1] - 1) * offsets  # the task will add the offsets once more
-    model.cnn_weight[:] = mix[1]
+    model.weight *= svm_weight
+    model.bias[:] = svm_weight * model.bias + share_weight * log_shares
+    model.bias += (cnn_weight - 1) * offsets  # the task will add them once more
+    model.cnn_weight[:] = cnn_weight
     data.spec.ngram_model = model
 
 
-def choose_mix(scores: np.ndarray, logits: np.ndarray, labels: np.ndarray) -> np.ndarray:
-    """The two weights with the least cross-entropy, which also calibrates the sum."""
-    both = np.stack([scores, logits], axis=2).astype(np.float64)
+def choose_mix(parts: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    """The weights of (rows, classes, 3) parts whose sum has the least cross-entropy, which also calibrates it."""
 
     def loss(mix: np.ndarray) -> float:
-        prior = np.square(mix / USUAL_MIX - 1).sum() / 2  # so that a few rows cannot give an extreme answer
-        return prior - log_softmax(both @ mix, axis=1)[np.arange(len(labels)), labels].sum()
+        prior = np.square((mix - USUAL_MIX) / MIX_SPREAD).sum() / 2  # so that a few rows cannot give an extreme answer
+        return prior - log_softmax(parts @ mix, axis=1)[np.arange(len(labels)), labels].sum()
 
-    together, svm_alone = (minimize(loss, USUAL_MIX, bounds=[(0, None), (0, most)]) for most in (None, 0))
+    together, svm_alone = (minimize(loss, USUAL_MIX, bounds=[(0, None), (0, most), (0, None)]) for most in (None, 0))
     return together.x if svm_alone.fun - together.fun > LEAST_GAIN else svm_alone.x
 
 

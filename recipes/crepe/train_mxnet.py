@@ -10,6 +10,7 @@ from trainbook.common.training.mxnet_backend import autograd, gluon
 from trainbook.common.training.mxnet_run import MxnetRun
 
 from .data import crop
+from .model_mxnet import build
 from .svm import add_ngrams
 
 
@@ -33,7 +34,7 @@ def fit(net: gluon.Block, data: Data, run: MxnetRun) -> Weights:
             trainer.step(1)  # the loss is already a mean
             epoch.log(loss.asscalar(), len(labels))  # this waits, or MXNet would queue the whole epoch in memory
         epoch.finish(run.validate(net))  # keeps the best weights, and saves a checkpoint
-    add_ngrams(net, data, run)
+    add_ngrams(build, data, run)
     return run.best_weights
 
 

@@ -11,9 +11,10 @@ from torch.utils.data import DataLoader
 from trainbook.common.data.dataset import Data
 from trainbook.common.training.batches import Batches
 from trainbook.common.training.checkpoint import Weights
-from trainbook.common.training.torch_run import TorchRun, unwrap
+from trainbook.common.training.torch_run import TorchRun
 
 from .data import crop
+from .model_torch import build
 from .svm import add_ngrams
 
 
@@ -36,5 +37,5 @@ def fit(model: nn.Module, data: Data, run: TorchRun) -> Weights:
             schedule.step()
             epoch.log(loss, len(labels))
         epoch.finish(run.validate(model))  # keeps the best weights, and saves a checkpoint
-    add_ngrams(unwrap(model), data, run)
+    add_ngrams(build, data, run)
     return run.best_weights

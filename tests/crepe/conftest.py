@@ -8,8 +8,8 @@ from ..helpers import load_data, write_csv
 
 RECIPE = Path(__file__).parent.name
 SMALL = ["device=cpu", "precision=fp32", "model.filters=32", "train.epochs=2", "baseline.classical=false"]
-TINY = [*SMALL, "model.ngrams=5000"]
-TINY_VOTES = [*SMALL, "model.buckets=5000"]
+TINY_NGRAMS = [*SMALL, "model.ngrams=5000"]
+TINY = [*SMALL, "model.buckets=5000"]  # all of it is trained by the loop, as the tests of the shared code expect
 TINY_PAPER = [*SMALL, "model.name=paper", "text.length=150"]
 WORDS = {"fruit": ["apple", "mango", "cherry"], "tool": ["hammer", "wrench", "drill"], "pet": ["kitten", "puppy"]}
 
@@ -47,7 +47,7 @@ def table(tmp_path):
 def train(cli, tmp_path):
     """Trains a tiny network, and returns its folder. What it printed is in `train.out`."""
 
-    def call(data, *overrides, out="run", base=TINY):
+    def call(data, *overrides, out="run", base=TINY_NGRAMS):
         call.out = cli("run", RECIPE, "--data", data, "--out", out, *base, *overrides).out
         return tmp_path / out
 

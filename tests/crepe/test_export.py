@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 
 from ..helpers import chances, exported, parse_csv, write_csv
-from .conftest import TINY, TINY_PAPER, labelled
+from .conftest import TINY_NGRAMS, TINY_PAPER, labelled
 
 
-@pytest.mark.parametrize(("backend", "network"), [("mxnet", TINY), ("torch", TINY_PAPER)], indirect=["backend"])
+@pytest.mark.parametrize(("backend", "network"), [("mxnet", TINY_NGRAMS), ("torch", TINY_PAPER)], indirect=["backend"])
 def test_onnx_and_its_description_give_what_predict_does(backend, network, mixed, cli, train, table, tmp_path):
     run = train(table, f"backend={backend}", base=network)
     answer, described = exported(cli, run)

@@ -8,9 +8,9 @@ import torch.nn.functional as F
 from trainbook.common.training.backends import framework
 
 from ..helpers import chances, parse_csv, read_csv, write_csv
-from .conftest import TINY, TINY_PAPER, TINY_VOTES, labelled, load, module
+from .conftest import TINY, TINY_NGRAMS, TINY_PAPER, labelled, load, module
 
-each_network = pytest.mark.parametrize("network", [TINY, TINY_PAPER, TINY_VOTES], ids=["compact", "paper", "votes"])
+each_network = pytest.mark.parametrize("network", [TINY_NGRAMS, TINY_PAPER, TINY], ids=["compact", "paper", "votes"])
 
 
 def test_the_papers_network_has_its_published_size(backend, table):
@@ -63,8 +63,8 @@ def plain_paper(codes, weights, spec):
 @pytest.mark.parametrize(
     ("network", "plain", "longest"),
     [
+        (TINY_NGRAMS, plain_compact, 40),
         (TINY, plain_compact, 40),
-        (TINY_VOTES, plain_compact, 40),
         *[(TINY_PAPER, plain_paper, longest) for longest in (1, 48, 160, 272, 304, 310)],
     ],
 )
@@ -116,7 +116,7 @@ def test_either_backend_predicts_from_the_others_run(mx, backend, network, mixed
 
 
 def test_the_two_loops_take_the_same_steps(mx, train, table, monkeypatch):
-    start = framework("torch").get_weights(module("model_torch").build(load(table, *TINY).spec, 3))
+    start = framework("torch").get_weights(module("model_torch").build(load(table, *TINY_NGRAMS).spec, 3))
     losses = []
     for backend in ("mxnet", "torch"):
 

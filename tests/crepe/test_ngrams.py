@@ -8,7 +8,7 @@ import torch
 from trainbook.common.training.checkpoint import load_arrays
 
 from ..helpers import chances, parse_csv, read_csv, read_json, write_csv
-from .conftest import RECIPE, TINY, WORDS, labelled, load, module
+from .conftest import RECIPE, TINY_NGRAMS, WORDS, labelled, load, module
 
 UNTRAINED = ["train.epochs=1", "train.lr=1e-9"]  # so that only the n-gram model can know anything
 
@@ -26,7 +26,7 @@ def fitted(tmp_path):
     rng = random.Random(0)
     words = ["".join(rng.choices("abcé中7,-", k=rng.randint(1, 9))) for _ in range(60)]
     texts = [" ".join(["word", *rng.choices(words, k=rng.randint(1, 6))]) for _ in range(60)]
-    data = load(write_csv(tmp_path / "a.csv", [("text", "label"), *zip(texts, "xyz" * 20, strict=True)]), *TINY)
+    data = load(write_csv(tmp_path / "a.csv", [("text", "label"), *zip(texts, "xyz" * 20, strict=True)]), *TINY_NGRAMS)
     data.split.train = np.arange(60)
     return texts, data, module("svm").fit_ngrams(data, data.split.train)
 
@@ -60,11 +60,11 @@ def test_the_ngrams_alone_find_a_rare_class_in_one_shard_or_several(shard, train
 
 def test_the_mix_is_that_which_made_the_labels():
     rng = np.random.default_rng(0)
-    scores, logits = rng.normal(size=(2, 5000, 3)).astype(np.float32)
-    for mix in ([2, 0], [0, 1], [1, 0.5]):
-        labels = (mix[0] * scores + mix[1] * logits + rng.gumbel(size=scores.shape)).argmax(1)
-        np.testing.assert_allclose(module("svm").choose_mix(scores, logits, labels), mix, atol=0.12)
-    assert module("svm").choose_mix(scores[:60], logits[:60], scores[:60].argmax(1))[1] == 0
+    parts = rng.normal(size=(5000, 3, 3))
+    for mix in ([2, 0, 0.5], [0, 1, 0], [1, 0.5, 1]):
+        labels = (parts @ mix + rng.gumbel(size=(5000, 3))).argmax(1)
+        np.testing.assert_allclose(module("svm").choose_mix(parts, labels), mix, atol=0.12)
+    assert module("svm").choose_mix(parts[:60], parts[:60, :, 0].argmax(1))[1] == 0
 
 
 @pytest.mark.parametrize("balance", [False, True])

@@ -77,7 +77,7 @@ def test_prediction_joins_in_the_other_order(cli, train, tmp_path):
     run, body = train(write_reviews(tmp_path / "d")), "my apple"
     (tmp_path / "joined.txt").write_text(f"Head | {body}\n{body} | Head\n")
     as_trained, swapped = chances(parse_csv(cli("predict", run, "joined.txt").out))
-    assert np.abs(as_trained - swapped).max() > 1e-3
+    assert np.abs(np.log(as_trained / swapped)).max() > 0.01
 
     (tmp_path / "new.json").write_text(json.dumps({"reviewText": body, "summary": "Head"}))
     np.testing.assert_allclose(chances(parse_csv(cli("predict", run, "new.json").out))[0], as_trained, atol=2e-6)

@@ -15,7 +15,7 @@ from trainbook.common.paths import ROOT
 
 from ..conftest import require_backend
 from ..helpers import chances, parse_csv, read_csv, read_json, write_csv
-from .conftest import RECIPE, TINY, TINY_PAPER, labelled, load, module
+from .conftest import RECIPE, TINY_NGRAMS, TINY_PAPER, labelled, load, module
 
 
 def test_the_sample_is_learned_and_the_folder_keeps_its_contract(backend, cli, tmp_path):
@@ -159,7 +159,9 @@ def test_the_shortest_length_of_the_papers_network_works(backend, train, table):
 
 
 def test_divergence_exits_1(backend, cli, table, tmp_path):
-    outcome = cli("run", RECIPE, "--data", table, "--out", "r", *TINY, f"backend={backend}", "train.lr=1e30", status=1)
+    outcome = cli(
+        "run", RECIPE, "--data", table, "--out", "r", *TINY_NGRAMS, f"backend={backend}", "train.lr=1e30", status=1
+    )
     assert "diverged" in outcome.err and not (tmp_path / "r/metrics.json").exists()
 
 

@@ -10,7 +10,7 @@ import pytest
 from trainbook.common.training.run import Epoch
 
 from ..helpers import TRAINBOOK, kill_while_saving, results, snapshot, write_csv
-from .conftest import RECIPE, TINY, labelled
+from .conftest import RECIPE, TINY_NGRAMS, labelled
 
 pytestmark = pytest.mark.skipif(os.name == "nt", reason="needs POSIX signals")
 
@@ -22,7 +22,7 @@ def table(tmp_path):
 
 
 def test_a_run_killed_again_and_again_while_saving_ends_the_same(backend, cli, train, table, tmp_path):
-    settings = [*TINY, f"backend={backend}", "train.epochs=4"]
+    settings = [*TINY_NGRAMS, f"backend={backend}", "train.epochs=4"]
     command = ["run", RECIPE, "--data", table, "--out", "killed", *settings]
     for name, count in (("checkpoint.safetensors", 1), ("checkpoint.safetensors", 3), ("metrics.json", 1)):
         kill_while_saving(name, count, *command)
@@ -37,7 +37,7 @@ def test_a_run_killed_again_and_again_while_saving_ends_the_same(backend, cli, t
 
 
 def test_ctrl_c_prints_the_command_that_resumes_and_kill_9_frees_the_folder(backend, cli, train, table, tmp_path):
-    settings = [*TINY, f"backend={backend}", "train.epochs=12", "train.batch_size=4"]
+    settings = [*TINY_NGRAMS, f"backend={backend}", "train.epochs=12", "train.batch_size=4"]
     out = tmp_path / "my rün, a='b'"
 
     def start_and_see_an_epoch(command):
@@ -75,7 +75,7 @@ def test_resume_refuses_changed_data_and_changed_settings(cli, table, tmp_path, 
 
     with monkeypatch.context() as patch:
         patch.setattr(Epoch, "finish", interrupt)
-        cli("run", RECIPE, "--data", table.name, "--out", "r", *TINY, status=130)
+        cli("run", RECIPE, "--data", table.name, "--out", "r", *TINY_NGRAMS, status=130)
     original = table.read_bytes()
     table.write_bytes(original.replace(b"apple", b"appel", 1))
     assert "data has changed" in cli("resume", "r", status=2).err
