@@ -14,7 +14,7 @@ from .paths import ROOT
 if TYPE_CHECKING:  # a declaration must load at once, so nothing here imports NumPy or a framework
     import numpy as np
 
-    from .data.dataset import Data, Input, Rows, Spec
+    from .data.dataset import Data, Input, Labelled, Rows, Spec
     from .data.splits import Split
     from .runs.report import Explanation
     from .tasks.baselines import Baseline
@@ -38,6 +38,9 @@ class Pipeline:
     split: Callable[[Any, Any], Split] | None = None  # (rows, config), in place of the task's own split
     explain: Callable[[Data, Weights, Path], Explanation] | None = None  # more to report about the saved model
     more_baselines: Mapping[str, Callable[[Data], Baseline]] = field(default_factory=dict)  # by key in metrics.json
+    read_labels: Callable[[Path, Any, Any], Labelled] | None = (
+        None  # (source, spec, config): for `evaluate`, not `read`
+    )
 
 
 @dataclass(frozen=True)
@@ -69,6 +72,8 @@ class Recipe:
     task: Task
     pipeline: Callable[[], Pipeline]
     backends: Mapping[Backend, Callable[[], Implementation]]  # backend=auto takes the first that can run
+    # (run folder, task): its network as a torch module with its weights, for a recipe that cannot train in torch.
+    converted: Callable[[Path, Any], Any] | None = None
     needs: Sequence[str] = ()  # the packages that it uses beside those that every recipe does
     predict_settings: Sequence[str] = ()  # the settings that say how to read new input
     public_sets: Mapping[str, PublicSet] = field(default_factory=dict)  # what --data can name
@@ -79,6 +84,10 @@ class Recipe:
     @property
     def name(self) -> str:
         return self.package.rpartition(".")[2]
+
+    @property
+    def predicts_with(self) -> list[Backend]:
+        return [*self.backends, Backend.torch] if self.converted else list(self.backends)
 
     @property
     def folder(self) -> Path:

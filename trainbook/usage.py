@@ -15,6 +15,7 @@ class Argument(NamedTuple):
     is_required: bool = False
     is_path: bool = False
     choices: tuple[str, ...] = ()
+    repeats: bool = False  # the parameter is then a list
 
 
 class Command(NamedTuple):
@@ -60,13 +61,32 @@ COMMANDS = {
             RUN,
             path("source", "", "DATA", "INPUT", "the rows to predict"),
             path("out", "--out", "OUT", "FILE.csv", "default: standard output"),
+            Argument("keep", "--keep", "KEEP", "COLUMNS", "your columns to copy into the output, as in id,date"),
         ],
         "backend=torch",
+    ),
+    "evaluate": Command(
+        "score a finished run on labelled data",
+        [
+            RUN,
+            path("source", "", "DATA", "DATA", "labelled rows, in a form that training takes"),
+            path("out", "--out", "OUT", "DIR", "a new or empty folder; default: runs/RECIPE/TIME_evaluation"),
+        ],
+        "data.label=stars",
     ),
     "resume": Command("continue an interrupted run", [RUN], "train.workers=2"),
     "export": Command(
         "write a finished run's network as ONNX",
         [RUN, path("onnx", "--onnx", "ONNX", "FILE.onnx", "the file to write", is_required=True)],
+    ),
+    "convert": Command(
+        "turn a trained MXNet model into PyTorch and ONNX",
+        [
+            path("symbol", "", "SYMBOL", "SYMBOL.json", "the network, from save_checkpoint or Gluon's net.export"),
+            path("params", "", "PARAMS", "PARAMS", "its weights"),
+            path("out", "--out", "OUT", "DIR", "a new or empty folder", is_required=True),
+            Argument("inputs", "--input", "INPUT", "NAME:SHAPE", "for ONNX, as in data:1x3x112x112", repeats=True),
+        ],
     ),
     "new": Command(
         "copy a recipe under a new name",

@@ -12,28 +12,27 @@ import numpy as np
 from trainbook.common.console import counted, listing, say, warn
 from trainbook.common.data.dataset import Input, Lazy, Rows
 from trainbook.common.data.files import fingerprint
-from trainbook.common.data.row_errors import stop_or_skip
 from trainbook.common.data.settings import Order, listed_names
 from trainbook.common.data.splits import Split, Subset
-from trainbook.common.data.table.columns import read_columns
 from trainbook.common.data.table.copies import copy_groups
 from trainbook.common.data.table.dates import DateOrder, date_columns, date_order
 from trainbook.common.data.table.sentinels import Sentinels
-from trainbook.common.data.table.tables import open_table, plain
+from trainbook.common.data.table.tables import Table, open_table, plain
 from trainbook.common.data.table.targets import TARGET_NAMES, Sources, table_subsets
 from trainbook.common.errors import require
 
+from .cells import Cells
 from .config import Config
 from .design import Category, Design, Features, Number
 from .equation import collinearity_notices
 from .filling import Filler, rows_to_learn_from
 from .layout import Layout, find_columns, open_like, table_of
 from .leakage import leakage_notices
-from .roles import assign_roles, describe, is_identifier, leave_out_useless
+from .roles import NO_TARGET, Roles, assign_roles, describe, find_products, is_identifier, leave_out_useless
+from .uncertainty import Uncertainty, kind_of_errors
 from .whitening import Whitening
 
 ROWS_TO_FIND_LEAKS = 5000
-TYPO_ADVICE = " For a column, there are data.categorical and data.drop; for a word that means missing, data.missing."
 
 
 @dataclass(kw_only=True)
@@ -42,6 +41,10 @@ class TableRows(Rows):
     copies: np.ndarray
     numeric: list[str]  # the names of the columns of inputs.numbers
     worded: list[str]  # and of inputs.words
+    logged: list[str]  # the columns of model.log
+    products: list[list[str]]
+    weight_column: str | None
+    clusters: np.ndarray  # equal where data.group is
     layout: Layout
     left_out: dict[str, str]  # column -> why
     leaks: list[str]  # notices of features that give the target away
@@ -54,70 +57,62 @@ def read(config: Config, data: Path, test_data: Path | None) -> TableRows:
     require(
         Subset.validation not in paths, f"This recipe has no validation split. Move it out of {data}, or into train."
     )
-    named = (settings.target, settings.features, settings.drop, settings.categorical, settings.numeric)
+    named = [settings.target, settings.features, settings.drop, settings.categorical, settings.numeric]
+    named += [settings.weights, settings.group, config.model.log]
     known_names = [*TARGET_NAMES, *(name for setting in named for name in listed_names(setting))]
     table = open_table(paths[Subset.train], settings, known_names)
-    roles = assign_roles(table, settings)
+    roles = assign_roles(table, config)
     target = table.label(roles.target)
     say(f"{table.path} ({table.layout}): target = {target}.")
 
     # The split looks at every column but the identifiers, so that the choice of features cannot redraw it.
     compared = [c for c in range(len(table.names)) if c == roles.target or not is_identifier(table.label(c))]
-    is_drawn = settings.split == Order.auto and Subset.test not in paths
-    dates = date_columns(table, [c for c in compared if c != roles.target], sentinels) if is_drawn else []
-    columns = read_columns(
-        table, [roles.target, *roles.numeric], roles.worded + dates, settings, sentinels, compared=compared
-    )
-    drawn_from = np.flatnonzero(columns.keys[:, compared.index(roles.target)])
-    date_cells = {table.label(c): columns.words[:, place] for place, c in enumerate(dates, len(roles.worded))}
-    dated = date_order(date_cells, drawn_from, columns.decimal)
-    columns.words = columns.words[:, : len(roles.worded)].copy()
-    del date_cells  # they may take more memory than the rest of the table
+    if settings.split == Order.auto and Subset.test not in paths and not roles.group:
+        roles.dates = date_columns(table, [c for c in compared if c != roles.target], sentinels)
+    cells = Cells.read(table, roles, settings, sentinels, compared=compared)
+    drawn_from = np.flatnonzero(cells.keys[:, compared.index(roles.target)])
+    dated = date_order(cells.dates, drawn_from, cells.decimal)
+    cells.dates.clear()  # they may take more memory than the rest of the table
 
-    unusable = stop_or_skip(columns.errors, settings, TYPO_ADVICE)
-    usable = np.flatnonzero(~np.isnan(columns.numbers[:, 0]))
+    usable = np.flatnonzero(~np.isnan(cells.targets))
     require(
-        len(usable) > 1 and np.ptp(columns.numbers[usable, 0]) > 0,
+        len(usable) > 1 and np.ptp(cells.targets[usable]) > 0,
         f"{table.path}: the target, {target!r}, has fewer than two different values, so there is nothing to fit.",
     )
-    leave_out_useless(table, roles, columns, usable, config)
-    layout = Layout.of(table, roles.target, roles.numeric + roles.worded, columns.decimal)
+    leave_out_useless(table, roles, cells.inputs, usable, config)
+    products = find_products(table, roles, config.model.products)
+    layout = Layout.of(table, roles.target, roles.numeric + roles.worded, cells.decimal)
     numeric, worded = list(map(table.label, roles.numeric)), list(map(table.label, roles.worded))
-    numbers, words, keys, sizes = columns.numbers, columns.words, columns.keys, [len(columns.lines)]
-
+    sizes = [len(cells.targets)]
     if Subset.test in paths:
-        wanted = [target, *numeric, *worded]
-        test_table = open_like(paths[Subset.test], wanted, layout, settings)
-        found, theirs = find_columns(test_table, wanted), list(map(plain, test_table.names))
-        ours = [plain(table.label(column)) for column in compared]
-        matching = {place: theirs.index(name) for place, name in enumerate(ours) if name in theirs}
-        by_kind = found[: 1 + len(numeric)], found[1 + len(numeric) :]
-        test = read_columns(test_table, *by_kind, settings, sentinels, layout.decimal, list(matching.values()))
-        unusable |= {sizes[0] + row: why for row, why in stop_or_skip(test.errors, settings, TYPO_ADVICE).items()}
-        numbers, words = np.vstack([numbers, test.numbers]), np.vstack([words, test.words])
-        keys, sizes = np.vstack([keys[:, list(matching)], test.keys]), [*sizes, len(test.lines)]
+        test_table = open_like(paths[Subset.test], [target, *numeric, *worded], layout, settings)
+        append_test_rows(cells, test_table, table, roles, compared, config)
+        sizes.append(len(cells.targets) - sizes[0])
 
-    sentinels.require_no_others([target, *numeric], numbers)
-    describe(table, roles, len(numbers), config)
+    sentinels.require_no_others([target, *numeric], np.column_stack([cells.targets, cells.inputs.numbers]))
+    describe(table, roles, products, len(cells.targets), config)
     config.resolve(len(usable))
-    inputs, targets, sources = Features(numbers[:, 1:], words), numbers[:, 0], Sources(paths, sizes, data)
-    some = some_rows(usable, ROWS_TO_FIND_LEAKS)
-    leaks = leakage_notices(target, targets[some], numeric, worded, inputs[some])
+    some, sources = some_rows(usable, ROWS_TO_FIND_LEAKS), Sources(paths, sizes, data)
+    leaks = leakage_notices(target, cells.targets[some], numeric, worded, cells.inputs[some])
     for leak in leaks:
         warn(leak)
     return TableRows(
-        inputs=inputs,
-        names=Lazy(sources.name_of, len(targets)),
-        targets=targets,
+        inputs=cells.inputs,
+        names=Lazy(sources.name_of, sum(sizes)),
+        targets=cells.targets,
         target_name=target,
         given=np.repeat(np.array([Subset.train, Subset.test][: len(sizes)], np.int8), sizes),
-        unusable=dict.fromkeys(np.flatnonzero(np.isnan(targets)).tolist(), "no target") | unusable,
+        unusable=cells.unusable(settings.incomplete),
         fingerprint=fingerprint((subset.name, path) for subset, path in paths.items()),
-        copies=copy_groups(keys),
+        copies=copy_groups(cells.keys),
         example=sources.example(),
         write_examples=partial(copy_example, sources.example()),
         numeric=numeric,
         worded=worded,
+        logged=list(map(table.label, roles.logged)),
+        products=products,
+        weight_column=table.label(roles.weights[0]) if roles.weights else None,
+        clusters=cells.clusters(settings.exact_categories),
         layout=layout,
         left_out=roles.left_out,
         leaks=leaks,
@@ -126,23 +121,60 @@ def read(config: Config, data: Path, test_data: Path | None) -> TableRows:
     )
 
 
+def append_test_rows(
+    cells: Cells, test: Table, table: Table, roles: Roles, compared: list[int], config: Config
+) -> None:
+    """The test table needs the target and the features. Its other columns only help to find copies and groups."""
+    names, needed = list(map(plain, test.names)), [roles.target, *roles.numeric, *roles.worded]
+    place = {c: names.index(name) for c in compared + roles.group if (name := plain(table.label(c))) in names}
+    place |= zip(needed, find_columns(test, list(map(table.label, needed))), strict=True)
+
+    def there(columns: list[int]) -> list[int]:
+        return [place[column] for column in columns if column in place]
+
+    its_roles = Roles(place[roles.target], there(roles.numeric), there(roles.worded), group=there(roles.group))
+    its_roles.logged = there([column for column in roles.numeric if column in roles.logged])
+    cells.keys = cells.keys[:, [column in place for column in compared]]
+    cells.append(
+        Cells.read(test, its_roles, config.data, Sentinels.parse(config.data.missing), cells.decimal, there(compared))
+    )
+
+
 def prepare(rows: TableRows, split: Split, outputs: int, config: Config) -> Design:
-    """Learn from the training rows how to scale, encode, fill and whiten the features."""
+    """Learn from the training rows how to scale, encode, fill and whiten the features, and how sure the fit is."""
     inputs, train, model = rows.inputs, split.train, config.model
-    numbers = [Number.fit(name, inputs.numbers[train, place]) for place, name in enumerate(rows.numeric)]
+    numbers = [
+        Number.fit(name, inputs.numbers[train, place], name in rows.logged) for place, name in enumerate(rows.numeric)
+    ]
     categories = [
         # Without an intercept, the first category keeps all its levels, as in R.
         Category.fit(name, inputs.words[train, place], config.data.exact_categories, model.intercept or place > 0)
         for place, name in enumerate(rows.worded)
     ]
-    design = Design(rows.layout, numbers, categories, model.degree, model.intercept, config.data.missing)
+    design = Design(
+        rows.layout,
+        numbers,
+        categories,
+        model.degree,
+        model.intercept,
+        config.data.missing,
+        rows.products,
+        rows.target_name in rows.logged,
+        rows.weight_column,
+    )
     nothing_varies = "No feature varies over the training rows. Add rows, or set data.test_fraction=0."
     require(design.term_names, nothing_varies)
     if numbers:
         some = some_rows(train, rows_to_learn_from(len(design.term_names)))
-        design.filler = Filler.fit(design.unfilled_terms(inputs[some]), rows.targets[some], len(numbers) * model.degree)
-    design.whitening = Whitening(design.terms(inputs[train]), model.intercept)
+        main_terms, response = design.main_terms(inputs[some]), design.response(rows.targets[some])
+        design.filler = Filler.fit(main_terms, response, len(numbers) * model.degree)
+    terms, row_weights = design.terms(inputs[train]), inputs.weights[train]
+    design.whitening = Whitening(terms, row_weights, model.intercept)
     require(len(design.whitening.kept), nothing_varies)
+
+    is_filled = np.isnan(inputs.numbers).any(axis=1)[train]
+    y, kind, clusters = design.response(rows.targets[train]), kind_of_errors(config, is_filled), rows.clusters[train]
+    design.uncertainty = Uncertainty.estimate(terms, y, row_weights, design.whitening, kind, clusters, is_filled)
 
     if len(split.test):
         for notice in collinearity_notices(design.term_names, design.whitening, len(train)):
@@ -153,8 +185,13 @@ def prepare(rows: TableRows, split: Split, outputs: int, config: Config) -> Desi
 
 
 def read_inputs(source: Path | Sequence[Any], design: Design, task: Any, config: Config) -> Iterator[Input]:
+    require(
+        design.uncertainty or not config.interval,
+        "This run has no prediction intervals: it is from release 0.1.0, or it had too few rows. Train again.",
+    )
     settings, count = config.data, len(design.numbers)
-    wanted = [each.name for each in design.numbers] + [each.name for each in design.categories]
+    weight_column = [design.weight_column] if design.weight_column and config.interval else []
+    wanted = design.columns + weight_column
     if isinstance(source, Path):
         table = open_like(source, wanted, design.layout, settings)
     else:
@@ -162,11 +199,12 @@ def read_inputs(source: Path | Sequence[Any], design: Design, task: Any, config:
     sentinels = Sentinels.parse(design.missing)
     sentinels.add(Sentinels.parse(settings.missing))
     found = find_columns(table, wanted)
-    columns = read_columns(table, found[:count], found[count:], settings, sentinels, design.layout.decimal)
-    unusable, inputs = stop_or_skip(columns.errors, settings), Features(columns.numbers, columns.words)
-    report_doubts(design, inputs[np.delete(np.arange(len(inputs)), list(unusable))], "these rows")
-    for row in range(len(inputs)):
-        yield Input(str(row + 1), None if row in unusable else inputs[row])
+    roles = Roles(NO_TARGET, found[:count], found[count : len(design.columns)], weights=found[len(design.columns) :])
+    roles.logged = [column for column, number in zip(roles.numeric, design.numbers, strict=True) if number.log]
+    cells = Cells.read(table, roles, settings, sentinels, design.layout.decimal)
+    report_doubts(design, cells.inputs[np.delete(np.arange(len(cells.inputs)), list(cells.errors))], "these rows")
+    for row in range(len(cells.inputs)):
+        yield Input(str(row + 1), None if row in cells.errors else cells.inputs[row])
 
 
 def report_doubts(design: Design, inputs: Features, rows: str) -> None:
@@ -175,7 +213,7 @@ def report_doubts(design: Design, inputs: Features, rows: str) -> None:
     for number, values in zip(design.numbers, inputs.numbers.T, strict=True):
         if count := np.isnan(values).sum():
             missing.append(f"{number.name} ({count:,})")
-        if count := (np.abs(values - number.centre) > 5 * number.scale).sum():
+        if count := (np.abs(number.x(values) - number.centre) > 5 * number.scale).sum():
             far.append(f"{number.name} ({count:,})")
     if missing:
         how = "are estimated from the other features" if design.filler else "take the training median"

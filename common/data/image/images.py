@@ -12,6 +12,7 @@ from joblib import cpu_count
 
 from ...errors import UserError
 from ..row_errors import BadImage
+from .recordio import ImageFile
 
 try:
     import cv2
@@ -35,7 +36,7 @@ class Decoded(NamedTuple):
     peak: int | None  # as in decoding.Picture
 
 
-def read_image(source: Path | np.ndarray, height: int, width: int, bits: int | None = None) -> Decoded | BadImage:
+def read_image(source: ImageFile | np.ndarray, height: int, width: int, bits: int | None = None) -> Decoded | BadImage:
     from .decoding import decode  # here, since a recipe that reads no image files needs no decoders
 
     picture = decode(source, bits)
@@ -45,7 +46,7 @@ def read_image(source: Path | np.ndarray, height: int, width: int, bits: int | N
     return Decoded(resized_rgb(pixels, height, width), (pixels.shape[0], pixels.shape[1]), peak)
 
 
-def usual_size(paths: list[Path]) -> tuple[int, int]:
+def usual_size(paths: Sequence[ImageFile]) -> tuple[int, int]:
     """The height and width that most of these images have, going by a sample of 50.
 
     If they vary, it is a square of their median side. Images that are twice as wide as high, or the reverse, would
