@@ -106,8 +106,8 @@ class Config(Settings):
             embedding, kernel = (64, 2) if bits_per_character > 7 else (32, 6)
             model.embedding = model.embedding or embedding
             model.kernel = model.kernel or min(kernel, self.text.length)
-            if model.ngrams is None:  # the SVM needs classes, and its weights are kept within 128 MB
-                model.ngrams = 0 if model.buckets or outputs == 1 else min(2**20, 2**25 // outputs)
+            if model.ngrams is None:  # their weights are kept within 128 MB
+                model.ngrams = 0 if model.buckets else min(2**20, 2**25 // outputs)
         model.filters = model.filters or {Network.compact: 1024, Network.paper: 256}[model.name]
         if model.dropout is None:
             model.dropout = {Network.compact: 0.4, Network.paper: 0.5}[model.name]

@@ -11,6 +11,7 @@ from scipy.special import log_softmax
 
 from trainbook.common.console import say
 from trainbook.common.data.dataset import Data
+from trainbook.common.tasks import Classification
 from trainbook.common.training.backends import framework
 from trainbook.common.training.batches import within_memory
 from trainbook.common.training.inference import Predictor
@@ -29,7 +30,7 @@ LEAST_GAIN = 2  # in the validation rows' total loss. A network that gains less 
 def add_ngrams(build: Callable[[TextSpec, int], Any], data: Data, run: Run) -> None:
     """Puts the fitted model in the spec, where `build` finds it. A network without `ngrams` has no use for one."""
     config, split, classes = data.config, data.split, data.task.outputs
-    if not (config.model.ngrams and run.processes.is_main):
+    if not (config.model.ngrams and isinstance(data.task, Classification) and run.processes.is_main):
         return
     backend = framework(config.backend)
     network = backend.on_device(partial(build, data.spec, classes), config.device)

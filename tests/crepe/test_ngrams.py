@@ -1,5 +1,6 @@
 import random
 import re
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
@@ -7,7 +8,7 @@ import torch
 
 from trainbook.common.training.checkpoint import load_arrays
 
-from ..helpers import chances, parse_csv, read_csv, read_json, write_csv
+from ..helpers import chances, parse_csv, read_csv, read_json, results, write_csv
 from .conftest import RECIPE, TINY_NGRAMS, WORDS, labelled, load, module
 
 UNTRAINED = ["train.epochs=1", "train.lr=1e-9"]  # so that only the n-gram model can know anything
@@ -85,6 +86,14 @@ def test_it_learns_from_validation_rows_and_never_from_test_rows(cli, train, tmp
     (tmp_path / "new.txt").write_text("quince\nwalnut\n")
     seen, unseen = chances(parse_csv(cli("predict", run, "new.txt").out))[:, 0]
     assert seen > 0.8 and unseen < 0.6
+
+
+def test_a_resumed_run_fits_the_same_ngrams(cli, train, table, tmp_path, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr(module("svm"), "choose_mix", Mock(side_effect=KeyboardInterrupt))
+        cli("run", RECIPE, "--data", table, "--out", "stopped", *TINY_NGRAMS, status=130)
+    cli("resume", "stopped")
+    assert results(tmp_path / "stopped") == results(train(table))
 
 
 def test_init_fits_the_ngrams_to_the_new_rows_and_classes(cli, train, table, tmp_path):

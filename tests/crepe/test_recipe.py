@@ -8,10 +8,12 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import yaml
-from sklearn.metrics import accuracy_score, f1_score
+from scipy.special import softmax
+from sklearn.metrics import accuracy_score, f1_score, log_loss
 
 from trainbook.catalog import find_recipe, write_sample
 from trainbook.common.paths import ROOT
+from trainbook.common.training.checkpoint import load_arrays
 
 from ..conftest import require_backend
 from ..helpers import chances, parse_csv, read_csv, read_json, write_csv
@@ -65,8 +67,9 @@ def test_the_saved_weights_are_those_of_the_best_epoch(cli, train, tmp_path):
     valid = write_csv(tmp_path / "d/val.csv", [(rows[row][0], rows[row - 1][1]) for row in range(240, 300)])
     run = train(tmp_path / "d", "train.epochs=8", "train.lr=0.01", "model.ngrams=0")
     history = [(float(e["validation_accuracy"]), -float(e["validation_loss"])) for e in read_csv(run / "history.csv")]
-    predicted = zip(parse_csv(cli("predict", run, valid).out), rows[239:299], strict=True)
-    loss = -np.mean([np.log(float(row[f"p_{label}"])) for row, (_, label) in predicted])
+    temperature = float(load_arrays(run / "model.safetensors")[1]["temperature"])
+    uncalibrated = softmax(temperature * np.log(chances(parse_csv(cli("predict", run, valid).out))), axis=1)
+    loss = log_loss([label for _, label in rows[239:299]], uncalibrated)
     assert loss == pytest.approx(-max(history)[1], rel=1e-3)
     assert loss != pytest.approx(-history[-1][1], rel=0.1)
 
