@@ -128,8 +128,8 @@ class Spec:
     def load_arrays(self, saved: dict[str, np.ndarray]) -> None:
         """Take back what `arrays` gave."""
 
-    def is_calibrated(self) -> bool:
-        """True if the recipe calibrates its own logits. It must, if the saved model has learnt from validation rows."""
+    def has_learnt_validation_rows(self) -> bool:
+        """If so, those rows count as trained on and cannot fit a temperature, so the recipe must calibrate."""
         return False
 
     def reading_settings(self) -> dict[str, Any]:

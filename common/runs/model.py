@@ -75,7 +75,7 @@ class TrainedModel:
     def calibrate(self, data: Data) -> None:
         """Fit a classifier's temperature to the validation rows, if there are any."""
         rows = np.random.default_rng(0).permutation(data.split.validation)[:CALIBRATION_ROWS]
-        if isinstance(self.task, Classification) and len(rows) and not self.spec.is_calibrated():
+        if isinstance(self.task, Classification) and len(rows) and not self.spec.has_learnt_validation_rows():
             logits = self.predictor.outputs(data.rows.inputs[row] for row in rows)
             self.task = self.task.calibrated(logits, data.truth[rows])
 

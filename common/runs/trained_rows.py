@@ -24,7 +24,9 @@ def digest(spec: Spec, task: FittedTask, value: Any, truth: float) -> int:
 
 
 def save_digests(folder: Path, data: Data) -> None:
-    digests = (digest(data.spec, data.task, data.rows.inputs[row], data.truth[row]) for row in data.split.train)
+    split = data.split
+    rows = np.append(split.train, split.validation) if data.spec.has_learnt_validation_rows() else split.train
+    digests = (digest(data.spec, data.task, data.rows.inputs[row], data.truth[row]) for row in rows)
     save_arrays(folder / FILE, {"digests": np.unique(np.fromiter(digests, np.int64))})
 
 

@@ -59,7 +59,7 @@ class TextSpec(Spec):
         if "ngrams.weight" in saved:
             self.ngram_model = NgramModel(*(saved[f"ngrams.{field.name}"] for field in fields(NgramModel)))
 
-    def is_calibrated(self) -> bool:
+    def has_learnt_validation_rows(self) -> bool:
         return self.ngram_model is not None
 
     @property

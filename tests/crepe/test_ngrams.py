@@ -83,9 +83,11 @@ def test_it_learns_from_validation_rows_and_never_from_test_rows(cli, train, tmp
     for name, word in (("train", "cherry"), ("val", "quince"), ("test", "walnut")):
         write_csv(tmp_path / f"d/{name}.csv", labelled(60, WORDS | {"fruit": [word]}, filler="abcdefghij" + word[0]))
     run = train(tmp_path / "d", *UNTRAINED)
+    held_out = [row for row in labelled(60, WORDS | {"fruit": ["quince"]}, "abcdefghijq") if row[1] == "fruit"]
     (tmp_path / "new.txt").write_text("quince\nwalnut\n")
     seen, unseen = chances(parse_csv(cli("predict", run, "new.txt").out))[:, 0]
     assert seen > 0.8 and unseen < 0.6
+    assert "trained on 20 of these" in "".join(cli("evaluate", run, write_csv(tmp_path / "a.csv", held_out))[1:])
 
 
 def test_a_resumed_run_fits_the_same_ngrams(cli, train, table, tmp_path, monkeypatch):
