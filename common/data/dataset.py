@@ -130,6 +130,10 @@ class Spec:
     def load_arrays(self, saved: dict[str, np.ndarray]) -> None:
         """Take back what `arrays` gave."""
 
+    def has_learnt_validation_rows(self) -> bool:
+        """If so, those rows count as trained on and cannot fit a temperature, so the recipe must calibrate."""
+        return False
+
     def reading_settings(self) -> dict[str, Any]:
         """For --init: more settings that must be kept, so that `read` gives new rows the form that this spec takes."""
         return {}

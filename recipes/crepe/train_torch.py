@@ -14,6 +14,8 @@ from trainbook.common.training.checkpoint import Weights
 from trainbook.common.training.torch_run import TorchRun
 
 from .data import crop
+from .model_torch import build
+from .svm import add_ngrams
 
 
 def fit(model: nn.Module, data: Data, run: TorchRun) -> Weights:
@@ -24,14 +26,16 @@ def fit(model: nn.Module, data: Data, run: TorchRun) -> Weights:
     )
     optimizer = AdamW(model.parameters(), train.lr, weight_decay=train.weight_decay, fused=True)
     schedule = LambdaLR(optimizer, run.warm_up_and_decay(len(loader)))
+    class_weights = run.class_weights()  # all 1, unless train.balance is set
 
     for epoch in run.epochs(model, optimizer, schedule):  # resumes from the checkpoint, if there is one
         for codes, labels in loader:
-            loss = F.cross_entropy(model(codes), labels)
+            loss = F.cross_entropy(model(codes), labels, class_weights, reduction="none").mean()
             loss.backward()
             optimizer.step()
             optimizer.zero_grad()
             schedule.step()
             epoch.log(loss, len(labels))
         epoch.finish(run.validate(model))  # keeps the best weights, and saves a checkpoint
+    add_ngrams(build, data, run)
     return run.best_weights

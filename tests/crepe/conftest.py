@@ -8,7 +8,8 @@ from ..helpers import load_data, write_csv
 
 RECIPE = Path(__file__).parent.name
 SMALL = ["device=cpu", "precision=fp32", "model.filters=32", "train.epochs=2", "baseline.classical=false"]
-TINY = [*SMALL, "model.buckets=5000"]
+TINY_NGRAMS = [*SMALL, "model.ngrams=5000"]
+TINY = [*SMALL, "model.buckets=5000"]  # all of it is trained by the loop, as the tests of the shared code expect
 TINY_PAPER = [*SMALL, "model.name=paper", "text.length=150"]
 WORDS = {"fruit": ["apple", "mango", "cherry"], "tool": ["hammer", "wrench", "drill"], "pet": ["kitten", "puppy"]}
 
@@ -32,6 +33,12 @@ def load(path, *overrides):
 
 
 @pytest.fixture
+def mixed(monkeypatch):
+    """Keeps a tiny convolution in the model, although the n-grams would do without it."""
+    monkeypatch.setattr(module("svm"), "choose_mix", lambda *_: module("svm").USUAL_MIX)
+
+
+@pytest.fixture
 def table(tmp_path):
     return write_csv(tmp_path / "texts.csv", [("text", "label"), *labelled()])
 
@@ -40,7 +47,7 @@ def table(tmp_path):
 def train(cli, tmp_path):
     """Trains a tiny network, and returns its folder. What it printed is in `train.out`."""
 
-    def call(data, *overrides, out="run", base=TINY):
+    def call(data, *overrides, out="run", base=TINY_NGRAMS):
         call.out = cli("run", RECIPE, "--data", data, "--out", out, *base, *overrides).out
         return tmp_path / out
 

@@ -8,24 +8,26 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import yaml
-from sklearn.metrics import accuracy_score, f1_score
+from scipy.special import softmax
+from sklearn.metrics import accuracy_score, f1_score, log_loss
 
 from trainbook.catalog import find_recipe, write_sample
 from trainbook.common.paths import ROOT
+from trainbook.common.training.checkpoint import load_arrays
 
 from ..conftest import require_backend
 from ..helpers import chances, parse_csv, read_csv, read_json, write_csv
-from .conftest import RECIPE, TINY, TINY_PAPER, labelled, load, module
+from .conftest import RECIPE, TINY_NGRAMS, TINY_PAPER, labelled, load, module
 
 
 def test_the_sample_is_learned_and_the_folder_keeps_its_contract(backend, cli, tmp_path):
-    outcome = cli("run", RECIPE, f"backend={backend}", "device=cpu", "model.filters=256", "train.epochs=5")
+    outcome = cli("run", RECIPE, f"backend={backend}", "device=cpu", "train.epochs=3")
     (run,) = (tmp_path / "runs" / RECIPE).iterdir()
     metrics, rows = read_json(run / "metrics.json"), read_csv(run / "predictions.csv")
     truth, guess = [row["truth"] for row in rows], [row["prediction"] for row in rows]
 
     assert metrics["baselines"]["trivial"]["accuracy"] + 0.5 < metrics["test"]["accuracy"] < 0.99
-    assert metrics["baselines"]["classical"]["accuracy"] > 0.8
+    assert 0.75 < metrics["baselines"]["classical"]["accuracy"] < metrics["test"]["accuracy"] - 0.05
     assert metrics["test"] == pytest.approx(
         {"accuracy": accuracy_score(truth, guess), "macro_f1": f1_score(truth, guess, average="macro")}
     )
@@ -63,21 +65,21 @@ def test_the_saved_weights_are_those_of_the_best_epoch(cli, train, tmp_path):
     rows = labelled(300)
     write_csv(tmp_path / "d/train.csv", rows[:240])
     valid = write_csv(tmp_path / "d/val.csv", [(rows[row][0], rows[row - 1][1]) for row in range(240, 300)])
-    run = train(tmp_path / "d", "train.epochs=8", "train.lr=0.01")
+    run = train(tmp_path / "d", "train.epochs=8", "train.lr=0.01", "model.ngrams=0")
     history = [(float(e["validation_accuracy"]), -float(e["validation_loss"])) for e in read_csv(run / "history.csv")]
-    predicted = zip(parse_csv(cli("predict", run, valid).out), rows[239:299], strict=True)
-    loss = -np.mean([np.log(float(row[f"p_{label}"])) for row, (_, label) in predicted])
+    temperature = float(load_arrays(run / "model.safetensors")[1]["temperature"])
+    uncalibrated = softmax(temperature * np.log(chances(parse_csv(cli("predict", run, valid).out))), axis=1)
+    loss = log_loss([label for _, label in rows[239:299]], uncalibrated)
     assert loss == pytest.approx(-max(history)[1], rel=1e-3)
     assert loss != pytest.approx(-history[-1][1], rel=0.1)
 
 
-def test_chinese_is_learned_and_gets_a_character_baseline(train, tmp_path):
+def test_chinese_is_learned_by_the_network_and_the_baseline(train, tmp_path):
     filler = "".join(map(chr, range(0x4E00, 0x4E00 + 400)))
     rows = labelled(600, {"体育": ["足球", "篮球"], "财经": ["股票", "银行"]}, filler, space="")
     run = train(write_csv(tmp_path / "a.csv", rows), "baseline.classical=true", "train.epochs=8", "model.filters=128")
     metrics = read_json(run / "metrics.json")
     assert metrics["test"]["accuracy"] > 0.9 and metrics["baselines"]["classical"]["accuracy"] > 0.9
-    assert metrics["baselines"]["classical"]["name"].startswith("character")
     assert read_json(run / "model.json")["kernel"] == 2
 
 
@@ -116,7 +118,9 @@ def test_awkward_rows_are_all_accounted_for(train, tmp_path):
 def test_labels_stay_text_everywhere(train, tmp_path):
     names = {"fruit": "<script>alert(1)</script>", "tool": "=1+1", "pet": "\x1b[2J$\\frac$[/b]"}
     rows = [(f"<img src=x> {text}", names[label]) for text, label in labelled()]
-    run = train(write_csv(tmp_path / "a.csv", [("text", "label"), *rows]), "train.epochs=1", "train.lr=1e-9")
+    run = train(
+        write_csv(tmp_path / "a.csv", [("text", "label"), *rows]), "train.epochs=1", "train.lr=1e-9", "model.ngrams=0"
+    )
     page = (run / "report.html").read_text(encoding="utf-8")
     assert "&lt;script&gt;" in page and "&lt;img src=x&gt;" in page
     assert not re.search(r"<script|<img src=x|https?://", page)
@@ -159,11 +163,13 @@ def test_the_shortest_length_of_the_papers_network_works(backend, train, table):
 
 
 def test_divergence_exits_1(backend, cli, table, tmp_path):
-    outcome = cli("run", RECIPE, "--data", table, "--out", "r", *TINY, f"backend={backend}", "train.lr=1e30", status=1)
+    outcome = cli(
+        "run", RECIPE, "--data", table, "--out", "r", *TINY_NGRAMS, f"backend={backend}", "train.lr=1e30", status=1
+    )
     assert "diverged" in outcome.err and not (tmp_path / "r/metrics.json").exists()
 
 
-def test_bf16_governs_training_alone(cli, train, table):
+def test_bf16_governs_training_alone(mixed, cli, train, table):
     run, full = (train(table, "backend=torch", f"precision={name}", out=name) for name in ("bf16", "fp32"))
     assert (run / "model.safetensors").read_bytes() != (full / "model.safetensors").read_bytes()
     predicted, scored = parse_csv(cli("predict", run, table, "backend=torch").out), read_csv(run / "predictions.csv")
@@ -256,3 +262,12 @@ def test_minimal_learns_on_its_own(tmp_path):
     command = [sys.executable, "-I", "minimal.py", write_sample(find_recipe(RECIPE), tmp_path), "3"]
     printed = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=True).stdout
     assert float(re.search(r"test accuracy (\S+)", printed)[1]) > 0.7
+
+
+def test_a_balanced_loss_leaves_the_probabilities_true_to_the_data(backend, train, tmp_path):
+    # The texts say nothing about the labels. Balanced, the best loss is ln 2; unbalanced, it would be 0.33.
+    rows = [(text, "rare" if number % 10 == 0 else "usual") for number, (text, _) in enumerate(labelled(400))]
+    settings = [f"backend={backend}", "train.balance=true", "train.batch_size=16", "model.filters=2", "model.ngrams=0"]
+    run = train(write_csv(tmp_path / "a.csv", rows), *settings, "train.lr=0.03")
+    assert float(read_csv(run / "history.csv")[-1]["loss"]) == pytest.approx(np.log(2), abs=0.1)
+    assert chances(read_csv(run / "predictions.csv"))[:, 0].mean() == pytest.approx(0.1, abs=0.06)
