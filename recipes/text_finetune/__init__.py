@@ -7,7 +7,7 @@ from .config import PREDICT_SETTINGS, Config
 
 
 def pipeline() -> Pipeline:
-    from trainbook.common.tasks.baselines import tfidf_baseline
+    from trainbook.common.tasks.text_baseline import tfidf_baseline
 
     from .data import TokenSpec, prepare, read, read_inputs
 
