@@ -21,6 +21,7 @@ vars(np).setdefault("bool", bool)  # MXNet 1.9 reads this alias, which NumPy 1.2
 import mxnet as mx  # noqa: E402
 from mxnet import gluon, nd  # noqa: E402
 from mxnet.gluon.data import dataloader  # noqa: E402
+from mxnet.gluon.data.vision.transforms import ToTensor  # noqa: E402
 
 MAX_ELEMENTS = 2**31 - 1  # in one NDArray
 ITEMS_AT_ONCE = 1024
@@ -36,11 +37,8 @@ def dataset_to_arrays(dataset: Any) -> tuple[nd.NDArray, ...]:
         raise ValueError(
             f"An NDArray holds at most {MAX_ELEMENTS:,} values, and this dataset has more. Stream it with DatasetIter."
         )
-    # MNIST, CIFAR and the like, and ArrayDataset, can be sliced, unless a transform or a subclass changes their items.
-    if type(dataset).__getitem__ in SLICEABLE and getattr(dataset, "_transform", None) is None:
-        wholes = dataset[: len(dataset)]
-        if isinstance(wholes, tuple) and all(isinstance(whole, nd.NDArray | np.ndarray) for whole in wholes):
-            return tuple(nd.array(whole, dtype=whole.dtype) for whole in wholes)
+    if read := _array_reader(dataset):
+        return tuple(read(range(len(dataset))))
     if is_random(dataset):
         raise ValueError(
             "This dataset has random transforms, and arrays would freeze one draw of them. Stream it with DatasetIter."
@@ -63,6 +61,31 @@ def dataset_to_arrays(dataset: Any) -> tuple[nd.NDArray, ...]:
         except (mx.MXNetError, ValueError, TypeError) as error:
             raise ValueError(f"An item from {start} to {end - 1} has another shape or type than the first.") from error
     return arrays
+
+
+def _array_reader(dataset: Any) -> Callable[[Sequence[int]], list[nd.NDArray]] | None:
+    """A function that reads many items in one step, if they are rows of arrays, as in MNIST, CIFAR and ArrayDataset.
+
+    Gluon's ToTensor also takes a whole batch. Any other transform, or a subclass, must see one item at a time.
+    """
+    first_transform = getattr(getattr(dataset, "_fn", None), "_fn", None)
+    if type(dataset) is gluon.data.dataset._LazyTransformDataset and type(first_transform) is ToTensor:
+        read = _array_reader(dataset._data)
+        if not read or read([0])[0].ndim != 4:
+            return None
+        return lambda rows: [field if place else first_transform(field) for place, field in enumerate(read(rows))]
+    if type(dataset).__getitem__ not in SLICEABLE or getattr(dataset, "_transform", None) is not None:
+        return None
+    arrays = dataset._data if isinstance(dataset, gluon.data.ArrayDataset) else [dataset._data, dataset._label]
+    if not all(isinstance(array, nd.NDArray | np.ndarray) and np.dtype(array.dtype).kind in "uif" for array in arrays):
+        return None
+
+    def take(array: Any, rows: Sequence[int]) -> nd.NDArray:
+        if isinstance(array, np.ndarray):
+            return nd.array(array[np.asarray(rows)], dtype=array.dtype)
+        return array.take(nd.array(np.asarray(rows), array.context, "int32"))
+
+    return lambda rows: [take(array, rows) for array in arrays]
 
 
 def is_random(dataset: Any) -> bool:
@@ -120,7 +143,7 @@ class DatasetIter(mx.io.DataIter):
         described = [mx.io.DataDesc(*each) for each in zip((*data_names, *label_names), shapes, strict=True)]
         self.provide_data, self.provide_label = described[: self.inputs], described[self.inputs :]
         self.loader = None
-        if num_workers:
+        if num_workers and not self.reader.read_arrays:  # workers would only slow that down
             self.jobs: list[list[tuple[int, Sequence[int]]]] = []
             self.loader = gluon.data.DataLoader(
                 self.reader, batch_sampler=self.jobs, batchify_fn=itemgetter(0), num_workers=num_workers
@@ -154,22 +177,22 @@ class DatasetIter(mx.io.DataIter):
 
 class _BatchReader:
     def __init__(self, source: Any, batchify: Callable[[list[Any]], Any]) -> None:
-        if isinstance(source, tuple) and any(isinstance(each, np.ndarray) for each in source):
+        if isinstance(source, tuple) and any(isinstance(each, np.ndarray | nd.NDArray) for each in source):
+            if len({len(array) for array in source}) != 1:
+                raise ValueError("The arrays differ in length.")
             source = gluon.data.ArrayDataset(*source)
         self.source, self.batchify = source, batchify
-        self.is_arrays = isinstance(source, tuple) and all(isinstance(each, nd.NDArray) for each in source)
-        if self.is_arrays and len({len(array) for array in source}) != 1:
-            raise ValueError("The arrays differ in length.")
         # Gluon would reshape another item to fit, which scrambles it. A batchify of the caller's may pad instead.
         stacks = batchify in (dataloader.default_batchify_fn, dataloader.default_mp_batchify_fn)
-        self.form = _form(source[0]) if stacks and not self.is_arrays else None
+        self.read_arrays = _array_reader(source) if stacks else None
+        self.form = _form(source[0]) if stacks and not self.read_arrays else None
 
     def __len__(self) -> int:
-        return len(self.source[0] if self.is_arrays else self.source)
+        return len(self.source)
 
     def read(self, rows: Sequence[int]) -> Any:
-        if self.is_arrays:
-            return [array.take(nd.array(rows, array.context, "int32")) for array in self.source]
+        if self.read_arrays:
+            return self.read_arrays(rows)
         items = [self.source[row] for row in rows]
         if self.form is not None:
             for row, item in zip(rows, items, strict=True):
@@ -189,7 +212,7 @@ class _BatchReader:
 def _form(item: Any) -> list[tuple[tuple[int, ...], bool]]:
     """Each field's shape, and whether it is an image of bytes, which runs to 255 where floats usually run to 1."""
     fields = [field if isinstance(field, nd.NDArray) else np.asarray(field) for field in _fields(item)]
-    return [(field.shape, field.ndim > 1 and field.dtype == np.uint8) for field in fields]
+    return [(shape := field.shape, len(shape) > 1 and field.dtype == np.uint8) for field in fields]
 
 
 def _described(form: list[tuple[tuple[int, ...], bool]]) -> str:

@@ -4,6 +4,7 @@ import json
 import sys
 import tempfile
 import time
+from itertools import product
 from pathlib import Path
 
 from trainbook.common.training.mxnet_backend import gluon, mx, nd
@@ -52,11 +53,11 @@ def main(folder):
     for name, dataset in datasets.items():
         ratio = times_as_fast(lambda: dataset_to_arrays(dataset), lambda: stacked(dataset))  # noqa: B023
         ratios[f"`dataset_to_arrays` over `nd.stack`: {name}"] = ratio
-    for workers in (0, 2):
-        loader = gluon.data.DataLoader(tensors, 64, shuffle=True, num_workers=workers)
-        ours, theirs = DatasetIter(loader), mx.contrib.io.DataLoaderIter(loader)
+    for name, workers in product(["ToTensor", "a lambda"], (0, 2)):
+        loader = gluon.data.DataLoader(datasets[name], 64, shuffle=True, num_workers=workers)
+        ours, theirs = DatasetIter(loader, channels_last=False), mx.contrib.io.DataLoaderIter(loader)
         ratio = times_as_fast(lambda: epoch(ours), lambda: epoch(theirs))  # noqa: B023
-        ratios[f"An epoch of `DatasetIter` over `DataLoaderIter`, with {workers} workers"] = ratio
+        ratios[f"An epoch of `DatasetIter` over `DataLoaderIter`: {name}, with {workers} workers"] = ratio
     print(json.dumps(ratios))
 
 
