@@ -53,6 +53,8 @@ class Rows:
     # Given the run folder and a few rows, it writes them there, and returns a path that `predict` takes.
     write_examples: Callable[[Path, np.ndarray], Path] | None = None  # needed for the sample, or without an `example`
     example: Path | None = None  # a file of the user's that `predict` takes; without it, examples are always written
+    # For `prepare`: model.json of the run whose weights this one goes on from, on resuming or with --init.
+    saved_model: dict[str, Any] = field(default_factory=dict)
 
 
 class Labelled(NamedTuple):
@@ -128,6 +130,10 @@ class Spec:
 
     def load_arrays(self, saved: dict[str, np.ndarray]) -> None:
         """Take back what `arrays` gave."""
+
+    def has_learnt_validation_rows(self) -> bool:
+        """If so, those rows count as trained on and cannot fit a temperature, so the recipe must calibrate."""
+        return False
 
     def reading_settings(self) -> dict[str, Any]:
         """For --init: more settings that must be kept, so that `read` gives new rows the form that this spec takes."""

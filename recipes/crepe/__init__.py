@@ -8,7 +8,7 @@ from .public_sets import PUBLIC_SETS
 
 
 def pipeline() -> Pipeline:
-    from trainbook.common.tasks.baselines import tfidf_baseline
+    from trainbook.common.tasks.text_baseline import tfidf_baseline
 
     from .data import TextSpec, prepare, read, read_inputs
 
@@ -34,7 +34,7 @@ RECIPE = Recipe(
     config=Config,
     task=Task.classification,
     pipeline=pipeline,
-    backends={Backend.mxnet: in_mxnet, Backend.torch: in_torch},
+    backends={Backend.torch: in_torch, Backend.mxnet: in_mxnet},
     needs=["mxnet", "torch", "pandas"],
     predict_settings=PREDICT_SETTINGS,
     public_sets=PUBLIC_SETS,

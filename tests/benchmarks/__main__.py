@@ -8,7 +8,7 @@ from pathlib import Path
 from trainbook.common.paths import ROOT
 from trainbook.common.training.backends import use_the_whole_machine
 
-from . import convert, crepe, images, linreg
+from . import convert, crepe, image_finetune, images, linreg, text_finetune
 from .page import replace_section
 from .runs import Bench
 
@@ -17,6 +17,8 @@ SECTIONS = {
     "image_pair": images.pair_section,
     "gluon_module": images.gluon_section,
     "astro_npy": images.astro_section,
+    "image_finetune": image_finetune.section,
+    "text_finetune": text_finetune.section,
     "linreg": linreg.section,
     "convert": convert.section,
 }
