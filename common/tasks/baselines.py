@@ -1,7 +1,6 @@
 """Classical models for a network to beat. Each is fitted to the training rows, and predicts the test rows."""
 
-from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -24,21 +23,3 @@ def baseline_rows(data: Data) -> np.ndarray:
     if isinstance(data.task, Classification):
         return np.union1d(chosen, rows[np.unique(data.truth[rows], return_index=True)[1]])
     return np.sort(chosen)
-
-
-def fit_and_predict(name: str, model: Any, data: Data, features: Callable[[Any], Any]) -> Baseline:
-    """`model` is a scikit-learn estimator, and `features` makes one of its samples from one of the recipe's inputs."""
-
-    def samples(rows: np.ndarray) -> list[Any]:
-        return [features(data.rows.inputs[row]) for row in rows]
-
-    rows, test = baseline_rows(data), data.split.test
-    model.fit(samples(rows), data.truth[rows])
-    chunks = np.array_split(test, len(test) // ROWS_AT_ONCE + 1)
-    return Baseline(name, len(rows), np.concatenate([model.predict(samples(chunk)) for chunk in chunks]))
-
-
-def pixel_baseline(data: Data) -> Baseline:
-    from .image_baseline import image_baseline  # here, since it needs OpenCV
-
-    return image_baseline(data)

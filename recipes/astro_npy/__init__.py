@@ -7,11 +7,11 @@ from .config import PREDICT_SETTINGS, Config
 
 
 def pipeline() -> Pipeline:
-    from trainbook.common.tasks.baselines import pixel_baseline
+    from trainbook.common.tasks.image_baseline import image_baseline
 
     from .data import CutoutSpec, prepare, read, read_inputs
 
-    return Pipeline(read, prepare, CutoutSpec, read_inputs, baseline=pixel_baseline)
+    return Pipeline(read, prepare, CutoutSpec, read_inputs, baseline=image_baseline)
 
 
 def in_torch() -> Implementation:

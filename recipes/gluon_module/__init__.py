@@ -21,11 +21,11 @@ FASHION_MNIST = PublicSet(
 
 
 def pipeline() -> Pipeline:
-    from trainbook.common.tasks.baselines import pixel_baseline
+    from trainbook.common.tasks.image_baseline import image_baseline
 
     from .data import ImageSpec, prepare, read, read_inputs
 
-    return Pipeline(read, prepare, ImageSpec, read_inputs, baseline=pixel_baseline)
+    return Pipeline(read, prepare, ImageSpec, read_inputs, baseline=image_baseline)
 
 
 def in_mxnet() -> Implementation:

@@ -7,11 +7,11 @@ from .config import PREDICT_SETTINGS, Config
 
 
 def pipeline() -> Pipeline:
-    from trainbook.common.tasks.baselines import pixel_baseline
+    from trainbook.common.tasks.image_baseline import image_baseline
 
     from .data import ImageSpec, prepare, read, read_inputs, read_labels
 
-    return Pipeline(read, prepare, ImageSpec, read_inputs, baseline=pixel_baseline, read_labels=read_labels)
+    return Pipeline(read, prepare, ImageSpec, read_inputs, baseline=image_baseline, read_labels=read_labels)
 
 
 def in_torch() -> Implementation:
