@@ -7,8 +7,6 @@ import numpy as np
 from ..data.dataset import Data
 from .classification import Classification
 
-ROWS_AT_ONCE = 10_000
-
 
 class Baseline(NamedTuple):
     name: str

@@ -68,7 +68,7 @@ def _array_reader(dataset: Any) -> Callable[[Sequence[int]], list[nd.NDArray]] |
 
     Gluon's ToTensor also takes a whole batch. Any other transform, or a subclass, must see one item at a time.
     """
-    first_transform = getattr(getattr(dataset, "_fn", None), "_fn", None)
+    first_transform: Any = getattr(getattr(dataset, "_fn", None), "_fn", None)
     if type(dataset) is gluon.data.dataset._LazyTransformDataset and type(first_transform) is ToTensor:
         read = _array_reader(dataset._data)
         if not read or read([0])[0].ndim != 4:
