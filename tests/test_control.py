@@ -106,15 +106,35 @@ def interrupt(*_):
     raise KeyboardInterrupt
 
 
+def test_a_grown_file_is_scored_on_its_new_rows_alone(cli, tmp_path):
+    rng = np.random.default_rng(0)
+    rows = [("".join(rng.choice(list("abcdefgh "), 30)), rng.choice(["yes", "no"])) for _ in range(300)]
+    for name, some in {"old": rows[:200], "grown": rows, "new": rows[200:]}.items():
+        write_csv(tmp_path / f"{name}.csv", [("text", "label"), *some])
+    cli("run", "crepe", "--data", "old.csv", "--out", "first", *TINY)
+    assert (
+        "trained on instead"
+        in cli("run", "crepe", "--data", "grown.csv", "--out", "second", "--init", "first", *STILL).out
+    )
+    first, second = (load_file(tmp_path / name / "split.safetensors") for name in ("first", "second"))
+    assert len(second["test"]) and not set(second["test"]) & {*first["train"], *first["validation"]}
+    assert len(second["validation"]) and not set(second["validation"]) & set(first["train"])
+
+    cli("run", "crepe", "--data", "new.csv", "--out", "third", "--init", "first", *STILL)
+    with pytest.warns(UserWarning, match="was trained on"):
+        assert trainbook.load("third").evaluate("old.csv")["trained_on"] == len(first["train"])
+
+
 def test_what_init_refuses(cli, crepe, tmp_path):
     cli(*crepe, "--out", "first")
     greek = write_csv(
         tmp_path / "b.csv", [("text", "label"), *labelled(60, {"a": ["πρστ"], "b": ["χψωφ"]}, "αβγδεζηθ")]
     )
+    later = write_csv(tmp_path / "c.csv", [("text", "label"), *labelled(60, filler="klmnop")])
     for more, message in [
         (["model.filters=1024"], "model.filters=32"),
         (["preset=paper"], "contradicts"),
-        (["data.split_seed=1"], "learnt from"),
+        (["--test-data", tmp_path / "a.csv", "--data", later], "learnt from"),
         (["data.folds=3"], "learnt from"),
         (["--data", greek], "alphabet lacks"),
     ]:

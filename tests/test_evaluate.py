@@ -166,6 +166,17 @@ def test_a_regression_is_scored_on_any_number_of_rows(tmp_path):
         model.evaluate(later.drop(columns="price"))
 
 
+def test_targets_that_have_moved_are_not_confused(tmp_path):
+    sample = write_sample(find_recipe("image_pair"), tmp_path / "sample")
+    pairs = pd.read_csv(sample).iloc[:40, :2].map(lambda name: str(sample.parent / name))
+    frame = pairs.assign(dx=np.arange(40.0), dy=np.arange(40.0) % 7)
+    model = trainbook.train("image_pair", frame[:30], *SETTINGS["image_pair"], "data.target=3,4", out=tmp_path / "run")
+    moved = frame[30:].iloc[:, [0, 1, 3, 2]]
+    with pytest.raises(trainbook.UserError, match="predicts dx, dy, and these settings find dy, dx"):
+        model.evaluate(moved)
+    assert model.evaluate(moved, "data.target=dx,dy")["test"] == model.evaluate(frame[30:])["test"]
+
+
 def test_one_class_folder_or_one_idx_file_is_enough(cli, mx, tmp_path):
     images, labels = np.random.default_rng(0).integers(256, size=(60, 8, 8)), np.arange(60) % 2
     for name, rows in (("train", slice(50)), ("t10k", slice(50, 60))):

@@ -148,7 +148,7 @@ def test_a_config_file_keeps_its_text_and_goes_under_presets_and_overrides(shown
 def test_a_file_can_build_on_a_preset(shown, entry):
     write("my/a.yaml", f"defaults:\n  - {entry}\n  - _self_\ntrain: {{epochs: 9}}\n")
     assert shown("train.epochs model.filters", "-cp", "my", "-cn", "a") == [9, 64]
-    assert shown("train.epochs model.filters", "-cp", "my", "-cn", "a", "~preset") == [9, None]
+    assert shown("train.epochs model.filters", "-cp", "my", "-cn", "a", "~preset") == [9, 256]  # the sample's
 
 
 def test_experiments_and_groups_of_the_users(shown):

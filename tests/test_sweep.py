@@ -38,7 +38,7 @@ def test_hydras_syntax_with_text_as_typed(cli, override, values):
 def test_presets_sweep(cli):
     jobs = yaml.safe_load_all(cli("run", "crepe", "-m", "preset=smoke,paper,null", "--cfg", "job").out)
     found = [(job["train"]["epochs"], job["model"]["filters"], job["model"]["name"]) for job in jobs]
-    assert found == [(2, 64, "compact"), (None, None, "paper"), (None, None, "compact")]
+    assert found == [(2, 64, "compact"), (10, 256, "paper"), (10, 256, "compact")]  # as on the sample
 
 
 @pytest.mark.parametrize(

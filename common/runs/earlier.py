@@ -14,18 +14,21 @@ from ..config.settings import Settings
 from ..console import listing, say
 from ..data.dataset import Data, Rows, Spec
 from ..data.labels import label_key
-from ..data.splits import Split
+from ..data.splits import Split, Subset
 from ..errors import require
 from ..recipe import Recipe
 from ..tasks import Classification, FittedTask, Regression, SeveralTargets
+from ..tasks.regression import as_numbers
 from ..training.backends import framework
-from ..training.checkpoint import Weights, load_arrays
+from ..training.checkpoint import Weights
 from .folder import RunFolder
 from .model import TrainedModel
 from .model_file import read_model
+from .trained_rows import FILE, digests_of, read_digests
 
 INIT = "init"  # a folder in the new run. Until that ends, it holds a copy of the earlier model, for `resume`
 KEPT = ("model", "text", "data.size", "data.bits", "data.symmetries")  # settings and groups that a spec records
+CANNOT_TELL = "This run starts from an earlier one. If that was trained on any test row, the scores are too good."
 SIMILAR_UNITS = 5  # a target keeps the earlier scaling if its mean and spread are within this many of the old spread
 
 
@@ -53,7 +56,7 @@ class EarlierRun:
     def copy_to(self, run: Path) -> None:
         (run / INIT).mkdir()
         files = {"run.json", "model.json", "model.safetensors", "probe.json", *self.folder.info.get("checksums", {})}
-        for name in files:
+        for name in files | ({FILE} if read_digests(self.folder) else set()):
             shutil.copyfile(self.folder.path / name, run / INIT / name)
 
     def continued(self, spec: Spec, task: FittedTask, example: Any) -> tuple[Spec, FittedTask]:
@@ -107,21 +110,42 @@ class EarlierRun:
             gone = [name for place, name in enumerate(self._classes()) if place not in places.values()]
             say(f"New classes: {listing(new) or 'none'}. No longer predicted: {listing(gone) or 'none'}.")
 
-    def check_test_rows(self, rows: Rows, splits: list[Split]) -> list[str]:
-        """Refuse test rows that the earlier run learnt from. Where that cannot be told, return a note that says so."""
-        tested, info = np.concatenate([split.test for split in splits]), self.folder.info
-        can_tell = info["fingerprint"] == rows.fingerprint and self.folder.format > 1
-        if can_tell:
-            then = load_arrays(self.folder.unchanged("split.safetensors"))[0]
-            seen = np.intersect1d(tested, np.append(then["train"], then["validation"]))
-            require(
-                not len(seen),
-                f"{self.folder.path} learnt from {len(seen):,} of the rows that this run would test on, so the scores "
-                "would be too good. Split the data with the same settings as it did, and without data.folds.",
-            )
-        if not len(tested) or (can_tell and not info.get("init")):
-            return []
-        return ["This run starts from an earlier one. If that was trained on any test row, the scores are too good."]
+    def without_known_rows(self, rows: Rows, split: Split, config: Settings) -> Split:
+        """Rows that the earlier run has seen would score too well, so they go to training, with their groups."""
+        saved = read_digests(self.folder)
+        if not saved:
+            return replace(split, notes=[*split.notes, _said(CANNOT_TELL)]) if len(split.test) else split
+        truth = np.zeros(len(rows.given)) if isinstance(self.task, Classification) else as_numbers(rows, config)
+        groups = np.arange(len(rows.given)) if split.groups is None else split.groups
+        seen = np.append(saved["trained"], saved["validated"])
+
+        def known(among: np.ndarray, digests: np.ndarray) -> np.ndarray:
+            found = np.isin(digests_of(self.spec, self.task, rows.inputs, truth, among), digests)
+            return among[np.isin(groups[among], groups[among[found]])]
+
+        test, validation = known(split.test, seen), known(split.validation, saved["trained"])
+        require(
+            not len(test) or (len(test) < len(split.test) and Subset.test not in rows.given),
+            f"{self.folder.path} learnt from {len(test):,} of the rows that this run would test on, or from others in "
+            "their groups, so the scores would be too good. Give a test set of new rows.",
+        )
+        require(
+            not (config.data.folds and len(known(split.train, seen))),
+            f"{self.folder.path} learnt from rows that the folds would test on. Leave out data.folds.",
+        )
+        if not len(test) + len(validation):
+            return split
+        note = (
+            f"The earlier run has seen {len(test):,} test and {len(validation):,} validation rows, or others in their "
+            "groups, so those are trained on instead."
+        )
+        return replace(
+            split,
+            train=np.sort(np.concatenate([split.train, validation, test])),
+            validation=np.setdiff1d(split.validation, validation),
+            test=np.setdiff1d(split.test, test),
+            notes=[*split.notes, _said(note)],
+        )
 
     def _classes(self) -> list[str]:
         return self.task.classes if isinstance(self.task, Classification) else []
@@ -132,3 +156,8 @@ class EarlierRun:
         by_key = {label_key(name): place for name, place in exact.items()}
         found = (exact.get(name, by_key.get(label_key(name))) for name in task.classes)
         return {now: then for now, then in enumerate(found) if then is not None}
+
+
+def _said(note: str) -> str:
+    say(note)
+    return note

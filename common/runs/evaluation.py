@@ -15,7 +15,7 @@ from ..console import counted, listing, only_warnings, say
 from ..data.copies import join
 from ..data.dataset import Labelled, Lazy
 from ..data.labels import NO_LABEL, label_key
-from ..data.settings import OnBad
+from ..data.settings import OnBad, listed_names
 from ..errors import require
 from ..tasks import Classification, FittedTask
 from ..tasks.classification import as_labels
@@ -144,10 +144,7 @@ def _truth(task: FittedTask, labelled: Labelled, config: Settings) -> tuple[np.n
     """Each row's class number in the model, or its target; and why some rows cannot be scored."""
     if not isinstance(task, Classification):
         truth = as_numbers(labelled, config)
-        require(
-            np.size(labelled.target_name) == task.outputs,
-            f"The model predicts {listing(np.ravel(task.target))}, so data.target must name as many columns.",
-        )
+        _require_same_targets(np.ravel(task.target).tolist(), np.ravel(labelled.target_name).tolist(), config)
         return truth, dict.fromkeys(rows_without_target(truth), "no target") | labelled.unusable
 
     names, own_numbers = as_labels(labelled).numbered()
@@ -164,6 +161,18 @@ def _truth(task: FittedTask, labelled: Labelled, config: Settings) -> tuple[np.n
         for row in np.flatnonzero(truth == NO_LABEL).tolist()
     }
     return truth, unusable | labelled.unusable
+
+
+def _require_same_targets(trained: list[str], found: list[str], config: Settings) -> None:
+    """A column may have moved since a setting chose it by position. Only a name can choose another."""
+    setting = getattr(config.data, "target", None) or getattr(config.data, "label", None) or "1"
+    then, now = list(map(label_key, trained)), list(map(label_key, found))
+    is_renamed = not any(map(str.isdecimal, listed_names(setting))) and set(now) != set(then)
+    require(
+        now == then or (len(now) == len(then) and (is_renamed or all(name.startswith("column ") for name in now))),
+        f"The model predicts {listing(trained)}, and these settings find {listing(found)}. Name the true values' "
+        f"columns, in the model's order, with data.{'target' if hasattr(config.data, 'target') else 'label'}.",
+    )
 
 
 def _class_number(classes: list[str], name: str, config: Settings) -> int:

@@ -28,7 +28,7 @@ def finish(job: Job, results: Results, history: History, scored: Data, model: Tr
     folder, recipe = job.folder, job.recipe
     assert folder
     model.save(folder)
-    save_digests(folder, saved)
+    save_digests(folder, saved, job.earlier.folder if job.earlier else None)
     if save := recipe.backends[saved.config.backend]().save:
         save(model.network, model.task, folder)
     write_scored_rows(folder, results)
@@ -91,6 +91,8 @@ def _metrics(job: Job, results: Results, data: Data, history: History) -> dict[s
     seconds = sum(entry["seconds"] for entry in history)
     best = [entry for entry in history if entry["best"]][-1]
     validation = {name.removeprefix("validation_"): best[name] for name in best if name.startswith("validation_")}
+    if final := results.validation:
+        validation = {"loss": final.loss, final.metric: final.score}
     return {
         "format": FORMAT,
         "recipe": job.recipe.name,

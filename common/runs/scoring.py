@@ -10,7 +10,7 @@ import numpy as np
 from ..data.dataset import Data
 from ..tasks.baselines import Baseline
 from ..tasks.resampling import Blocks, Interval
-from ..tasks.scores import ScoredRows, Scores
+from ..tasks.scores import ScoredRows, Scores, Validation
 from ..tasks.verdict import Verdict, judge
 from .isolated import try_in_child
 from .model import TrainedModel
@@ -27,6 +27,7 @@ class Results:
     fitted: dict[str, Baseline] = field(default_factory=dict)  # the other baselines, by their keys in metrics.json
     errors: dict[str, str] = field(default_factory=dict)  # why a baseline could not be fitted
     folds: list[Scores] = field(default_factory=list)  # each fold's test scores, with data.folds
+    validation: Validation | None = None  # if it is not that of the best epoch
     doubts: list[str] = field(default_factory=list)  # about the rows
 
     def __post_init__(self) -> None:

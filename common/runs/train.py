@@ -56,14 +56,12 @@ def _train(job: Job, backend_was_named: bool, cleanup: ExitStack) -> None:
     require_same_data(job, rows)
     if source := job.init or (job.resumed if job.folder and (job.folder / CHECKPOINT).exists() else None):
         rows.saved_model = source.read(source.unchanged("model.json").name)
-    split = saved_split(job, draw_split(recipe, rows, config))
+    split = draw_split(recipe, rows, config)
+    split = saved_split(job, job.earlier.without_known_rows(rows, split, config) if job.earlier else split)
     folds = fold_splits(rows, split, config)
     scored = saved = prepare_data(recipe, rows, split, config, job.earlier)
     if job.earlier:
         job.earlier.describe(scored.task)
-        for note in job.earlier.check_test_rows(rows, [split, *folds]):
-            split.notes.append(note)
-            say(note)
     if recipe.refit and len((everything := refit_split(rows, split)).train) > len(split.train):
         with quietly():
             saved = prepare_data(recipe, rows, everything, scored.config, job.earlier)
@@ -86,7 +84,7 @@ def _train(job: Job, backend_was_named: bool, cleanup: ExitStack) -> None:
     model = TrainedModel(recipe, scored.spec, scored.task, weights, scored.config)
     model.calibrate(scored)
     results = score(model, scored)
-    results.folds = fold_scores
+    results.folds, results.validation = fold_scores, run.final_validation
     if saved is not scored:
         model = TrainedModel(recipe, saved.spec, saved.task, _fit(job, saved, "refit")[1], saved.config)
     finish(job, results, run.checkpoint.history, scored, model, saved)

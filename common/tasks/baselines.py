@@ -16,7 +16,10 @@ class Baseline(NamedTuple):
 
 def baseline_rows(data: Data) -> np.ndarray:
     """At most baseline.max_rows training rows, and one more for each class that these would miss."""
-    rows = np.random.default_rng(data.config.seed).permutation(data.split.train)
+    rows = data.split.train
+    if data.spec.has_learnt_validation_rows():  # or the model would win by having more rows
+        rows = np.append(rows, data.split.validation)
+    rows = np.random.default_rng(data.config.seed).permutation(rows)
     chosen = rows[: data.config.baseline.max_rows]
     if isinstance(data.task, Classification):
         return np.union1d(chosen, rows[np.unique(data.truth[rows], return_index=True)[1]])

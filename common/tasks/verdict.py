@@ -65,7 +65,7 @@ def _doubt(task: FittedTask, truth: np.ndarray, blocks: Blocks, is_ahead: bool) 
         evidence += f" in {counted(blocks.groups, 'group')}"
     if not task.beats_chance(truth, truth, blocks):
         return f"With only {evidence}, not even a perfect model could be told apart from chance."
-    return f"As far as {evidence} can show, the network is no better than the trivial baseline or chance."
+    return f"The network is ahead of the trivial baseline, but on {evidence} that may be chance."
 
 
 def _in_words(clauses: list[str]) -> str:

@@ -42,6 +42,7 @@ class Run:
         self.has_given_class_weights = False
         self.seconds_waiting = 0.0  # for batches
         self.batch_weight = 1.0  # of this process's part of the current batch. It differs from 1 only under torchrun
+        self.final_validation: Validation | None = None  # a loop sets it if it changes the model after the epochs
         self.first_weights: Weights = {}  # with --init
         self.on_epoch: Callable[[dict[str, Any]], None] = lambda entry: None  # gets each new entry of the history
         self.time_share = 0.0  # of train.max_minutes that is used; the same in every process

@@ -47,6 +47,7 @@ def add_ngrams(build: Callable[[TextSpec, int], Any], data: Data, run: Run) -> N
         logits = predictor.outputs(data.rows.inputs[row] for row in rows) + offsets
         parts = np.stack(np.broadcast_arrays(scores, logits, log_shares), axis=2)
         mix = choose_mix(parts, data.truth[rows])
+        run.final_validation = data.task.validate(parts @ mix - offsets, data.truth[rows])  # a sweep ranks by this
         accuracies = (np.mean(each.argmax(1) == data.truth[rows]) for each in (logits, scores, parts @ mix))
         say("Validation accuracy: convolution {:.4f}, n-grams {:.4f}, together {:.4f}.".format(*accuracies))
     svm_weight, cnn_weight, share_weight = mix

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from torch import Tensor, nn
+from torch import Tensor, nn, tensor
 
 from trainbook.common.convert.module import load_module
 from trainbook.common.tasks import Classification
@@ -15,6 +15,7 @@ class Converted(nn.Module):
         super().__init__()
         self.saved = load_module(folder / "model-symbol.json", folder / "model-0000.params")
         self.temperature = task.temperature
+        self.offsets = nn.Buffer(tensor(task.logit_offsets).float(), persistent=False)
 
     def forward(self, images: Tensor) -> Tensor:
-        return self.saved(images) * self.temperature  # the saved symbol divides by it, and the task will too
+        return self.saved(images) * self.temperature - self.offsets  # the saved symbol has both, and so has the task

@@ -60,6 +60,10 @@ class Network(ModuleBlock):
 def save(net: gluon.HybridBlock, task: Classification, folder: Path) -> None:
     """model-symbol.json and model-0000.params, which MXNet opens without this project."""
     net.export(str(folder / "model"))
-    symbol = str(folder / "model-symbol.json")
-    (mx.sym.load(symbol) / task.temperature).save(symbol)  # so that its softmax is what predict gives
+    symbol, params = str(folder / "model-symbol.json"), str(folder / "model-0000.params")
+    logits = mx.sym.load(symbol)
+    if task.class_shares:
+        nd.save(params, nd.load(params) | {"arg:logit_offsets": nd.array(task.logit_offsets[None])})
+        logits = mx.sym.broadcast_add(logits, mx.sym.var("logit_offsets", shape=(1, task.outputs)))
+    (logits / task.temperature).save(symbol)  # so that its softmax is what predict gives
     nd.waitall()

@@ -6,7 +6,7 @@ from trainbook.common.training.mxnet_backend import mx
 
 from .correlation import SHARPNESS, head_layers
 from .data import EPSILON, PairSpec
-from .model_mxnet import convolve, normalise
+from .layers_mxnet import convolve, normalise
 
 
 def correlation_network(spec: PairSpec, outputs: int) -> mx.sym.Symbol:

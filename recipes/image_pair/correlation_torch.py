@@ -6,7 +6,7 @@ from torch import Tensor, nn
 
 from .correlation import SHARPNESS, head_layers
 from .data import EPSILON, PairSpec
-from .model_torch import Convolve
+from .layers_torch import Convolve
 
 
 class CorrelationNetwork(nn.Module):

@@ -56,12 +56,15 @@ def split_pairs(rows: PairRows, config: Config) -> Split:
     pairs, (identical, alike) = rows.pairs, _links(rows)
     advice = _reference_advice(identical, rows.paths)
     split = split_linked(alike, identical, rows.given, rows.unusable, config.data, config.seed, advice)
-    are_apart = not alike.touching(split.train, np.concatenate([split.validation, split.test])).any()
+    held_out = np.concatenate([split.validation, split.test])
+    are_apart = not alike.touching(split.train, held_out).any()
     used = np.sort(np.concatenate([split.train, split.validation, split.test]))
     split.groups = _numbered_sets(alike if are_apart else identical, used)
     if are_apart:
         usable = np.setdiff1d(np.arange(len(pairs)), list(rows.unusable))
         split.copies = _count_copies(alike.images[usable], pairs[usable])
+    elif (alike.groups == NO_LINK).all():  # one scene: folds must be cut in order, as it was
+        split.times = np.arange(len(pairs)) if split.train.max() < held_out.min() else pairs.min(axis=1)
     return split
 
 

@@ -3,14 +3,14 @@
 from trainbook.common.training.mxnet_backend import SILENT, mx
 
 from .config import Network
-from .data import EPSILON, PairSpec
+from .correlation_mxnet import correlation_network
+from .data import PairSpec
+from .layers_mxnet import convolve
 from .motion import PLANES
 
 
 def build(spec: PairSpec, outputs: int) -> mx.mod.Module:
     """A Module that predicts. Training adds a loss to its symbol."""
-    from .correlation_mxnet import correlation_network  # here, since it uses this file's layers
-
     symbol = (flow_network if spec.name == Network.flow else correlation_network)(spec, outputs)
     module = mx.mod.Module(symbol, label_names=None, context=mx.current_context(), logger=SILENT)
     module.bind([("data", (1, *spec.input_shape()))], for_training=False)
@@ -44,13 +44,3 @@ def with_coordinates(x: mx.sym.Symbol, height: int, width: int) -> mx.sym.Symbol
     across = ((mx.sym.arange(width) + 0.5) * 4 / width - 2).reshape((1, 1, 1, width))
     down = ((mx.sym.arange(height) + 0.5) * 4 / height - 2).reshape((1, 1, height, 1))
     return mx.sym.concat(x, *(mx.sym.broadcast_like(each, x.slice_axis(1, 0, 1)) for each in (across, down)))
-
-
-def normalise(x: mx.sym.Symbol, name: str) -> mx.sym.Symbol:
-    return mx.sym.BatchNorm(x, eps=EPSILON, fix_gamma=False, name=name)  # by default, a symbol's scale never trains
-
-
-def convolve(x: mx.sym.Symbol, name: str, channels: int, kernel: int, stride: int) -> mx.sym.Symbol:
-    window = {"kernel": (kernel,) * 2, "stride": (stride,) * 2, "pad": (kernel // 2,) * 2}
-    x = mx.sym.Convolution(x, num_filter=channels, no_bias=True, name=f"{name}.conv", **window)
-    return normalise(x, f"{name}.norm")

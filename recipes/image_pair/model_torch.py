@@ -5,14 +5,14 @@ import torch
 from torch import Tensor, nn
 
 from .config import Network
-from .data import EPSILON, PairSpec
+from .correlation_torch import CorrelationNetwork
+from .data import PairSpec
+from .layers_torch import Convolve
 from .motion import PLANES
 
 
 def build(spec: PairSpec, outputs: int) -> nn.Module:
     """Training, prediction and export all take their network from here."""
-    from .correlation_torch import CorrelationNetwork  # here, since it uses this file's layers
-
     net = (FlowNetwork if spec.name == Network.flow else CorrelationNetwork)(spec, outputs)
     return net.to(memory_format=torch.channels_last)  # this layout has the fastest kernels
 
@@ -51,16 +51,6 @@ def with_coordinates(x: Tensor) -> Tensor:
     """Two more planes, from -2 to 2. A zoom or a turn is a flow that depends on the place."""
     down, across = ((torch.arange(side, device=x.device) + 0.5) * 4 / side - 2 for side in x.shape[2:])
     return torch.cat([x, across.expand_as(x[:, :1]), down[:, None].expand_as(x[:, :1])], 1)
-
-
-class Convolve(nn.Module):
-    def __init__(self, channels_in: int, channels: int, kernel: int, stride: int) -> None:
-        super().__init__()
-        self.conv = nn.Conv2d(channels_in, channels, kernel, stride, padding=kernel // 2, bias=False)
-        self.norm = nn.BatchNorm2d(channels, EPSILON)
-
-    def forward(self, x: Tensor) -> Tensor:
-        return self.norm(self.conv(x))
 
 
 def for_onnx(network: nn.Module, spec: PairSpec, inputs: list[np.ndarray]) -> tuple[nn.Module, np.ndarray]:

@@ -29,7 +29,7 @@ from .pair_list import PairList, read_labelled, read_unlabelled
 from .planes import PlaneStore, planes_of
 
 
-def read(config: Config, data: Path, test_data: Path | None) -> PairRows:
+def read(config: Config, data: Path, test_data: Path | None, needs_references: bool = True) -> PairRows:
     settings, tables = config.data, table_subsets(data, test_data)
     first, layout = read_labelled(tables[Subset.train], settings, None)
     lists = [first, *(read_labelled(tables[each], settings, layout)[0] for each in tables if each != Subset.train)]
@@ -46,6 +46,7 @@ def read(config: Config, data: Path, test_data: Path | None) -> PairRows:
     require_one_depth(store.peaks, [str(path.parent) for path in places])
     store.describe()
     references = {first.locate(name) for name in listed_names(settings.reference)}
+    references = references if needs_references else references & set(places)
     require(references <= set(places), "data.reference names an image that no pair uses. Spell it as the list does.")
 
     sources, paths = Sources(tables, sizes, data), np.vstack([each.names for each in lists])
@@ -71,7 +72,7 @@ def read(config: Config, data: Path, test_data: Path | None) -> PairRows:
 
 
 def read_labels(source: Path, spec: PairSpec, config: Config) -> Labelled:
-    rows = read(config, source, None)
+    rows = read(config, source, None, needs_references=False)
     return Labelled.of(rows)._replace(groupings=[linked_rows(rows)])
 
 

@@ -223,7 +223,7 @@ def test_a_signal_late_in_a_long_text_is_read(backend, cli, train, tmp_path):
     settings = [
         f"backend={backend}",
         "baseline.classical=true",
-        "train.epochs=10",
+        "train.epochs=15",
         "train.lr=0.01",
         "train.batch_size=8",
     ]

@@ -4,7 +4,7 @@ import numpy as np
 import onnxruntime
 import pytest
 
-from ..helpers import parse_csv, read_json
+from ..helpers import chances, parse_csv, read_json
 from .conftest import stripes
 
 CLASSES = ["0", "1", "2"]
@@ -44,3 +44,16 @@ def test_a_run_on_recordio_predicts_alike_in_torch_and_onnx(train, cli, packed, 
     symbol = run / "model-symbol.json"
     symbol.write_text(symbol.read_text().replace('"relu"', '"tanh"'))
     assert "no longer gives the answer" in cli("predict", run, packed, "backend=torch", status=2).err
+
+
+def test_the_saved_symbol_gives_the_probabilities_of_a_balanced_run(mx, train, cli, folders):
+    for path in sorted(min(folders.iterdir()).iterdir())[8:]:
+        path.unlink()
+    run = train(folders, "train.balance=true")
+    predicted = parse_csv(cli("predict", run, folders, "backend=mxnet").out)
+    in_torch = parse_csv(cli("predict", run, folders, "backend=torch").out)
+    np.testing.assert_allclose(chances(in_torch), chances(predicted), atol=1e-4)
+    saved = mx.gluon.SymbolBlock.imports(str(run / "model-symbol.json"), ["data"], str(run / "model-0000.params"))
+    images = [mx.image.imread(str(folders / row["input"])).transpose((2, 0, 1)) for row in predicted]
+    found = saved(mx.nd.stack(*images).astype("float32")).softmax().asnumpy()
+    np.testing.assert_allclose(found, chances(predicted), atol=1e-4)

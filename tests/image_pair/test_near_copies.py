@@ -4,6 +4,8 @@ import numpy as np
 import pytest
 from PIL import Image
 
+from trainbook.common.data.folds import draw_folds
+
 from ..helpers import write_csv
 from .conftest import load
 
@@ -48,6 +50,8 @@ def test_one_clip_alone_is_cut_in_order(tmp_path, is_shuffled):
     split = load(listed(tmp_path / "all.csv", np.array(in_twos(clip(tmp_path, 0, 80)))[order])).split
     assert sorted(order[split.test]) == list(range(32, 40)) and sorted(order[split.validation]) == [28, 29, 30, 31]
     assert "the test rows have near-copies in training" in " ".join(split.remarks()) and not split.skipped
+    for fold in draw_folds(split, np.zeros(40), 3, 0, seed=0):
+        assert order[fold.train].max() < order[fold.test].min()
 
 
 def test_a_fixed_camera_keeps_its_training_rows_beside_a_test_set(tmp_path):
