@@ -108,8 +108,8 @@ def interrupt(*_):
 
 def test_a_grown_file_is_scored_on_its_new_rows_alone(cli, tmp_path):
     rng = np.random.default_rng(0)
-    rows = [("".join(rng.choice(list("abcdefgh "), 30)), rng.choice(["yes", "no"])) for _ in range(300)]
-    for name, some in {"old": rows[:200], "grown": rows, "new": rows[200:]}.items():
+    texts = [("".join(rng.choice(list("abcdefgh "), 30)), rng.choice(["yes", "no"])) for _ in range(300)]
+    for name, some in {"old": texts[:200], "grown": texts, "new": texts[200:]}.items():
         write_csv(tmp_path / f"{name}.csv", [("text", "label"), *some])
     cli("run", "crepe", "--data", "old.csv", "--out", "first", *TINY)
     assert (

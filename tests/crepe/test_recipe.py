@@ -218,12 +218,12 @@ def test_predict_refuses_weights_that_do_not_fit(backend, cli, train, table, mon
 
 def test_a_signal_late_in_a_long_text_is_read(backend, cli, train, tmp_path):
     rng = np.random.default_rng(0)
-    rows = [("".join(rng.choice(list("abcdefghij "), 1500)) + f" {text}" * 8, label) for text, label in labelled(90)]
+    rows = [("".join(rng.choice(list("abcdefghij "), 1500)) + f" {text}" * 8, label) for text, label in labelled(180)]
     path = write_csv(tmp_path / "long.csv", [("text", "label"), *rows])
     settings = [
         f"backend={backend}",
         "baseline.classical=true",
-        "train.epochs=15",
+        "train.epochs=10",
         "train.lr=0.01",
         "train.batch_size=8",
     ]
@@ -232,8 +232,8 @@ def test_a_signal_late_in_a_long_text_is_read(backend, cli, train, tmp_path):
 
     cut = read_json(train(path, *settings, "text.length=200", out="cut") / "metrics.json")
     assert cut["test"]["accuracy"] < 0.7 and cut["baselines"]["classical"]["accuracy"] > 0.9
-    assert "90 texts (100%) are cut at text.length=200" in train.out
-    assert "90 texts were cut" in cli("predict", "cut", path).err
+    assert "180 texts (100%) are cut at text.length=200" in train.out
+    assert "180 texts were cut" in cli("predict", "cut", path).err
 
 
 def test_texts_that_differ_only_after_the_cut_are_no_repeats(tmp_path):
