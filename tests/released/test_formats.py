@@ -1,7 +1,8 @@
 """Run folders that released versions wrote must open in this one. Never write the archives here again.
 
-format_1.tar.xz has two tiny runs of each recipe on the generated `data`: `finished`, less its report, with
+Each archive has two tiny runs of each recipe on the generated `data`: `finished`, less its report, with
 `expected.csv` from `predict`; and `stopped` after the first of two epochs, with the history of an `unbroken.csv` twin.
+The fine-tuning recipes started from the tiny untrained `model` beside those.
 """
 
 import json
@@ -11,20 +12,26 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from trainbook.common.runs.folder import RunFolder
+
 from ..conftest import require_backend
 from ..helpers import parse_csv, read_csv, read_json
 
-ARCHIVES = sorted(Path(__file__).parent.glob("format_*.tar.xz"))
 INPUTS = {"crepe": "data/texts.csv", "linreg": "data/table.csv", "image_pair": "data/pairs.csv"}
-pytestmark = [
-    pytest.mark.parametrize("archive", ARCHIVES, ids=lambda path: path.name.partition(".")[0]),
-    pytest.mark.parametrize("recipe", ["crepe", "linreg", "image_pair", "gluon_module", "astro_npy"]),
-]
+INPUTS["text_finetune"] = INPUTS["crepe"]
+ORIGINAL = ["crepe", "linreg", "image_pair", "gluon_module", "astro_npy"]
+EXTRAS = {"image_finetune": "timm", "text_finetune": "transformers"}
+RECIPES = {"format_1": ORIGINAL, "format_2": [*ORIGINAL, *EXTRAS]}
+pytestmark = pytest.mark.parametrize(
+    ("archive", "recipe"), [(name, each) for name in RECIPES for each in RECIPES[name]]
+)
 
 
 @pytest.fixture
 def runs(archive, recipe, tmp_path):
-    with tarfile.open(archive) as packed:
+    if recipe in EXTRAS:
+        pytest.importorskip(EXTRAS[recipe])
+    with tarfile.open(Path(__file__).with_name(f"{archive}.tar.xz")) as packed:
         packed.extractall(tmp_path, filter="data")
     return tmp_path / recipe
 
@@ -62,6 +69,11 @@ def test_a_stopped_run_resumes(cli, runs, recipe):
         require_backend("mxnet")
     info = read_json(runs / "stopped/run.json") | {"data": str(runs / INPUTS.get(recipe, "data"))}
     (runs / "stopped/run.json").write_text(json.dumps(info))  # it records where the data was
+    if recipe == "image_finetune":  # and this where the first weights were
+        described = read_json(runs / "stopped/model.json")
+        described["backbone"]["source"] = str(runs / "model")
+        (runs / "stopped/model.json").write_text(json.dumps(described))
+        RunFolder(runs / "stopped").record_checksums("model.json")
     assert "after epoch 1" in cli("resume", runs / "stopped").out
     assert read_json(runs / "stopped/metrics.json")["rows"] == read_json(runs / "finished/metrics.json")["rows"]
     then, now = (float(read_csv(runs / name)[1]["loss"]) for name in ("unbroken.csv", "stopped/history.csv"))
