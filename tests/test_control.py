@@ -85,7 +85,7 @@ def test_known_classes_keep_their_weights_by_name(cli, crepe, backend, tmp_path,
     table = write_csv(tmp_path / "b.csv", [("body", "label"), *labelled(90, words)])
     command = ["run", "crepe", "--data", table, "--init", "first", *STILL, f"backend={backend}"]
     printed = cli(*command, "--out", "whole").out
-    assert "New classes: car. No longer predicted: pet." in printed and "scores are too good" in printed
+    assert "New classes: car. No longer predicted: pet." in printed and "too good" not in printed
     then, now = (read_json(tmp_path / name / "model.json") for name in ("first", "whole"))
     assert now["characters"] == then["characters"] and now["columns"]["text"] == ["body"]
     assert (then["classes"], now["classes"]) == (["fruit", "pet", "tool"], ["Tool", "car", "fruit"])

@@ -15,7 +15,7 @@ from trainbook.common.runs.scoring import Results, score
 from trainbook.common.tasks.baselines import Baseline
 from trainbook.common.tasks.scores import ScoredRows
 
-from .crepe.conftest import TINY, labelled
+from .crepe.conftest import TINY, TINY_NGRAMS, labelled
 from .helpers import chances, load_data, parse_csv, read_csv, read_json, results, write_csv
 
 SETTINGS = [*TINY, "backend=torch"]
@@ -29,6 +29,13 @@ def table(tmp_path_factory):
 @pytest.fixture(scope="module")
 def model(table):
     return trainbook.train("crepe", table, *SETTINGS, out=table.with_name("run"))._trained
+
+
+def test_the_baseline_and_the_validation_score_follow_a_model_that_learns_after_its_loop(cli, table, tmp_path):
+    printed = cli("run", "crepe", "--data", table, "--out", "run", *TINY_NGRAMS, "baseline.classical=true").out
+    metrics = read_json(tmp_path / "run/metrics.json")
+    assert metrics["baselines"]["classical"]["rows"] == metrics["rows"]["train"] + metrics["rows"]["validation"]
+    assert f"together {metrics['validation']['accuracy']:.4f}" in printed
 
 
 def test_predict_repeats_the_calibrated_probabilities(cli, model, table):

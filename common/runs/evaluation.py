@@ -92,6 +92,8 @@ def evaluate(
         labelled = pipeline.read_labels(source, model.spec, for_labels)
     else:
         labelled = Labelled.of(pipeline.read(for_labels, source, None))
+    if target := run.read("model.json").get("target"):  # a classifier has none, and nor has linreg in format 1
+        _require_same_targets(np.ravel(target).tolist(), np.ravel(labelled.target_name).tolist(), for_labels)
     truth, unusable = _truth(task, labelled, for_labels)
     row_named = {name: row for row, name in enumerate(labelled.names)}
     require(len(row_named) == len(truth), f"Rows of {source} share a name, so they cannot be matched with labels.")
@@ -144,7 +146,6 @@ def _truth(task: FittedTask, labelled: Labelled, config: Settings) -> tuple[np.n
     """Each row's class number in the model, or its target; and why some rows cannot be scored."""
     if not isinstance(task, Classification):
         truth = as_numbers(labelled, config)
-        _require_same_targets(np.ravel(task.target).tolist(), np.ravel(labelled.target_name).tolist(), config)
         return truth, dict.fromkeys(rows_without_target(truth), "no target") | labelled.unusable
 
     names, own_numbers = as_labels(labelled).numbered()

@@ -3,6 +3,7 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
+from trainbook.common.data.dataset import Spec
 from trainbook.common.data.splits import Split
 from trainbook.common.tasks import Classification, Regression, image_baseline
 
@@ -14,6 +15,7 @@ def data_of(images, truth, task):
         split=Split(rows[:-40], rows[:0], rows[-40:]),
         config=SimpleNamespace(seed=0, baseline=SimpleNamespace(max_rows=1000)),
         task=task,
+        spec=Spec(),
         truth=truth,
         targets=task.encode(truth),
     )

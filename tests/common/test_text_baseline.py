@@ -9,6 +9,7 @@ from sklearn.pipeline import make_pipeline, make_union
 from sklearn.svm import LinearSVC
 
 from trainbook.common.config.settings import Settings
+from trainbook.common.data.dataset import Spec
 from trainbook.common.tasks import Classification, Regression, text_baseline
 
 CLASSES, NUMBERS = Classification(["a", "b", "c"]), Regression("y")
@@ -18,7 +19,7 @@ def baseline(texts, truth, task, trained_on):
     rows = np.arange(len(texts))
     split = SimpleNamespace(train=rows[:trained_on], test=rows[trained_on:])
     inputs = SimpleNamespace(inputs=texts)
-    data = SimpleNamespace(rows=inputs, truth=np.array(truth), split=split, task=task, config=Settings())
+    data = SimpleNamespace(rows=inputs, truth=np.array(truth), split=split, task=task, config=Settings(), spec=Spec())
     return text_baseline.tfidf_baseline(data)
 
 
