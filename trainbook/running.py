@@ -74,7 +74,7 @@ def resume_run(folder: Path, overrides: Sequence[str]) -> None:
         say(f"{folder} is finished. There is nothing to resume.")
         return
     recipe = find_recipe(saved.recipe)
-    config = from_yaml(recipe, saved.unchanged("config.yaml").read_text(encoding="utf-8"), overrides)
+    config = from_yaml(recipe, saved.config_text(), overrides)
     data, test_data = (Path(saved.info[key]) if saved.info[key] else None for key in ("data", "test_data"))
     processes = _processes(recipe, config)
     earlier = RunFolder(folder / INIT) if saved.info.get("init") else None
@@ -107,7 +107,7 @@ def evaluate_settings(saved: "RunFolder", overrides: Sequence[str]) -> tuple[Set
     own = [f"data.{name}" for name in LABEL_SETTINGS if hasattr(recipe.config().data, name)]
     require_only(overrides, dict.fromkeys((*PREDICT_SETTINGS, *recipe.predict_settings, *own)), "evaluate")
     for_inputs = compose_settings(recipe, overrides)
-    for_labels = from_yaml(recipe, saved.unchanged("config.yaml").read_text(encoding="utf-8"), overrides)
+    for_labels = from_yaml(recipe, saved.config_text(), overrides)
     for name in FILE_SETTINGS:
         if hasattr(for_inputs.data, name):
             setattr(for_labels.data, name, getattr(for_inputs.data, name))

@@ -35,7 +35,7 @@ SIMILAR_UNITS = 5  # a target keeps the earlier scaling if its mean and spread a
 def inherited_settings(recipe: Recipe, folder: RunFolder) -> Inherited:
     require(folder.recipe == recipe.name, f"{folder.path} is a run of {folder.recipe}, so {recipe.name} cannot use it.")
     require(recipe.standardise_target, f"{recipe.name} has one exact answer from any start, so it takes no --init.")
-    config = from_yaml(recipe, folder.unchanged("config.yaml").read_text(encoding="utf-8"), [])
+    config = from_yaml(recipe, folder.config_text(), [])
     names = [name for name in Schema(recipe.config).types if name in KEPT or name.partition(".")[0] in KEPT]
     fixed = {name: attrgetter(name)(config) for name in names} | read_model(recipe, folder)[0].reading_settings()
     return Inherited(fixed, {"data.split_seed": config.split_seed()})

@@ -111,6 +111,9 @@ class RunFolder:
         )
         return path
 
+    def config_text(self) -> str:
+        return self.unchanged("config.yaml").read_text(encoding="utf-8")
+
     def record_checksums(self, *names: str) -> None:
         self.info["checksums"] = self.info.get("checksums", {}) | {name: checksum(self.path / name) for name in names}
         write_text(self.path / "run.json", as_json(self.info))
