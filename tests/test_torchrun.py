@@ -17,11 +17,19 @@ from .image_finetune.conftest import write_classes
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="names Linux's loopback interface")
 EXACT = ["backend=torch", "precision=fp32", "device=cpu"]
+# One of Gloo's threads that is still at work when Python ends aborts the process, now and then.
+LEAVES_NO_THREADS = """
+from pathlib import Path
+from trainbook.cli import main
+assert main() == 0
+threads = [name.read_text() for name in Path("/proc/self/task").glob("*/comm")]
+assert not any("gloo" in name for name in threads), threads
+"""
 
 
-def torchrun(*arguments):
+def torchrun(*arguments, program=("-m", "trainbook")):
     launch = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node=2", "--local-addr=127.0.0.1"]
-    launch += ["--rdzv-backend=c10d", "--rdzv-endpoint=127.0.0.1:0", "-m", "trainbook"]
+    launch += ["--rdzv-backend=c10d", "--rdzv-endpoint=127.0.0.1:0", *program]
     environment = os.environ | {"GLOO_SOCKET_IFNAME": "lo", "OMP_NUM_THREADS": "1"}
     done = subprocess.run([*launch, *arguments], cwd=ROOT, env=environment, capture_output=True, text=True, timeout=300)
     assert done.returncode == 0, done.stdout + done.stderr
@@ -58,10 +66,11 @@ def test_two_processes_take_the_steps_of_one_with_a_doubled_batch_and_resume(cli
     assert sorted(path.name for path in tmp_path.iterdir()) == ["a.csv", "alone", "shared", "stopped"]
 
 
-def test_processes_share_folds_and_stop_together(tmp_path):
+def test_processes_share_folds_and_stop_together_with_no_thread_left(tmp_path):
     table = write_csv(tmp_path / "a.csv", [("text", "label"), *labelled()])
     limits = ["data.folds=2", "train.epochs=100000", "train.max_minutes=0.02", "train.patience=1"]
-    printed = torchrun("run", "crepe", "--data", table, *TINY, *EXACT, *limits, "--out", tmp_path / "run")
+    command = ["run", "crepe", "--data", table, *TINY, *EXACT, *limits, "--out", tmp_path / "run"]
+    printed = torchrun(*command, program=("--no-python", sys.executable, "-c", LEAVES_NO_THREADS))
     assert printed.count("Stopping") == 3 and printed.count("Fold 2 of 2") == printed.count("Run folder:") == 1
 
 

@@ -1,5 +1,6 @@
 """The processes of a run: one, or those that torchrun started. Only the main one scores, prints and writes."""
 
+import gc
 import os
 from collections.abc import Hashable, Iterator
 from contextlib import contextmanager
@@ -45,12 +46,14 @@ class Processes:
         if self.world_size == 1:
             yield
             return
-        import torch
+        # The group's threads end only once nothing holds the group, and one that outlives Python aborts the process.
+        # An optimiser would import this module later, and its default arguments would hold the group for good.
+        import torch.distributed.nn
 
         torch.distributed.init_process_group("nccl" if device == "cuda" else "gloo", timeout=TIMEOUT)
         yield
-        # A process that exits straight after its last step can abort, and torchrun would then stop the one that writes.
         torch.distributed.barrier()
+        gc.collect()  # DistributedDataParallel holds the group too
         torch.distributed.destroy_process_group()
 
     def all_equal(self, value: Hashable) -> bool:
