@@ -8,6 +8,7 @@ from torch import nn
 from torch.optim import lr_scheduler
 from torch.utils.data import DataLoader
 
+from trainbook.common.training import torch_batches
 from trainbook.common.training.torch_precision import MixedPrecision
 from trainbook.recipes.crepe import model_torch, train_torch
 
@@ -65,6 +66,29 @@ def test_a_plain_dataloader_logs_the_mean_over_rows_and_resumes_exactly(cli, com
         stop_after_first_epoch(patch)
         cli(*command, "--out", "stopped", status=130)
     cli("resume", "stopped")
+    assert results(tmp_path / "stopped") == results(tmp_path / "whole")
+
+
+@pytest.mark.parametrize("own_loader", [False, True])
+def test_workers_change_nothing_and_resume_exactly(cli, command, tmp_path, monkeypatch, own_loader):
+    def noisy_collate(examples):
+        codes, labels = collate(examples)
+        return torch.as_tensor(codes) * (torch.rand(codes.shape) < 0.9), labels
+
+    def with_kept_workers(data, *_):
+        nonlocal collate
+        collate = data.collate
+        return DataLoader(data.train, 32, True, num_workers=1, persistent_workers=True, collate_fn=noisy_collate)
+
+    collate = None
+    if own_loader:
+        monkeypatch.setattr(train_torch, "BatchLoader", with_kept_workers)
+    cli(*command, "--out", "whole")
+    monkeypatch.setattr(torch_batches, "room_for_rows", lambda _: 0)
+    with monkeypatch.context() as patch:
+        stop_after_first_epoch(patch)
+        cli(*command, "--out", "stopped", status=130)
+    cli("resume", "stopped", "train.workers=1")
     assert results(tmp_path / "stopped") == results(tmp_path / "whole")
 
 

@@ -1,5 +1,6 @@
 """What a run writes about its scores, tried on crepe."""
 
+from contextlib import ExitStack
 from dataclasses import replace
 
 import numpy as np
@@ -11,7 +12,7 @@ import trainbook
 from trainbook.common.runs.folder import RunFolder
 from trainbook.common.runs.report import write_report
 from trainbook.common.runs.results import say_scores
-from trainbook.common.runs.scoring import Results, score
+from trainbook.common.runs.scoring import Results, score, start_baselines
 from trainbook.common.tasks.baselines import Baseline
 from trainbook.common.tasks.scores import ScoredRows
 
@@ -67,7 +68,8 @@ def test_further_baselines_are_scored_and_a_failed_one_is_named(model, table):
     more = {"oracle": lambda data: Baseline("the truth", 7, data.truth[data.split.test]), "broken": lambda data: 1 / 0}
     pipeline = replace(model.recipe.pipeline(), baseline=more["oracle"], more_baselines=more)
     changed = replace(model, recipe=replace(model.recipe, pipeline=lambda: pipeline))
-    metrics = score(changed, load_data("crepe", table)).metrics()
+    data = load_data("crepe", table, "device=cpu")
+    metrics = score(changed, data, start_baselines(changed.recipe, data, ExitStack())).metrics()
     assert metrics["baselines"]["oracle"] == {"name": "the truth", "rows": 7, "accuracy": 1, "macro_f1": 1}
     assert metrics["baselines"]["broken"] is None and metrics["baseline_error"].startswith("broken: ZeroDivision")
     assert metrics["verdict"] != "better"

@@ -6,7 +6,10 @@ import pytest
 from trainbook.common.config.settings import Backend, Device
 from trainbook.common.errors import Failed
 from trainbook.common.runs import train as training
+from trainbook.common.training import torch_run
 from trainbook.common.training.backends import gpu_is_present
+from trainbook.common.training.torch_replay import Replayed
+from trainbook.common.training.torch_state import TorchState
 from trainbook.smoke import job, suite
 from trainbook.smoke.suite import Outcome
 
@@ -34,6 +37,8 @@ def test_a_new_recipe_joins_and_fails_without_its_optimiser_step(backend, tmp_pa
 def test_cuda_fails_without_a_gpu(cli, tmp_path):
     assert "cannot drive a GPU" in cli("smoke", "--device", "cuda", status=1).out
     assert set(verdicts(tmp_path / "runs/smoke.xml").values()) == {"failure"}
+    counts = ElementTree.parse(tmp_path / "runs/smoke.xml").find("testsuite").attrib
+    assert counts["failures"] == counts["tests"] and counts["errors"] == counts["skipped"] == "0"
 
 
 @pytest.mark.parametrize("recipe", ["linreg", "image_pair"])  # a Gluon loop, and a Module
@@ -45,6 +50,26 @@ def test_training_that_stays_on_the_cpu_is_noticed(backend, recipe, tmp_path, mo
     monkeypatch.setattr(training, "train", train_on_the_cpu)
     with pytest.raises(Failed, match=r"weights on \['cpu'\], not cuda"):
         job.try_recipe(recipe, Backend(backend), Device.cuda, tmp_path)
+
+
+def test_a_resume_that_loses_the_optimisers_state_is_noticed(tmp_path, monkeypatch):
+    monkeypatch.setattr(TorchState, "restore", lambda state, checkpoint: state.set_weights(checkpoint.weights))
+    with pytest.raises(Failed, match="stopped and resumed"):
+        job.try_recipe("astro_npy", Backend.torch, Device.cpu, tmp_path)
+
+
+@pytest.mark.parametrize("is_stale", [False, True])
+def test_replay_is_checked_and_a_stale_one_is_noticed(tmp_path, monkeypatch, is_stale):
+    """On a CPU, torch traces the network in the same way, and then runs the trace without a CUDA graph."""
+    for module in (job, torch_run):
+        monkeypatch.setattr(module, "can_replay", lambda *_: True)
+    if not is_stale:
+        detail = job.try_recipe("astro_npy", Backend.torch, Device.cpu, tmp_path)
+        assert "replayed steps within" in detail and "resumed exactly" in detail
+        return
+    monkeypatch.setattr(Replayed, "forward", lambda self, batch: self.module(vars(self).setdefault("first", batch)))
+    with pytest.raises(Failed, match="replayed steps differ"):
+        job.try_recipe("astro_npy", Backend.torch, Device.cpu, tmp_path)
 
 
 def test_the_tolerance_is_a_share_of_the_largest_prediction():

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from .catalog import find_recipe, sample_name, working_recipes, write_sample
-from .common.config.settings import Backend, Settings
+from .common.config.settings import Backend, Precision, Settings
 from .common.console import say
 from .common.data.settings import TABLE_READING
 from .common.errors import require
@@ -24,7 +24,7 @@ if TYPE_CHECKING:
     from .common.runs.folder import RunFolder
     from .common.runs.model import TrainedModel
 
-RESUME_SETTINGS = ("device", "train.workers")
+RESUME_SETTINGS = ("device", "train.workers", "train.replay")
 PREDICT_SETTINGS = ("backend", "device", "train.batch_size", "data.on_bad")
 LABEL_SETTINGS = ("label", "target", "divisor", "group", "missing", "decimal")  # under `data`, where a recipe has them
 # These describe one file or machine. In `evaluate` they start from their defaults, and all others from the run's.
@@ -75,6 +75,8 @@ def resume_run(folder: Path, overrides: Sequence[str]) -> None:
         return
     recipe = find_recipe(saved.recipe)
     config = from_yaml(recipe, saved.config_text(), overrides)
+    if config.precision == Precision.bf16 and config.device != from_yaml(recipe, saved.config_text(), []).device:
+        config.precision = Precision.auto  # the new device may only emulate it
     data, test_data = (Path(saved.info[key]) if saved.info[key] else None for key in ("data", "test_data"))
     processes = _processes(recipe, config)
     earlier = RunFolder(folder / INIT) if saved.info.get("init") else None

@@ -19,6 +19,7 @@ class Device(StrEnum):
     auto = "auto"
     cpu = "cpu"
     cuda = "cuda"
+    mps = "mps"  # Apple's GPU, which `auto` never takes, since it is untried
 
 
 class Precision(StrEnum):
@@ -40,10 +41,12 @@ class TrainSettings(SettingsGroup):
     epochs: int | None = None
     batch_size: int = 64  # the most rows in a step; the rows are spread evenly, so no batch is tiny
     lr: float | None = None  # the peak learning rate
-    workers: int = 0  # loader processes; 0 loads in the training process
+    workers: int = 0  # loader processes, for rows that are too many to keep on the device; 0: none
     balance: bool = False  # every class counts the same in the loss. Probabilities still follow the classes' shares
     patience: int | None = None  # stop after this many epochs without a better validation score; None: never
     max_minutes: float | None = None  # the schedule shrinks to fit this much training time; None: no limit
+    deterministic: bool = True  # torch takes kernels that give the same weights each time, though some are slower
+    replay: bool = True  # on one NVIDIA GPU, torch records the network's steps as CUDA graphs, and replays them
 
     def check(self) -> None:
         require(self.epochs is None or self.epochs > 0, "train.epochs must be at least 1.")
@@ -67,7 +70,7 @@ class BaselineSettings(SettingsGroup):
 class Settings(SettingsGroup):
     backend: Backend = Backend.auto  # auto: PyTorch wherever a recipe has both, and MXNet if PyTorch cannot run
     device: Device = Device.auto  # auto: a GPU if a backend can drive one
-    precision: Precision = Precision.auto  # of torch training alone; auto: bf16 where the device has it
+    precision: Precision = Precision.auto  # of torch's training and validation; auto: bf16 where the device has it
     seed: int = 0  # for the first weights, the batches, dropout and, without data.split_seed, the split
     tracker: TrackerName = TrackerName.none  # also log the run to TensorBoard or MLflow
     data: DataSettings = field(default_factory=DataSettings)

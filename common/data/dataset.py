@@ -88,6 +88,13 @@ class Preprocessing(NamedTuple):
     free_axes: tuple[str, ...] = ("batch",)  # names for the input's leading axes, which may have any size
 
 
+class Padding(NamedTuple):
+    """What follows a short input, in a batch of inputs of many lengths. It must not change the network's outputs."""
+
+    value: int
+    widest: int  # the most that the network takes, along the last axis
+
+
 class Spec:
     """All that is needed, beside the weights, to build a network and to feed it.
 
@@ -97,6 +104,10 @@ class Spec:
     def encode(self, inputs: list[Any]) -> np.ndarray:
         """A batch for the network. Training and prediction both call this, so they cannot differ."""
         raise NotImplementedError
+
+    def padding(self) -> Padding | None:
+        """None if every input has one shape."""
+        return None
 
     def views(self, batch: Any) -> list[Any]:
         """The forms of a batch whose outputs a prediction averages. Export calls this with a tensor."""

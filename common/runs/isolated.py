@@ -4,8 +4,9 @@ import os
 import signal
 import sys
 import warnings
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from functools import partial
 from multiprocessing import Pipe
 from pathlib import Path
 from typing import TypeVar
@@ -17,15 +18,21 @@ from ..errors import is_out_of_memory
 Result = TypeVar("Result")
 
 
-def try_in_child(work: Callable[[], Result]) -> tuple[Result | None, str]:
-    """The result, or None and what went wrong. Only Linux can fork safely, so elsewhere it runs in this process."""
+@contextmanager
+def in_child(work: Callable[[], Result]) -> Iterator[Callable[[], tuple[Result | None, str]]]:
+    """Starts the work, and gives a function that waits for its result, or for None and what went wrong.
+
+    Only Linux can fork safely, so elsewhere that function does the work, in this process.
+    """
     if sys.platform != "linux":
-        return _attempt(work)
+        yield partial(_attempt, work)
+        return
     receiver, sender = Pipe(duplex=False)
     with warnings.catch_warnings(action="ignore"):  # about the threads, which the child does not use
         child = os.fork()
     if not child:
         try:
+            receiver.close()  # so that sending fails, and the child ends, if the run has been killed
             with suppress(OSError):
                 Path("/proc/self/oom_score_adj").write_text("1000")  # if memory runs out, this is the process to kill
             with threadpool_limits(1, "openmp"):  # a pool that was in use before the fork would hang
@@ -33,10 +40,15 @@ def try_in_child(work: Callable[[], Result]) -> tuple[Result | None, str]:
         finally:
             os._exit(0)
     sender.close()
+
+    def wait() -> tuple[Result | None, str]:
+        try:
+            return receiver.recv()
+        except EOFError:
+            return None, "its process was killed, most likely for lack of memory"
+
     try:
-        return receiver.recv()
-    except EOFError:
-        return None, "its process was killed, most likely for lack of memory"
+        yield wait
     finally:
         receiver.close()
         os.kill(child, signal.SIGKILL)

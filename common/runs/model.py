@@ -43,7 +43,8 @@ class TrainedModel:
     def __post_init__(self) -> None:
         backend = framework(self.config.backend)
         if self.network is None:
-            self.network = build_network(self.recipe, self.spec, self.task, self.config)
+            with backend.keeping_random_state():
+                self.network = build_network(self.recipe, self.spec, self.task, self.config)
         if self.weights:
             backend.set_weights(self.network, self.weights)
         forward = partial(backend.infer, self.network)

@@ -1,19 +1,25 @@
 """A model's scores on labelled rows, with their intervals, beside those of the baselines."""
 
 import statistics
+from collections.abc import Callable
+from contextlib import ExitStack
 from dataclasses import dataclass, field
 from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 
+from ..config.settings import Device
 from ..data.dataset import Data
+from ..recipe import Recipe
 from ..tasks.baselines import Baseline
 from ..tasks.resampling import Blocks, Interval
 from ..tasks.scores import ScoredRows, Scores, Validation
 from ..tasks.verdict import Verdict, judge
-from .isolated import try_in_child
+from .isolated import in_child
 from .model import TrainedModel
+
+PendingBaseline = Callable[[], tuple[Baseline | None, str]]  # gives the fitted baseline, or why there is none
 
 
 @dataclass
@@ -99,15 +105,28 @@ class Results:
         }
 
 
-def score(model: TrainedModel, data: Data) -> Results:
-    """Score a run's test rows, and fit its baselines."""
+def start_baselines(recipe: Recipe, data: Data, cleanup: ExitStack) -> dict[str, PendingBaseline]:
+    """Beside a GPU, the idle CPU fits them while the network trains. Otherwise each is fitted when it is asked for."""
+    if not (data.config.baseline.classical and len(data.split.test)):
+        return {}
+    pipeline = recipe.pipeline()
+    fits = {"classical": pipeline.baseline, **pipeline.more_baselines}
+    if data.config.device == Device.cpu:
+        return {key: partial(_fit_now, partial(fit, data)) for key, fit in fits.items()}
+    return {key: cleanup.enter_context(in_child(partial(fit, data))) for key, fit in fits.items()}
+
+
+def _fit_now(fit: Callable[[], Baseline]) -> tuple[Baseline | None, str]:
+    with in_child(fit) as wait:
+        return wait()
+
+
+def score(model: TrainedModel, data: Data, baselines: dict[str, PendingBaseline]) -> Results:
+    """Score a run's test rows, beside its baselines."""
     rows, trivial = ScoredRows.of(data, data.split.test), data.task.trivial(data.truth[data.split.train])
     results = Results(model, rows, model.predictor.outputs(rows.inputs), (data.task.trivial_name, trivial))
-    if not (data.config.baseline.classical and len(data.split.test)):
-        return results
-    pipeline = model.recipe.pipeline()
-    for key, fit in {"classical": pipeline.baseline, **pipeline.more_baselines}.items():
-        baseline, error = try_in_child(partial(fit, data))
+    for key, wait in baselines.items():
+        baseline, error = wait()
         if baseline and np.isfinite(baseline.predictions).all():
             results.fitted[key] = baseline
         else:

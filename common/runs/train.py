@@ -4,8 +4,10 @@ import inspect
 import os
 import shutil
 import sys
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from pathlib import Path
+
+import numpy as np
 
 from ..config.compose import to_yaml
 from ..console import quietly, say
@@ -24,7 +26,7 @@ from .model import TrainedModel, build_network
 from .model_file import describe_model
 from .prepare import draw_split, fold_splits, prepare_data, refit_split
 from .results import finish
-from .scoring import score
+from .scoring import score, start_baselines
 from .start import open_folder, require_same_data, saved_split
 from .trackers import TRACKERS, Tracker
 from .twins import require_matching_twin, usable_backends
@@ -38,6 +40,8 @@ def train(job: Job) -> Path | None:
             was_named = job.config.backend in job.recipe.backends
             choose_backend(usable_backends(job.recipe, job.config), job.config)
             choose_precision(job.config)
+            cleanup.callback(np.random.set_state, np.random.get_state())  # a caller in Python keeps its own
+            cleanup.enter_context(run_class(job.config.backend).repeatable(job.config))
             cleanup.enter_context(job.processes.process_group(job.config.device))
             _train(job, was_named, cleanup)
     except (KeyboardInterrupt, OSError):
@@ -73,6 +77,7 @@ def _train(job: Job, backend_was_named: bool, cleanup: ExitStack) -> None:
         "The processes differ in their data or settings. Give every node the same files and the same command.",
     )
     if job.processes.is_main:
+        baselines = start_baselines(recipe, scored, cleanup)  # first, or their processes would inherit the lock
         open_folder(job, scored, saved, cleanup)
         _start_tracking(tracker, job, scored, cleanup)
     job.processes.gather(None)  # the others wait here, since a run that starts over loses its checkpoint
@@ -83,7 +88,7 @@ def _train(job: Job, backend_was_named: bool, cleanup: ExitStack) -> None:
         return
     model = TrainedModel(recipe, scored.spec, scored.task, weights, scored.config)
     model.calibrate(scored)
-    results = score(model, scored)
+    results = score(model, scored, baselines)
     results.folds, results.validation = fold_scores, run.final_validation
     if saved is not scored:
         model = TrainedModel(recipe, saved.spec, saved.task, _fit(job, saved, "refit")[1], saved.config)
@@ -133,7 +138,8 @@ def _fit(job: Job, data: Data, stage: str = "", tracker: Tracker | None = None) 
         backend = framework(config.backend)
         run.first_weights = job.earlier.first_weights(job.recipe, data, backend.get_weights(network))
         backend.set_weights(network, run.first_weights)
-    weights = job.recipe.backends[config.backend]().fit(network, data, run)
+    with closing(run.writer):
+        weights = job.recipe.backends[config.backend]().fit(network, data, run)
     if job.processes.is_main and not (weights and run.checkpoint.history):
         raise Failed("The training loop must go through run.epochs(...), and return run.best_weights.")
     return run, weights

@@ -11,7 +11,7 @@ from types import ModuleType
 from typing import TYPE_CHECKING
 
 from ..config.settings import Backend, Device, Precision, Settings
-from ..console import say
+from ..console import say, warn
 from ..errors import UserError
 
 if TYPE_CHECKING:
@@ -55,7 +55,7 @@ def why_unusable(backend: Backend, device: Device) -> str:
     except (ImportError, OSError, AttributeError) as error:
         needs = "; it needs NumPy 1 and the system's libgomp and libquadmath" if backend == Backend.mxnet else ""
         return f"{backend} does not load ({error}){needs}"
-    return module.why_no_gpu() if device == Device.cuda else ""
+    return "" if device == Device.cpu else module.why_no_gpu(device)
 
 
 def gpu_is_present() -> bool:
@@ -78,9 +78,16 @@ def choose_backend(candidates: list[Backend], config: Settings) -> None:
             unused = "A GPU is present but unusable: " if device != devices[0] else ""
             reasons = f" {unused}{'; '.join(dict.fromkeys(passed_over))}." if passed_over else ""
             say(f"Backend: {backend} on {device}.{reasons}")
+            if device == Device.mps:
+                warn("device=mps is untried. Compare some of its predictions with those of device=cpu.")
             config.backend, config.device = backend, device
             return
     raise UserError(f"Cannot run with backend={config.backend} device={config.device}: {'; '.join(passed_over)}.")
+
+
+def can_replay(device: Device, processes: int = 1) -> bool:
+    """CUDA graphs have been seen to work only in a single process."""
+    return device == Device.cuda and processes == 1
 
 
 def choose_precision(config: Settings) -> None:

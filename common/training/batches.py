@@ -48,7 +48,7 @@ class BatchSampler:
 
 
 class Batches(Dataset):
-    """A map-style dataset for either framework, in which an item is a whole batch of (inputs, targets).
+    """A map-style dataset for either framework's DataLoader, in which an item is a whole batch of (inputs, targets).
 
     DataLoader(batches, sampler=batches.sampler, batch_size=None)
     """
@@ -68,7 +68,14 @@ class Batches(Dataset):
         return self.data.spec.encode(inputs), self.data.targets[plan.rows]
 
 
+def in_order_of_length(lengths: np.ndarray, batch_size: int) -> list[np.ndarray]:
+    """The places of texts with these lengths, in batches that hold little padding."""
+    order = np.argsort(lengths, kind="stable")
+    batches = np.split(order, range(batch_size, len(order), batch_size))
+    return [piece for batch in batches for piece in within_memory(batch, lengths[batch[-1]], batch_size)]
+
+
 def within_memory(batch: np.ndarray, longest: int, batch_size: int) -> list[np.ndarray]:
-    """The batch, in as many pieces as its longest text calls for."""
-    pieces = math.ceil(len(batch) * longest / (batch_size * CHARACTERS_PER_ROW))
-    return np.array_split(batch, min(max(pieces, 1), len(batch)))
+    """The batch, halved as often as its longest text calls for. Halving keeps the sizes of batch few."""
+    excess = max(len(batch) * longest / (batch_size * CHARACTERS_PER_ROW), 1)
+    return np.array_split(batch, min(2 ** math.ceil(math.log2(excess)), len(batch)))

@@ -1,6 +1,8 @@
 """Weights and checkpoints on disk, as safetensors, written whole or not at all."""
 
 import json
+import time
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -16,6 +18,7 @@ from ..errors import UserError, require
 
 Weights = dict[str, np.ndarray]
 PARTS = ("weights", "optimizer", "best")
+SECONDS_BETWEEN_WRITES = 10  # on a GPU
 
 
 def save_arrays(path: Path, arrays: Weights, metadata: dict[str, str] | None = None) -> None:
@@ -66,3 +69,37 @@ class Checkpoint:
             part, name = key.split("/", 1)
             getattr(checkpoint, part)[name] = array
         return checkpoint
+
+
+class CheckpointWriter:
+    """Writes each epoch's checkpoint or, for a GPU, whose epochs may be quicker than a write, some of them.
+
+    Those are written in the background, and `close` writes the last, so only a killed process loses an epoch.
+    """
+
+    def __init__(self, path: Path | None, in_background: bool) -> None:
+        self.path, self.thread = path, ThreadPoolExecutor(1) if in_background else None
+        self.unsaved: Checkpoint | None = None
+        self.writing: Future[None] | None = None
+        self.next_write = 0.0
+
+    def save(self, checkpoint: Checkpoint) -> None:
+        if not self.path:
+            return
+        if not self.thread:
+            checkpoint.save(self.path)
+        elif time.monotonic() < self.next_write or (self.writing and not self.writing.done()):
+            self.unsaved = checkpoint
+        else:
+            self._wait()
+            self.unsaved, self.writing = None, self.thread.submit(checkpoint.save, self.path)
+            self.next_write = time.monotonic() + SECONDS_BETWEEN_WRITES
+
+    def close(self) -> None:
+        self._wait()
+        if self.path and self.unsaved:
+            self.unsaved.save(self.path)
+
+    def _wait(self) -> None:
+        if self.writing:
+            self.writing.result()  # it raises the write's error, such as a full disk

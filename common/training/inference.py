@@ -1,4 +1,4 @@
-"""A network's outputs for any number of inputs. Validation, the test scores and `predict` all come through here."""
+"""A network's outputs for any number of inputs. The test scores and `predict` both come through here."""
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
@@ -9,7 +9,7 @@ import numpy as np
 
 from ..data.dataset import Spec
 from ..errors import require
-from .batches import within_memory
+from .batches import in_order_of_length
 
 MOST_ROWS = 10_000  # in one batch, whatever train.batch_size is
 TEXTS_SORTED = 4096  # at a time, by length
@@ -37,12 +37,9 @@ class Predictor:
     def _chunk_outputs(self, inputs: list[Any]) -> np.ndarray:
         if not isinstance(inputs[0], str):
             return self._batch_outputs(inputs)
-        lengths = np.array([len(text) for text in inputs])
-        order = np.argsort(lengths, kind="stable")
-        batches = np.split(order, range(self.batch_size, len(order), self.batch_size))
-        pieces = (piece for batch in batches for piece in within_memory(batch, lengths[batch[-1]], self.batch_size))
-        outputs = np.concatenate([self._batch_outputs([inputs[place] for place in piece]) for piece in pieces])
-        return outputs[np.argsort(order)]
+        batches = in_order_of_length(np.array([len(text) for text in inputs]), self.batch_size)
+        outputs = np.concatenate([self._batch_outputs([inputs[place] for place in batch]) for batch in batches])
+        return outputs[np.argsort(np.concatenate(batches))]
 
     def _batch_outputs(self, inputs: list[Any]) -> np.ndarray:
         views = self.spec.views(self.spec.encode(inputs))

@@ -6,6 +6,7 @@ import re
 import signal
 import warnings
 from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
 from typing import TypeAlias
 
 import numpy as np
@@ -13,7 +14,6 @@ import numpy as np
 from .checkpoint import Weights, require_same_shapes
 
 os.environ.setdefault("MXNET_SUBGRAPH_VERBOSE", "0")
-os.environ.setdefault("MXNET_CUDA_ALLOW_TENSOR_CORE", "0")  # scores are true fp32
 vars(np).setdefault("bool", bool)  # MXNet reads this alias, which NumPy 1.24 removed
 with warnings.catch_warnings(action="ignore"):
     import mxnet as mx
@@ -37,10 +37,13 @@ class ModuleBlock(gluon.HybridBlock):
     """A block that is trained as a Module. Its weights are saved under the Module's names, so either loads them."""
 
 
-def why_no_gpu() -> str:
-    """Empty if MXNet can drive one."""
+def why_no_gpu(device: str) -> str:
+    """Empty if MXNet can drive it."""
+    if device != "cuda":
+        return f"MXNet does not support device={device}"
     if not mx.runtime.Features().is_enabled("CUDA"):
         return "this MXNet is built without CUDA"
+    os.environ.setdefault("NVIDIA_TF32_OVERRIDE", "0")  # before its first use of the GPU, so that scores are true fp32
     try:
         (nd.ones(1, ctx=mx.gpu()) + 1).wait_to_read()
     except mx.MXNetError as error:
@@ -55,6 +58,10 @@ def context(device: str) -> mx.Context:
 def seed(value: int) -> None:
     nd.waitall()
     mx.random.seed(value)
+
+
+def keeping_random_state() -> AbstractContextManager[None]:
+    return nullcontext()  # MXNet cannot save its generator
 
 
 def on_device(build: Callable[[], Network], device: str) -> Network:

@@ -1,8 +1,12 @@
 """What an MXNet loop calls. `prepare` sees to the device, and `epochs` resumes."""
 
 from collections.abc import Iterator
+from functools import partial
+
+import numpy as np
 
 from . import mxnet_backend
+from .inference import Predictor
 from .mxnet_backend import Network, gluon, mx, nd
 from .mxnet_state import GluonState, ModuleState
 from .run import Epoch, Run
@@ -10,7 +14,6 @@ from .run import Epoch, Run
 
 class MxnetRun(Run):
     seed = staticmethod(mxnet_backend.seed)
-    infer = staticmethod(mxnet_backend.infer)
 
     def class_weights(self) -> nd.NDArray:
         return nd.array(self.weights_of_classes(), mxnet_backend.context(self.config.device))
@@ -26,6 +29,11 @@ class MxnetRun(Run):
     def epochs(self, net: Network, trainer: gluon.Trainer | None = None) -> Iterator[Epoch]:
         """The epochs still to do. On resuming, it first restores a block and its trainer, or a Module."""
         return self.remaining_epochs(ModuleState(net) if isinstance(net, mx.mod.Module) else GluonState(net, trainer))
+
+    def validation_outputs(self, net: Network) -> np.ndarray:
+        data, forward = self.data, partial(mxnet_backend.infer, net)
+        predictor = Predictor(forward, data.spec, data.task.outputs, self.config.train.batch_size)
+        return predictor.outputs(data.rows.inputs[row] for row in data.split.validation)
 
 
 class PreparedLoader:

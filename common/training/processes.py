@@ -3,7 +3,7 @@
 import gc
 import os
 from collections.abc import Hashable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from datetime import timedelta
 from typing import Any
@@ -31,14 +31,15 @@ class Processes:
 
     def select_gpu(self, config: Settings) -> None:
         """Call before anything touches a GPU. It also settles `auto`, so that no process alone takes the CPU."""
-        if self.world_size == 1 or config.device == Device.cpu:
+        if self.world_size == 1 or config.device not in (Device.auto, Device.cuda):
             return
         import torch
 
         if gpus := torch.cuda.device_count():
             local = int(os.environ["LOCAL_WORLD_SIZE"])
             require(local <= gpus, f"This node has {local} processes and {gpus} GPUs. Lower --nproc-per-node.")
-            torch.cuda.set_device(int(os.environ["LOCAL_RANK"]))
+            with suppress(RuntimeError):  # an old driver lists its GPUs too. Choosing the backend then gives the reason
+                torch.cuda.set_device(int(os.environ["LOCAL_RANK"]))
             config.device = Device.cuda
 
     @contextmanager

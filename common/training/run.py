@@ -3,20 +3,20 @@
 import math
 import time
 from collections.abc import Callable, Iterable, Iterator
-from functools import partial
+from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 from typing import Any, Protocol, TypeVar, cast
 
 import numpy as np
 
+from ..config.settings import Device, Settings
 from ..console import counted, say, warn
 from ..data.dataset import Data
 from ..errors import Diverged, Failed, require
 from ..progress import with_progress
 from ..tasks import Classification
 from ..tasks.scores import Validation, format_score
-from .checkpoint import Checkpoint, Weights
-from .inference import Predictor
+from .checkpoint import Checkpoint, CheckpointWriter, Weights
 from .processes import Processes
 
 Batch = TypeVar("Batch")
@@ -36,7 +36,7 @@ class Run:
 
     def __init__(self, data: Data, checkpoint_path: Path | None, processes: Processes, stage: str = "") -> None:
         self.data, self.config, self.processes = data, data.config, processes
-        self.checkpoint_path, self.stage = checkpoint_path, stage
+        self.stage, self.writer = stage, CheckpointWriter(checkpoint_path, data.config.device != Device.cpu)
         is_resumed = checkpoint_path and checkpoint_path.exists()
         self.checkpoint = Checkpoint.load(checkpoint_path) if checkpoint_path and is_resumed else Checkpoint()
         self.has_given_class_weights = False
@@ -54,7 +54,11 @@ class Run:
         raise NotImplementedError
 
     @staticmethod
-    def infer(model: Any, batch: np.ndarray, /) -> np.ndarray:
+    def repeatable(config: Settings) -> AbstractContextManager[None]:
+        """The framework's settings under which a seed always gives the same weights."""
+        return nullcontext()
+
+    def validation_outputs(self, model: Any, /) -> np.ndarray:
         raise NotImplementedError
 
     @property
@@ -84,11 +88,10 @@ class Run:
 
     def validate(self, model: Any) -> Validation | None:
         """The task's score on the validation rows. It is None without any, and in all processes but the main one."""
-        data, rows = self.data, self.data.split.validation
+        rows = self.data.split.validation
         if not len(rows) or not self.processes.is_main:
             return None
-        predictor = Predictor(partial(self.infer, model), data.spec, data.task.outputs, self.config.train.batch_size)
-        return data.task.validate(predictor.outputs(data.rows.inputs[row] for row in rows), data.truth[rows])
+        return self.data.task.validate(self.validation_outputs(model), self.data.truth[rows])
 
     def track(self, batches: Iterable[Batch], total: int | None, may_stop: bool = False) -> Iterator[Batch]:
         """The batches, with progress shown and the wait for each one timed.
@@ -200,8 +203,7 @@ class Epoch:
             line += f"  validation loss {validation.loss:.4f}, {metric} {format_score(metric, score)}"
         checkpoint.best = checkpoint.weights if entry["best"] else run.checkpoint.best
         checkpoint.history = [*history, entry]
-        if run.checkpoint_path:
-            checkpoint.save(run.checkpoint_path)
+        run.writer.save(checkpoint)
         run.checkpoint = checkpoint
         say(f"{line}  {entry['seconds']:.1f} s")
         run.on_epoch(entry)

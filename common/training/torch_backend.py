@@ -1,7 +1,9 @@
 """PyTorch's devices and seeds, inference, and weights as plain arrays. mxnet_backend.py has the same functions."""
 
+import warnings
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
+from typing import Any
 
 import numpy as np
 import torch
@@ -10,13 +12,18 @@ from torch import Tensor, nn
 from ..config.settings import Device
 from .checkpoint import Weights, require_same_shapes
 
+CUDA_13_NEEDS = "This build is for CUDA 13, which needs driver 580 or later, and a card from Turing on."
 
-def why_no_gpu() -> str:
-    """Empty if torch can drive one."""
-    try:
-        (torch.ones(1, device="cuda") + 1).item()  # a card may be visible, and too old for this build's kernels
-    except (AssertionError, RuntimeError) as error:
-        return f"torch cannot drive a GPU ({str(error).splitlines()[0].partition('. ')[0]})"
+
+def why_no_gpu(device: str) -> str:
+    """Empty if torch can drive it. The cause, such as an old driver or card, may be in a warning and not the error."""
+    with warnings.catch_warnings(record=True, action="always") as caught:
+        try:
+            (torch.ones(1, device=device) + 1).item()  # a card may be visible, and too old for this build's kernels
+        except (AssertionError, RuntimeError) as error:
+            reasons = (" ".join(str(each).split()) for each in (*(warning.message for warning in caught), error))
+            needs = f" {CUDA_13_NEEDS}" if device == Device.cuda and str(torch.version.cuda).startswith("13.") else ""
+            return f"torch {torch.__version__} cannot drive a GPU ({' '.join(dict.fromkeys(reasons))}{needs})"
     return ""
 
 
@@ -24,11 +31,16 @@ def has_bf16(device: str) -> bool:
     """Whether the device has it in hardware. Emulated, it is slower than fp32."""
     if device == Device.cuda:
         return torch.cuda.is_bf16_supported(including_emulation=False)
-    return torch.cpu._is_avx512_bf16_supported()
+    return device == Device.cpu and torch.cpu._is_avx512_bf16_supported()
 
 
 def seed(value: int) -> None:
     torch.manual_seed(value)
+
+
+def keeping_random_state() -> AbstractContextManager[None]:
+    """For building a network, whose first weights would otherwise be drawn from a caller's generator."""
+    return torch.random.fork_rng([])
 
 
 def on_device(build: Callable[[], nn.Module], device: str) -> nn.Module:
@@ -36,25 +48,37 @@ def on_device(build: Callable[[], nn.Module], device: str) -> nn.Module:
 
 
 def infer(model: nn.Module, batch: np.ndarray) -> np.ndarray:
-    """Without dropout or gradients."""
-    was_training = model.training
+    with evaluating(model), _true_fp32():
+        return model(torch.as_tensor(batch, device=next(model.parameters()).device)).cpu().numpy()
+
+
+@contextmanager
+def evaluating(model: nn.Module) -> Iterator[None]:
+    """Without dropout or gradients. Afterwards each layer is in its own mode again, since a loop may freeze some."""
+    modes = {layer: layer.training for layer in model.modules()}
     model.eval()
-    with torch.no_grad(), _true_fp32():
-        outputs = model(torch.as_tensor(batch, device=next(model.parameters()).device))
-    model.train(was_training)
-    return outputs.cpu().numpy()
+    try:
+        with torch.no_grad():
+            yield
+    finally:
+        for layer, was_training in modes.items():
+            layer.training = was_training
 
 
 @contextmanager
 def _true_fp32() -> Iterator[None]:
     """By default a GPU rounds a convolution's inputs to ten bits, and some CUDA images do so for every product."""
-    before = torch.get_float32_matmul_precision()
-    torch.set_float32_matmul_precision("highest")
+    backends: Any = torch.backends
+    kinds = [backends.cuda.matmul, backends.cudnn.conv, backends.cudnn.rnn]
+    kinds += [backends.mkldnn.matmul, backends.mkldnn.conv, backends.mkldnn.rnn]
+    rounding = [(kind, kind.fp32_precision) for kind in kinds if kind.fp32_precision in ("tf32", "bf16")]
+    for kind, _ in rounding:
+        kind.fp32_precision = "ieee"
     try:
-        with torch.backends.cudnn.flags(enabled=True, allow_tf32=False):
-            yield
+        yield
     finally:
-        torch.set_float32_matmul_precision(before)
+        for kind, before in rounding:
+            kind.fp32_precision = before
 
 
 def get_weights(model: nn.Module) -> Weights:
@@ -67,7 +91,7 @@ def set_weights(model: nn.Module, weights: Weights) -> None:
 
 
 def to_array(tensor: Tensor) -> np.ndarray:
-    return tensor.detach().cpu().numpy().copy()  # a copy, or the best weights would go on training
+    return tensor.detach().to("cpu", copy=True).contiguous().numpy()  # a copy, or the best weights would go on training
 
 
 def _tensors(model: nn.Module) -> dict[str, Tensor]:

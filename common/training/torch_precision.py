@@ -20,7 +20,8 @@ class MixedPrecision(nn.Module):
 
     def forward(self, *inputs: Any, **options: Any) -> Any:
         guard = NarrowConvolutionsInFp32() if self.device_type == "cpu" else nullcontext()
-        with torch.autocast(self.device_type, torch.bfloat16), guard:
+        # A CUDA graph cannot hold autocast's cache of rounded weights.
+        with torch.autocast(self.device_type, torch.bfloat16, cache_enabled=self.device_type == "cpu"), guard:
             outputs = self.module(*inputs, **options)
         return outputs.float() if isinstance(outputs, Tensor) else outputs
 

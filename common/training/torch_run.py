@@ -1,7 +1,7 @@
 """What a PyTorch loop calls. `prepare` sees to the device, the precision and the processes, and `epochs` resumes."""
 
-import signal
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sized
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -14,17 +14,20 @@ from torch.utils.data import DataLoader
 
 from ..config.settings import Device, Precision
 from . import torch_backend
+from .backends import can_replay
+from .batches import in_order_of_length
+from .inference import MOST_ROWS
 from .run import Epoch, Run
+from .torch_batches import KeptRows, StreamedRows, encoded_rows, ignore_ctrl_c, in_few_shapes, to_device
+from .torch_determinism import repeatable
 from .torch_precision import MixedPrecision
+from .torch_replay import Replayed
 from .torch_state import TorchState
 
 
 class TorchRun(Run):
     seed = staticmethod(torch_backend.seed)
-
-    @staticmethod
-    def infer(model: nn.Module, batch: np.ndarray) -> np.ndarray:
-        return torch_backend.infer(unwrap(model), batch)
+    repeatable = staticmethod(repeatable)
 
     def class_weights(self) -> Tensor:
         return torch.as_tensor(self.weights_of_classes(), device=self.config.device)
@@ -32,14 +35,17 @@ class TorchRun(Run):
     def prepare(self, model: nn.Module, loader: Iterable[Any]) -> tuple[nn.Module, "PreparedLoader"]:
         """The model and the loader to train with. The loader may be any DataLoader or iterable of batches."""
         model = model.to(self.config.device)
-        if self.config.precision == Precision.bf16:
-            model = MixedPrecision(model, self.config.device)
+        if self.config.train.replay and can_replay(self.config.device, self.processes.world_size):
+            model = Replayed(model)
+        model = self._in_precision(model)
         if self.processes.world_size > 1:
             model = DistributedDataParallel(model)
             model.register_comm_hook(self, _weighted_average)
         if isinstance(loader, DataLoader):
             loader.pin_memory = self.config.device == Device.cuda  # so that a copy overlaps the step before it
-            loader.worker_init_fn = loader.worker_init_fn or _ignore_ctrl_c
+            loader.worker_init_fn = loader.worker_init_fn or ignore_ctrl_c
+            # A checkpoint cannot hold the random state of workers that outlive an epoch. BatchLoader's draw nothing.
+            vars(loader)["persistent_workers"] = False
         return model, PreparedLoader(loader, self)
 
     def epochs(
@@ -49,6 +55,26 @@ class TorchRun(Run):
         for epoch in self.remaining_epochs(TorchState(unwrap(model), optimizer, schedule)):
             model.train()
             yield epoch
+
+    def validation_outputs(self, model: nn.Module) -> np.ndarray:
+        """In the precision of training. They stay on the device, so that there is one wait, at the end."""
+        (inputs, batches), spec, rows = self._validation_batches, self.data.spec, self.data.split.validation
+        network, parts = self._in_precision(unwrap(model)), []
+        with torch_backend.evaluating(network):
+            for batch in inputs.batches([rows[places] for places in batches]):
+                views = spec.views(in_few_shapes(batch, self.data))
+                parts.append(torch.stack([network(view.contiguous()) for view in views]).mean(0))
+        return spec.decode(torch.cat(parts).cpu().numpy()[np.argsort(np.concatenate(batches))])
+
+    @cached_property
+    def _validation_batches(self) -> tuple[KeptRows | StreamedRows, list[np.ndarray]]:
+        """The encoded rows, and each batch's places among them."""
+        inputs, rows = self.data.rows.inputs, self.data.split.validation
+        lengths = np.array([len(inputs[row]) for row in rows] if isinstance(inputs[rows[0]], str) else [0] * len(rows))
+        return encoded_rows(self.data, rows), in_order_of_length(lengths, min(self.config.train.batch_size, MOST_ROWS))
+
+    def _in_precision(self, model: nn.Module) -> nn.Module:
+        return MixedPrecision(model, self.config.device) if self.config.precision == Precision.bf16 else model
 
 
 class PreparedLoader:
@@ -72,7 +98,7 @@ class PreparedLoader:
             batch = _map_arrays(torch.as_tensor, batch)
             if run.processes.world_size > 1:
                 batch = _map_arrays(self._own_part, batch)
-            yield _map_arrays(lambda tensor: tensor.to(run.config.device, non_blocking=True), batch)
+            yield _map_arrays(lambda tensor: to_device(tensor, run.config.device), batch)
 
     def _own_part(self, rows: Tensor) -> Tensor:
         """Unlike DistributedSampler, this repeats no row, so the parts may differ in size and need weights."""
@@ -84,7 +110,7 @@ class PreparedLoader:
 
 def unwrap(model: nn.Module) -> nn.Module:
     """The recipe's own network, from what `prepare` returned."""
-    return unwrap(model.module) if isinstance(model, DistributedDataParallel | MixedPrecision) else model
+    return unwrap(model.module) if isinstance(model, DistributedDataParallel | MixedPrecision | Replayed) else model
 
 
 def _weighted_average(run: TorchRun, bucket: torch.distributed.GradBucket) -> torch.futures.Future[Tensor]:
@@ -99,8 +125,3 @@ def _map_arrays(function: Callable[[Any], Tensor], batch: Any) -> Any:
     if isinstance(batch, Mapping):
         return {name: _map_arrays(function, part) for name, part in batch.items()}
     return [_map_arrays(function, part) for part in batch] if isinstance(batch, list | tuple) else batch
-
-
-def _ignore_ctrl_c(_worker: int) -> None:
-    """For a loader's workers. The training process stops them; if Ctrl-C does, it waits five seconds for each."""
-    signal.signal(signal.SIGINT, signal.SIG_IGN)

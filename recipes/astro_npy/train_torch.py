@@ -2,23 +2,19 @@
 
 from functools import partial
 
-import numpy as np
-import torch
 import torch.nn.functional as F
 from torch import nn
 from torch.optim import AdamW
 from torch.optim.lr_scheduler import LambdaLR
-from torch.utils.data import DataLoader
 
 from trainbook.common.console import warn
 from trainbook.common.data.dataset import Data
-from trainbook.common.data.image.images import rotated
-from trainbook.common.training.batches import Batches
 from trainbook.common.training.checkpoint import Weights
+from trainbook.common.training.torch_batches import BatchLoader
 from trainbook.common.training.torch_run import TorchRun
 
+from .augment_torch import augment
 from .model_torch import load_pretrained
-from .reading import Reading
 
 
 def fit(model: nn.Module, data: Data, run: TorchRun) -> Weights:
@@ -27,10 +23,8 @@ def fit(model: nn.Module, data: Data, run: TorchRun) -> Weights:
         load_pretrained(model, data)
     if train.batch_size < 2 * run.processes.world_size:
         warn("A step with one row in a process does not update BatchNorm's statistics. Use a larger train.batch_size.")
-    batches = Batches(data, partial(augment, reading=data.spec.reading))
-    model, loader = run.prepare(  # for the device, the precision and torchrun
-        model, DataLoader(batches, sampler=batches.sampler, batch_size=None, num_workers=train.workers)
-    )
+    batches = BatchLoader(data, partial(augment, flip=data.spec.reading.flip, rotate=data.spec.reading.rotate))
+    model, loader = run.prepare(model, batches)  # for the device, the precision and torchrun
     optimizer = AdamW(model.parameters(), train.lr, weight_decay=train.weight_decay, fused=True)
     schedule = LambdaLR(optimizer, run.warm_up_and_decay(len(loader)))
     class_weights = run.class_weights()
@@ -47,11 +41,3 @@ def fit(model: nn.Module, data: Data, run: TorchRun) -> Weights:
             epoch.log(loss, len(labels))
         epoch.finish(run.validate(model), by_loss=True)  # keeps the best weights, and saves a checkpoint
     return run.best_weights
-
-
-def augment(cutout: np.ndarray, rng: np.random.Generator, reading: Reading) -> np.ndarray:
-    """A random mirror image and rotation, where they are allowed. The corners take the background, 0."""
-    cutout = torch.tensor(cutout).float().numpy()  # NumPy converts float16 ten times slower
-    if reading.flip and rng.random() < 0.5:
-        cutout = cutout[..., ::-1]
-    return rotated(cutout, rng.uniform(0, 360)) if reading.rotate else cutout

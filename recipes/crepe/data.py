@@ -1,5 +1,6 @@
 """The user's texts to batches of character codes. Training and prediction go through the same two steps."""
 
+import math
 import random
 import string
 import unicodedata
@@ -12,7 +13,7 @@ from typing import Any, Self
 import numpy as np
 
 from trainbook.common.console import say, warn
-from trainbook.common.data.dataset import Input, Preprocessing, Spec
+from trainbook.common.data.dataset import Input, Padding, Preprocessing, Spec
 from trainbook.common.data.splits import Split
 from trainbook.common.data.text.columns import TextLayout
 from trainbook.common.data.text.corpus import UNICODE_SIZE, Corpus, code_points, read_corpus
@@ -25,6 +26,7 @@ from .ngrams import NgramModel
 PADDING, UNKNOWN, FIRST_CHARACTER = 0, 1, 2
 PAPER_CHARACTERS = string.ascii_lowercase + string.digits + string.punctuation + "\n"
 SHORTEST_CROP = 64
+WIDTH_STEP = 16  # of a batch, since the frameworks prepare and keep a convolution kernel for each shape that they meet
 
 
 def clean(parts: list[str], lowercase: bool) -> str:
@@ -74,12 +76,15 @@ class TextSpec(Spec):
 
     def encode(self, inputs: list[str]) -> np.ndarray:
         """The second step: (batch, time) codes, with padding after each text."""
-        # In steps of 16, since the frameworks prepare and keep a convolution kernel for each shape that they meet.
-        batch = np.full((len(inputs), min(-(-max(map(len, inputs)) // 16) * 16, self.length)), PADDING, np.int64)
+        width = min(math.ceil(max(map(len, inputs)) / WIDTH_STEP) * WIDTH_STEP, self.length)
+        batch = np.full((len(inputs), width), PADDING, np.int64)
         for row, text in zip(batch, inputs, strict=True):
             codes = self.code_of[code_points(text[: self.length])]
             row[: len(codes)] = codes[::-1] if self.reverse else codes
         return batch
+
+    def padding(self) -> Padding:
+        return Padding(PADDING, self.length)
 
     def continued_from(self, earlier: Self) -> Self:
         unknown = [character for character in self.characters if character not in earlier.characters]

@@ -39,7 +39,7 @@ class CharCNN(nn.Module):
         # Padding is embedded as zero and the convolution has no bias, so a window of padding scores 0. The first
         # ReLU gives that anyway, which is why the other texts in a batch cannot change this one's result.
         codes = F.pad(codes, (self.kernel - 1, self.kernel - 1), value=PADDING)
-        embeddings = self.embed.weight.index_fill(0, codes.new_tensor([PADDING]), 0)
+        embeddings = F.pad(self.embed.weight[1:], (0, 0, 1, 0))  # PADDING is code 0
         features = self.best_match(codes, embeddings).relu()
         # Every filter matches something. The second ReLU silences the weak matches, which are noise.
         logits = self.out(self.dropout(self.norm(features).relu()))

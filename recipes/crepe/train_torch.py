@@ -6,24 +6,21 @@ import torch.nn.functional as F
 from torch import nn
 from torch.optim import AdamW
 from torch.optim.lr_scheduler import LambdaLR
-from torch.utils.data import DataLoader
 
 from trainbook.common.data.dataset import Data
-from trainbook.common.training.batches import Batches
 from trainbook.common.training.checkpoint import Weights
+from trainbook.common.training.torch_batches import BatchLoader
 from trainbook.common.training.torch_run import TorchRun
 
-from .data import crop
+from .augment_torch import crop
 from .model_torch import build
 from .svm import add_ngrams
 
 
 def fit(model: nn.Module, data: Data, run: TorchRun) -> Weights:
     train, length = data.config.train, data.spec.length
-    batches = Batches(data, partial(crop, share=train.crop, length=length), data.rows.lengths.clip(max=length))
-    model, loader = run.prepare(  # for the device, the precision and torchrun
-        model, DataLoader(batches, sampler=batches.sampler, batch_size=None, num_workers=train.workers)
-    )
+    batches = BatchLoader(data, partial(crop, share=train.crop), data.rows.lengths.clip(max=length))
+    model, loader = run.prepare(model, batches)  # for the device, the precision and torchrun
     optimizer = AdamW(model.parameters(), train.lr, weight_decay=train.weight_decay, fused=True)
     schedule = LambdaLR(optimizer, run.warm_up_and_decay(len(loader)))
     class_weights = run.class_weights()  # all 1, unless train.balance is set

@@ -50,6 +50,7 @@ class Train(TrainSettings):
     batch_size: int = 32
     lr: float = 2e-4
     weight_decay: float = 0.05
+    replay: bool = False  # it is untried on timm's networks
 
     def check(self) -> None:
         super().check()

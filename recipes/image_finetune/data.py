@@ -12,6 +12,7 @@ from trainbook.common.data.dataset import Input, Labelled, Preprocessing, Spec
 from trainbook.common.data.image.class_images import ImageRows, read_class_images
 from trainbook.common.data.image.images import for_display, probe_images, through_files, usual_size
 from trainbook.common.data.image.inputs import image_inputs
+from trainbook.common.data.image.symmetries import flip
 from trainbook.common.data.splits import Split
 from trainbook.common.errors import require
 
@@ -35,7 +36,7 @@ class ImageSpec(Spec):
         return np.array([image / np.float32(np.iinfo(image.dtype).max) for image in inputs])
 
     def views(self, batch: Any) -> list[Any]:
-        return [batch, batch[..., list(reversed(range(self.size[1])))]] if self.flip else [batch]
+        return [batch, flip(batch, -1)] if self.flip else [batch]
 
     def pictures(self, value: np.ndarray) -> list[np.ndarray]:
         return [for_display(value)]

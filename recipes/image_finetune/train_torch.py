@@ -6,13 +6,13 @@ import torch.nn.functional as F
 from torch import Tensor
 from torch.optim import AdamW
 from torch.optim.lr_scheduler import LambdaLR
-from torch.utils.data import DataLoader
 
 from trainbook.common.config.settings import Precision
 from trainbook.common.data.dataset import Data
-from trainbook.common.training.batches import Batches
 from trainbook.common.training.checkpoint import Weights
 from trainbook.common.training.linear_probe import fit_linear_probe
+from trainbook.common.training.torch_augment import random_mirror
+from trainbook.common.training.torch_batches import BatchLoader, to_device
 from trainbook.common.training.torch_run import TorchRun
 
 from .model_torch import Classifier, load_pretrained
@@ -25,10 +25,8 @@ def fit(network: Classifier, data: Data, run: TorchRun) -> Weights:
     train = data.config.train
     if not (run.checkpoint.history or run.first_weights):  # resume and --init bring their own weights
         load_pretrained(network, data)
-    batches = Batches(data, mirror if data.spec.flip else None)
-    model, loader = run.prepare(  # for the device, the precision and torchrun
-        network, DataLoader(batches, sampler=batches.sampler, batch_size=None, num_workers=train.workers)
-    )
+    batches = BatchLoader(data, random_mirror if data.spec.flip else None)
+    model, loader = run.prepare(network, batches)  # for the device, the precision and torchrun
     optimizer = AdamW(model.parameters(), train.lr, weight_decay=train.weight_decay, fused=True)
     share, stretch = run.warm_up_and_decay(len(loader)), train.epochs / max(train.epochs - 1, 1)  # no steps in epoch 1
     schedule = LambdaLR(optimizer, lambda step: share(int(step * stretch)) * min((step + 1) / GENTLE_STEPS, 1))
@@ -66,14 +64,11 @@ def fit_head(network: Classifier, data: Data, run: TorchRun) -> Tensor:
     for start in run.track(starts, len(starts)):
         images = data.spec.encode([data.rows.inputs[row] for row in own_rows[start : start + batch_size]])
         with torch.autocast(device, torch.bfloat16, enabled=data.config.precision == Precision.bf16):
-            parts.append(network.features(torch.as_tensor(images, device=device)).float().cpu().numpy())
-    gathered = np.concatenate([part for theirs in run.processes.gather(parts) for part in theirs])
+            parts.append(network.features(to_device(images, device)).float())
+    own_features = [part.cpu().numpy() for part in parts]  # only now, so that a GPU works while images are encoded
+    gathered = np.concatenate([part for theirs in run.processes.gather(own_features) for part in theirs])
     features, val_features = np.split(gathered, [len(train)])
     head = fit_linear_probe(data.task, features, data.truth[train], val_features, data.truth[validation])
     weight, bias = run.processes.gather(head)[0]  # every process must start from the very same one
     network.head.load_state_dict({"weight": torch.as_tensor(weight), "bias": torch.as_tensor(bias)})
     return network.head(torch.as_tensor(features, device=device))
-
-
-def mirror(image: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    return image[..., ::-1] if rng.random() < 0.5 else image

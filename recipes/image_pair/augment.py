@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from trainbook.common.data.image.images import shifted
-from trainbook.common.data.image.symmetries import flip, turn
+from trainbook.common.data.image.symmetries import flip, stack, turn
 
 from .motion import ACROSS, DOWN, PLANES, half
 
@@ -24,23 +24,26 @@ def quarter_turn(pairs: Any) -> Any:
     if not _has_flow(pairs):
         return pairs
     order = [first + {ACROSS: DOWN, DOWN: ACROSS}.get(plane, plane) for first in (0, PLANES) for plane in range(PLANES)]
-    return _negated(pairs[..., order, :, :], DOWN)
+    return _negated(_reordered(pairs, order), DOWN)
 
 
 def swap(pairs: Any) -> Any:
     """Each image takes its flow with it."""
     planes = pairs.shape[-3]
-    return pairs[..., [*range(planes // 2, planes), *range(planes // 2)], :, :]
+    return _reordered(pairs, [*range(planes // 2, planes), *range(planes // 2)])
 
 
 def _has_flow(pairs: Any) -> bool:
     return pairs.shape[-3] == 2 * PLANES
 
 
-def _negated(pairs: Any, plane: int) -> Any:
-    signs = np.ones((2 * PLANES, 1, 1), np.float32)
-    signs[plane::PLANES] = -1
-    return pairs * (signs if isinstance(pairs, np.ndarray) else pairs.new_tensor(signs.tolist()))
+def _reordered(pairs: Any, order: list[int]) -> Any:
+    return stack([pairs[..., plane, :, :] for plane in order], -3)  # indexing by a list would wait for a GPU
+
+
+def _negated(pairs: Any, axis_plane: int) -> Any:
+    planes = [pairs[..., plane, :, :] for plane in range(2 * PLANES)]
+    return stack([-each if plane % PLANES == axis_plane else each for plane, each in enumerate(planes)], -3)
 
 
 # Each as a change to (..., planes, height, width) arrays or tensors, and how many of them lead back to the start.
@@ -53,11 +56,24 @@ CHANGES: dict[str, tuple[Callable[[Any], Any], int]] = {
 }
 
 
+def draw_changes(
+    pairs: Any, rng: np.random.Generator, symmetries: Sequence[str], shift: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """For each pair of a batch: how many times to apply each symmetry, and how far to move it down and across."""
+    shift = half(shift) if _has_flow(pairs) else shift  # those planes are at half the size
+    choices = [*(CHANGES[name][1] for name in symmetries), 2 * shift + 1, 2 * shift + 1]
+    drawn = (rng.random((len(pairs), len(choices))) * choices).astype(np.int64)
+    return drawn[:, :-2], drawn[:, -2:] - shift
+
+
 def augment(pair: np.ndarray, rng: np.random.Generator, symmetries: Sequence[str], shift: int) -> np.ndarray:
-    """Random symmetries and a random shift, the same for both images. A shift leaves the flow's values as they are."""
-    pair = changed(pair, {name: int(rng.integers(CHANGES[name][1])) for name in symmetries})
-    shift = half(shift) if _has_flow(pair) else shift  # those planes are at half the size
-    return shifted(pair, *rng.integers(-shift, shift + 1, size=2).tolist()) if shift else pair
+    """Random symmetries and a random shift, the same for both images. A shift leaves the flow's values as they are.
+
+    This serves PairIter, a pair at a time. augment_torch.py does the same to a whole batch.
+    """
+    (times,), (move,) = draw_changes(pair[None], rng, symmetries, shift)
+    pair = changed(pair, dict(zip(symmetries, times, strict=True)))
+    return shifted(pair, *move.tolist()) if shift else pair
 
 
 def symmetric_views(pairs: Any, names: Sequence[str]) -> list[Any]:

@@ -6,22 +6,19 @@ import torch.nn.functional as F
 from torch import nn
 from torch.optim import AdamW
 from torch.optim.lr_scheduler import LambdaLR
-from torch.utils.data import DataLoader
 
 from trainbook.common.data.dataset import Data
-from trainbook.common.training.batches import Batches
 from trainbook.common.training.checkpoint import Weights
+from trainbook.common.training.torch_batches import BatchLoader
 from trainbook.common.training.torch_run import TorchRun
 
-from .augment import augment
+from .augment_torch import augment
 
 
 def fit(model: nn.Module, data: Data, run: TorchRun) -> Weights:
     train = data.config.train
-    batches = Batches(data, partial(augment, symmetries=data.spec.symmetries, shift=data.config.data.shift))
-    model, loader = run.prepare(  # for the device, the precision and torchrun
-        model, DataLoader(batches, sampler=batches.sampler, batch_size=None, num_workers=train.workers)
-    )
+    batches = BatchLoader(data, partial(augment, symmetries=data.spec.symmetries, shift=data.config.data.shift))
+    model, loader = run.prepare(model, batches)  # for the device, the precision and torchrun
     kernels = {"params": [each for each in model.parameters() if each.ndim == 4], "weight_decay": train.weight_decay}
     others = {"params": [each for each in model.parameters() if each.ndim != 4]}
     groups = [kernels, others] if train.weight_decay else [{"params": model.parameters()}]

@@ -71,6 +71,7 @@ class Model(SettingsGroup):
 class Train(TrainSettings):
     batch_size: int = 1_000_000_000  # more than any table has, so that a step sees every row
     lr: float = 1.0  # on whitened terms, a step of this size over all rows lands on the minimum
+    replay: bool = False  # a few steps do not repay the recording
 
 
 @dataclass

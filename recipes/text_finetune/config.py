@@ -26,6 +26,7 @@ class Model(SettingsGroup):
 @dataclass
 class Train(TrainSettings):
     batch_size: int = 32
+    replay: bool = False  # it is untried on Transformers' encoders
 
 
 @dataclass

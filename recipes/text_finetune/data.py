@@ -11,7 +11,7 @@ import numpy as np
 from tokenizers import Tokenizer
 
 from trainbook.common.console import counted, say, warn
-from trainbook.common.data.dataset import Input, Preprocessing, Spec
+from trainbook.common.data.dataset import Input, Padding, Preprocessing, Spec
 from trainbook.common.data.splits import Split
 from trainbook.common.data.text.columns import TextLayout
 from trainbook.common.data.text.corpus import Corpus, read_corpus
@@ -67,6 +67,9 @@ class TokenSpec(Spec):
             for place, tokens in enumerate(text):
                 batch[row, place, : len(tokens)] = tokens
         return batch
+
+    def padding(self) -> Padding:
+        return Padding(PADDING, self.window)
 
     def unknown_share(self, text: str) -> float:
         tokens = self.splitter.encode(text, add_special_tokens=False).ids

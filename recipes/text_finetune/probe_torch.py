@@ -11,6 +11,7 @@ from trainbook.common.data.dataset import Data
 from trainbook.common.training.batches import BatchSampler
 from trainbook.common.training.checkpoint import Weights
 from trainbook.common.training.linear_probe import fit_linear_probe
+from trainbook.common.training.torch_batches import to_device
 from trainbook.common.training.torch_run import TorchRun
 
 from .model_torch import NgramModel, TextClassifier
@@ -32,8 +33,9 @@ def _solve(model: TextClassifier, data: Data, run: TorchRun, lengths: np.ndarray
     batches = BatchSampler(np.concatenate([train, validation]), 2 * config.train.batch_size, lengths)
     model.eval()
     with torch.no_grad(), torch.autocast(config.device, torch.bfloat16, config.precision == Precision.bf16):
-        for rows, _ in run.track(batches, len(batches)):
-            features[rows] = model.features(_tokens(data, rows)).cpu().numpy()
+        parts = [(rows, model.features(_tokens(data, rows))) for rows, _ in run.track(batches, len(batches))]
+    for rows, part in parts:  # only now, so that a GPU works while texts are tokenised
+        features[rows] = part.cpu().numpy()
     weight, bias = fit_linear_probe(data.task, features[train], truth[train], features[validation], truth[validation])
     weights = {"head.weight": weight, "head.bias": bias}
     if model.ngrams:
@@ -60,4 +62,4 @@ def _fit_ngrams(ngrams: NgramModel, data: Data, class_weights: np.ndarray, lengt
 
 
 def _tokens(data: Data, rows: np.ndarray) -> torch.Tensor:
-    return torch.as_tensor(data.spec.encode([data.rows.inputs[row] for row in rows]), device=data.config.device)
+    return to_device(data.spec.encode([data.rows.inputs[row] for row in rows]), data.config.device)

@@ -5,11 +5,10 @@ import torch.nn.functional as F
 from torch.nn.utils import clip_grad_norm_
 from torch.optim import AdamW
 from torch.optim.lr_scheduler import LambdaLR
-from torch.utils.data import DataLoader
 
 from trainbook.common.data.dataset import Data
-from trainbook.common.training.batches import Batches
 from trainbook.common.training.checkpoint import Weights
+from trainbook.common.training.torch_batches import BatchLoader
 from trainbook.common.training.torch_run import TorchRun
 
 from .model_torch import TextClassifier
@@ -21,10 +20,8 @@ FEW_ROWS = 200  # on fewer validation rows, accuracy is mostly luck, so their lo
 def fit(network: TextClassifier, data: Data, run: TorchRun) -> Weights:
     train = data.config.train
     lengths = np.array([sum(map(len, data.spec.windows(text))) for text in data.rows.inputs])
-    batches = Batches(data, lengths=lengths)  # texts of about one length share a batch, so little of it is padding
-    model, loader = run.prepare(  # for the device, the precision and torchrun
-        network, DataLoader(batches, sampler=batches.sampler, batch_size=None, num_workers=train.workers)
-    )
+    batches = BatchLoader(data, lengths=lengths)  # texts of about one length share a batch, so little of it is padding
+    model, loader = run.prepare(network, batches)  # for the device, the precision and torchrun
     tuned = [weight for weight in model.parameters() if weight.requires_grad]
     optimizer = AdamW(tuned, train.lr, fused=True)
     share, stretch = run.warm_up_and_decay(len(loader)), train.epochs / max(train.epochs - 1, 1)

@@ -8,6 +8,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+import torch
 from astropy.io import fits
 from safetensors.numpy import load_file, save_file
 from torchvision.models import resnet18
@@ -128,8 +129,11 @@ def test_cutouts_are_rotated_where_orientation_says_nothing(folders, tmp_path):
 
 def test_augmentation_is_fresh_and_can_be_turned_off(folders):
     for overrides, different in (([], 6), (["data.rotate=false", "data.flip=true"], 2), (["data.rotate=false"], 1)):
-        data, augment = load(folders, *overrides), module("train_torch").augment
-        views = {augment(data.rows.inputs[0], np.random.default_rng(n), data.spec.reading).tobytes() for n in range(6)}
+        data, augment = load(folders, *overrides), module("augment_torch").augment
+        batch, reading = torch.as_tensor(data.spec.encode([data.rows.inputs[0]] * 6)), data.spec.reading
+        views = {
+            view.tobytes() for view in augment(batch, np.random.default_rng(0), reading.flip, reading.rotate).numpy()
+        }
         assert len(views) == different
     assert views == {data.rows.inputs[0].astype(np.float32).tobytes()}
 

@@ -169,3 +169,12 @@ def test_the_fast_form_is_the_plain_convolution_even_if_that_is_edited(options):
     torch.testing.assert_close(
         *(torch.autograd.grad(each.square().sum(), [conv.weight, embeddings]) for each in (fast, plain))
     )
+
+
+@pytest.mark.parametrize("share", [0.25, 0.5, 1])
+def test_a_batch_is_cropped_as_its_texts_would_be(table, share):
+    spec, rng = load(table, "text.reverse=false").spec, np.random.default_rng(0)
+    texts = ["".join(rng.choice(list(spec.characters), length)) for length in (1, 63, 64, 65, 130, 400, 777)]
+    cropped = module("augment_torch").crop(torch.as_tensor(spec.encode(texts)), np.random.default_rng(1), share)
+    rng = np.random.default_rng(1)
+    np.testing.assert_array_equal(cropped, spec.encode([module("data").crop(text, rng, share, 999) for text in texts]))

@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from trainbook.common.training.batches import Batches
+from trainbook.common.training.torch_batches import BatchLoader
 
 from .conftest import load, module
 
@@ -40,12 +40,15 @@ def test_what_mxnet_would_take_silently_is_refused(mx, pairs, labels):
 
 
 def test_both_backends_get_the_same_batches(mx, pairs):
-    data, training = load(pairs, "data.size=16", "data.symmetries=hflip,rot90,swap"), module("train_mxnet")
-    twins = Batches(data, partial(module("augment").augment, symmetries=data.spec.symmetries, shift=2))
-    plans, iterator = list(twins.sampler), training.pair_iterator(data)
-    iterator.follow(training.augmented_batches(iterator, plans, data))
-    for batch, plan in zip(iterator, plans, strict=True):
-        for own, twin in zip(batch.data + batch.label, twins[plan], strict=True):
+    data, training = (
+        load(pairs, "data.size=16", "data.symmetries=hflip,rot90,swap", "device=cpu"),
+        module("train_mxnet"),
+    )
+    twins = BatchLoader(data, partial(module("augment_torch").augment, symmetries=data.spec.symmetries, shift=2))
+    twins.sampler, iterator = list(twins.sampler), training.pair_iterator(data)
+    iterator.follow(training.augmented_batches(iterator, twins.sampler, data))
+    for batch, twin_batch in zip(iterator, twins, strict=True):
+        for own, twin in zip(batch.data + batch.label, twin_batch, strict=True):
             np.testing.assert_array_equal(own.asnumpy(), twin)
 
 

@@ -1,22 +1,28 @@
-"""One recipe on one backend: train, see the loss fall, save, reload and predict. suite.py starts this."""
+"""One recipe on one backend: train, see the loss fall, predict, resume and replay. suite.py starts this."""
 
 import csv
 import json
 import sys
 import traceback
+from contextlib import suppress
 from importlib.util import find_spec
 from pathlib import Path
+from typing import Any
+from unittest.mock import patch
 
 from .. import commands
 from ..catalog import find_recipe, sample_name, write_sample
 from ..common.config.compose import compose_settings
-from ..common.config.settings import Backend, Device
+from ..common.config.settings import Backend, Device, Settings
 from ..common.errors import OPTIONAL_PACKAGES, Failed, UserError, describe_error
-from ..common.training.backends import use_the_whole_machine, why_unusable
+from ..common.recipe import Recipe
+from ..common.training.backends import can_replay, run_class, use_the_whole_machine, why_unusable
+from ..running import resume_run
 from .devices import describe_build, watch_devices
 
 LEAST_FALL = 0.15  # of the first epoch's loss. Dropout and augmentation alone move it by a few percent
 TOLERANCE = 1e-4  # of the largest prediction or probability
+REPLAY_TOLERANCE = 0.02  # of the outputs' or gradients' norm, in a step whose convolutions a GPU rounds to ten bits
 PACKAGE_OF = {"cv2": "opencv-python-headless", "pillow_heif": "pillow-heif"} | OPTIONAL_PACKAGES
 
 Predictions = dict[str, list[float]]
@@ -30,14 +36,15 @@ def try_backend(backend: Backend, device: Device) -> tuple[str, str]:
 
 
 def try_recipe(name: str, backend: Backend, device: Device, folder: Path) -> str:
-    from ..common.runs.job import Job
-    from ..common.runs.train import train
-
     recipe, run = find_recipe(name), folder / "run"
-    config = compose_settings(recipe, ["preset=smoke", f"backend={backend}", f"device={device}"], is_sample=True)
     sample = write_sample(recipe, folder / "sample")
-    with watch_devices(backend) as seen:
-        train(Job(recipe, config, sample, out=run, sample=sample_name(recipe)))
+
+    def settings(*more: str) -> Settings:
+        overrides = ["preset=smoke", f"backend={backend}", f"device={device}", *more]
+        return compose_settings(recipe, overrides, is_sample=True)
+
+    with watch_devices(backend) as seen:  # a replayed step calls no hooks
+        train_on_sample(recipe, settings("train.replay=false"), sample, run)
     for part, devices in seen.items():
         expect(devices == {device}, f"training had its {part} on {sorted(devices) or 'no device'}, not {device} alone")
     losses = [float(epoch["loss"]) for epoch in csv.DictReader((run / "history.csv").read_text("utf-8").splitlines())]
@@ -57,7 +64,53 @@ def try_recipe(name: str, backend: Backend, device: Device, folder: Path) -> str
         gap = difference(predict(Device.cpu), predicted)
         expect(gap <= TOLERANCE, f"predictions differ from the CPU's by {gap:.1e}, and {TOLERANCE:.0e} is allowed")
         detail += f"; {gap:.1e} from the CPU, with {TOLERANCE:.0e} allowed"
+
+    if backend == Backend.torch and can_replay(device) and settings().train.replay:
+        detail += f"; {check_replay(recipe, settings(), sample)}"
+        run = folder / "replayed"
+        train_on_sample(recipe, settings(), sample, run)
+    if device == Device.cpu or (backend == Backend.torch and settings().train.deterministic):
+        check_resume(recipe, settings(), sample, run, folder / "resumed")
+        detail += "; resumed exactly"
     return detail
+
+
+def train_on_sample(recipe: Recipe, config: Settings, sample: Path, out: Path) -> None:
+    from ..common.runs.job import Job
+    from ..common.runs.train import train
+
+    train(Job(recipe, config, sample, out=out, sample=sample_name(recipe)))
+
+
+def check_resume(recipe: Recipe, config: Settings, sample: Path, whole: Path, out: Path) -> None:
+    """A run that is stopped after its first epoch must end with the weights of the whole one, to the bit."""
+    from ..common.training.run import Epoch
+
+    finish = Epoch.finish
+
+    def finish_and_stop(*arguments: Any, **options: Any) -> None:
+        finish(*arguments, **options)
+        raise KeyboardInterrupt
+
+    with patch.object(Epoch, "finish", finish_and_stop), suppress(KeyboardInterrupt):
+        train_on_sample(recipe, config, sample, out)
+    resume_run(out, [])
+    expected, found = ((run / "model.safetensors").read_bytes() for run in (whole, out))
+    expect(found == expected, "a run that was stopped and resumed ended with other weights than an unbroken one")
+
+
+def check_replay(recipe: Recipe, config: Settings, sample: Path) -> str:
+    from ..common.runs.model import build_network
+    from ..common.runs.prepare import load_data
+    from .replay import replay_difference
+
+    data = load_data(recipe, config, sample)
+    with run_class(Backend.torch).repeatable(data.config):
+        gap = replay_difference(build_network(recipe, data.spec, data.task, data.config), data)
+    if gap is None:
+        return "not replayed"
+    expect(gap <= REPLAY_TOLERANCE, f"replayed steps differ from ordinary ones by {gap:.1e}. Set train.replay=false")
+    return f"replayed steps within {gap:.1e}"
 
 
 def read_predictions(path: Path) -> Predictions:

@@ -103,6 +103,7 @@ def in_own_process(recipe: str, backend: str, device: str) -> Outcome:
 def as_junit(outcomes: list[Outcome], device: str, builds: dict[str, str]) -> str:
     statuses = [outcome.status for outcome in outcomes]
     counts = {"tests": len(statuses), "failures": statuses.count("failed"), "skipped": statuses.count("skipped")}
+    counts["errors"] = 0  # some readers need it. A job that crashes counts as a failure
     root = Element("testsuites")
     suite = SubElement(root, "testsuite", {key: str(n) for key, n in counts.items()}, name=f"smoke on {device}")
     properties = SubElement(suite, "properties")

@@ -1,0 +1,62 @@
+"""Replayed networks. On a CPU, torch traces and checks them as on a GPU, and runs the trace without a CUDA graph."""
+
+from copy import deepcopy
+
+import pytest
+import torch
+from torch import nn
+
+from trainbook.common.config.settings import Device
+from trainbook.common.training import torch_replay
+from trainbook.common.training.backends import can_replay
+from trainbook.common.training.torch_replay import Replayed
+
+
+class Edited(nn.Linear):
+    gain = 1
+
+    def __init__(self, change=lambda x: x):
+        super().__init__(3, 2)
+        self.change = change
+
+    def forward(self, x):
+        return self.change(super().forward(x)) * self.gain
+
+
+def test_a_change_in_python_is_followed_and_gradients_add_up(capsys):
+    network = Edited()
+    plain, replayed = deepcopy(network), Replayed(network)
+    for gain, rows in ((1, 4), (1, 4), (5, 4), (5, 7)):
+        network.gain = plain.gain = gain
+        batch = torch.randn(rows, 3)
+        for each in (replayed, plain):
+            each(batch).square().sum().backward()
+        torch.testing.assert_close(network.weight.grad, plain.weight.grad)
+    assert replayed.is_replaying and not capsys.readouterr().out
+
+    twin = deepcopy(replayed)
+    twin.module.gain = 0
+    assert not twin(batch).any() and replayed(batch).all()
+
+
+def test_a_network_that_is_no_single_graph_gets_one_note_and_trains(capsys):
+    network = Edited(lambda x: x if x.sum() > 0 else -x)
+    replayed, batch = Replayed(network), torch.randn(4, 3)
+    assert all(torch.equal(replayed(each), network(each)) for each in (batch, -9 * batch))
+    assert capsys.readouterr().out.count("cannot be replayed") == 1
+
+
+def test_too_many_shapes_end_the_replay(monkeypatch, capsys):
+    monkeypatch.setattr(torch_replay, "MOST_GRAPHS", 2)
+    replayed = Replayed(Edited())
+    assert [len(replayed(torch.randn(rows, 3))) for rows in (2, 3, 4, 5)] == [2, 3, 4, 5]
+    assert capsys.readouterr().out.count("cannot be replayed") == 1
+
+
+def test_a_mistake_in_the_network_raises_its_own_error():
+    with pytest.raises(RuntimeError, match="cannot be multiplied"):
+        Replayed(Edited())(torch.randn(4, 5))
+
+
+def test_only_one_process_on_an_nvidia_gpu_replays():
+    assert [device for device in Device if can_replay(device)] == [Device.cuda] and not can_replay(Device.cuda, 2)

@@ -1,0 +1,68 @@
+"""Batches that are kept, streamed and augmented whole."""
+
+import multiprocessing
+
+import numpy as np
+import pytest
+import torch
+from scipy import ndimage
+
+from trainbook.common.training import torch_augment, torch_batches
+from trainbook.common.training.batches import Batches
+from trainbook.common.training.torch_batches import BatchLoader, KeptRows, StreamedRows
+
+from ..helpers import load_data, write_csv
+
+
+@pytest.fixture
+def data(tmp_path):
+    rng = np.random.default_rng(0)
+    rows = [("".join(rng.choice(list("abcdefg"), length)), f"c{length % 2}") for length in range(5, 105)]
+    table = write_csv(tmp_path / "a.csv", [("text", "label"), *rows])
+    return load_data("crepe", table, "device=cpu", "train.batch_size=8", "train.workers=1")
+
+
+def assert_gives_what_the_spec_encodes(loader, data):
+    plain = Batches(data, lengths=data.rows.lengths)
+    np.random.seed(0)
+    expected = [plain[plan] for plan in plain.sampler]
+    np.random.seed(0)
+    for found, wanted in zip(loader, expected, strict=True):
+        assert all(np.array_equal(*pair) for pair in zip(found, wanted, strict=True))
+
+
+def test_rows_that_fit_are_kept(data):
+    loader = BatchLoader(data, lengths=data.rows.lengths)
+    assert isinstance(loader.inputs, KeptRows)
+    assert_gives_what_the_spec_encodes(loader, data)
+
+
+def test_other_rows_are_streamed_by_workers_that_outlive_an_epoch(data, monkeypatch):
+    monkeypatch.setattr(torch_batches, "room_for_rows", lambda _: 20_000)
+    loader, others, workers = BatchLoader(data, lengths=data.rows.lengths), set(multiprocessing.active_children()), []
+    for _ in range(2):
+        assert_gives_what_the_spec_encodes(loader, data)
+        workers.append(set(multiprocessing.active_children()) - others)
+    assert len(workers[0]) == 1 and workers[0] == workers[1]
+
+
+def test_a_spec_that_was_edited_to_pad_in_front_is_obeyed(data, monkeypatch):
+    encode = type(data.spec).encode
+    monkeypatch.setattr(type(data.spec), "encode", lambda spec, texts: encode(spec, texts)[:, ::-1].copy())
+    assert isinstance(torch_batches.encoded_rows(data, data.split.train), StreamedRows)
+
+
+@pytest.mark.parametrize("shape", [(9, 9), (6, 11)])
+def test_rotation_agrees_with_scipy(shape):
+    images, degrees = np.random.default_rng(0).normal(size=(3, 2, *shape)).astype(np.float32), [0, 33, 200]
+    options = {"axes": (2, 1), "reshape": False, "order": 1, "mode": "grid-constant"}
+    expected = [ndimage.rotate(image, angle, **options) for image, angle in zip(images, degrees, strict=True)]
+    np.testing.assert_allclose(torch_augment.rotated(torch.tensor(images), np.radians(degrees)), expected, atol=1e-5)
+
+
+def test_shifts_repeat_the_edge():
+    images, moves = np.random.default_rng(0).normal(size=(3, 2, 4, 6)), np.array([[0, 0], [1, -2], [-9, 3]])
+    expected = [
+        ndimage.shift(image, (0, *move), order=0, mode="nearest") for image, move in zip(images, moves, strict=True)
+    ]
+    np.testing.assert_array_equal(torch_augment.shifted(torch.tensor(images), moves), expected)
