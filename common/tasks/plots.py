@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 POINTS_DRAWN = 5000
+SHARES = ("accuracy", "mean_recall")  # the validation scores that lie between 0 and 1
 COLOURS = {"training": "#8a94a3", "validation": "#1f6fd0"}
 
 
@@ -55,9 +56,10 @@ def learning_curves(history: list[dict[str, Any]], best_epoch: int) -> str:
     epochs = [entry["epoch"] for entry in history]
     for axes, (title, curves) in zip(all_axes, panels.items(), strict=True):
         for subset, key in curves.items():
-            axes.plot(
-                epochs, [entry[key] for entry in history], "o-", color=COLOURS[subset], markersize=3, label=subset
-            )
+            values = [entry[key] for entry in history]
+            axes.plot(epochs, values, "o-", color=COLOURS[subset], markersize=3, label=subset, clip_on=False)
+        if title in SHARES:  # Matplotlib's margins would pass 0 and 1
+            axes.set_ylim(*np.clip(axes.get_ylim(), 0, 1))
         axes.axvline(best_epoch, color="#2b8a57", linestyle=":", label="scored weights")
         axes.set(xlabel="epoch", ylabel=title)
         axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
