@@ -67,7 +67,7 @@ def read(config: Config, data: Path, test_data: Path | None) -> TableRows:
 
     # The split looks at every column but the identifiers, so that the choice of features cannot redraw it.
     compared = [c for c in range(len(table.names)) if c == roles.target or not is_identifier(table.label(c))]
-    if settings.split == Order.auto and Subset.test not in paths and not roles.group:
+    if settings.split == Order.auto and Subset.test not in paths:
         roles.dates = date_columns(table, [c for c in compared if c != roles.target], sentinels)
     cells = Cells.read(table, roles, settings, sentinels, compared=compared)
     drawn_from = np.flatnonzero(cells.keys[:, compared.index(roles.target)])

@@ -95,3 +95,16 @@ def test_a_panel_is_tested_on_its_latest_year(check, split):
     assert list(split(frame).test) == list(range(4, 60, 5))
     assert "in date order, by year" in check(frame)
     assert "date order" not in check(frame.rename(columns={"year": "cost per year"}))
+
+
+def test_groups_are_tested_on_the_latest_rows_unless_they_span_the_period(split):
+    dated = homes().assign(date=pd.date_range("2020-01-01", periods=60).strftime("%Y-%m-%d"))
+    in_turn = split(dated.assign(street=np.arange(60) // 5), group="street")
+    assert list(in_turn.test) == list(range(48, 60)) and list(in_turn.train) == list(range(45))
+    assert list(split(dated, group="date").test) == list(range(48, 60))
+
+    panel = dated.assign(street=np.arange(60) % 10)
+    spanning = split(panel, group="street")
+    assert list(spanning.test) == list(split(panel, group="street", split="shuffled").test)
+    assert len(spanning.train) == 48 and "by date, but groups span the period" in spanning.notes[0]
+    assert spanning.times is None and split(panel, group="street", test_fraction=0, folds=3).times is None
