@@ -15,10 +15,10 @@ def pipeline() -> Pipeline:
 
 
 def in_torch() -> Implementation:
-    from .model_torch import build, load_pretrained
+    from .model_torch import build, check
     from .train_torch import fit
 
-    return Implementation(build, fit, check=load_pretrained)
+    return Implementation(build, fit, check=check)
 
 
 RECIPE = Recipe(

@@ -9,6 +9,8 @@ from trainbook.common.data.image.bit_depths import require_valid_bits
 from trainbook.common.data.settings import TABLE_READING, TableSettings, height_and_width
 from trainbook.common.errors import require
 
+MIN_SIDE, MAX_SIDE = 32, 1024
+
 PREDICT_SETTINGS = [*TABLE_READING, "data.image", "data.root", "data.bits"]  # what `predict` accepts
 
 
@@ -30,7 +32,7 @@ class Data(TableSettings):
             self.root = str(Path(self.root).expanduser().absolute())
 
     def chosen_size(self) -> tuple[int, int] | None:
-        return height_and_width(self.size, 32, 1024) if self.size is not None else None
+        return height_and_width(self.size, MIN_SIDE, MAX_SIDE) if self.size is not None else None
 
 
 @dataclass
@@ -61,3 +63,8 @@ class Config(Settings):
     data: Data = field(default_factory=Data)
     model: Model = field(default_factory=Model)
     train: Train = field(default_factory=Train)
+
+    def resolve(self, height: int, width: int) -> None:
+        """Record the network's size, so that `resume` can read the images without the pretrained model's files."""
+        if MIN_SIDE <= max(height, width) <= MAX_SIDE:  # a model's own size may be one that the setting refuses
+            self.data.size = self.data.size or f"{height}x{width}"

@@ -63,10 +63,8 @@ class ImageSpec(Spec):
         return Preprocessing("images", steps, values)
 
 
-def network_size(size: Sequence[int], backbone: Backbone, config: Config) -> Sequence[int]:
+def network_size(size: Sequence[int], backbone: Backbone) -> Sequence[int]:
     """The backbone's own size, or four times the side of smaller images: more would add time and no detail."""
-    if chosen := config.data.chosen_size():
-        return chosen
     if backbone.has_fixed_size:
         return backbone.size
     side = 32 * max(round(4 * max(size) / 32), 2)  # most networks halve the side five times
@@ -78,12 +76,12 @@ def read(config: Config, data: Path, test_data: Path | None) -> ImageRows:
     require(
         is_table(data) or not has_columns, f"data.image, data.label and data.group need a table, and {data} is none."
     )
-    backbone = find_backbone(config.model.name)
 
     def cached_size(files: Any) -> tuple[int, int]:
         """Large images are shrunk, and small ones stay small."""
         size = usual_size(files)
-        height, width = map(min, size, network_size(size, backbone, config))
+        largest = config.data.chosen_size() or network_size(size, find_backbone(config.model.name))
+        height, width = map(min, size, largest)
         return height, width
 
     return read_rows(config, data, test_data, cached_size)
@@ -101,9 +99,12 @@ def read_rows(config: Config, data: Path, test_data: Path | None, choose_size: C
 
 
 def prepare(rows: ImageRows, split: Split, outputs: int, config: Config) -> ImageSpec:
-    settings, backbone = config.data, find_backbone(config.model.name)
+    """Find the pretrained model, and choose the size at which it sees the images."""
+    settings, saved = config.data, rows.saved_model  # on resuming, or with --init, so its files are not needed
+    backbone = Backbone(**saved["backbone"]) if saved else find_backbone(config.model.name)
     size = list(rows.inputs[split.train[0]].shape[1:])
-    height, width = network_size(size, backbone, config)
+    height, width = settings.chosen_size() or network_size(size, backbone)
+    config.resolve(height, width)
     weights = (
         f"weights of {backbone.source} (licence: {backbone.licence})" if config.model.pretrained else "random weights"
     )

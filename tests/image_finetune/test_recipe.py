@@ -64,8 +64,9 @@ def test_evaluate_needs_no_model_and_takes_a_table_with_a_repeated_path(train, f
     assert trained.evaluate(table)["test"]["accuracy"] == 3 / 4
 
 
-def test_init_starts_from_the_tuned_weights_with_images_of_another_size(train, folders):
+def test_init_starts_from_the_tuned_weights_with_images_of_another_size(train, folders, model):
     first = train(folders, "train.epochs=2", "data.validation_fraction=0")
+    shutil.rmtree(model)
     for path in folders.glob("*/*"):
         Image.open(path).resize((100, 80)).save(path)
     second = train(folders, "train.epochs=1", "--init", first)
@@ -87,7 +88,7 @@ def test_a_resumed_run_equals_an_unbroken_one(cli, train, folders, model, tmp_pa
     with monkeypatch.context() as patch:
         stop_after_first_epoch(patch)
         cli("run", RECIPE, "--data", folders, "--out", "stopped", "model.name=model", *settings, status=130)
-        (model / "model.safetensors").unlink()
+        model.rename(tmp_path / "moved")
         for _ in range(stops - 1):
             cli("resume", "stopped", status=130)
     monkeypatch.chdir(folders)
