@@ -166,6 +166,25 @@ def test_a_regression_is_scored_on_any_number_of_rows(tmp_path):
         model.evaluate(later.drop(columns="price"))
 
 
+@pytest.mark.parametrize("recipe", ["crepe", "linreg", "image_pair"])
+def test_new_rows_may_lack_the_runs_group_column(recipe, tmp_path):
+    if recipe in TABLES:
+        frame = pd.DataFrame(TABLES[recipe][1:], columns=TABLES[recipe][0])[:60]
+    else:
+        sample = write_sample(find_recipe(recipe), tmp_path / "sample")
+        pairs = pd.read_csv(sample).iloc[:60, :2].map(lambda name: str(sample.parent / name))
+        frame = pairs.assign(y=np.arange(60.0))
+    settings = [*SETTINGS[recipe], "data.group=who", "train.epochs=1", "baseline.classical=false"]
+    frame = frame.assign(who=np.arange(len(frame)) // 3)
+    model, later = trainbook.train(recipe, frame[:45], *settings, out=tmp_path / "run"), frame[45:]
+    with pytest.warns(UserWarning, match="no column for the run's data.group=who"):
+        without = model.evaluate(later.drop(columns="who"))
+    assert without["test"] == model.evaluate(later)["test"]
+    assert without["intervals"] == model.evaluate(later, "data.group=null")["intervals"]
+    with pytest.raises(trainbook.UserError, match="whom"):
+        model.evaluate(later, "data.group=whom")
+
+
 def test_targets_that_have_moved_are_not_confused(tmp_path):
     sample = write_sample(find_recipe("image_pair"), tmp_path / "sample")
     pairs = pd.read_csv(sample).iloc[:40, :2].map(lambda name: str(sample.parent / name))

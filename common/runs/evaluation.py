@@ -4,7 +4,7 @@ The inputs are read as `predict` reads them and the labels as training does. The
 """
 
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +16,7 @@ from ..data.copies import join
 from ..data.dataset import Labelled, Lazy
 from ..data.labels import NO_LABEL, label_key
 from ..data.settings import OnBad, listed_names
-from ..errors import require
+from ..errors import UserError, require
 from ..tasks import Classification, FittedTask
 from ..tasks.classification import as_labels
 from ..tasks.details import worst_rows
@@ -40,6 +40,7 @@ class Evaluation:
     results: Results
     skipped: list[tuple[str, str]]  # each row's name, and why
     trained_on: int | None
+    absent_group: str | None  # the run's data.group, if these rows have no such column
 
     def metrics(self) -> dict[str, Any]:
         config = self.results.model.config
@@ -62,6 +63,11 @@ class Evaluation:
             doubts.append(
                 f"The run was trained on {self.trained_on:,} of these {counted(len(self.results.outputs), 'row')}, "
                 "so the scores are better than those of new rows would be."
+            )
+        if self.absent_group:
+            doubts.append(
+                f"These rows have no column for the run's data.group={self.absent_group}. If some of them belong "
+                "together, the intervals are too narrow."
             )
         if self.skipped:
             reasons = Counter(why.partition(":")[0] for _, why in self.skipped).most_common()
@@ -87,11 +93,16 @@ class Evaluation:
 def evaluate(
     run: RunFolder, model: TrainedModel, source: Path, for_inputs: Settings, for_labels: Settings
 ) -> Evaluation:
-    pipeline, task = model.recipe.pipeline(), model.task
-    if pipeline.read_labels:
-        labelled = pipeline.read_labels(source, model.spec, for_labels)
-    else:
-        labelled = Labelled.of(pipeline.read(for_labels, source, None))
+    pipeline, task, absent_group = model.recipe.pipeline(), model.task, None
+    try:
+        labelled = _read_labels(model, source, for_labels)
+    except UserError as error:
+        # New rows may lack the run's group column. They must have one that this command names.
+        if "data.group" not in str(error) or not _group(for_labels) or _group(for_inputs):
+            raise
+        absent_group = _group(for_labels)
+        for_labels = replace(for_labels, data=replace(for_labels.data, group=None))  # type: ignore[call-arg]
+        labelled = _read_labels(model, source, for_labels)
     if target := run.read("model.json").get("target"):  # a classifier has none, and nor has linreg in format 1
         _require_same_targets(np.ravel(target).tolist(), np.ravel(labelled.target_name).tolist(), for_labels)
     truth, unusable = _truth(task, labelled, for_labels)
@@ -122,7 +133,7 @@ def evaluate(
         [labelled.names[row] for row in rows], Lazy(worst.inputs.__getitem__, len(rows)), truth[rows], groups
     )
     results = Results(model, scored, np.concatenate(outputs), _trivial(run, task, scored.truth))
-    evaluation = Evaluation(run, source, results, skipped, count_trained(run, np.array(digests)))
+    evaluation = Evaluation(run, source, results, skipped, count_trained(run, np.array(digests)), absent_group)
     results.doubts = evaluation.doubts()
     return evaluation
 
@@ -140,6 +151,17 @@ class Worst:
         truth, outputs = np.concatenate([self.truth, truth]), np.concatenate([self.outputs, outputs])
         kept = np.sort(worst_rows(self.task, truth, outputs))
         self.inputs, self.truth, self.outputs = dict(candidates[place] for place in kept), truth[kept], outputs[kept]
+
+
+def _read_labels(model: TrainedModel, source: Path, config: Settings) -> Labelled:
+    pipeline = model.recipe.pipeline()
+    if pipeline.read_labels:
+        return pipeline.read_labels(source, model.spec, config)
+    return Labelled.of(pipeline.read(config, source, None))
+
+
+def _group(config: Settings) -> str | None:
+    return getattr(config.data, "group", None)  # only the recipes that read tables have it
 
 
 def _truth(task: FittedTask, labelled: Labelled, config: Settings) -> tuple[np.ndarray, dict[int, str]]:

@@ -5,6 +5,7 @@ from pathlib import Path
 from trainbook.common.console import say
 from trainbook.common.data.dataset import Labelled
 from trainbook.common.data.table.sentinels import Sentinels
+from trainbook.common.errors import require
 
 from .cells import Cells
 from .config import Config
@@ -22,6 +23,7 @@ def read_labels(source: Path, design: Design, config: Config) -> Labelled:
     say(f"{table.path} ({table.layout}): target = {table.label(target_column)}.")
 
     group = table.find(settings.group, by_position=False) if settings.group else None
+    require(group is not None or not settings.group, f"{source} has no column named as data.group={settings.group}.")
     roles = Roles(target_column, features[:count], features[count:], group=[] if group is None else [group])
     sentinels = Sentinels.parse(design.missing)
     sentinels.add(Sentinels.parse(settings.missing))
