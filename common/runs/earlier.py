@@ -13,7 +13,7 @@ from ..config.overrides import Schema
 from ..config.settings import Settings
 from ..console import listing, say
 from ..data.dataset import Data, Rows, Spec
-from ..data.labels import label_key
+from ..data.labels import NO_LABEL
 from ..data.splits import Split, Subset
 from ..errors import require
 from ..recipe import Recipe
@@ -151,11 +151,9 @@ class EarlierRun:
         return self.task.classes if isinstance(self.task, Classification) else []
 
     def _known_classes(self, task: Classification) -> dict[int, int]:
-        """From a class's place now to its place then. Without its exact spelling, `Spam` is taken for `spam`."""
-        exact = {name: place for place, name in enumerate(self._classes())}
-        by_key = {label_key(name): place for name, place in exact.items()}
-        found = (exact.get(name, by_key.get(label_key(name))) for name in task.classes)
-        return {now: then for now, then in enumerate(found) if then is not None}
+        """From a class's number now to its number in the earlier run."""
+        numbers = Classification(self._classes()).numbers_of(task.classes)
+        return {now: then for now, then in enumerate(numbers) if then != NO_LABEL}
 
 
 def _said(note: str) -> str:

@@ -3,6 +3,7 @@
 The inputs are read as `predict` reads them and the labels as training does. The two are matched by each row's name.
 """
 
+import re
 from collections import Counter
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -30,6 +31,7 @@ from .results import say_scores, write_scored_rows
 from .scoring import Results
 from .trained_rows import UNKNOWN, count_trained, digest
 
+UNNAMED_COLUMN = re.compile(r"column \d+\b")  # as `Table.label` calls a column of a table without a header
 ONLY_TRIVIAL = "A run does not keep its classical baseline, so these rows have only the trivial one."
 
 
@@ -171,14 +173,14 @@ def _truth(task: FittedTask, labelled: Labelled, config: Settings) -> tuple[np.n
         return truth, dict.fromkeys(rows_without_target(truth), "no target") | labelled.unusable
 
     names, own_numbers = as_labels(labelled).numbered()
-    numbers = {name: _class_number(task.classes, name, config) for name in names}
-    unknown = [name for name, number in numbers.items() if number == NO_LABEL]
+    numbers = task.numbers_of(names, getattr(config.data, "exact_labels", False))
+    unknown = [name for name, number in zip(names, numbers, strict=True) if number == NO_LABEL]
     require(
         not unknown or config.data.on_bad == OnBad.skip,
         f"The model has no class for these labels: {listing(unknown)}. Its classes: {listing(task.classes)}. "
         "Correct the labels, name another column with data.label, or leave such rows out with data.on_bad=skip.",
     )
-    truth = np.array([*numbers.values(), NO_LABEL])[own_numbers]
+    truth = np.array([*numbers, NO_LABEL])[own_numbers]
     unusable = {
         row: "no label" if own_numbers[row] == NO_LABEL else f"unknown class: {names[own_numbers[row]]}"
         for row in np.flatnonzero(truth == NO_LABEL).tolist()
@@ -187,22 +189,18 @@ def _truth(task: FittedTask, labelled: Labelled, config: Settings) -> tuple[np.n
 
 
 def _require_same_targets(trained: list[str], found: list[str], config: Settings) -> None:
-    """A column may have moved since a setting chose it by position. Only a name can choose another."""
-    setting = getattr(config.data, "target", None) or getattr(config.data, "label", None) or "1"
+    """A position may now hold another column, so other names count only if a setting gives them or there are none."""
+    setting = "target" if hasattr(config.data, "target") else "label"
+    chosen = listed_names(getattr(config.data, setting, None))
     then, now = list(map(label_key, trained)), list(map(label_key, found))
-    is_renamed = not any(map(str.isdecimal, listed_names(setting))) and set(now) != set(then)
+    is_chosen_by_name = bool(chosen) and not any(map(str.isdecimal, chosen))
+    is_renamed = is_chosen_by_name and set(now) != set(then)
+    has_no_header = all(map(UNNAMED_COLUMN.match, found))
     require(
-        now == then or (len(now) == len(then) and (is_renamed or all(name.startswith("column ") for name in now))),
+        now == then or (len(now) == len(then) and (is_renamed or has_no_header)),
         f"The model predicts {listing(trained)}, and these settings find {listing(found)}. Name the true values' "
-        f"columns, in the model's order, with data.{'target' if hasattr(config.data, 'target') else 'label'}.",
+        f"columns, in the model's order, with data.{setting}.",
     )
-
-
-def _class_number(classes: list[str], name: str, config: Settings) -> int:
-    if name in classes:
-        return classes.index(name)
-    alike = [number for number, each in enumerate(classes) if label_key(each) == label_key(name)]
-    return alike[0] if len(alike) == 1 and not getattr(config.data, "exact_labels", False) else NO_LABEL
 
 
 def _trivial(run: RunFolder, task: FittedTask, truth: np.ndarray) -> tuple[str, Any]:

@@ -9,7 +9,7 @@ from scipy.special import log_softmax
 from ..config.settings import Settings
 from ..console import listing, say, shorten
 from ..data.dataset import Labelled, Rows
-from ..data.labels import Labels
+from ..data.labels import NO_LABEL, Labels, label_key
 from ..data.splits import ClassSplit, Split, split_by_class
 from .probabilities import fit_temperature
 from .resampling import Blocks, Interval, is_beyond_chance, proportion_interval
@@ -82,6 +82,13 @@ class Classification:
 
     def trivial(self, training_truth: np.ndarray) -> int:
         return int(np.bincount(training_truth).argmax())
+
+    def numbers_of(self, names: list[str], exact: bool = False) -> list[int]:
+        """Each name's class number, or NO_LABEL. Unless `exact`, `Spam` finds `spam` if only that class fits."""
+        by_name, by_key = {name: number for number, name in enumerate(self.classes)}, dict[str, int]()
+        for name, number in by_name.items():
+            by_key[label_key(name)] = NO_LABEL if exact or label_key(name) in by_key else number
+        return [by_name.get(name, by_key.get(label_key(name), NO_LABEL)) for name in names]
 
     def spell(self, truth: np.ndarray) -> list[Any]:
         return [self.classes[label] for label in truth]

@@ -229,3 +229,9 @@ def test_occlusion_marks_the_pixels_that_count_where_the_pictures_show_them(dtyp
     image[:, 1, 8] = image[:, 20, 30] = 200
     marks = image_marks(image, UpsideDown(), lambda images: np.array([float(each[0, 1, 8]) for each in images]))
     assert [np.argwhere(each).tolist() for each in marks] == [[[5, 1]], [[0, 1]]]
+
+
+def test_a_class_is_found_by_another_spelling_unless_two_classes_share_it():
+    task = Classification(["5", "ham", "spam", "SPAM"])
+    assert task.numbers_of(["5.0", "Ham", "SPAM", "Spam", "eggs"]) == [0, 1, 3, -1, -1]
+    assert task.numbers_of(["ham", "Ham"], exact=True) == [1, -1]
