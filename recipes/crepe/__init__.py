@@ -1,4 +1,4 @@
-"""A character CNN that classifies text, in PyTorch and Gluon"""
+"""Classify texts with a character CNN (PyTorch or MXNet)"""
 
 from trainbook.common.config.settings import Backend
 from trainbook.common.recipe import Implementation, Pipeline, Recipe, Task

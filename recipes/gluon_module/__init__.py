@@ -1,23 +1,13 @@
-"""Gluon datasets and GluonCV models through the Module API (training needs MXNet)"""
+"""Classify images with Gluon datasets and GluonCV models, through the Module API (MXNet)"""
 
 from pathlib import Path
 from typing import Any
 
 from trainbook.common.config.settings import Backend
-from trainbook.common.recipe import Implementation, Pipeline, PublicSet, Recipe, Task
+from trainbook.common.recipe import Implementation, Pipeline, Recipe, Task
 
 from .config import PREDICT_SETTINGS, Config
-
-FASHION_MNIST = PublicSet(
-    "Fashion-MNIST, by Zalando (Xiao, Rasul and Vollgraf, 2017)",
-    "http://fashion-mnist.s3-website.eu-central-1.amazonaws.com/",
-    {
-        "train-images-idx3-ubyte.gz": "md5:8d4fb7e6c68d591d4c3dfef9ec88bf0d",
-        "train-labels-idx1-ubyte.gz": "md5:25c81989df183df01b3e8a0aad5dffbe",
-        "t10k-images-idx3-ubyte.gz": "md5:bef4ecab320f06d8554ea6380940ec79",
-        "t10k-labels-idx1-ubyte.gz": "md5:bb300cfdad3c16e7a12a480ee83cd310",
-    },
-)
+from .public_sets import PUBLIC_SETS
 
 
 def pipeline() -> Pipeline:
@@ -35,7 +25,7 @@ def in_mxnet() -> Implementation:
     return Implementation(build, fit, save)
 
 
-def in_torch(folder: Path, task: Any) -> Any:
+def converted(folder: Path, task: Any) -> Any:
     from .converted import Converted
 
     return Converted(folder, task)
@@ -47,8 +37,8 @@ RECIPE = Recipe(
     task=Task.classification,
     pipeline=pipeline,
     backends={Backend.mxnet: in_mxnet},
-    converted=in_torch,
+    converted=converted,
     needs=["mxnet", "gluoncv", "opencv-python-headless", "imagecodecs", "pillow-heif", "simplejpeg", "tifffile"],
     predict_settings=PREDICT_SETTINGS,
-    public_sets={"fashion_mnist": FASHION_MNIST},
+    public_sets=PUBLIC_SETS,
 )

@@ -19,7 +19,7 @@ SMALL = "small"
 PREDICT_SETTINGS = ["data.dataset", "data.layout", "data.bits"]  # what `predict` accepts
 
 
-class Route(StrEnum):
+class Bridge(StrEnum):
     stream = auto()  # a Dataset, read batch by batch
     arrays = auto()  # the Dataset made into two NDArrays first
 
@@ -30,8 +30,8 @@ class Data(DataSettings):
     layout: Layout = Layout.auto  # of your own Dataset's images
     size: str | None = None  # a side, or height x width; None: the images' usual size, shrunk if it is large
     bits: int | None = None  # how many of their bits the 16-bit files use, such as 12; None: they are not rescaled
-    shift: int | None = None  # each epoch moves an image by up to this many pixels; None: chosen by `resolve`
     flip: bool = False  # mirror at random, which suits photographs and not letters
+    shift: int | None = None  # each epoch moves an image by up to this many pixels; None: chosen by `resolve`
 
     def check(self) -> None:
         super().check()
@@ -76,7 +76,7 @@ class Train(TrainSettings):
 
 @dataclass
 class Config(Settings):
-    bridge: Route = Route.stream
+    bridge: Bridge = Bridge.stream
     data: Data = field(default_factory=Data)
     model: Model = field(default_factory=Model)
     train: Train = field(default_factory=Train)
@@ -84,7 +84,7 @@ class Config(Settings):
     def check(self) -> None:
         super().check()
         require(
-            self.bridge == Route.stream or not (self.data.shift or self.data.flip),
+            self.bridge == Bridge.stream or not (self.data.shift or self.data.flip),
             "bridge=arrays would freeze one draw of data.shift and data.flip. Use bridge=stream with them.",
         )
 
@@ -93,5 +93,5 @@ class Config(Settings):
         self.train.epochs = self.train.epochs or min(max(round(1400 / train_rows**0.5), 3), 60)
         if self.data.shift is None:
             # Shifts help a network that would memorise its images. A Dataset of the user's has its own transforms.
-            is_useful = self.train.epochs >= 10 and self.bridge == Route.stream and not self.data.dataset
+            is_useful = self.train.epochs >= 10 and self.bridge == Bridge.stream and not self.data.dataset
             self.data.shift = side // 8 if is_useful else 0

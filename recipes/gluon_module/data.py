@@ -19,7 +19,7 @@ from trainbook.common.errors import require
 from trainbook.common.training.backends import why_unusable
 
 from . import idx
-from .config import DEFAULT_LONGER_SIDE, DEFAULT_SHORTER_SIDE, MAX_SIDE, Config, Route
+from .config import DEFAULT_LONGER_SIDE, DEFAULT_SHORTER_SIDE, MAX_SIDE, Bridge, Config
 
 MAX_ARRAY_VALUES = 2**31 - 1
 
@@ -109,7 +109,7 @@ def prepare(rows: ImageRows, split: Split, outputs: int, config: Config) -> Imag
     mean, std = mean_and_std(lambda row: on_byte_scale(rows.inputs[row]), split.train)
     first, model, from_dataset = rows.inputs[split.train[0]], config.model, bool(config.data.dataset)
     require(
-        config.bridge == Route.stream or len(split.train) * first.size <= MAX_ARRAY_VALUES,
+        config.bridge == Bridge.stream or len(split.train) * first.size <= MAX_ARRAY_VALUES,
         f"An NDArray holds at most {MAX_ARRAY_VALUES:,} values, and these images have more. Use bridge=stream.",
     )
     config.resolve(len(split.train), min(first.shape[1:]))

@@ -1,4 +1,4 @@
-"""The networks, as Gluon blocks."""
+"""The network, in Gluon: a small CNN, or a classifier from GluonCV."""
 
 import math
 from pathlib import Path

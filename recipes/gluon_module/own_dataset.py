@@ -24,7 +24,7 @@ from trainbook.common.errors import UserError, require
 from trainbook.common.training.mxnet_backend import gluon, nd
 
 from .bridge import is_random, seed_everything
-from .config import MAX_SIDE, Config, Route
+from .config import MAX_SIDE, Bridge, Config
 from .config import Data as DataSettings
 
 
@@ -44,7 +44,7 @@ def read_datasets(config: Config, data: Path, test_data: Path | None) -> ImageRo
     keys, thumbnails, labels = images.survey()
     if is_random(OwnImages(datasets[:1], config.data.layout)):
         require(
-            config.bridge == Route.stream,
+            config.bridge == Bridge.stream,
             "bridge=arrays would freeze your Dataset's random transforms. Use bridge=stream.",
         )
         warn(

@@ -13,7 +13,7 @@ from trainbook.common.training.mxnet_backend import context, gluon, mx
 from trainbook.common.training.mxnet_run import MxnetRun
 
 from .bridge import DatasetIter, block_to_module, dataset_to_arrays, module_to_block, seed_everything
-from .config import Route
+from .config import Bridge
 
 
 def fit(net: gluon.HybridBlock, data: Data, run: MxnetRun) -> Weights:
@@ -26,7 +26,7 @@ def fit(net: gluon.HybridBlock, data: Data, run: MxnetRun) -> Weights:
     adam, schedule = mx.optimizer.Adam(), run.warm_up_and_decay(len(sampler))
     adam.lr_scheduler = lambda step: config.train.lr * schedule(step - 1)  # MXNet counts steps from 1
     module.init_optimizer(optimizer=adam)
-    arrays = dataset_to_arrays(Examples(data, 0)) if config.bridge == Route.arrays else None
+    arrays = dataset_to_arrays(Examples(data, 0)) if config.bridge == Bridge.arrays else None
 
     for epoch in run.epochs(module):  # resumes from the checkpoint, if there is one
         seed = np.random.randint(2**31)

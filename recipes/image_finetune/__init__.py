@@ -1,4 +1,4 @@
-"""A pretrained image network from timm, fine-tuned on class folders or a table of paths (PyTorch only)"""
+"""Classify images with a pretrained timm model (PyTorch)"""
 
 from trainbook.common.config.settings import Backend
 from trainbook.common.recipe import Implementation, Pipeline, Recipe, Task

@@ -16,6 +16,11 @@ from .data import ImageSpec
 from .pretrained import fetch
 
 
+def build(spec: ImageSpec, outputs: int) -> nn.Module:
+    """Training, prediction and export all take their network from here. Its weights are random until loaded."""
+    return Classifier(spec, outputs)
+
+
 class Classifier(nn.Module):
     mean: Tensor
     std: Tensor
@@ -45,11 +50,6 @@ class Classifier(nn.Module):
 
     def forward(self, images: Tensor) -> Tensor:
         return self.head(self.features(images))
-
-
-def build(spec: ImageSpec, outputs: int) -> Classifier:
-    """With random weights, so that a finished run needs no download."""
-    return Classifier(spec, outputs)
 
 
 def create_backbone(spec: ImageSpec, **options: Any) -> nn.Module:

@@ -1,4 +1,4 @@
-"""Regression from two images and their optical flow, in PyTorch or through a custom MXNet DataIter"""
+"""Predict numbers from two images and their optical flow (PyTorch or MXNet)"""
 
 from trainbook.common.config.settings import Backend
 from trainbook.common.recipe import Implementation, Pipeline, Recipe, Task
@@ -12,7 +12,9 @@ def pipeline() -> Pipeline:
     from .linked_splits import split_pairs
     from .reading import read, read_inputs, read_labels
 
-    return Pipeline(read, prepare, PairSpec, read_inputs, flow_and_trees, split=split_pairs, read_labels=read_labels)
+    return Pipeline(
+        read, prepare, PairSpec, read_inputs, baseline=flow_and_trees, split=split_pairs, read_labels=read_labels
+    )
 
 
 def in_torch() -> Implementation:

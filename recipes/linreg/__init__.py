@@ -1,4 +1,4 @@
-"""Linear regression over a CSV, in PyTorch and Gluon"""
+"""Predict a column of a table by linear regression (PyTorch or MXNet)"""
 
 from trainbook.common.config.settings import Backend
 from trainbook.common.recipe import Implementation, Pipeline, Recipe, Task
@@ -8,22 +8,30 @@ from .config import PREDICT_SETTINGS, Config
 
 def pipeline() -> Pipeline:
     from .baseline import boosted_trees, least_squares
-    from .data import prepare, read, read_inputs
+    from .data import prepare, read, read_inputs, read_labels
     from .design import Design
     from .equation import explain
-    from .labels import read_labels
     from .splitting import split
 
-    trees = {"trees": boosted_trees}
-    return Pipeline(read, prepare, Design, read_inputs, least_squares, split, explain, trees, read_labels)
+    return Pipeline(
+        read,
+        prepare,
+        Design,
+        read_inputs,
+        baseline=least_squares,
+        split=split,
+        explain=explain,
+        more_baselines={"trees": boosted_trees},
+        read_labels=read_labels,
+    )
 
 
 def in_torch() -> Implementation:
-    from .export import with_preprocessing
+    from .export import for_onnx
     from .model_torch import build
     from .train_torch import fit
 
-    return Implementation(build, fit, onnx=with_preprocessing)
+    return Implementation(build, fit, onnx=for_onnx)
 
 
 def in_mxnet() -> Implementation:

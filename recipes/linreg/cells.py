@@ -11,7 +11,8 @@ from trainbook.common.data.table.columns import Columns, read_columns
 from trainbook.common.data.table.sentinels import Sentinels
 from trainbook.common.data.table.tables import Table
 
-from .config import ColumnSettings, Incomplete
+from .config import Data as DataSettings
+from .config import Incomplete
 from .design import MISSING_LEVEL, Features, level_key
 from .roles import NO_TARGET, Roles
 
@@ -33,7 +34,7 @@ class Cells:
         cls,
         table: Table,
         roles: Roles,
-        settings: ColumnSettings,
+        settings: DataSettings,
         sentinels: Sentinels,
         decimal: str = ".",
         compared: Sequence[int] = (),

@@ -35,7 +35,7 @@ class Errors(StrEnum):
 
 
 @dataclass
-class ColumnSettings(TargetSettings):
+class Data(TargetSettings):
     """Columns go by name or 1-based position, and several are separated by commas."""
 
     validation_fraction: float = 0.0  # there is one best fit, and so no epoch to choose
@@ -80,7 +80,7 @@ class Baseline(BaselineSettings):
 
 @dataclass
 class Config(Settings):
-    data: ColumnSettings = field(default_factory=ColumnSettings)
+    data: Data = field(default_factory=Data)
     model: Model = field(default_factory=Model)
     train: Train = field(default_factory=Train)
     baseline: Baseline = field(default_factory=Baseline)
@@ -93,6 +93,6 @@ class Config(Settings):
         require(self.interval is None or 0 < self.interval < 1, "interval must be between 0 and 1, as in 0.95.")
         require(self.data.group or self.model.errors != Errors.clustered, "model.errors=clustered needs data.group.")
 
-    def resolve(self, rows: int) -> None:
+    def resolve(self, train_rows: int) -> None:
         """Over all rows, the first step arrives and the rest remove its rounding. Minibatches need many passes."""
-        self.train.epochs = self.train.epochs or (4 if self.train.batch_size >= rows else 40)
+        self.train.epochs = self.train.epochs or (4 if self.train.batch_size >= train_rows else 40)

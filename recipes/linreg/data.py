@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from trainbook.common.console import counted, listing, say, warn
-from trainbook.common.data.dataset import Input, Lazy, Rows
+from trainbook.common.data.dataset import Input, Labelled, Lazy, Rows
 from trainbook.common.data.files import fingerprint
 from trainbook.common.data.settings import Order, listed_names
 from trainbook.common.data.splits import Split, Subset
@@ -196,15 +196,33 @@ def read_inputs(source: Path | Sequence[Any], design: Design, task: Any, config:
         table = open_like(source, wanted, design.layout, settings)
     else:
         table, settings = table_of(source, wanted, design.layout), replace(settings, decimal="point")
-    sentinels = Sentinels.parse(design.missing)
-    sentinels.add(Sentinels.parse(settings.missing))
     found = find_columns(table, wanted)
     roles = Roles(NO_TARGET, found[:count], found[count : len(design.columns)], weights=found[len(design.columns) :])
     roles.logged = [column for column, number in zip(roles.numeric, design.numbers, strict=True) if number.log]
-    cells = Cells.read(table, roles, settings, sentinels, design.layout.decimal)
+    cells = Cells.read(table, roles, settings, design.sentinels(settings.missing), design.layout.decimal)
     report_doubts(design, cells.inputs[np.delete(np.arange(len(cells.inputs)), list(cells.errors))], "these rows")
     for row in range(len(cells.inputs)):
         yield Input(str(row + 1), None if row in cells.errors else cells.inputs[row])
+
+
+def read_labels(source: Path, design: Design, config: Config) -> Labelled:
+    """For `evaluate`. Unlike `read`, this decides nothing from the table."""
+    settings, layout, count = config.data, design.layout, len(design.numbers)
+    # A position was one in the training table, so there the name counts.
+    target = layout.target if not settings.target or settings.target.isdecimal() else settings.target
+    table = open_like(source, design.columns, layout, settings)
+    *features, target_column = find_columns(table, [*design.columns, target])
+    say(f"{table.path} ({table.layout}): target = {table.label(target_column)}.")
+
+    group = table.find(settings.group, by_position=False) if settings.group else None
+    require(group is not None or not settings.group, f"{source} has no column named as data.group={settings.group}.")
+    roles = Roles(target_column, features[:count], features[count:], group=[] if group is None else [group])
+    sentinels = design.sentinels(settings.missing)
+    cells = Cells.read(table, roles, settings, sentinels, layout.decimal)
+    sentinels.require_no_others([target], cells.targets[:, None])
+    names = [str(row) for row in range(1, len(cells.targets) + 1)]
+    groupings = [cells.clusters(settings.exact_categories)]
+    return Labelled(names, cells.targets, target, cells.unusable(settings.incomplete), groupings)
 
 
 def report_doubts(design: Design, inputs: Features, rows: str) -> None:

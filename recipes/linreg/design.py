@@ -12,6 +12,7 @@ from numpy.polynomial import polynomial
 
 from trainbook.common.data.dataset import Preprocessing, Spec
 from trainbook.common.data.labels import NEVER_A_NAME, label_key
+from trainbook.common.data.table.sentinels import Sentinels
 from trainbook.common.training.checkpoint import Weights
 
 from .config import Config
@@ -174,6 +175,12 @@ class Design(Spec):
             places[category.name] = list(range(end - len(category.levels) + 1, end))  # all but the first level
         pairs = [pair for left, right in self.products for pair in product(places[left], places[right])]
         return np.array(pairs, np.int64).reshape(-1, 2)
+
+    def sentinels(self, missing: str | None) -> Sentinels:
+        """For another table: the values that meant missing in training, and those of its own data.missing."""
+        sentinels = Sentinels.parse(self.missing)
+        sentinels.add(Sentinels.parse(missing))
+        return sentinels
 
     def encode(self, inputs: list[Features]) -> np.ndarray:
         return self.terms(Features.stack(inputs))

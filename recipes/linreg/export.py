@@ -64,7 +64,7 @@ class Equation(nn.Module):
         return torch.cat([numbers, terms[:, count:]], 1)
 
 
-def with_preprocessing(network: nn.Module, design: Design, inputs: list[Features]) -> tuple[nn.Module, np.ndarray]:
+def for_onnx(network: nn.Module, design: Design, inputs: list[Features]) -> tuple[nn.Module, np.ndarray]:
     """The module to export, and its input for these rows: their numbers, and then each category's code."""
     rows = Features.stack(inputs)
     codes = [category.codes(cells) for category, cells in zip(design.categories, rows.words.T, strict=True)]

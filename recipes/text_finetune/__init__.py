@@ -1,4 +1,4 @@
-"""A pretrained Transformers encoder, fine-tuned to classify text, in PyTorch"""
+"""Classify texts with a pretrained Transformers encoder (PyTorch)"""
 
 from trainbook.common.config.settings import Backend
 from trainbook.common.recipe import Implementation, Pipeline, Recipe, Task

@@ -47,14 +47,14 @@ class TokenSpec(Spec):
         self.pretrained: Path | None = None  # the weights that a new run starts from. A saved run has its own
 
     @cached_property
-    def splitter(self) -> Tokenizer:
+    def loaded_tokenizer(self) -> Tokenizer:
         tokenizer = Tokenizer.from_str(self.tokenizer)
         tokenizer.no_padding()
         tokenizer.enable_truncation(self.window)  # what does not fit goes on in `overflowing`
         return tokenizer
 
     def windows(self, text: str) -> list[list[int]]:
-        first = self.splitter.encode(text)
+        first = self.loaded_tokenizer.encode(text)
         return [each.ids for each in (first, *first.overflowing)]
 
     def encode(self, inputs: list[str]) -> np.ndarray:
@@ -69,7 +69,7 @@ class TokenSpec(Spec):
         return batch
 
     def unknown_share(self, text: str) -> float:
-        tokens = self.splitter.encode(text, add_special_tokens=False).ids
+        tokens = self.loaded_tokenizer.encode(text, add_special_tokens=False).ids
         return sum(token == self.unknown for token in tokens) / max(len(tokens), 1)
 
     def probe(self) -> list[list[str]]:
@@ -88,7 +88,7 @@ class TokenSpec(Spec):
             "Fill with `padding`, up to the batch's longest window and its greatest number of windows.",
         ]
         values = {"columns": self.columns and self.columns.text, "padding": PADDING, "encoder": self.name}
-        values |= {"licence": self.licence, "tokenizer": self.splitter.to_str()}
+        values |= {"licence": self.licence, "tokenizer": self.loaded_tokenizer.to_str()}
         return Preprocessing("tokens", steps, values, free_axes=("batch", "windows", "length"))
 
 

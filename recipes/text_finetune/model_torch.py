@@ -1,4 +1,4 @@
-"""The network: a pretrained encoder under a linear head, and beside it a linear model on n-grams."""
+"""The network, in PyTorch: a pretrained encoder under a linear head, and beside it a linear model on n-grams."""
 
 from typing import Any
 
