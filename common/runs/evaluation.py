@@ -3,8 +3,9 @@
 The inputs are read as `predict` reads them and the labels as training does. The two are matched by each row's name.
 """
 
+import re
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +17,7 @@ from ..data.copies import join
 from ..data.dataset import Labelled, Lazy
 from ..data.labels import NO_LABEL, label_key
 from ..data.settings import OnBad, listed_names
-from ..errors import require
+from ..errors import UserError, require
 from ..tasks import Classification, FittedTask
 from ..tasks.classification import as_labels
 from ..tasks.details import worst_rows
@@ -30,6 +31,7 @@ from .results import say_scores, write_scored_rows
 from .scoring import Results
 from .trained_rows import UNKNOWN, count_trained, digest
 
+UNNAMED_COLUMN = re.compile(r"column \d+\b")  # as `Table.label` calls a column of a table without a header
 ONLY_TRIVIAL = "A run does not keep its classical baseline, so these rows have only the trivial one."
 
 
@@ -40,6 +42,7 @@ class Evaluation:
     results: Results
     skipped: list[tuple[str, str]]  # each row's name, and why
     trained_on: int | None
+    absent_group: str | None  # the run's data.group, if these rows have no such column
 
     def metrics(self) -> dict[str, Any]:
         config = self.results.model.config
@@ -62,6 +65,11 @@ class Evaluation:
             doubts.append(
                 f"The run was trained on {self.trained_on:,} of these {counted(len(self.results.outputs), 'row')}, "
                 "so the scores are better than those of new rows would be."
+            )
+        if self.absent_group:
+            doubts.append(
+                f"These rows have no column for the run's data.group={self.absent_group}. If some of them belong "
+                "together, the intervals are too narrow."
             )
         if self.skipped:
             reasons = Counter(why.partition(":")[0] for _, why in self.skipped).most_common()
@@ -87,11 +95,16 @@ class Evaluation:
 def evaluate(
     run: RunFolder, model: TrainedModel, source: Path, for_inputs: Settings, for_labels: Settings
 ) -> Evaluation:
-    pipeline, task = model.recipe.pipeline(), model.task
-    if pipeline.read_labels:
-        labelled = pipeline.read_labels(source, model.spec, for_labels)
-    else:
-        labelled = Labelled.of(pipeline.read(for_labels, source, None))
+    pipeline, task, absent_group = model.recipe.pipeline(), model.task, None
+    try:
+        labelled = _read_labels(model, source, for_labels)
+    except UserError as error:
+        # New rows may lack the run's group column. They must have one that this command names.
+        if "data.group" not in str(error) or not _group(for_labels) or _group(for_inputs):
+            raise
+        absent_group = _group(for_labels)
+        for_labels = replace(for_labels, data=replace(for_labels.data, group=None))  # type: ignore[call-arg]
+        labelled = _read_labels(model, source, for_labels)
     if target := run.read("model.json").get("target"):  # a classifier has none, and nor has linreg in format 1
         _require_same_targets(np.ravel(target).tolist(), np.ravel(labelled.target_name).tolist(), for_labels)
     truth, unusable = _truth(task, labelled, for_labels)
@@ -122,7 +135,7 @@ def evaluate(
         [labelled.names[row] for row in rows], Lazy(worst.inputs.__getitem__, len(rows)), truth[rows], groups
     )
     results = Results(model, scored, np.concatenate(outputs), _trivial(run, task, scored.truth))
-    evaluation = Evaluation(run, source, results, skipped, count_trained(run, np.array(digests)))
+    evaluation = Evaluation(run, source, results, skipped, count_trained(run, np.array(digests)), absent_group)
     results.doubts = evaluation.doubts()
     return evaluation
 
@@ -142,6 +155,17 @@ class Worst:
         self.inputs, self.truth, self.outputs = dict(candidates[place] for place in kept), truth[kept], outputs[kept]
 
 
+def _read_labels(model: TrainedModel, source: Path, config: Settings) -> Labelled:
+    pipeline = model.recipe.pipeline()
+    if pipeline.read_labels:
+        return pipeline.read_labels(source, model.spec, config)
+    return Labelled.of(pipeline.read(config, source, None))
+
+
+def _group(config: Settings) -> str | None:
+    return getattr(config.data, "group", None)  # only the recipes that read tables have it
+
+
 def _truth(task: FittedTask, labelled: Labelled, config: Settings) -> tuple[np.ndarray, dict[int, str]]:
     """Each row's class number in the model, or its target; and why some rows cannot be scored."""
     if not isinstance(task, Classification):
@@ -149,14 +173,14 @@ def _truth(task: FittedTask, labelled: Labelled, config: Settings) -> tuple[np.n
         return truth, dict.fromkeys(rows_without_target(truth), "no target") | labelled.unusable
 
     names, own_numbers = as_labels(labelled).numbered()
-    numbers = {name: _class_number(task.classes, name, config) for name in names}
-    unknown = [name for name, number in numbers.items() if number == NO_LABEL]
+    numbers = task.numbers_of(names, getattr(config.data, "exact_labels", False))
+    unknown = [name for name, number in zip(names, numbers, strict=True) if number == NO_LABEL]
     require(
         not unknown or config.data.on_bad == OnBad.skip,
         f"The model has no class for these labels: {listing(unknown)}. Its classes: {listing(task.classes)}. "
         "Correct the labels, name another column with data.label, or leave such rows out with data.on_bad=skip.",
     )
-    truth = np.array([*numbers.values(), NO_LABEL])[own_numbers]
+    truth = np.array([*numbers, NO_LABEL])[own_numbers]
     unusable = {
         row: "no label" if own_numbers[row] == NO_LABEL else f"unknown class: {names[own_numbers[row]]}"
         for row in np.flatnonzero(truth == NO_LABEL).tolist()
@@ -165,22 +189,18 @@ def _truth(task: FittedTask, labelled: Labelled, config: Settings) -> tuple[np.n
 
 
 def _require_same_targets(trained: list[str], found: list[str], config: Settings) -> None:
-    """A column may have moved since a setting chose it by position. Only a name can choose another."""
-    setting = getattr(config.data, "target", None) or getattr(config.data, "label", None) or "1"
+    """A position may now hold another column, so other names count only if a setting gives them or there are none."""
+    setting = "target" if hasattr(config.data, "target") else "label"
+    chosen = listed_names(getattr(config.data, setting, None))
     then, now = list(map(label_key, trained)), list(map(label_key, found))
-    is_renamed = not any(map(str.isdecimal, listed_names(setting))) and set(now) != set(then)
+    is_chosen_by_name = bool(chosen) and not any(map(str.isdecimal, chosen))
+    is_renamed = is_chosen_by_name and set(now) != set(then)
+    has_no_header = all(map(UNNAMED_COLUMN.match, found))
     require(
-        now == then or (len(now) == len(then) and (is_renamed or all(name.startswith("column ") for name in now))),
+        now == then or (len(now) == len(then) and (is_renamed or has_no_header)),
         f"The model predicts {listing(trained)}, and these settings find {listing(found)}. Name the true values' "
-        f"columns, in the model's order, with data.{'target' if hasattr(config.data, 'target') else 'label'}.",
+        f"columns, in the model's order, with data.{setting}.",
     )
-
-
-def _class_number(classes: list[str], name: str, config: Settings) -> int:
-    if name in classes:
-        return classes.index(name)
-    alike = [number for number, each in enumerate(classes) if label_key(each) == label_key(name)]
-    return alike[0] if len(alike) == 1 and not getattr(config.data, "exact_labels", False) else NO_LABEL
 
 
 def _trivial(run: RunFolder, task: FittedTask, truth: np.ndarray) -> tuple[str, Any]:

@@ -1,4 +1,4 @@
-"""A pretrained image network from timm, fine-tuned on class folders or a table of paths (PyTorch only)"""
+"""Classify images with a pretrained timm model (PyTorch)"""
 
 from trainbook.common.config.settings import Backend
 from trainbook.common.recipe import Implementation, Pipeline, Recipe, Task
@@ -15,10 +15,10 @@ def pipeline() -> Pipeline:
 
 
 def in_torch() -> Implementation:
-    from .model_torch import build, load_pretrained
+    from .model_torch import build, check
     from .train_torch import fit
 
-    return Implementation(build, fit, check=load_pretrained)
+    return Implementation(build, fit, check=check)
 
 
 RECIPE = Recipe(
