@@ -28,13 +28,13 @@ PROJECT_GOALS = {
     "test-templates": [[*PYTEST, "-m", "templates"]],
     "lint": [["ruff", "check", "."], ["ruff", "format", "--check", "."], ["mypy"]],
 }
-BENCH_VARIABLES = {"DATA": "--data", "RECIPE": "--recipe", "SEEDS": "--seeds", "OUT": "--out"}
+BENCH_VARIABLES = {"DATA": "--data", "RECIPE": "--recipe", "SEEDS": "--seeds", "OUT": "--out", "DEVICE": "--device"}
 HELP_END = f"""\
-make bench DATA=DIR [RECIPE=RECIPE] [SEEDS=3] [OUT=DIR]
+make bench DATA=DIR [RECIPE=RECIPE] [SEEDS=3] [OUT=DIR] [DEVICE=cuda]
     measure, and write docs/results.md
 make {" | ".join(PROJECT_GOALS)}
 
-Settings:  ARGS='train.epochs=3 seed=1', or plain train.epochs=3; DEVICE=auto|cpu|cuda; BACKEND=auto|mxnet|torch
+Settings:  ARGS='train.epochs=3 seed=1', or plain train.epochs=3; DEVICE=auto|cpu|cuda|mps; BACKEND=auto|mxnet|torch
 PYTHON=path/to/python uses that environment instead of .venv, and installs nothing."""
 
 

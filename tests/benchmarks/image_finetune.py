@@ -13,20 +13,25 @@ NETWORK = "convnext_atto.d2_in1k"
 SETS = [("ants", "Ants and bees", "images/ants_bees", 224), ("cifar", "CIFAR-10 subset", "images/cifar10_subset", 64)]
 
 
-def section(bench):
+def prepare_peer():
+    """An interpreter that has fastai, or None."""
     from huggingface_hub.constants import HF_HOME
-
-    from .page import SCORE_HEADER, score_row, table
 
     os.environ["HF_HOME"] = HF_HOME  # each run starts from an empty cache, and must not download the weights again
     python = os.environ.get("FASTAI_PYTHON", sys.executable)
-    has_fastai = not subprocess.run([python, "-c", "import fastai, timm"], capture_output=True).returncode
+    return None if subprocess.run([python, "-c", "import fastai, timm"], capture_output=True).returncode else python
+
+
+def section(bench):
+    from .page import SCORE_HEADER, score_row, table
+
+    python = prepare_peer()
     scores, races = [], []
     for name, title, location, side in SETS:
         data = bench.find(location)
         runs = bench.over_seeds(name, "image_finetune", data, f"model.name={NETWORK}", once=["cifar"])
         scores.append(score_row(title, runs, "accuracy"))
-        if has_fastai:
+        if python:
             settings = [f"model.name={NETWORK}", "train.epochs=1", "baseline.classical=false"]
             head = bench.run(f"{name}_head", "image_finetune", data, *settings)
             races.append([title, *race(fastai_run(bench, name, python, data, side), head, runs[0])])
@@ -46,7 +51,7 @@ def fastai_run(bench, name, python, data, side):
 
     record = bench.out / "image_finetune" / f"{name}_fastai.json"
     if not record.exists():
-        record.write_text(json.dumps(timed(python, "-P", __file__, data, side)))
+        record.write_text(json.dumps(timed(python, "-P", __file__, data, side, bench.device)))
     run = json.loads(record.read_text())
     return run | {"test": {"accuracy": float(run["printed"].split()[-1])}}
 
@@ -58,7 +63,7 @@ def race(theirs, *ours):
     return [*(f"{run['test']['accuracy']:.1%} in {run['seconds']:.0f} s" for run in (theirs, *ours)), share]
 
 
-def yardstick(folder, side):
+def yardstick(folder, side, device):
     """As fastai's tutorial has it: one frozen epoch and three thawed ones, with its standard augmentation."""
     import fastai.vision.all as fv
 
@@ -71,7 +76,7 @@ def yardstick(folder, side):
         item_tfms=fv.Resize(side),
         batch_tfms=fv.aug_transforms(),
     )
-    batches = images.dataloaders(folder, bs=32, num_workers=0, device="cpu")
+    batches = images.dataloaders(folder, bs=32, num_workers=0 if device == "cpu" else None, device=device)
     learner = fv.vision_learner(batches, NETWORK, metrics=fv.accuracy)
     with learner.no_logging(), learner.no_bar():
         learner.fine_tune(3)
@@ -79,4 +84,4 @@ def yardstick(folder, side):
 
 
 if __name__ == "__main__":
-    print(yardstick(sys.argv[1], int(sys.argv[2])))
+    print(yardstick(sys.argv[1], int(sys.argv[2]), sys.argv[3]))

@@ -4,10 +4,13 @@ import os
 import platform
 import re
 from importlib.metadata import version
+from importlib.util import find_spec
 from pathlib import Path
 from statistics import mean
 
+from trainbook.common.config.settings import Backend, Device
 from trainbook.common.console import counted
+from trainbook.smoke.devices import describe_build
 
 SCORE_HEADER = ["Data", "Backend", "Training, test rows", "Score (each seed)", "Classical", "Trivial", "Time", "Memory"]
 SCORE_HEADER += ["Data wait"]
@@ -35,17 +38,20 @@ def score_row(title, runs, metric):
     ]
 
 
-def machine():
+def machine(device):
     described = Path("/proc/cpuinfo").read_text() if Path("/proc/cpuinfo").exists() else ""
     name = next(iter(re.findall(r"model name\s*: (.*)", described)), platform.processor())
     cores = counted(int(os.environ["OMP_NUM_THREADS"]), "core")
+    if device == "cuda":
+        return f"Machine: {cores} of {name}; torch {describe_build(Backend.torch, Device.cuda)}."
+    mxnet = f"MXNet {version('mxnet')}, " if find_spec("mxnet") else ""
     return (
         f"Machine: {cores} of {name}, with{'' if '_bf16' in described else 'out'} bf16; "
-        f"{platform.system()}, Python {platform.python_version()}, MXNet {version('mxnet')}, torch {version('torch')}."
+        f"{platform.system()}, Python {platform.python_version()}, {mxnet}torch {version('torch')}."
     )
 
 
 def replace_section(page, recipe, text):
     opening, closing = f"<!-- make bench: {recipe} -->\n", "<!-- end -->"
     before, rest = page.read_text(encoding="utf-8").split(opening)
-    page.write_text(f"{before}{opening}{text}\n\n{machine()}\n{rest[rest.index(closing) :]}", encoding="utf-8")
+    page.write_text(f"{before}{opening}{text}\n{rest[rest.index(closing) :]}", encoding="utf-8")

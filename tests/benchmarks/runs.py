@@ -13,6 +13,8 @@ from pathlib import Path
 
 from trainbook.common.paths import ROOT
 
+from ..helpers import TRAINBOOK
+
 
 def timed(*command, cache=None):
     """The whole process's seconds and peak resident gigabytes, and what it printed."""
@@ -39,6 +41,7 @@ class Bench:
     data: Path
     out: Path
     seeds: int
+    device: str = "cpu"
 
     def find(self, name, *elsewhere):
         """A file or folder of the data. A folder may also be packed, as NAME.tar.xz."""
@@ -54,25 +57,14 @@ class Bench:
         return next(unpacked.iterdir())
 
     def run(self, name, recipe, data, *settings):
-        """metrics.json and the cost of one run on the CPU, from an empty cache."""
+        """metrics.json and the cost of one run, from an empty cache."""
         folder = self.out / recipe / name
         record = folder.with_name(f"{name}.json")
         if not record.exists():
             print(f"Running {recipe}: {name}", file=sys.stderr)
             shutil.rmtree(folder, ignore_errors=True)
             with tempfile.TemporaryDirectory() as cache:
-                command = [
-                    sys.executable,
-                    "-m",
-                    "trainbook",
-                    "run",
-                    recipe,
-                    "--data",
-                    data,
-                    "--out",
-                    folder,
-                    "device=cpu",
-                ]
+                command = [*TRAINBOOK, "run", recipe, "--data", data, "--out", folder, f"device={self.device}"]
                 record.write_text(json.dumps(timed(*command, *settings, cache=cache)))
         return json.loads(record.read_text()) | json.loads((folder / "metrics.json").read_text()) | {"folder": folder}
 

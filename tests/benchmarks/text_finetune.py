@@ -1,6 +1,7 @@
 """text_finetune's figures. As a program, given a folder with train.csv and test.csv, this is its yardstick."""
 
 import json
+import os
 import sys
 from pathlib import Path
 
@@ -12,15 +13,22 @@ ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
 EVERY = {"train.csv": 10, "test.csv": 2}  # the yardstick is too slow for every row
 
 
-def section(bench):
+def download_encoder():
+    """So that no time includes its download, although each run starts from an empty cache."""
+    from huggingface_hub.constants import HF_HOME
     from transformers import AutoModel
 
+    os.environ["HF_HOME"] = HF_HOME
+    AutoModel.from_pretrained(ENCODER)
+
+
+def section(bench):
     folder, part = bench.find("text/banking77"), bench.out / "data/banking77_part"
-    AutoModel.from_pretrained(ENCODER)  # so that no time includes its download
+    download_encoder()
     whole = bench.run("banking77", "text_finetune", folder)
     for name, step in EVERY.items():
         write_csv(part / name, [("text", "label"), *(row.values() for row in read_csv(folder / name)[::step])])
-    plain = timed(sys.executable, "-m", __name__, part)
+    plain = timed(sys.executable, "-m", __name__, part, bench.device)
     rows = [["The yardstick", f"{json.loads(plain['printed']):.1%}", f"{plain['seconds']:.0f} s", ""]]
     for name, settings in {"default": [], "frozen": ["train.epochs=1"]}.items():
         run = bench.run(f"part_{name}", "text_finetune", part, "baseline.classical=false", *settings)
@@ -39,7 +47,7 @@ def section(bench):
     )
 
 
-def yardstick(folder, epochs=5):
+def yardstick(folder, device, epochs=5):
     import torch
     from transformers import AutoModelForSequenceClassification, AutoTokenizer
 
@@ -47,11 +55,12 @@ def yardstick(folder, epochs=5):
     train, test = read_csv(folder / "train.csv"), read_csv(folder / "test.csv")
     number = {label: place for place, label in enumerate(sorted({row["label"] for row in train + test}))}
     tokenizer = AutoTokenizer.from_pretrained(ENCODER)
-    network = AutoModelForSequenceClassification.from_pretrained(ENCODER, num_labels=len(number)).train()
+    network = AutoModelForSequenceClassification.from_pretrained(ENCODER, num_labels=len(number)).to(device).train()
 
     def collate(rows):
         texts, labels = [row["text"] for row in rows], torch.tensor([number[row["label"]] for row in rows])
-        return tokenizer(texts, padding=True, truncation=True, max_length=256, return_tensors="pt"), labels
+        batch = tokenizer(texts, padding=True, truncation=True, max_length=256, return_tensors="pt")
+        return batch.to(device), labels.to(device)
 
     loader = torch.utils.data.DataLoader(train, 32, shuffle=True, collate_fn=collate)
     optimizer = torch.optim.AdamW(network.parameters(), 2e-4, weight_decay=0, fused=True)
@@ -70,4 +79,4 @@ def yardstick(folder, epochs=5):
 
 
 if __name__ == "__main__":
-    print(yardstick(Path(sys.argv[1])))
+    print(yardstick(Path(sys.argv[1]), sys.argv[2]))

@@ -1,4 +1,4 @@
-"""Two jobs done the plain way. Each prints its samples a second."""
+"""Jobs done the plain way. Each prints its samples a second."""
 
 import csv
 import sys
@@ -31,6 +31,31 @@ def crepe():
     return rows * timed_steps / (ends[-1] - ends[0])
 
 
+def torch_crepe(device):
+    """The same in PyTorch, in fp32. The first steps are not timed."""
+    import torch
+    from torch import nn
+
+    rows, steps, layers = 128, 200 if device == "cuda" else 2, []
+    for layer, width in enumerate((7, 7, 3, 3, 3, 3)):
+        layers += [nn.LazyConv1d(256, width), nn.ReLU(), nn.MaxPool1d(3) if layer in (0, 1, 5) else nn.Identity()]
+    dense = [part for _ in range(2) for part in (nn.LazyLinear(1024), nn.ReLU(), nn.Dropout())]
+    net = nn.Sequential(*layers, nn.Flatten(), *dense, nn.LazyLinear(4)).to(device)
+    texts = nn.functional.one_hot(torch.randint(69, (rows, 1014), device=device)).mT.float().contiguous()
+    labels = torch.arange(rows, device=device) % 4
+    net(texts)  # which gives the lazy layers their weights
+    optimizer, ends = torch.optim.SGD(net.parameters(), 0.001, 0.9), []
+    for _ in range(2):
+        for _ in range(steps):
+            loss = nn.functional.cross_entropy(net(texts), labels)
+            loss.backward()
+            optimizer.step()
+            optimizer.zero_grad()
+        loss.item()  # which waits for the device
+        ends.append(time.perf_counter())
+    return rows * steps / (ends[1] - ends[0])
+
+
 def pairs(pair_list):
     """Batches of 32 float32 pairs at 256x256, decoded anew, and grown by np.append one pair at a time."""
     import cv2
@@ -46,4 +71,4 @@ def pairs(pair_list):
 
 
 if __name__ == "__main__":
-    print({"crepe": crepe, "pairs": pairs}[sys.argv[1]](*sys.argv[2:]))
+    print({"crepe": crepe, "torch_crepe": torch_crepe, "pairs": pairs}[sys.argv[1]](*sys.argv[2:]))

@@ -26,7 +26,7 @@ def replay_difference(network: nn.Module, data: Data) -> float | None:
             differences.append(torch.dist(found, expected) / expected.norm())
         with torch.no_grad():
             for weight in network.parameters():
-                weight += 0.02 * torch.randn_like(weight)
+                weight.add_(torch.randn_like(weight), alpha=0.02)
     return float(torch.stack(differences).max()) if replayed.is_replaying else None
 
 
