@@ -71,7 +71,7 @@ def test_a_runs_own_test_set_gives_its_scores(cli, recipe, tmp_path):
     )
     before, trained = snapshot(tmp_path / "run"), read_json(tmp_path / "run/metrics.json")
 
-    assert "None is a training row" in cli("evaluate", "run", test, "--out", "again").out
+    assert "not trained on any of these rows" in cli("evaluate", "run", test, "--out", "again").out
     again = read_json(tmp_path / "again/metrics.json")
     assert again["test"] == pytest.approx(trained["test"], rel=1e-5)
     assert again["baselines"]["trivial"] == pytest.approx(trained["baselines"]["trivial"])

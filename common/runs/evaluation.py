@@ -69,7 +69,10 @@ class Evaluation:
         return doubts
 
     def remarks(self) -> list[str]:
-        known = {None: ["This run cannot tell which rows it was trained on."], 0: ["None is a training row."]}
+        known = {
+            None: ["This run cannot tell which rows it was trained on."],
+            0: ["The run was not trained on any of these rows."],
+        }
         return [*known.get(self.trained_on, []), ONLY_TRIVIAL]
 
     def write(self, folder: Path) -> None:
