@@ -64,7 +64,7 @@ def _doubt(task: FittedTask, truth: np.ndarray, blocks: Blocks, is_ahead: bool) 
     if blocks.groups < blocks.rows:
         evidence += f" in {counted(blocks.groups, 'group')}"
     if not task.beats_chance(truth, truth, blocks):
-        return f"With only {evidence}, not even a perfect model could be told apart from chance."
+        return f"The network is ahead of the trivial baseline, but the verdict's test needs more than {evidence}."
     return f"The network is ahead of the trivial baseline, but on {evidence} that may be chance."
 
 

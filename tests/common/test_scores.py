@@ -155,7 +155,7 @@ def test_the_verdict_is_mcnemars_exact_test(wins, losses):
 def test_a_perfect_fit_on_few_rows_is_undecided_and_not_called_useless():
     truth = np.arange(4.0)
     found = verdict(Regression(), truth, truth)
-    assert found.outcome == "undecided" and "not even a perfect model" in found.text
+    assert found.outcome == "undecided" and "the verdict's test needs more than" in found.text
 
 
 def test_wins_within_two_groups_decide_nothing():
