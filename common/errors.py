@@ -50,6 +50,15 @@ def explained() -> Iterator[None]:
         ) from error
 
 
+@contextmanager
+def needing(extra: str) -> Iterator[None]:
+    """Wraps the imports that come with one of pyproject.toml's extras, so that the error says how to add it."""
+    try:
+        yield
+    except ModuleNotFoundError as error:
+        raise UserError(f"This needs {error.name}, which comes with the extra {extra}.") from error
+
+
 def describe_error(error: Exception) -> str:
     """An unexpected error's type and message, and the line of a recipe that caused it."""
     return f"{type(error).__name__}: {error}{place_in_recipe(error)}"
