@@ -4,7 +4,7 @@ import math
 from pathlib import Path
 
 import torch
-from torch import nn
+from torch import Tensor, nn
 from torchvision.models import resnet18
 
 from trainbook.common.console import listing
@@ -35,7 +35,7 @@ def small(spec: CutoutSpec, outputs: int) -> nn.Module:
         layers += convolve(channels, wider, 3, 2) + convolve(wider, wider, 3, 1)
         channels = wider
     # The maximum, since a source is a small part of its cutout, and a mean would be mostly sky.
-    return nn.Sequential(*layers, nn.AdaptiveMaxPool2d(1), nn.Flatten(), nn.Linear(channels, outputs))
+    return nn.Sequential(*layers, GlobalMax(), nn.Flatten(), nn.Linear(channels, outputs))
 
 
 def lenet(spec: CutoutSpec, outputs: int) -> nn.Module:
@@ -51,7 +51,20 @@ def lenet(spec: CutoutSpec, outputs: int) -> nn.Module:
 def resnet(spec: CutoutSpec, outputs: int) -> nn.Module:
     net = resnet18(num_classes=outputs)
     net.conv1 = nn.Conv2d(spec.reading.bands, 64, 7, 2, 3, bias=False)
+    net.avgpool = GlobalMean()
     return net
+
+
+class GlobalMax(nn.Module):
+    """Unlike adaptive pooling, this and GlobalMean are deterministic on a GPU, and export in every version of torch."""
+
+    def forward(self, x: Tensor) -> Tensor:
+        return x.amax((2, 3), keepdim=True)
+
+
+class GlobalMean(nn.Module):
+    def forward(self, x: Tensor) -> Tensor:
+        return x.mean((2, 3), keepdim=True)
 
 
 NETWORKS = {Network.small: small, Network.lenet: lenet, Network.resnet18: resnet}
