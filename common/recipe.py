@@ -69,7 +69,7 @@ class Recipe:
 
     package: str  # the recipe's __name__, so that a copy is named by its folder
     config: type[Settings]
-    task: Task
+    task: Task | Callable[[Any], Task]  # or a function of the config, if a setting chooses the task
     pipeline: Callable[[], Pipeline]
     backends: Mapping[Backend, Callable[[], Implementation]]  # backend=auto takes the first that can run
     # (run folder, task): its network as a torch module with its weights, for a recipe that cannot train in torch.
@@ -80,6 +80,9 @@ class Recipe:
     distributed: bool = True  # whether the torch loop can run under torchrun
     refit: bool = False  # after scoring, train again on all rows but a test set of the user's, and save that
     standardise_target: bool = True  # for a regression
+
+    def task_for(self, config: Settings) -> Task:
+        return self.task if isinstance(self.task, Task) else self.task(config)
 
     @property
     def name(self) -> str:

@@ -52,7 +52,7 @@ class Composer(ConfigLoaderImpl):
         self.repository = RecipeRepository(
             recipe.name, self.schema, files, is_sample, inherited.defaults | inherited.fixed
         )
-        self.task, self.fixed = recipe.task, inherited.fixed
+        self.task_for, self.fixed = recipe.task_for, inherited.fixed
         self.config_search_path = self.repository.search_path
 
     def rewrite(self, typed: Sequence[str], is_sweep: bool = False) -> list[str]:
@@ -76,8 +76,8 @@ class Composer(ConfigLoaderImpl):
         finally:  # a contradiction may be why the check failed, and is then the clearer message
             self._require_inherited(config)
         require(
-            self.task == Task.classification or not config.train.balance,
-            "train.balance needs a classifier, and this recipe is a regression. Set train.balance=false.",
+            self.task_for(config) == Task.classification or not config.train.balance,
+            "train.balance needs a classifier, and this is a regression. Set train.balance=false.",
         )
         return config
 

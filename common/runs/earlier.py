@@ -16,7 +16,7 @@ from ..data.dataset import Data, Rows, Spec
 from ..data.labels import label_key
 from ..data.splits import Split, Subset
 from ..errors import require
-from ..recipe import Recipe
+from ..recipe import Recipe, Task
 from ..tasks import Classification, FittedTask, Regression, SeveralTargets
 from ..tasks.regression import as_numbers
 from ..training.backends import framework
@@ -51,6 +51,9 @@ class EarlierRun:
     @classmethod
     def open(cls, recipe: Recipe, folder: RunFolder, config: Settings) -> "EarlierRun":
         model = TrainedModel.open(recipe, folder, config)  # which notices if the network has been edited since
+        then = Task.classification if isinstance(model.task, Classification) else Task.regression
+        now = recipe.task_for(config)
+        require(then == now, f"{folder.path} is a {then}, and these settings ask for a {now}. See data.target.")
         return cls(folder, model.spec, model.task, model.weights)
 
     def copy_to(self, run: Path) -> None:

@@ -6,7 +6,7 @@ from typing import Any, get_args, get_origin, get_type_hints
 
 from ..data.dataset import Spec
 from ..errors import UserError
-from ..recipe import Recipe
+from ..recipe import Recipe, Task
 from ..tasks import FittedTask, task_class
 from .folder import RunFolder
 
@@ -18,7 +18,10 @@ def describe_model(spec: Any, task: FittedTask) -> dict[str, Any]:
 
 def read_model(recipe: Recipe, folder: RunFolder) -> tuple[Spec, FittedTask]:
     saved = folder.read(folder.unchanged("model.json").name)
-    spec_class, kind = recipe.pipeline().spec, task_class(recipe.task, saved.get("target"))
+    task = recipe.task
+    if not isinstance(task, Task):  # the run's settings chose it
+        task = Task.classification if "classes" in saved else Task.regression
+    spec_class, kind = recipe.pipeline().spec, task_class(task, saved.get("target"))
     of_task = {field.name: saved.pop(field.name) for field in fields(kind) if field.name in saved}
     try:
         return _from_json(spec_class, saved), kind(**of_task)

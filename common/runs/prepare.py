@@ -33,7 +33,7 @@ def draw_split(recipe: Recipe, rows: Rows, config: Settings) -> Split:
         own or not getattr(config.data, "group", None) or rows.arrangement.groups is not None,
         "data.group has no effect here: the recipe's `read` must put the groups in Rows.arrangement.",
     )
-    split = (own or TASKS[recipe.task].split)(rows, seeded)
+    split = (own or TASKS[recipe.task_for(config)].split)(rows, seeded)
     if split.times is None and getattr(config.data, "split", None) == Order.ordered:
         split.times = np.arange(len(rows.given))
     require(
@@ -57,7 +57,7 @@ def fold_splits(rows: Rows, split: Split, config: Settings) -> list[Split]:
 def prepare_data(recipe: Recipe, rows: Rows, split: Split, config: Settings, earlier: EarlierRun | None = None) -> Data:
     """The settings that depend on the data are resolved here, in a copy that cannot be changed afterwards."""
     config = deepcopy(config)
-    task, truth = task_class(recipe.task, rows.target_name).fit(rows, split, config)
+    task, truth = task_class(recipe.task_for(config), rows.target_name).fit(rows, split, config)
     if isinstance(task, Regression) and not recipe.standardise_target:
         task = Regression(task.target)
     spec = recipe.pipeline().prepare(rows, split, task.outputs, config)

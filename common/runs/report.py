@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 from ..config.compose import to_yaml
 from ..data.dataset import Data
+from ..tasks import Classification
 from ..tasks.details import Details, training_examples
 from ..tasks.plots import learning_curves
 from ..tasks.scores import format_interval, format_score, metric_name
@@ -44,7 +45,7 @@ def write_report(
     from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
     model, seconds = results.model, EXPLAINING_SECONDS
-    names = [f"{model.recipe.task}.html"]
+    names = ["classification.html" if isinstance(model.task, Classification) else "regression.html"]
     values = {"data_name": data_name, "metrics": metrics, "results": results, "remarks_on_rows": remarks}
     if training:
         names.insert(0, "report.html")
