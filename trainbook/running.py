@@ -26,9 +26,11 @@ if TYPE_CHECKING:
 
 RESUME_SETTINGS = ("device", "train.workers")
 PREDICT_SETTINGS = ("backend", "device", "train.batch_size", "data.on_bad")
-LABEL_SETTINGS = ("label", "target", "divisor", "group", "missing", "decimal")  # under `data`, where a recipe has them
+# Under `data`, where a recipe has them.
+LABEL_SETTINGS = ("label", "target", "divisor", "group", "missing", "decimal", "catalogue")
 # These describe one file or machine. In `evaluate` they start from their defaults, and all others from the run's.
-FILE_SETTINGS = (*(name.removeprefix("data.") for name in TABLE_READING), "decimal", "on_bad", "root", "dataset")
+FILE_SETTINGS = [name.removeprefix("data.") for name in TABLE_READING]
+FILE_SETTINGS += ["decimal", "on_bad", "root", "dataset", "catalogue"]
 
 
 def start_run(
