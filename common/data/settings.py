@@ -115,6 +115,19 @@ class TargetSettings(TableSettings):
 
 
 @dataclass
+class ImageListSettings(TableSettings):
+    image: str | None = None  # a table's column of paths; by name or 1-based position
+    label: str | None = None  # its column of labels
+    exact_labels: bool = False  # true: every spelling in that column is a class, even `Cat` beside `cat`
+    root: str | None = None  # where its paths start; None: the table's folder
+
+    def check(self) -> None:
+        super().check()
+        if self.root:  # `resume` may start in another folder
+            self.root = str(Path(self.root).expanduser().absolute())
+
+
+@dataclass
 class TextSettings(TableSettings):
     text: str | None = None  # the text column, or several, as in title,body; by name or 1-based position
     label: str | None = None  # the label column, or `filename` for one file a class

@@ -6,18 +6,14 @@ from pathlib import Path
 from trainbook.common.config.group import SettingsGroup
 from trainbook.common.config.settings import Settings, TrainSettings
 from trainbook.common.data.image.bit_depths import require_valid_bits
-from trainbook.common.data.settings import TABLE_READING, TableSettings, height_and_width
+from trainbook.common.data.settings import TABLE_READING, ImageListSettings, height_and_width
 from trainbook.common.errors import require
 
 PREDICT_SETTINGS = [*TABLE_READING, "data.image", "data.root", "data.bits"]  # what `predict` accepts
 
 
 @dataclass
-class Data(TableSettings):
-    image: str | None = None  # a table's column of paths; by name or 1-based position
-    label: str | None = None  # its column of labels
-    exact_labels: bool = False  # true: every spelling in that column is a class, even `Cat` beside `cat`
-    root: str | None = None  # where its paths start; None: the table's folder
+class Data(ImageListSettings):
     size: str | None = None  # what the network sees, as a side or height x width; None: see `network_size`
     bits: int | None = None  # how many of their bits the 16-bit files use, such as 12; None: they are not rescaled
     flip: bool = False  # mirror at random, and average both views in prediction. It would make `b` and `d` one class
@@ -26,8 +22,6 @@ class Data(TableSettings):
         super().check()
         require_valid_bits(self.bits)
         self.chosen_size()
-        if self.root:  # `resume` may start in another folder
-            self.root = str(Path(self.root).expanduser().absolute())
 
     def chosen_size(self) -> tuple[int, int] | None:
         return height_and_width(self.size, 32, 1024) if self.size is not None else None

@@ -30,6 +30,7 @@ UNREAD: list[tuple[str, tuple[str, ...], tuple[bytes, ...]]] = [
     ("a MATLAB file", (".mat",), (b"MATLAB 5.0 MAT", b"MATLAB 7.3 MAT")),
     ("an HDF5 file", (".h5", ".hdf5"), (b"\x89HDF",)),
     ("a NumPy file", (".npy", ".npz"), (b"\x93NUMPY",)),
+    ("a FITS file", (), (b"SIMPLE  =",)),
     ("an SQLite database", (".sqlite",), (b"SQLite format 3\0",)),
 ]
 ARCHIVES = (".bz2", ".xz", ".zst", ".tar", ".tgz", ".7z", ".rar")
