@@ -1,13 +1,16 @@
 """The training loop, in PyTorch."""
 
+from collections import deque
+from collections.abc import Iterable
 from functools import partial
 
 import numpy as np
 import torch
 import torch.nn.functional as F
-from torch import nn
+from torch import Tensor, nn
 from torch.optim import AdamW
 from torch.optim.lr_scheduler import LambdaLR
+from torch.optim.swa_utils import update_bn
 from torch.utils.data import DataLoader
 
 from trainbook.common.console import warn
@@ -15,10 +18,12 @@ from trainbook.common.data.dataset import Data
 from trainbook.common.data.image.images import rotated
 from trainbook.common.training.batches import Batches
 from trainbook.common.training.checkpoint import Weights
-from trainbook.common.training.torch_run import TorchRun
+from trainbook.common.training.torch_run import TorchRun, unwrap
 
 from .model_torch import load_pretrained
 from .reading import Reading
+
+SETTLING_BATCHES = 8
 
 
 def fit(model: nn.Module, data: Data, run: TorchRun) -> Weights:
@@ -33,20 +38,36 @@ def fit(model: nn.Module, data: Data, run: TorchRun) -> Weights:
     )
     optimizer = AdamW(model.parameters(), train.lr, weight_decay=train.weight_decay, fused=True)
     schedule = LambdaLR(optimizer, run.warm_up_and_decay(len(loader)))
-    class_weights = run.class_weights()
+    class_weights = None if data.config.data.target else run.class_weights()
 
     for epoch in run.epochs(model, optimizer, schedule):  # resumes from the checkpoint, if there is one
+        latest = deque[Tensor](maxlen=SETTLING_BATCHES)
         for cutouts, labels in loader:
             model.train(len(labels) > 1)  # one row has no statistics of its own, so BatchNorm uses its running ones
-            # torch's own mean would divide by the batch's class weights, which differ between processes.
-            loss = F.cross_entropy(model(cutouts), labels, class_weights, reduction="none").mean()
+            loss = mean_loss(model(cutouts), labels, class_weights)
             loss.backward()
             optimizer.step()
             optimizer.zero_grad()
             schedule.step()
             epoch.log(loss, len(labels))
+            latest.append(cutouts)
+        settle_batch_norm(model, latest)
         epoch.finish(run.validate(model), by_loss=True)  # keeps the best weights, and saves a checkpoint
     return run.best_weights
+
+
+def mean_loss(outputs: Tensor, targets: Tensor, class_weights: Tensor | None) -> Tensor:
+    """A regression has no class weights."""
+    if class_weights is None:
+        return F.mse_loss(outputs, targets)
+    # torch's own mean would divide by the batch's class weights, which differ between processes.
+    return F.cross_entropy(outputs, targets, class_weights, reduction="none").mean()
+
+
+def settle_batch_norm(model: nn.Module, batches: Iterable[Tensor]) -> None:
+    """BatchNorm's running statistics lag behind the weights, which makes validation scores swing. Measure them anew."""
+    if usable := [batch for batch in batches if len(batch) > 1]:
+        update_bn(usable, unwrap(model))
 
 
 def augment(cutout: np.ndarray, rng: np.random.Generator, reading: Reading) -> np.ndarray:
