@@ -26,7 +26,7 @@ STATED = {
     "recipes.image_pair.config": {"MAX_SIDE": "image_pair: the", "MAX_BATCH_PIXELS": "image_pair: batch"},
     "recipes.gluon_module.config": {"MAX_SIDE": "gluon_module: the"},
     "recipes.gluon_module.data": {"MAX_ARRAY_VALUES": "gluon_module: values"},
-    "recipes.astro_npy.cutouts": {"MAX_VALUES": "astro_npy: values"},
+    "common.data.array.files": {"MAX_VALUES": "astro_npy: values"},
     "recipes.astro_npy.config": {
         "MAX_SIDE": "astro_npy: the",
         "MAX_BANDS": "astro_npy: bands",

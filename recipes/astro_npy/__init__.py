@@ -1,7 +1,7 @@
-"""A CNN over class folders of .npy or FITS cutouts (PyTorch only)"""
+"""A CNN that gives FITS, NumPy or PNG cutouts a class or a number (PyTorch only)"""
 
 from trainbook.common.config.settings import Backend
-from trainbook.common.recipe import Implementation, Pipeline, Recipe, Task
+from trainbook.common.recipe import Implementation, Pipeline, Recipe
 
 from .config import PREDICT_SETTINGS, Config
 
@@ -9,9 +9,9 @@ from .config import PREDICT_SETTINGS, Config
 def pipeline() -> Pipeline:
     from trainbook.common.tasks.image_baseline import image_baseline
 
-    from .data import CutoutSpec, prepare, read, read_inputs
+    from .data import CutoutSpec, prepare, read, read_inputs, read_labels
 
-    return Pipeline(read, prepare, CutoutSpec, read_inputs, baseline=image_baseline)
+    return Pipeline(read, prepare, CutoutSpec, read_inputs, baseline=image_baseline, read_labels=read_labels)
 
 
 def in_torch() -> Implementation:
@@ -24,7 +24,7 @@ def in_torch() -> Implementation:
 RECIPE = Recipe(
     __name__,
     config=Config,
-    task=Task.classification,
+    task=Config.task,
     pipeline=pipeline,
     backends={Backend.torch: in_torch},
     needs=["torch", "torchvision", "astropy", "opencv-python-headless"],

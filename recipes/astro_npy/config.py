@@ -7,15 +7,16 @@ from pathlib import Path
 
 from trainbook.common.config.group import SettingsGroup
 from trainbook.common.config.settings import Settings, TrainSettings
-from trainbook.common.data.settings import DataSettings, Layout, height_and_width
+from trainbook.common.data.settings import TABLE_READING, ImageListSettings, Layout, height_and_width
 from trainbook.common.errors import require
+from trainbook.common.recipe import Task
 
 MAX_SIDE = 1024
 MAX_BANDS = 256
 MAX_BATCH_VALUES = 2**28  # cutouts x bands x height x width
 
 # What `predict` accepts. Without them, it reads as training did.
-PREDICT_SETTINGS = ["data.hdu", "data.layout", "data.any_scale"]
+PREDICT_SETTINGS = [*TABLE_READING, "data.image", "data.root", "data.hdu", "data.layout", "data.any_scale"]
 
 
 class Network(StrEnum):
@@ -25,10 +26,14 @@ class Network(StrEnum):
 
 
 @dataclass
-class CutoutSettings(DataSettings):
+class CutoutSettings(ImageListSettings):
+    """data.image and data.label name a catalogue's columns, or the arrays of a stack."""
+
+    target: str | None = None  # in place of data.label: a column of numbers to predict, or several
+    catalogue: str | None = None  # the table or .npy file with a stack's labels; None: the one named after the stack
     size: str | None = None  # a side, or height x width; None: the commonest shape
     resample: bool = False  # true: stretch each cutout to that size, instead of padding or cropping it
-    hdu: str | None = None  # of a FITS file, by number from 0 or by name; None: the first that holds an image
+    hdu: str | None = "auto"  # the FITS units that hold the bands, as in G,R,I or 1,3; None: the first image
     layout: Layout = Layout.auto  # of a cutout with bands
     noise: float | None = None  # one noise level for all cutouts, in their units; None: each one's own
     any_scale: bool = False  # true: accept FITS files whose pixel scales differ from each other, or from training's
@@ -37,6 +42,9 @@ class CutoutSettings(DataSettings):
 
     def check(self) -> None:
         super().check()
+        require(not (self.label and self.target), "Set data.label for classes or data.target for a number, not both.")
+        if self.catalogue:  # `resume` may start in another folder
+            self.catalogue = str(Path(self.catalogue).expanduser().absolute())
         if self.size is not None:
             height_and_width(self.size, 4, MAX_SIDE)
         require(self.noise is None or 0 < self.noise < inf, "data.noise must be a positive number.")
@@ -60,7 +68,7 @@ class Train(TrainSettings):
     batch_size: int = 32
     lr: float = 3e-3
     weight_decay: float = 0.05  # AdamW's
-    balance: bool = True  # every class counts the same in the loss. Probabilities still follow the classes' shares
+    balance: bool | None = None  # type: ignore[assignment]  # None: true for classes
 
     def check(self) -> None:
         super().check()
@@ -72,6 +80,14 @@ class Config(Settings):
     data: CutoutSettings = field(default_factory=CutoutSettings)
     model: Model = field(default_factory=Model)
     train: Train = field(default_factory=Train)
+
+    def check(self) -> None:
+        super().check()
+        if self.train.balance is None:
+            self.train.balance = self.task() == Task.classification
+
+    def task(self) -> Task:
+        return Task.regression if self.data.target else Task.classification
 
     def resolve(self, train_rows: int) -> None:
         """80 passes over 600 cutouts, 20 over 10,000, and 3 over 400,000."""

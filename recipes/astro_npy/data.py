@@ -1,32 +1,36 @@
-"""Class folders of cutouts to batches of stretched arrays. cutouts.py says what is done to each cutout."""
+"""Cutouts to batches of stretched arrays. sources.py lists them, and cutouts.py says what is done to each."""
 
-import os
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass, replace
 from functools import partial
+from itertools import compress
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from trainbook.common.console import warn
-from trainbook.common.data.class_folders import class_files, copy_examples, folder_labels, loose_files
-from trainbook.common.data.dataset import Input, Preprocessing, Rows, Spec
-from trainbook.common.data.files import fingerprint
+from trainbook.common.data.array.errors import BadArray, advice_on
+from trainbook.common.data.array.fits import AUTO
+from trainbook.common.data.array.stacks import STACK_EXTENSIONS, Stack
+from trainbook.common.data.class_folders import copy_examples
+from trainbook.common.data.dataset import Input, Labelled, Preprocessing, Rows, Spec
+from trainbook.common.data.files import extension
 from trainbook.common.data.image.images import for_display
 from trainbook.common.data.image.symmetries import flip, turn
 from trainbook.common.data.row_errors import RowErrors, stop_or_skip
 from trainbook.common.data.settings import Layout
 from trainbook.common.data.splits import Split, Subset
+from trainbook.common.errors import require
 
 from .config import Config
-from .cutouts import EXTENSIONS, SOFTENING, BadCutout, holes_in
+from .cutouts import SOFTENING, without_background
+from .inputs import unlabelled
 from .orientation import may_rotate
 from .pixel_scales import require_one_scale, require_trained_scale
 from .reading import Reading, choose_reading
+from .sources import Sources, from_folders, from_tables
 from .store import CutoutStore
-
-ADVICE = {"unclear layout": " data.layout=chw or hwc sets the layout.", "not an image": " data.hdu names a FITS unit."}
 
 Pattern = list[list[float | None]]
 
@@ -37,6 +41,7 @@ class CutoutSpec(Spec):
     channels: int  # model.width
     reading: Reading
     pixel_scales: list[float] | None = None  # the least and the greatest, in arcseconds, if the files gave any
+    columns: str | None = None  # training's data.image, which predict uses where its input has it
 
     def encode(self, inputs: list[np.ndarray]) -> np.ndarray:
         return np.array(inputs, np.float32)  # (batch, bands, height, width)
@@ -70,46 +75,71 @@ class CutoutSpec(Spec):
         rows, columns = np.arange(reading.height + 1) % 7, np.arange(max(reading.width - 1, 2)) % 7
         gains = np.arange(1, reading.bands + 1)[:, None, None]
         patterns = np.array(probe, float) * (reading.noise or 1)
-        return [reading.prepare(pattern[rows][:, columns] * gains, "The probe") for pattern in patterns]
+        return [reading.prepare(without_background(each[rows][:, columns] * gains), "The probe") for each in patterns]
 
     def preprocessing(self) -> Preprocessing:
         steps = [
-            "The recipe's cutouts.py needs only NumPy. Its prepare(read_cutout(path, `hdu`, `layout`), "
-            "(`height`, `width`), `resample`, `noise`) does the next four steps.",
+            "In the recipe's cutouts.py, load_cutout(path, (`height`, `width`), `hdu`, `layout`, `resample`, `noise`) "
+            "does the next four steps.",
             "From each band, subtract the median of its measured pixels. Set NaN, infinite and fill pixels to 0.",
             "If `noise` is null, it is the bands' mean of 1.4826 times the median size of their nonzero pixels.",
             "Pad with zeros or crop, about the centre, to `height` and `width`; or resize, if `resample`.",
             f"Divide by {SOFTENING} times the noise. Multiply each pixel by asinh(b) / b, where b is its root mean "
             "square over the bands.",
             "Round to float16, as training did, and give that as float32.",
-            "The graph averages over turns if `rotate` and over mirror images if `flip`, and allows for how common "
-            "each class was in training.",
+            "The graph averages over turns if `rotate` and over mirror images if `flip`. A classifier's allows for "
+            "how common each class was in training.",
             "Unless `pixel_scales` is null, it is the range of arcseconds per pixel that the network was trained on.",
         ]
         return Preprocessing("cutouts", steps, asdict(self.reading) | {"pixel_scales": self.pixel_scales})
 
 
 def read(config: Config, data: Path, test_data: Path | None) -> Rows:
-    files = class_files(data, test_data, EXTENSIONS)
-    places = (f"{subset}/{name}" for subset, name in zip(files.given, files.names, strict=True))
-    content = fingerprint(zip(places, files.paths, strict=True))
-    reading = choose_reading(config, [files.paths[row] for row in np.flatnonzero(files.given == Subset.train)])
-    store = CutoutStore(files.paths, content, reading)
-    unusable = stop_or_skip_files(store.errors(), config)
-    store.describe(files.names)
+    settings = config.data
+    is_stack = extension(data) in STACK_EXTENSIONS
+    require(is_stack or not settings.catalogue, "data.catalogue belongs to a stack. Name a catalogue as the data.")
+    if data.is_dir():
+        names = [f"data.{name}" for name in ("image", "label", "target", "group") if getattr(settings, name)]
+        require(not names, f"{data} is a folder. With {' and '.join(names)}, name a catalogue or a stack as the data.")
+        sources = from_folders(data, test_data)
+    else:
+        sources = from_tables(data, test_data, settings, settings.image)
+    first = sources.parts[0]
+    trained = first if isinstance(first, Stack) else list(compress(first, sources.given == Subset.train))
+    rows = read_cutouts(sources, choose_reading(config, trained), config)
+    examples = partial(copy_examples, data, sources.names) if data.is_dir() else None
+    return replace(rows, write_examples=examples, example=test_data or data)
+
+
+def read_labels(source: Path, spec: CutoutSpec, config: Config) -> Labelled:
+    """For `evaluate`, whose rows may be in another form than training's."""
+    if source.is_dir():
+        require(not config.data.target, f"{source} is a folder. Name a catalogue or a stack with the true numbers.")
+        sources = from_folders(source, None)
+    else:
+        sources = from_tables(source, None, config.data, None, config.data.image)
+    return Labelled.of(read_cutouts(sources, reading_for(spec, config), config))
+
+
+def read_cutouts(sources: Sources, reading: Reading, config: Config) -> Rows:
+    store = CutoutStore(sources, reading)
+    unusable = stop_or_skip_cutouts(store.errors() | sources.errors, config)
+    shown = sources.captions or sources.names
+    store.describe(shown)
     if not config.data.any_scale:
-        require_one_scale((scale, files.names[row]) for row, scale in store.notes["scales"])
+        require_one_scale((scale, shown[row]) for row, scale in store.notes["scales"])
     return Rows(
         inputs=store,
-        names=files.names,
-        targets=folder_labels(files.labels, files.given),
-        given=files.given,
+        names=sources.names,
+        targets=sources.targets,
+        target_name=sources.target_name,
+        captions=sources.captions,
+        given=sources.given,
         unusable=unusable,
-        fingerprint=content,
+        fingerprint=sources.fingerprint,
         keys=store.keys(),
         copies=store.copies(),
-        write_examples=partial(copy_examples, data, files.names),
-        example=test_data or data,
+        arrangement=sources.arrangement,
     )
 
 
@@ -120,44 +150,39 @@ def prepare(rows: Rows, split: Split, outputs: int, config: Config) -> CutoutSpe
         config.data.rotate = may_rotate(rows, split, config.seed)
     reading = replace(rows.inputs.reading, rotate=config.data.rotate, flip=config.data.flip)
     scales = [scale for _, scale in rows.inputs.notes["scales"]]
-    return CutoutSpec(config.model.name, config.model.width, reading, [min(scales), max(scales)] if scales else None)
+    scale_range = [min(scales), max(scales)] if scales else None
+    return CutoutSpec(config.model.name, config.model.width, reading, scale_range, config.data.image)
 
 
 def read_inputs(source: Path | Sequence[Any], spec: CutoutSpec, task: Any, config: Config) -> Iterator[Input]:
-    settings = config.data
-    layout = spec.reading.layout if settings.layout == Layout.auto else settings.layout
-    reading = replace(spec.reading, hdu=settings.hdu or spec.reading.hdu, layout=layout)
-    errors: RowErrors = {}
+    reading, errors = reading_for(spec, config), RowErrors()
     ragged = holed = 0
-    for row, (name, item) in enumerate(named_items(source)):
-        place = item if isinstance(item, Path) else name
+    for row, (name, place, item) in enumerate(unlabelled(source, config.data, spec.columns, reading.bands)):
         try:
-            raw = reading.read(item, place)
-            cutout = reading.prepare(raw, place)
-            if isinstance(item, Path) and spec.pixel_scales and not settings.any_scale:
+            if isinstance(item, BadArray):
+                raise item
+            flux = reading.flux(reading.read(item, place), place)
+            cutout = reading.prepare(flux, place)
+            if isinstance(item, Path) and spec.pixel_scales and not config.data.any_scale:
                 require_trained_scale(item, reading.hdu, spec.pixel_scales)
-        except BadCutout as error:
-            errors[row] = [(error.kind, str(error))]
+        except BadArray as error:
+            errors[row] = [(error.kind, f"{place} {error.detail}.")]
             yield Input(name, None)
         else:
-            ragged += raw.shape != cutout.shape
-            holed += any(holes_in(band).any() for band in raw)
+            ragged += flux.values.shape != cutout.shape
+            holed += flux.holes > 0
             yield Input(name, cutout)
-    stop_or_skip_files(errors, config)
+    stop_or_skip_cutouts(errors, config)
     if ragged or holed:
         warn(f"Cutouts brought to {reading.height}x{reading.width}: {ragged:,}. With NaN or fill pixels: {holed:,}.")
 
 
-def named_items(source: Path | Sequence[Any]) -> list[tuple[str, Any]]:
-    """The files of a folder, or the paths and arrays of a list."""
-    if isinstance(source, Path):
-        return loose_files(source, EXTENSIONS)
-    return [
-        (str(item), Path(item).expanduser()) if isinstance(item, str | os.PathLike) else (f"item {index}", item)
-        for index, item in enumerate(source)
-    ]
+def reading_for(spec: CutoutSpec, config: Config) -> Reading:
+    """Training's, but for the settings that say how the new files differ."""
+    settings, trained = config.data, spec.reading
+    layout = trained.layout if settings.layout == Layout.auto else settings.layout
+    return replace(trained, hdu=trained.hdu if settings.hdu == AUTO else settings.hdu, layout=str(layout))
 
 
-def stop_or_skip_files(errors: RowErrors, config: Config) -> dict[int, str]:
-    kinds = {kind for found in errors.values() for kind, _ in found}
-    return stop_or_skip(errors, config.data, "".join(ADVICE[kind] for kind in ADVICE if kind in kinds), noun="file")
+def stop_or_skip_cutouts(errors: RowErrors, config: Config) -> dict[int, str]:
+    return stop_or_skip(errors, config.data, advice_on(errors), noun="file")

@@ -2,6 +2,7 @@
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
+from scipy.stats import rankdata
 
 from trainbook.common.console import listing, say
 from trainbook.common.data.dataset import Rows
@@ -10,44 +11,48 @@ from trainbook.common.data.splits import ClassSplit, Split
 
 MAX_ROWS = 1000
 FOLDS = 5
-MIN_LOSS = 0.1  # of R², in telling one class from the others
+MIN_LOSS = 0.1  # of R², for a number or for one class against the others
 MIN_STANDARD_ERRORS = 4
 
 
 def may_rotate(rows: Rows, split: Split, seed: int) -> bool:
-    """Only classes are tested, so a copy of the recipe that predicts a number rotates only with data.rotate=true."""
-    if not isinstance(split, ClassSplit):
-        return False
-    if oriented := oriented_classes(rows.inputs.pixels, split, seed):
-        say(f"Orientation helps to recognise {listing(oriented)}, so cutouts are not rotated (see data.rotate).")
+    rng = np.random.default_rng(seed)
+    shuffled = rng.permutation(split.train)
+    if isinstance(split, ClassSplit):
+        each = max(MAX_ROWS // len(split.classes), FOLDS)
+        by_class = [shuffled[split.labels[shuffled] == label][:each] for label in range(len(split.classes))]
+        chosen, names = rng.permutation(np.concatenate(by_class)), np.array(split.classes)
+        answers = np.equal.outer(split.labels[chosen], np.arange(len(names))).astype(float)
+    else:
+        chosen, names = shuffled[:MAX_ROWS], np.ravel(rows.target_name)
+        targets = np.asarray(rows.targets)[chosen].reshape(len(chosen), -1)
+        answers = rankdata(targets, axis=0) / len(chosen)  # so that a few extreme values do not decide
+    if len(chosen) < 2 * FOLDS:
+        return True
+    if oriented := names[depend_on_orientation(rows.inputs.pixels, chosen, answers, rng)].tolist():
+        say(f"Orientation helps to predict {listing(oriented)}, so cutouts are not rotated (see data.rotate).")
     return not oriented
 
 
-def oriented_classes(pixels: np.ndarray, split: ClassSplit, seed: int) -> list[str]:
-    """The classes that a quick linear model recognises clearly worse once each training cutout is turned at random."""
+def depend_on_orientation(
+    pixels: np.ndarray, rows: np.ndarray, answers: np.ndarray, rng: np.random.Generator
+) -> np.ndarray:
+    """Which columns of `answers`, from 0 to 1, a quick linear model fits clearly worse once the cutouts are turned."""
     from sklearn.linear_model import RidgeCV
     from sklearn.model_selection import cross_val_predict
 
-    rng = np.random.default_rng(seed)
-    shuffled = rng.permutation(split.train)
-    each = max(MAX_ROWS // len(split.classes), FOLDS)
-    by_class = [shuffled[split.labels[shuffled] == label][:each] for label in range(len(split.classes))]
-    rows = rng.permutation(np.concatenate(by_class))
-    if len(rows) < 2 * FOLDS:
-        return []
-    is_member = np.equal.outer(split.labels[rows], np.arange(len(split.classes))).astype(float)
     filters = rng.normal(size=(25, 64)).astype(np.float32)
 
     def squared_errors(angles: np.ndarray) -> np.ndarray:
         x = np.array([features(pixels[row], angle, filters) for row, angle in zip(rows, angles, strict=True)], float)
         x /= x.std(axis=0).clip(1e-6)
-        predictions = cross_val_predict(RidgeCV(np.logspace(0, 5, 6)), x, is_member, cv=FOLDS)
-        return (predictions.clip(0, 1) - is_member) ** 2
+        predictions = cross_val_predict(RidgeCV(np.logspace(0, 5, 6)), x, answers, cv=FOLDS)
+        return (predictions.reshape(answers.shape).clip(0, 1) - answers) ** 2
 
     loss = squared_errors(rng.uniform(0, 360, len(rows))) - squared_errors(np.zeros(len(rows)))
-    is_large = loss.mean(axis=0) > MIN_LOSS * is_member.var(axis=0)
+    is_large = loss.mean(axis=0) > MIN_LOSS * answers.var(axis=0)
     is_sure = loss.mean(axis=0) > MIN_STANDARD_ERRORS * loss.std(axis=0) / np.sqrt(len(rows))
-    return [split.classes[label] for label in np.flatnonzero(is_large & is_sure)]
+    return is_large & is_sure
 
 
 def features(cutout: np.ndarray, angle: float, filters: np.ndarray) -> np.ndarray:

@@ -1,16 +1,15 @@
 """Pixel scales from FITS headers. At another scale a source has another size, which can pass for another class."""
 
 import re
-import warnings
 from collections.abc import Iterable
 from pathlib import Path
 
 import numpy as np
 
 from trainbook.common.console import counted, listing
-from trainbook.common.errors import require
-
-from .cutouts import BadCutout, image_unit, is_fits
+from trainbook.common.data.array.errors import BadArray
+from trainbook.common.data.array.fits import choose_units, is_fits, open_fits
+from trainbook.common.errors import needing, require
 
 SAME_SCALE = 1.02  # scales within this ratio differ only by rounding
 SCALE_KEYWORD = re.compile(r"(CDELT|CUNIT)[12]|(CD|PC)[12]_[12]")
@@ -20,11 +19,12 @@ def pixel_scale(path: Path, hdu: str | None) -> float | None:
     """The side of a pixel in arcseconds, or None if the file does not give it."""
     if not is_fits(path):
         return None
-    from astropy.io import fits
-    from astropy.wcs import WCS
+    with needing("fits"):
+        from astropy.io import fits
+        from astropy.wcs import WCS
 
-    with warnings.catch_warnings(action="ignore"), path.open("rb") as file, fits.open(file) as units:
-        header = image_unit(units, hdu, path).header
+    with open_fits(path) as units:
+        header = choose_units(units, hdu, path)[0].header
         try:
             # Only these keywords, so that an error in the projection or the distortion does not matter.
             wcs = WCS(fits.Header([(key, header[key]) for key in header if SCALE_KEYWORD.fullmatch(key)]), naxis=2)
@@ -58,4 +58,4 @@ def require_trained_scale(path: Path, hdu: str | None, trained: list[float]) -> 
     if scale and not least / SAME_SCALE <= scale <= greatest * SAME_SCALE:
         known = f"{least:.4g}" if greatest <= SAME_SCALE * least else f"{least:.4g} to {greatest:.4g}"
         detail = f"has a pixel scale of {scale:.4g} arcseconds, and training had {known}"
-        raise BadCutout("other pixel scale", path, f"{detail}. Reproject it, or accept it with data.any_scale=true")
+        raise BadArray("other pixel scale", path, f"{detail}. Reproject it, or accept it with data.any_scale=true")

@@ -8,6 +8,8 @@ import numpy as np
 import pytest
 from astropy.io import fits
 
+from trainbook.common.data.array.holes import holes_in
+
 from .conftest import RECIPE, module, save, source
 
 cutouts = module("cutouts")
@@ -25,7 +27,7 @@ def test_every_type_order_and_container_gives_the_same(tmp_path, dtype):
     if dtype != "<f2":
         table = fits.BinTableHDU.from_columns([fits.Column("x", "E", array=[1])])
         forms = {
-            "primary.FITS": [fits.PrimaryHDU(array), fits.ImageHDU(array * 0)],
+            "primary.FITS": [fits.PrimaryHDU(array), fits.ImageHDU(array * 0, name="MASK")],
             "later.fit": [fits.PrimaryHDU(), table, fits.ImageHDU(array)],
             "radio.fits.gz": [fits.PrimaryHDU(array[None, None])],
         }
@@ -133,7 +135,7 @@ def test_a_fill_value_anywhere_is_the_same_as_nan(fill, sky, hole):
 def test_several_codes_in_single_pixels():
     band = source(2) + 100
     band[0, :5] = -9999, -999, 0, 99999, 1e30
-    assert np.argwhere(cutouts.holes_in(band)).tolist() == [[0, column] for column in range(5)]
+    assert np.argwhere(holes_in(band)).tolist() == [[0, column] for column in range(5)]
 
 
 @pytest.mark.parametrize("seed", range(10))
@@ -154,12 +156,12 @@ def test_real_values_that_repeat_are_no_holes(seed):
         "drawn on noise": np.where(smooth > 0.5, 50, sky),
         "cosmic ray": np.where((x == 0.5) & (y == 7.5), 5000, sky),
     }
-    assert [name for name, band in bands.items() if cutouts.holes_in(band).any()] == []
+    assert [name for name, band in bands.items() if holes_in(band).any()] == []
 
 
 def test_a_bright_even_source_on_zeros_is_no_sky():
     disc = np.where(source(8, peak=100) > 30, source(1, peak=0) + 1000, 0)
-    assert disc.astype(bool).mean() > 0.3 and not cutouts.holes_in(disc).any()
+    assert disc.astype(bool).mean() > 0.3 and not holes_in(disc).any()
 
 
 def test_a_cutout_without_noise_keeps_its_source():
@@ -218,7 +220,7 @@ def test_bad_files_are_reported_together_by_name_and_nothing_is_unpickled(cli, t
     assert not (tmp_path / "unpickled").exists() and not (tmp_path / "runs").exists()
 
 
-def test_the_file_works_alone(folders, tmp_path):
+def test_a_copy_of_the_file_loads_for_a_dataset_folder(folders, tmp_path):
     shutil.copy(cutouts.__file__, tmp_path)
     (tmp_path / "own.py").write_text("""
 from functools import partial

@@ -64,7 +64,7 @@ def test_prediction_reads_the_unit_that_training_read(cli, train, folders, tmp_p
         units = [fits.PrimaryHDU(source(9)), fits.ImageHDU(np.load(path), name="SCI")]
         fits.HDUList(units).writeto(path.with_suffix(".fits"))
         path.unlink()
-    assert "several images (0 PRIMARY, 1 SCI)" in cli("check", RECIPE, "--data", folders, status=2).out
+    assert "several images (0 PRIMARY, 1 SCI)" in cli("check", RECIPE, "--data", folders, status=2).err
     run = train(folders, "data.hdu=SCI")
     scored = read_csv(run / "predictions.csv")[:1]
     found = chances(parse_csv(cli("predict", run, folders / scored[0]["input"]).out))

@@ -1,0 +1,1 @@
+"""Images that hold measurements: NumPy, FITS and HDF5 files."""

@@ -1,0 +1,53 @@
+"""Pixels that hold no measurement, and the noise of those that do."""
+
+import numpy as np
+
+FILL_CODES = (-(2**31), -32768, -32767, *(sign * (10**digits - 1) for sign in (-1, 1) for digits in range(2, 8)))
+
+
+def noise_of(deviations: np.ndarray) -> float:
+    """A standard deviation that sources hardly affect. `deviations` are from the background, and not all 0."""
+    # Pixels exactly at the background are holes, or clipped or masked, and would pass for an absence of noise.
+    sizes = np.abs(deviations[deviations != 0])
+    return max(1.4826 * np.median(sizes), 1e-5 * sizes.max())  # a simulation may have none
+
+
+def holes_in(band: np.ndarray) -> np.ndarray:
+    """Where there is no measurement: NaN, infinity, or a fill value."""
+    band = band.astype(np.float64, copy=False)
+    holes, coded = ~np.isfinite(band), np.isin(band, FILL_CODES)
+    ordinary = ~holes & ~coded
+    if not ordinary.any():
+        return holes
+    # The extremes go first, since 1e20 would make every code look near the sky.
+    for value in dict.fromkeys([band[ordinary].max(), band[ordinary].min(), 0.0, *np.unique(band[coded])]):
+        pixels = band == value
+        if pixels.any() and _is_fill(value, pixels, band[ordinary & ~holes & ~pixels]):
+            holes |= pixels
+    return holes
+
+
+def _is_fill(value: float, pixels: np.ndarray, others: np.ndarray) -> bool:
+    """Whether `value`, found at `pixels`, is too far from the band's other values to be sky or source."""
+    if not len(others) or others.min() == others.max():
+        return False
+    sky, count = np.median(others), pixels.sum()
+    distance, noise = abs(value - sky), noise_of(others - sky)
+    depth, height = sky - others.min(), others.max() - sky
+    rim = np.concatenate([pixels[0], pixels[-1], pixels[:, 0], pixels[:, -1]])
+    surrounds_others = count > len(others) and rim.mean() >= 7 / 8
+    others_are_source_on_sky = depth > 2 * noise and height > 5 * noise
+    if 0 <= value < sky and surrounds_others and not others_are_source_on_sky:
+        return False  # the background of a masked or clipped source
+
+    is_code = value == 0 or value in FILL_CODES
+    if is_code and value < sky:
+        # A dark feature would have a slope that leads down to it. A hole has at most a few blended pixels.
+        return distance > 6 * noise and np.sum(np.abs(others - value) < distance / 2) < count / 2
+    # How far real pixels go in this direction. A saturated core has wings, so it is not far beyond them.
+    reach = max(noise, depth if value < sky else height)
+    if is_code:
+        return distance > 10 * reach
+    if count > 1:
+        return distance > (10 if value < sky else 100) * reach
+    return distance > 1e6 * reach

@@ -1,0 +1,80 @@
+"""The labels of a stack: arrays in the same file, or a table or a .npy file beside it, with a row for each cutout."""
+
+import re
+from pathlib import Path
+
+from trainbook.common.console import listing
+from trainbook.common.data.array.fits import is_fits
+from trainbook.common.data.array.stacks import Stack, load_columns, shapes_in
+from trainbook.common.data.array.tables import array_table, fits_table
+from trainbook.common.data.files import entries, extension, stem
+from trainbook.common.data.folders import SUBSET_NAMES
+from trainbook.common.data.settings import listed_names
+from trainbook.common.data.table.image_lists import LABEL_NAMES
+from trainbook.common.data.table.tables import Table, open_table, plain
+from trainbook.common.errors import require
+
+from .config import CutoutSettings
+from .finding import is_catalogue
+
+# The words of a file's name that say what it holds, and not which cutouts it is about.
+IMAGE_WORDS = {"x", "image", "images", "img", "imgs", "cutouts", "data", "stack"}
+LABEL_WORDS = {*LABEL_NAMES, "classes", "targets", "catalog", "catalogue", "meta", "metadata"}
+
+
+def labels_of(stack: Stack, settings: CutoutSettings, named: str | None) -> Table:
+    """`named` is data.catalogue."""
+    wanted = listed_names(settings.target or settings.label)
+    inside = None if named else stack.columns()
+    own = array_table(stack.path, inside, "arrays") if inside else None
+    if own and {plain(name) for name in wanted or LABEL_NAMES} & set(map(plain, own.names)):
+        return own
+    files = [Path(named)] if named else files_beside(stack.path, wanted)
+    if own and not files:
+        return own
+    require(
+        len(files) == 1,
+        f"{stack.path} has no labels of its own, and beside it they may be in: "
+        f"{listing(file.name for file in files) or 'no file with a matching name'}. Name their table or .npy file "
+        "with data.catalogue. A test set's must be named after it, as y_test.npy is after x_test.npy.",
+    )
+    table = open_labels(files[0], stack.path, settings, wanted)
+    count = sum(1 for _ in table.rows())
+    require(
+        count == len(stack),
+        f"{stack.path} has {len(stack):,} cutouts along its first axis, and {files[0]} ({table.layout}) has {count:,} "
+        "rows. They are matched by their order, so the numbers must agree. See data.catalogue and data.header.",
+    )
+    return table
+
+
+def files_beside(path: Path, wanted: list[str]) -> list[Path]:
+    """Those that are named after the stack, or just `labels` or the like. One named after the wanted column wins."""
+    own, asked = words(stem(path)) - IMAGE_WORDS, words(" ".join(wanted))
+    is_a_part = any(word in SUBSET_NAMES or word.isdecimal() for word in own)
+
+    def is_its(file: Path) -> bool:
+        about = words(stem(file)) - IMAGE_WORDS - (LABEL_WORDS | asked) - own
+        is_named = not about and (own <= words(stem(file)) or not (is_a_part or own & words(stem(file))))
+        if is_named and extension(file) == ".npy":
+            return len(shapes_in(file)[file.stem]) in (1, 2)
+        return is_named and is_catalogue(file)
+
+    files = [file for file in entries(path.parent) if file != path and file.is_file() and is_its(file)]
+    return [file for file in files if asked and asked <= words(stem(file))] or files
+
+
+def open_labels(file: Path, stack: Path, settings: CutoutSettings, wanted: list[str]) -> Table:
+    require(file.is_file(), f"data.catalogue names {file}, which is not a file.")
+    if extension(file) == ".npy":
+        # The name must suit a test set's file too, so y_train.npy gives the column y.
+        own = [word for word in re.findall(r"[^\W_]+", file.stem.lower()) if not words(word) <= words(stem(stack))]
+        (array,) = load_columns(file, [file.stem]).values()
+        require(array.ndim in (1, 2), f"{file} has the shape {array.shape}, and must have a row for each cutout.")
+        return array_table(file, {"_".join(own) or "label": array}, "array")
+    known = [*wanted, *listed_names(settings.group)]
+    return (fits_table(file) if is_fits(file) else None) or open_table(file, settings, known, usual_names=LABEL_NAMES)
+
+
+def words(name: str) -> set[str]:
+    return set(re.findall(r"[^\W\d_]+|\d+", name.lower()))
