@@ -7,7 +7,7 @@ from enum import StrEnum, auto
 from trainbook.common.config.group import SettingsGroup
 from trainbook.common.config.settings import Settings, TrainSettings
 from trainbook.common.data.image.bit_depths import require_valid_bits
-from trainbook.common.data.settings import TABLE_READING, TargetSettings, height_and_width, listed_names
+from trainbook.common.data.settings import TABLE_READING, Layout, TargetSettings, height_and_width, listed_names
 from trainbook.common.errors import require, suggestion
 
 MAX_SIDE = 1024
@@ -16,7 +16,8 @@ DEFAULT_LONGEST_SIDE = 512
 MAX_BATCH_PIXELS = 32 * MAX_SIDE**2  # pairs x height x width
 SYMMETRIES = ("hflip", "vflip", "rot90", "rot180", "swap")
 
-PREDICT_SETTINGS = [*TABLE_READING, "data.root", "data.images", "data.bits"]  # what `predict` accepts
+# What `predict` accepts.
+PREDICT_SETTINGS = [*TABLE_READING, "data.root", "data.images", "data.bits", "data.hdu", "data.layout"]
 
 
 class Network(StrEnum):
@@ -34,12 +35,18 @@ class Data(TargetSettings):
     root: str | None = None  # the folder that paths are relative to; None: the list's
     size: str | None = None  # a side, or height x width, as in 48x80; None: chosen by `resolve_size`
     bits: int | None = None  # how many of their bits the 16-bit files use, such as 12; None: they are not rescaled
+    hdu: str | None = "auto"  # the FITS units that hold an image's bands, as in G,R,I or 1; None: the first image
+    layout: Layout = Layout.auto  # of a FITS or .npy image with bands
+    zero: float | None = None  # such images become asinh((value - zero) / scale); None: the median of their pixels
+    scale: float | None = None  # None: three times the pixels' spread
     symmetries: str | None = None  # those of SYMMETRIES that leave the target as it is
     shift: int | None = None  # each epoch moves both images alike by up to this many pixels; None: 1/8 of a side
 
     def check(self) -> None:
         super().check()
         require_valid_bits(self.bits)
+        require(math.isfinite(self.zero or 0), "data.zero must be a finite number.")
+        require(self.scale is None or 0 < self.scale < math.inf, "data.scale must be a positive number.")
         height, width = self.height_and_width()
         require(0 <= (self.shift or 0) <= MAX_SIDE, f"data.shift must be from 0 to {MAX_SIDE:,}.")
         for name in listed_names(self.symmetries):

@@ -1,7 +1,7 @@
 """Pairs of images to standardised batches. reading.py reads them, and linked_splits.py splits them."""
 
-from dataclasses import dataclass, field
-from typing import Any
+from dataclasses import asdict, dataclass, field, replace
+from typing import Any, Self
 
 import numpy as np
 
@@ -12,9 +12,12 @@ from trainbook.common.data.image.images import for_display, mean_and_std, probe_
 from trainbook.common.data.image.store import ImageStore
 from trainbook.common.data.settings import listed_names
 from trainbook.common.data.splits import Split
+from trainbook.common.errors import require
 
 from .augment import symmetric_views
 from .config import Config, Network
+from .flux import STEPS as FLUX_STEPS
+from .flux import Flux
 from .motion import STEPS
 from .planes import PlaneStore, planes_of, planes_shape
 
@@ -31,6 +34,7 @@ class PairRows(Rows):
     groups: np.ndarray  # each row's value of data.group, or an empty string
     references: list[int]  # the places of the images that data.reference names
     columns: list[str]  # the names of the path columns, in order; empty if the list had no header
+    flux: Flux | None  # how FITS or .npy files were read; None for pictures
 
 
 @dataclass(frozen=True)
@@ -48,6 +52,7 @@ class PairSpec(Spec):
     peaks: list[int] | None = None  # the training files' depth, as in bit_depths.py; None: predict does not check it
     motion_means: list[float] = field(default_factory=list)  # of each plane that follows an image's colours
     motion_stds: list[float] = field(default_factory=list)
+    flux: Flux | None = None  # as in PairRows
 
     def input_shape(self) -> tuple[int, int, int]:
         return planes_shape(self.name, self.height, self.width)
@@ -74,7 +79,18 @@ class PairSpec(Spec):
 
     def pictures(self, value: np.ndarray) -> list[np.ndarray]:
         colours = np.array([planes[:3] for planes in np.split(value, 2)])
+        colours -= min(colours.min(), 0)  # stretched flux may be negative
         return [for_display(image) for image in (65535 * colours / max(colours.max(), 1)).astype(np.uint16)]
+
+    def reading_settings(self) -> dict[str, Any]:
+        return {"data.zero": self.flux.zero, "data.scale": self.flux.scale} if self.flux else {}
+
+    def continued_from(self, earlier: Self) -> Self:
+        require(
+            bool(self.flux) == bool(earlier.flux),
+            "One run has pictures and the other has FITS or .npy files, which share no scale. Train without --init.",
+        )
+        return replace(super().continued_from(earlier), flux=self.flux)
 
     def probe(self) -> list[Any]:
         """Each second image is the first, moved a little. Between unrelated images, rounding could decide the flow."""
@@ -82,14 +98,21 @@ class PairSpec(Spec):
         return [part.tolist() for image in images for part in (image[:, :, 1:], image[:, :, :-1])]
 
     def probe_inputs(self, probe: list[Any]) -> list[np.ndarray]:
-        images = np.array([image.pixels for image in through_files(probe, self.height, self.width)])
+        if flux := self.flux:
+            values = flux.zero + flux.scale * np.array(probe) / 255
+            images = np.array([flux.stretched(image, self.height, self.width) for image in values])
+        else:
+            images = np.array([image.pixels for image in through_files(probe, self.height, self.width)])
         return [planes_of(self.name, pair) for pair in images.reshape(-1, 6, self.height, self.width)]
 
     def preprocessing(self) -> Preprocessing:
-        steps = [
+        of_pictures = [
             "Read each image as RGB, upright by its EXIF orientation, with anything transparent over mid-grey.",
             "Resize it to `height` and `width` with OpenCV's INTER_AREA, in its own integer type.",
             f"Divide by 255, or by {2 ** (self.bits or 16) - 1:,} for a 16-bit file.",
+        ]
+        steps = [
+            *(FLUX_STEPS if self.flux else of_pictures),
             *(
                 STEPS
                 if self.name == Network.flow
@@ -98,13 +121,13 @@ class PairSpec(Spec):
             "`columns` names the two, if training did. The `symmetries` are averaged inside.",
         ]
         values = {name: getattr(self, name) for name in ("height", "width", "columns", "symmetries")}
-        return Preprocessing("pairs", steps, values)
+        return Preprocessing("pairs", steps, values | ({"flux": asdict(self.flux)} if self.flux else {}))
 
 
 def prepare(rows: PairRows, split: Split, outputs: int, config: Config) -> PairSpec:
     """Measure the training pairs, and resolve the settings that depend on them."""
     store, model, settings = rows.store, config.model, config.data
-    white, trained = np.iinfo(store.dtype).max, np.asarray(rows.targets)[split.train]
+    white, trained = 1 if rows.flux else np.iinfo(store.dtype).max, np.asarray(rows.targets)[split.train]
     mean, std = mean_and_std(lambda place: store.pixels[place] / white, np.unique(rows.pairs[split.train]))
     symmetries = list(dict.fromkeys(listed_names(settings.symmetries)))
     config.resolve(len(split.train))
@@ -115,7 +138,7 @@ def prepare(rows: PairRows, split: Split, outputs: int, config: Config) -> PairS
         say(f"Training moves both images alike, by up to data.shift={settings.shift}. Use 0 if position is the target.")
     network, depth = (model.name, model.width, model.reach), (settings.bits, peak_range(store.peaks))
     motion = motion_scales(rows.inputs, split.train) if model.name == Network.flow else ([], [])
-    return PairSpec(*network, *store.size, mean, max(std, 1e-6), symmetries, rows.columns, *depth, *motion)
+    return PairSpec(*network, *store.size, mean, max(std, 1e-6), symmetries, rows.columns, *depth, *motion, rows.flux)
 
 
 def motion_scales(inputs: PlaneStore, rows: np.ndarray) -> tuple[list[float], list[float]]:

@@ -9,8 +9,8 @@ SMALLEST_SIDE = 16  # that OpenCV's flow works on
 
 # What this file does, for the description of an exported network.
 STEPS = [
-    "Make each image grey, from its integers before that division: g = red + green + blue. With `low` and `high` the "
-    "least and greatest g of both images, use (g - low) * 255 // max(high - low, 1), as uint8.",
+    "Make each image grey, from its integers before any division: g = red + green + blue. With `low` and `high` the "
+    "least and greatest g of both images, use (g - low) * 255 // ((high - low) or 1), as uint8.",
     "Find the flow from each grey image to the other with OpenCV's DISOpticalFlow: PRESET_FAST, and then finest scale "
     "0, patch size 4 and patch stride 2. If a side is under 16, repeat its last row or column up to 16, and cut the "
     "flow back.",
@@ -23,12 +23,17 @@ STEPS = [
 
 
 def with_motion(pair: np.ndarray) -> np.ndarray:
-    """From (6, height, width) of uint8 or uint16 to (14, height / 2, width / 2) of float32."""
+    """From (6, height, width) of uint8, uint16 or stretched float32 to (14, height / 2, width / 2) of float32."""
     greys = stretched_greys(pair)
-    colours = (pair.astype(np.float32) / np.iinfo(pair.dtype).max).reshape(2, 3, *pair.shape[1:])
+    colours = as_floats(pair).reshape(2, 3, *pair.shape[1:])
     planes = [*colours[0], *motion(greys[0], greys[1]), *colours[1], *motion(greys[1], greys[0])]
     size = half(pair.shape[2]), half(pair.shape[1])
     return np.array([cv2.resize(plane, size, interpolation=cv2.INTER_AREA) for plane in planes])
+
+
+def as_floats(pixels: np.ndarray) -> np.ndarray:
+    """Integers are brought to a white of 1."""
+    return pixels if pixels.dtype.kind == "f" else pixels.astype(np.float32) / np.iinfo(pixels.dtype).max
 
 
 def half(side: int) -> int:
@@ -37,8 +42,9 @@ def half(side: int) -> int:
 
 def stretched_greys(pair: np.ndarray) -> np.ndarray:
     """The flow takes 8 bits, so a dark or 16-bit pair is stretched to fill them. Integers make that exact."""
-    greys = pair.reshape(2, 3, *pair.shape[1:]).sum(axis=1, dtype=np.int32)
-    return ((greys - greys.min()) * 255 // max(np.ptp(greys), 1)).astype(np.uint8)
+    is_float = pair.dtype.kind == "f"
+    greys = pair.reshape(2, 3, *pair.shape[1:]).sum(axis=1, dtype=np.float64 if is_float else np.int32)
+    return ((greys - greys.min()) * 255 // (np.ptp(greys) or 1)).astype(np.uint8)
 
 
 def motion(image: np.ndarray, other: np.ndarray) -> list[np.ndarray]:

@@ -7,6 +7,8 @@ from pathlib import Path
 import numpy as np
 
 from trainbook.common.console import listing, say, shorten
+from trainbook.common.data.array.errors import advice_on
+from trainbook.common.data.array.files import ARRAY_EXTENSIONS
 from trainbook.common.data.image.decoding import EXTENSIONS
 from trainbook.common.data.image.images import BadImage
 from trainbook.common.data.row_errors import RowErrors
@@ -58,7 +60,8 @@ class PairList:
 
     def advice(self) -> str:
         is_missing = any(kind == "missing image" for found in self.errors.values() for kind, _ in found)
-        return f" Paths were taken from {self.root.absolute()}; data.root names another folder." if is_missing else ""
+        root = f" Paths were taken from {self.root.absolute()}; data.root names another folder." if is_missing else ""
+        return root + advice_on(self.errors)
 
 
 def read_labelled(file: Path, settings: DataSettings, like: Layout | None) -> tuple[PairList, Layout]:
@@ -127,7 +130,7 @@ def root_of(file: Path, settings: DataSettings) -> Path:
 
 
 def is_image_name(cell: str) -> bool:
-    return cell.lower().endswith(EXTENSIONS)
+    return cell.lower().endswith(EXTENSIONS) or cell.lower().removesuffix(".gz").endswith(ARRAY_EXTENSIONS)
 
 
 def open_list(file: Path, settings: DataSettings, trained: list[str]) -> Table:

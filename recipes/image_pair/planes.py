@@ -12,12 +12,12 @@ from trainbook.common.data.image.images import cv2, on_threads
 from trainbook.common.data.image.store import ImageStore
 
 from .config import Network
-from .motion import PLANES, half, with_motion
+from .motion import PLANES, as_floats, half, with_motion
 
 
 def planes_of(network: str, pair: np.ndarray) -> np.ndarray:
-    """Training and prediction both call this. `pair` is the two images' RGB, as (6, height, width) of integers."""
-    return with_motion(pair) if network == Network.flow else pair.astype(np.float32) / np.iinfo(pair.dtype).max
+    """Training and prediction both call this. `pair` is the two images' three planes each, as (6, height, width)."""
+    return with_motion(pair) if network == Network.flow else as_floats(pair)
 
 
 def planes_shape(network: str, height: int, width: int) -> tuple[int, int, int]:

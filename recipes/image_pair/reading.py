@@ -3,12 +3,15 @@
 import re
 import shutil
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from trainbook.common.data.array.files import is_array_file
+from trainbook.common.data.array.fits import AUTO
 from trainbook.common.data.dataset import Input, Labelled, Lazy
 from trainbook.common.data.files import fingerprint
 from trainbook.common.data.image.bit_depths import require_one_depth
@@ -16,7 +19,7 @@ from trainbook.common.data.image.images import BadImage, as_16_bits, usual_size
 from trainbook.common.data.image.inputs import ImageSource, image_source, read_images
 from trainbook.common.data.image.store import ImageStore, store_images
 from trainbook.common.data.row_errors import RowErrors, stop_or_skip
-from trainbook.common.data.settings import listed_names
+from trainbook.common.data.settings import Layout, listed_names
 from trainbook.common.data.splits import Subset
 from trainbook.common.data.table.targets import Sources, table_subsets
 from trainbook.common.errors import require
@@ -24,6 +27,7 @@ from trainbook.common.runs.csv_out import write_csv
 
 from .config import Config
 from .data import PairRows, PairSpec
+from .flux import Flux, choose_flux, store_arrays
 from .linked_splits import linked_rows
 from .pair_list import PairList, read_labelled, read_unlabelled
 from .planes import PlaneStore, planes_of
@@ -34,9 +38,13 @@ def read(config: Config, data: Path, test_data: Path | None, needs_references: b
     first, layout = read_labelled(tables[Subset.train], settings, None)
     lists = [first, *(read_labelled(tables[each], settings, layout)[0] for each in tables if each != Subset.train)]
     settings.root = settings.root and str(first.root.absolute())  # `resume` may start in another folder
+    files = [first.locate(name) for name in sorted(set(first.names.flat))]
+    flux, shape = None, None
+    if 2 * sum(map(is_array_file, files)) >= len(files):
+        flux, shape = choose_flux(files, settings)
     if settings.size is None:
-        config.resolve_size(*usual_size([first.locate(name) for name in sorted(set(first.names.flat))]))
-    store, pairs, places = decode(lists, settings.height_and_width(), settings.bits)
+        config.resolve_size(*(shape or usual_size(files)))
+    store, pairs, places = decode(lists, settings.height_and_width(), settings.bits, flux)
 
     sizes, targets = [len(each.lines) for each in lists], np.concatenate([each.targets for each in lists])
     errors = {sum(sizes[:index]) + row: found for index, each in enumerate(lists) for row, found in each.errors.items()}
@@ -68,6 +76,7 @@ def read(config: Config, data: Path, test_data: Path | None, needs_references: b
         groups=np.concatenate([each.groups for each in lists]),
         references=[places[path] for path in references],
         columns=layout.images if layout.has_header else [],
+        flux=flux,
     )
 
 
@@ -77,13 +86,13 @@ def read_labels(source: Path, spec: PairSpec, config: Config) -> Labelled:
 
 
 def decode(
-    lists: list[PairList], size: tuple[int, int], bits: int | None
+    lists: list[PairList], size: tuple[int, int], bits: int | None, flux: Flux | None
 ) -> tuple[ImageStore, np.ndarray, dict[Path, int]]:
     """The images, each row's two places among them, and each path's place. A bad image is an error in its rows."""
     located = [{name: each.locate(name) for name in set(each.names.flat)} for each in lists]
     paths = sorted({path for found in located for path in found.values()}, key=natural_order)
-    store, places = store_images(paths, size, bits), {path: place for place, path in enumerate(paths)}
-    pairs = []
+    store = store_arrays(paths, size, flux) if flux else store_images(paths, size, bits)
+    places, pairs = {path: place for place, path in enumerate(paths)}, []
     for each, found in zip(lists, located, strict=True):
         pairs.append(np.array([places[found[name]] for name in each.names.flat]).reshape(-1, 2))
         # A row that could not be read has no paths, and one that is left out for lack of a target needs none.
@@ -119,9 +128,9 @@ def read_inputs(source: Path | Sequence[Any], spec: PairSpec, task: Any, config:
         sources: list[ImageSource] = [listed.locate(name) for name in listed.names.flat]
         errors = listed.errors
     else:
-        sources = [image for number, item in enumerate(source, 1) for image in two_images(item, number, config)]
+        sources = [image for number, item in enumerate(source, 1) for image in two_images(item, number, spec, config)]
     unreadable = set(errors)
-    images = read_images(sources, (spec.height, spec.width), config.data.bits or spec.bits, spec.peaks)
+    images = prepared_images(sources, spec, config)
     for row, pair in enumerate(zip(images, images, strict=True)):
         for which, image in enumerate(pair):
             if isinstance(image, BadImage) and row not in unreadable:
@@ -131,15 +140,28 @@ def read_inputs(source: Path | Sequence[Any], spec: PairSpec, task: Any, config:
                     errors.setdefault(row, []).append(
                         (image.kind, f"Item {row + 1}: image {which + 1} {image.detail}.")
                     )
-        usable = [as_16_bits(image) for image in pair if isinstance(image, np.ndarray)]
+        usable = [image if spec.flux else as_16_bits(image) for image in pair if isinstance(image, np.ndarray)]
         yield Input(str(row + 1), None if row in errors else planes_of(spec.name, np.concatenate(usable)))
     stop_or_skip(errors, config.data, listed.advice() if isinstance(source, Path) else "")
 
 
-def two_images(item: Any, number: int, config: Config) -> list[ImageSource]:
+def prepared_images(sources: list[ImageSource], spec: PairSpec, config: Config) -> Iterator[np.ndarray | BadImage]:
+    """As in training, but for the settings that say how the new files differ."""
+    settings, flux = config.data, spec.flux
+    if not flux:
+        return read_images(sources, (spec.height, spec.width), settings.bits or spec.bits, spec.peaks)
+    hdu = flux.hdu if settings.hdu == AUTO else settings.hdu
+    layout = flux.layout if settings.layout == Layout.auto else settings.layout
+    return replace(flux, hdu=hdu, layout=layout).images(sources, spec.height, spec.width)
+
+
+def two_images(item: Any, number: int, spec: PairSpec, config: Config) -> list[ImageSource]:
     """An item of a list from Python."""
     is_pair = (isinstance(item, tuple | list) or np.ndim(item) > 0) and len(item) == 2
     require(is_pair, f"Item {number} must be a pair of images, each a path or an array. Put a lone pair in a list.")
-    images = [image_source(image, f"An image of item {number}") for image in item]
+    images = [
+        image if spec.flux and hasattr(image, "__array__") else image_source(image, f"An image of item {number}")
+        for image in item
+    ]
     root = Path(config.data.root or "").expanduser()
     return [root / image if isinstance(image, Path) else image for image in images]

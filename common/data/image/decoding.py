@@ -25,7 +25,8 @@ FORMATS = ("JPEG", "PNG", "BMP", "WEBP", "GIF", "PPM", "AVIF", "HEIF")  # by Pil
 EXTENSIONS: tuple[str, ...] = (".jpg", ".jpeg", ".jfif", ".png", ".tif", ".tiff", ".bmp", ".webp", ".gif")
 EXTENSIONS += (".pgm", ".ppm", ".pbm", ".pnm", ".avif", ".heic", ".heif")
 TIFF_SIGNATURES = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
-OTHER_SIGNATURES = {b"\xff\x0a": "JPEG XL", b"\0\0\0\x0cJXL ": "JPEG XL", b"P7": "PAM"}  # Pillow names the rest
+# Pillow names the other formats that are not read.
+OTHER_SIGNATURES = {b"\xff\x0a": "JPEG XL", b"\0\0\0\x0cJXL ": "JPEG XL", b"P7": "PAM", b"\x93NUMPY": "NumPy"}
 JPEG_END = b"\xff\xd9"
 STANDARD_HUFFMAN_TABLE = bytes.fromhex("100002010303020403050504040000017d")  # how the one for brightness starts
 # For each EXIF orientation: whether to transpose, and then the steps along the rows and the columns.

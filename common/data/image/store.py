@@ -22,7 +22,7 @@ from .recordio import ImageFile
 @dataclass
 class ImageStore(MapsPixels):
     file: Path
-    dtype: str  # uint8, or uint16 if any image has 16 bits
+    dtype: str  # uint8, or uint16 if any image has 16 bits; a store of measurements has float32
     size: tuple[int, int]
     keys: np.ndarray  # for each path; equal exactly where the upright, full-size pixels are
     peaks: list[int | None]  # see bit_depths.py. An image with an error has 0
