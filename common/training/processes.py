@@ -1,8 +1,9 @@
 """The processes of a run: one, or those that torchrun started. Only the main one scores, prints and writes."""
 
+import gc
 import os
 from collections.abc import Hashable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from datetime import timedelta
 from typing import Any
@@ -30,14 +31,15 @@ class Processes:
 
     def select_gpu(self, config: Settings) -> None:
         """Call before anything touches a GPU. It also settles `auto`, so that no process alone takes the CPU."""
-        if self.world_size == 1 or config.device == Device.cpu:
+        if self.world_size == 1 or config.device not in (Device.auto, Device.cuda):
             return
         import torch
 
         if gpus := torch.cuda.device_count():
             local = int(os.environ["LOCAL_WORLD_SIZE"])
             require(local <= gpus, f"This node has {local} processes and {gpus} GPUs. Lower --nproc-per-node.")
-            torch.cuda.set_device(int(os.environ["LOCAL_RANK"]))
+            with suppress(RuntimeError):  # an old driver lists its GPUs too. Choosing the backend then gives the reason
+                torch.cuda.set_device(int(os.environ["LOCAL_RANK"]))
             config.device = Device.cuda
 
     @contextmanager
@@ -45,12 +47,14 @@ class Processes:
         if self.world_size == 1:
             yield
             return
-        import torch
+        # The group's threads end only once nothing holds the group, and one that outlives Python aborts the process.
+        # An optimiser would import this module later, and its default arguments would hold the group for good.
+        import torch.distributed.nn
 
         torch.distributed.init_process_group("nccl" if device == "cuda" else "gloo", timeout=TIMEOUT)
         yield
-        # A process that exits straight after its last step can abort, and torchrun would then stop the one that writes.
         torch.distributed.barrier()
+        gc.collect()  # DistributedDataParallel holds the group too
         torch.distributed.destroy_process_group()
 
     def all_equal(self, value: Hashable) -> bool:

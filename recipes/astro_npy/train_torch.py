@@ -4,24 +4,20 @@ from collections import deque
 from collections.abc import Iterable
 from functools import partial
 
-import numpy as np
-import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 from torch.optim import AdamW
 from torch.optim.lr_scheduler import LambdaLR
 from torch.optim.swa_utils import update_bn
-from torch.utils.data import DataLoader
 
 from trainbook.common.console import warn
 from trainbook.common.data.dataset import Data
-from trainbook.common.data.image.images import rotated
-from trainbook.common.training.batches import Batches
 from trainbook.common.training.checkpoint import Weights
+from trainbook.common.training.torch_batches import BatchLoader
 from trainbook.common.training.torch_run import TorchRun, unwrap
 
+from .augment_torch import augment
 from .model_torch import load_pretrained
-from .reading import Reading
 
 SETTLING_BATCHES = 8
 
@@ -32,10 +28,8 @@ def fit(model: nn.Module, data: Data, run: TorchRun) -> Weights:
         load_pretrained(model, data)
     if train.batch_size < 2 * run.processes.world_size:
         warn("A step with one row in a process does not update BatchNorm's statistics. Use a larger train.batch_size.")
-    batches = Batches(data, partial(augment, reading=data.spec.reading))
-    model, loader = run.prepare(  # for the device, the precision and torchrun
-        model, DataLoader(batches, sampler=batches.sampler, batch_size=None, num_workers=train.workers)
-    )
+    batches = BatchLoader(data, partial(augment, flip=data.spec.reading.flip, rotate=data.spec.reading.rotate))
+    model, loader = run.prepare(model, batches)  # for the device, the precision and torchrun
     optimizer = AdamW(model.parameters(), train.lr, weight_decay=train.weight_decay, fused=True)
     schedule = LambdaLR(optimizer, run.warm_up_and_decay(len(loader)))
     class_weights = None if data.config.data.target else run.class_weights()
@@ -68,11 +62,3 @@ def settle_batch_norm(model: nn.Module, batches: Iterable[Tensor]) -> None:
     """BatchNorm's running statistics lag behind the weights, which makes validation scores swing. Measure them anew."""
     if usable := [batch for batch in batches if len(batch) > 1]:
         update_bn(usable, unwrap(model))
-
-
-def augment(cutout: np.ndarray, rng: np.random.Generator, reading: Reading) -> np.ndarray:
-    """A random mirror image and rotation, where they are allowed. The corners take the background, 0."""
-    cutout = torch.tensor(cutout).float().numpy()  # NumPy converts float16 ten times slower
-    if reading.flip and rng.random() < 0.5:
-        cutout = cutout[..., ::-1]
-    return rotated(cutout, rng.uniform(0, 360)) if reading.rotate else cutout

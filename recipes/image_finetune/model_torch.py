@@ -16,6 +16,11 @@ from .data import ImageSpec
 from .pretrained import fetch
 
 
+def build(spec: ImageSpec, outputs: int) -> nn.Module:
+    """Training, prediction and export all take their network from here. Its weights are random until loaded."""
+    return Classifier(spec, outputs)
+
+
 class Classifier(nn.Module):
     mean: Tensor
     std: Tensor
@@ -47,11 +52,6 @@ class Classifier(nn.Module):
         return self.head(self.features(images))
 
 
-def build(spec: ImageSpec, outputs: int) -> Classifier:
-    """With random weights, so that a finished run needs no download."""
-    return Classifier(spec, outputs)
-
-
 def create_backbone(spec: ImageSpec, **options: Any) -> nn.Module:
     if spec.backbone.has_fixed_size and spec.network_size != spec.backbone.size:
         options["img_size"] = tuple(spec.network_size)  # timm resamples the position embeddings
@@ -78,3 +78,9 @@ def load_pretrained(model: Classifier, data: Data) -> None:
             f"{file} does not hold the weights of {backbone.architecture}: {shorten(str(error), 300)}"
         ) from None
     model.backbone.load_state_dict(pretrained.state_dict())
+
+
+def check(model: Classifier, data: Data) -> None:
+    """Refuse pretrained weights that are missing or do not fit. With --init, the earlier run's take their place."""
+    if not data.rows.saved_model:
+        load_pretrained(model, data)
