@@ -103,7 +103,7 @@ def read(config: Config, data: Path, test_data: Path | None) -> Rows:
         require(not names, f"{data} is a folder. With {' and '.join(names)}, name a catalogue or a stack as the data.")
         sources = from_folders(data, test_data)
     else:
-        sources = from_tables(data, test_data, settings, settings.image)
+        sources = from_tables(data, test_data, settings)
     first = sources.parts[0]
     trained = first if isinstance(first, Stack) else list(compress(first, sources.given == Subset.train))
     rows = read_cutouts(sources, choose_reading(config, trained), config)
@@ -117,7 +117,7 @@ def read_labels(source: Path, spec: CutoutSpec, config: Config) -> Labelled:
         require(not config.data.target, f"{source} is a folder. Name a catalogue or a stack with the true numbers.")
         sources = from_folders(source, None)
     else:
-        sources = from_tables(source, None, config.data, None, config.data.image)
+        sources = from_tables(source, None, config.data, is_training=False)
     return Labelled.of(read_cutouts(sources, reading_for(spec, config), config))
 
 

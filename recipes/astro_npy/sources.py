@@ -58,10 +58,9 @@ def from_folders(data: Path, test_data: Path | None) -> Sources:
     return Sources([paths], list(map(str, paths)), content, names, folder_labels(labels, given), given, content)
 
 
-def from_tables(
-    data: Path, test_data: Path | None, settings: CutoutSettings, image: str | None, trained_image: str | None = None
-) -> Sources:
-    """Each of the two is a catalogue or a stack. The last two arguments are as in `Catalogue`."""
+def from_tables(data: Path, test_data: Path | None, settings: CutoutSettings, is_training: bool = True) -> Sources:
+    """Each of the two is a catalogue or a stack. In `evaluate`, they need not have training's data.image."""
+    image, trained_image = (settings.image, None) if is_training else (None, settings.image)
     listed, numbers = ImageList(settings, bool(test_data)), Numbers(settings)
     parts, places, tables, captions = list[Part](), list[str](), list[tuple[str, Path]](), list[str]()
     for subset, path in {Subset.train: data, Subset.test: test_data}.items():
@@ -88,7 +87,9 @@ def from_tables(
             parts.append(stack)
             places += [f"{path}, cutout {number}" for number in range(1, len(stack) + 1)]
         if not settings.target:
-            listed.labels[start:] = as_classes(listed.labels[start:], table, chosen[0], settings)
+            listed.labels[start:] = without_missing(listed.labels[start:], table.label(chosen[0]), settings)
+            if is_training and subset == Subset.train and not settings.exact_labels:
+                require_classes(listed.labels, table, chosen[0], settings)
         captions += [
             f"{name}: {cell}".removesuffix(": ") for name, cell in zip(listed.names[start:], cells, strict=True)
         ]
@@ -157,14 +158,17 @@ class Numbers:
         return targets if len(self.names) > 1 else targets[:, 0]
 
 
-def as_classes(labels: list[str], table: Table, column: int, settings: CutoutSettings) -> list[str]:
-    """The labels, with those that data.missing names left empty. Measurements must not pass for classes."""
-    sentinels, name = Sentinels.parse(settings.missing), table.label(column)
-    missing = set(map(label_key, sentinels.words(name)))
-    labels = ["" if label_key(label) in missing else label for label in labels]
-    filled = [label for label in labels if not is_missing(label)]
-    if settings.exact_labels or not are_numbers(filled):
-        return labels
+def without_missing(labels: list[str], column: str, settings: CutoutSettings) -> list[str]:
+    """Those that data.missing names are left empty."""
+    missing = set(map(label_key, Sentinels.parse(settings.missing).words(column)))
+    return ["" if label_key(label) in missing else label for label in labels]
+
+
+def require_classes(labels: list[str], table: Table, column: int, settings: CutoutSettings) -> None:
+    """Neither measurements nor a code such as -99 may pass for classes."""
+    filled, name = [label for label in labels if not is_missing(label)], table.label(column)
+    if not are_numbers(filled):
+        return
     keys = [label_key(label) for label in filled if is_number(label)]
     are_whole = all(key.removeprefix("-").isdecimal() for key in keys)
     require(
@@ -173,5 +177,4 @@ def as_classes(labels: list[str], table: Table, column: int, settings: CutoutSet
         f"set data.target={table.names[column]} in place of data.label. If each value is a class, set "
         "data.exact_labels=true.",
     )
-    sentinels.require_no_others([name], parse_numbers(keys, ".")[0][:, None])
-    return labels
+    Sentinels.parse(settings.missing).require_no_others([name], parse_numbers(keys, ".")[0][:, None])

@@ -3,16 +3,16 @@
 import re
 from pathlib import Path
 
-from trainbook.common.console import listing
+from trainbook.common.console import listing, warn
 from trainbook.common.data.array.fits import is_fits
-from trainbook.common.data.array.stacks import Stack, load_columns, shapes_in
+from trainbook.common.data.array.stacks import Stack, load_small, shapes_in
 from trainbook.common.data.array.tables import array_table, fits_table
 from trainbook.common.data.files import entries, extension, stem
 from trainbook.common.data.folders import SUBSET_NAMES
 from trainbook.common.data.settings import listed_names
 from trainbook.common.data.table.image_lists import LABEL_NAMES
 from trainbook.common.data.table.tables import Table, open_table, plain
-from trainbook.common.errors import require
+from trainbook.common.errors import UserError, require
 
 from .config import CutoutSettings
 from .finding import is_catalogue
@@ -25,9 +25,9 @@ LABEL_WORDS = {*LABEL_NAMES, "classes", "targets", "catalog", "catalogue", "meta
 def labels_of(stack: Stack, settings: CutoutSettings, named: str | None) -> Table:
     """`named` is data.catalogue."""
     wanted = listed_names(settings.target or settings.label)
-    inside = None if named else stack.columns()
-    own = array_table(stack.path, inside, "arrays") if inside else None
-    if own and {plain(name) for name in wanted or LABEL_NAMES} & set(map(plain, own.names)):
+    likely = {plain(name) for name in wanted or LABEL_NAMES}
+    own = None if named else own_table(stack, likely)
+    if own and likely & set(map(plain, own.names)):
         return own
     files = [Path(named)] if named else files_beside(stack.path, wanted)
     if own and not files:
@@ -46,6 +46,17 @@ def labels_of(stack: Stack, settings: CutoutSettings, named: str | None) -> Tabl
         "rows. They are matched by their order, so the numbers must agree. See data.catalogue and data.header.",
     )
     return table
+
+
+def own_table(stack: Stack, needed: set[str]) -> Table | None:
+    arrays = {}
+    for name in stack.columns():
+        try:
+            arrays[name] = load_small(stack.path, name)
+        except UserError as error:  # pandas saves a column of IDs as pickled objects
+            require(plain(name) not in needed, f"The labels, {name}, cannot be read: {error}")
+            warn(f"The array {name} is not read: {error}")
+    return array_table(stack.path, arrays, "arrays") if arrays else None
 
 
 def files_beside(path: Path, wanted: list[str]) -> list[Path]:
@@ -69,7 +80,7 @@ def open_labels(file: Path, stack: Path, settings: CutoutSettings, wanted: list[
     if extension(file) == ".npy":
         # The name must suit a test set's file too, so y_train.npy gives the column y.
         own = [word for word in re.findall(r"[^\W_]+", file.stem.lower()) if not words(word) <= words(stem(stack))]
-        (array,) = load_columns(file, [file.stem]).values()
+        array = load_small(file, file.stem)
         require(array.ndim in (1, 2), f"{file} has the shape {array.shape}, and must have a row for each cutout.")
         return array_table(file, {"_".join(own) or "label": array}, "array")
     known = [*wanted, *listed_names(settings.group)]

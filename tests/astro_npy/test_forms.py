@@ -119,7 +119,7 @@ def test_pictures_in_class_folders_and_previews_beside_arrays(tmp_path):
 
 def test_each_kind_of_stack(tmp_path):
     first = CUBES.transpose(0, 3, 1, 2)
-    np.savez_compressed(tmp_path / "a.npz", x=first, mask=first * 0, y=np.eye(2)[CODES])
+    np.savez_compressed(tmp_path / "a.npz", x=first, mask=first * 0, y=np.eye(2)[CODES], ids=np.array(IDS, object))
     save(tmp_path / "b/x_train.npy", np.asfortranarray(CUBES))
     save(tmp_path / "b/y_train.npy", CODES[:, None])
     save(tmp_path / "b/y_test.npy", 1 - CODES)
@@ -129,6 +129,9 @@ def test_each_kind_of_stack(tmp_path):
     for name in ("a.npz", "b/x_train.npy", "c/galaxies.npy", "d.h5"):
         assert_are_the_cutouts(load(tmp_path / name))
     np.testing.assert_array_equal(load(tmp_path / "d.h5", "data.target=redshift").truth, np.linspace(0, 1, COUNT))
+
+    np.savez(tmp_path / "e.npz", images=np.asfortranarray(CUBES), kind=CODES, spectra=np.ones((COUNT, 4000)))
+    assert_are_the_cutouts(load(tmp_path / "e.npz"))
 
     save(tmp_path / "b/x_test.npy", CUBES[:, 1:])
     data = load(tmp_path / "b/x_train.npy", "data.on_bad=skip", test=tmp_path / "b/x_test.npy")

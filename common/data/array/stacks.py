@@ -20,6 +20,7 @@ HDF5_EXTENSIONS = (".h5", ".hdf5", ".hdf")
 STACK_EXTENSIONS = (".npy", ".npz", *HDF5_EXTENSIONS)
 IMAGE_NAMES = ("images", "image", "x", "cutouts", "flux")
 BYTES_AT_ONCE = 2**28
+WIDEST = 200  # columns of an array of labels, which may be one-hot
 
 
 @dataclass
@@ -57,10 +58,10 @@ class Stack:
                 return
             yield from block
 
-    def columns(self) -> dict[str, np.ndarray]:
-        """The file's other arrays that have a row for each image."""
-        names = [name for name, shape in self.shapes.items() if len(shape) < 3 and shape[:1] == (len(self),)]
-        return load_columns(self.path, names)
+    def columns(self) -> list[str]:
+        """The file's other arrays that have a row for each image, but for wide ones such as spectra."""
+        narrow = (name for name, shape in self.shapes.items() if len(shape) < 3 and math.prod(shape[1:]) <= WIDEST)
+        return [name for name in narrow if self.shapes[name][:1] == (len(self),)]
 
     def _hdf5_blocks(self) -> Iterator[np.ndarray]:
         with _hdf5(self.path) as file:
@@ -82,8 +83,7 @@ class Stack:
             elif extension(self.path) == ".npy":  # each image is spread over the whole file
                 yield np.load(self.path, mmap_mode="r", allow_pickle=False)
             else:
-                require_readable(self.path, shape)
-                yield np.frombuffer(file.read(), dtype).reshape(shape, order="F")
+                yield load_small(self.path, self.name)
 
 
 def shapes_in(path: Path) -> dict[str, tuple[int, ...]]:
@@ -104,21 +104,17 @@ def shapes_in(path: Path) -> dict[str, tuple[int, ...]]:
     return shapes
 
 
-def load_columns(path: Path, names: list[str]) -> dict[str, np.ndarray]:
-    """Small arrays, read whole."""
-    columns = {}
+def load_small(path: Path, name: str) -> np.ndarray:
+    """One of the file's arrays, read whole."""
     with _readable(path):
-        for name in names:
-            if extension(path) in HDF5_EXTENSIONS:
-                with _hdf5(path) as file:
-                    require_readable(path, file[name].shape)
-                    columns[name] = file[name][()]
-            else:
-                with _npy(path, name) as file:
-                    shape, is_fortran, dtype = npy_header(file)
-                    require_readable(path, shape, dtype)
-                    columns[name] = np.frombuffer(file.read(), dtype).reshape(shape, order="F" if is_fortran else "C")
-    return columns
+        if extension(path) in HDF5_EXTENSIONS:
+            with _hdf5(path) as file:
+                require_readable(path, file[name].shape)
+                return file[name][()]
+        with _npy(path, name) as file:
+            shape, is_fortran, dtype = npy_header(file)
+            require_readable(path, shape, dtype)
+            return np.frombuffer(file.read(), dtype).reshape(shape, order="F" if is_fortran else "C")
 
 
 @contextmanager

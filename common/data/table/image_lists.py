@@ -45,7 +45,8 @@ class ImageList:
         else:
             others = [index for index in range(len(table.names)) if index not in taken]
             usual = [index for index in others if plain(table.names[index]) in LABEL_NAMES]
-            label = only(usual or others, table, "labels", "data.label")
+            or_target = ", or of numbers with data.target" if hasattr(self.settings, "target") else ""
+            label = only(usual or others, table, "labels", f"data.label{or_target}")
         self.label_name = table.names[label] if table.has_header else name
         return label
 
