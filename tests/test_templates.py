@@ -98,9 +98,9 @@ def test_only_what_is_reached_is_kept():
     [
         (
             "astro_npy",
-            {"torch", "astropy", "onnxscript"},
-            {"mxnet", "gluoncv", "timm", "openpyxl"},
-            "mxnet|/text/|workbooks|convert",
+            {"torch", "astropy", "onnxscript", "openpyxl"},
+            {"mxnet", "gluoncv", "timm"},
+            "mxnet|/text/|convert",
         ),
         ("image_finetune", {"torch", "timm", "openpyxl"}, {"mxnet", "transformers", "astropy"}, "mxnet|/text/"),
         ("gluon_module", {"mxnet", "gluoncv", "torch"}, {"torchvision", "astropy"}, "torch_run|/text/"),
