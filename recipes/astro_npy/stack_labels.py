@@ -15,19 +15,20 @@ from trainbook.common.data.table.tables import Table, open_table, plain
 from trainbook.common.errors import UserError, require
 
 from .config import CutoutSettings
-from .finding import is_catalogue
+from .finding import id_key, is_catalogue
 
 # The words of a file's name that say what it holds, and not which cutouts it is about.
 IMAGE_WORDS = {"x", "image", "images", "img", "imgs", "cutouts", "data", "stack"}
 LABEL_WORDS = {*LABEL_NAMES, "classes", "targets", "catalog", "catalogue", "meta", "metadata"}
+ID_NAME = re.compile(r".*(ids?|idx|index|names?)|row")
 
 
 def labels_of(stack: Stack, settings: CutoutSettings, named: str | None) -> Table:
     """`named` is data.catalogue."""
     wanted = listed_names(settings.target or settings.label)
     likely = {plain(name) for name in wanted or LABEL_NAMES}
-    own = None if named else own_table(stack, likely)
-    if own and likely & set(map(plain, own.names)):
+    own = own_table(stack, set() if named else likely)
+    if own and not named and likely & set(map(plain, own.names)):
         return own
     files = [Path(named)] if named else files_beside(stack.path, wanted)
     if own and not files:
@@ -45,7 +46,25 @@ def labels_of(stack: Stack, settings: CutoutSettings, named: str | None) -> Tabl
         f"{stack.path} has {len(stack):,} cutouts along its first axis, and {files[0]} ({table.layout}) has {count:,} "
         "rows. They are matched by their order, so the numbers must agree. See data.catalogue and data.header.",
     )
+    require_same_order(table, own, count)
     return table
+
+
+def require_same_order(table: Table, own: Table | None, count: int) -> None:
+    """A table that was sorted after the stack was saved would give every cutout another's label."""
+
+    def ids_in(each: Table) -> dict[str, list[str]]:
+        columns = {name: column for column, name in enumerate(each.names) if ID_NAME.fullmatch(plain(name))}
+        return {name: [id_key(row.cells[c]) for row in each.rows() if row.cells] for name, c in columns.items()}
+
+    stacked = list(ids_in(own).values()) if own else []
+    for name, ids in ids_in(table).items():
+        orders = [*stacked, *(list(map(str, range(first, first + count))) for first in (0, 1))]
+        require(
+            ids in orders or all(sorted(ids) != sorted(order) for order in orders),
+            f"Going by its column {name}, {table.path} is in another order than the stack. Sort it or, if its rows do "
+            "match the cutouts, remove that column.",
+        )
 
 
 def own_table(stack: Stack, needed: set[str]) -> Table | None:

@@ -153,6 +153,17 @@ def test_a_stack_never_gets_the_wrong_labels(tmp_path):
     assert load(stack, "data.target=z").truth.tolist() == (np.arange(COUNT) / 8).tolist()
 
 
+def test_a_table_in_another_order_than_its_stack_is_refused(tmp_path):
+    stack = save_h5(tmp_path / "images.h5", images=CUBES, ids=np.array(IDS, "S"))
+    for name, ids in (("objid", IDS), ("index", range(COUNT))):
+        rows = list(zip(ids, CODES, strict=True))
+        write_csv(tmp_path / "labels.csv", [(name, "label"), *rows])
+        assert_are_the_cutouts(load(stack))
+        write_csv(tmp_path / "labels.csv", [(name, "label"), *sorted(rows, key=lambda row: row[1])])
+        with pytest.raises(UserError, match="in another order"):
+            load(stack)
+
+
 def test_a_bad_stack_is_named_and_never_unpickled(tmp_path):
     np.savez(tmp_path / "a.npz", images=CUBES, labels=CODES.astype(object))
     np.savez(tmp_path / "b.npz", g=CUBES, r=CUBES, labels=CODES)
