@@ -37,7 +37,7 @@ class TorchRun(Run):
         model = model.to(self.config.device)
         if self.config.train.replay and can_replay(self.config.device, self.processes.world_size):
             model = Replayed(model)
-        model = self._in_precision(model)
+        model = self._with_precision(model)
         if self.processes.world_size > 1:
             model = DistributedDataParallel(model)
             model.register_comm_hook(self, _weighted_average)
@@ -56,10 +56,14 @@ class TorchRun(Run):
             model.train()
             yield epoch
 
+    def alone(self, model: nn.Module) -> nn.Module:
+        """The network in the precision of training, for a forward pass in which no other process takes part."""
+        return self._with_precision(unwrap(model))
+
     def validation_outputs(self, model: nn.Module) -> np.ndarray:
         """In the precision of training. They stay on the device, so that there is one wait, at the end."""
         (inputs, batches), spec, rows = self._validation_batches, self.data.spec, self.data.split.validation
-        network, parts = self._in_precision(unwrap(model)), []
+        network, parts = self.alone(model), []
         with torch_backend.evaluating(network):
             for batch in inputs.batches([rows[places] for places in batches]):
                 views = spec.views(in_few_shapes(batch, self.data))
@@ -73,7 +77,7 @@ class TorchRun(Run):
         lengths = np.array([len(inputs[row]) for row in rows] if isinstance(inputs[rows[0]], str) else [0] * len(rows))
         return encoded_rows(self.data, rows), in_order_of_length(lengths, min(self.config.train.batch_size, MOST_ROWS))
 
-    def _in_precision(self, model: nn.Module) -> nn.Module:
+    def _with_precision(self, model: nn.Module) -> nn.Module:
         return MixedPrecision(model, self.config.device) if self.config.precision == Precision.bf16 else model
 
 

@@ -14,7 +14,7 @@ from trainbook.common.console import warn
 from trainbook.common.data.dataset import Data
 from trainbook.common.training.checkpoint import Weights
 from trainbook.common.training.torch_batches import BatchLoader
-from trainbook.common.training.torch_run import TorchRun, unwrap
+from trainbook.common.training.torch_run import TorchRun
 
 from .augment_torch import augment
 from .model_torch import load_pretrained
@@ -45,7 +45,7 @@ def fit(model: nn.Module, data: Data, run: TorchRun) -> Weights:
             schedule.step()
             epoch.log(loss, len(labels))
             latest.append(cutouts)
-        settle_batch_norm(model, latest)
+        settle_batch_norm(run.alone(model), latest)
         epoch.finish(run.validate(model), by_loss=True)  # keeps the best weights, and saves a checkpoint
     return run.best_weights
 
@@ -61,4 +61,4 @@ def mean_loss(outputs: Tensor, targets: Tensor, class_weights: Tensor | None) ->
 def settle_batch_norm(model: nn.Module, batches: Iterable[Tensor]) -> None:
     """BatchNorm's running statistics lag behind the weights, which makes validation scores swing. Measure them anew."""
     if usable := [batch for batch in batches if len(batch) > 1]:
-        update_bn(usable, unwrap(model))
+        update_bn(usable, model)

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from trainbook.common.data.image.images import shifted
-from trainbook.common.data.image.symmetries import flip, stack, turn
+from trainbook.common.data.image.symmetries import flip, turn
 
 from .motion import ACROSS, DOWN, PLANES, half
 
@@ -38,12 +38,20 @@ def _has_flow(pairs: Any) -> bool:
 
 
 def _reordered(pairs: Any, order: list[int]) -> Any:
-    return stack([pairs[..., plane, :, :] for plane in order], -3)  # indexing by a list would wait for a GPU
+    return _stacked([pairs[..., plane, :, :] for plane in order])  # indexing by a list would wait for a GPU
 
 
 def _negated(pairs: Any, axis_plane: int) -> Any:
     planes = [pairs[..., plane, :, :] for plane in range(2 * PLANES)]
-    return stack([-each if plane % PLANES == axis_plane else each for plane, each in enumerate(planes)], -3)
+    return _stacked([-each if plane % PLANES == axis_plane else each for plane, each in enumerate(planes)])
+
+
+def _stacked(planes: list[Any]) -> Any:
+    if isinstance(planes[0], np.ndarray):
+        return np.stack(planes, -3)
+    import torch  # only here, so that the MXNet backend does not load it
+
+    return torch.stack(planes, -3)
 
 
 # Each as a change to (..., planes, height, width) arrays or tensors, and how many of them lead back to the start.
@@ -62,7 +70,7 @@ def draw_changes(
     """For each pair of a batch: how many times to apply each symmetry, and how far to move it down and across."""
     shift = half(shift) if _has_flow(pairs) else shift  # those planes are at half the size
     choices = [*(CHANGES[name][1] for name in symmetries), 2 * shift + 1, 2 * shift + 1]
-    drawn = (rng.random((len(pairs), len(choices))) * choices).astype(np.int64)
+    drawn = rng.integers(choices, size=(len(pairs), len(choices)))
     return drawn[:, :-2], drawn[:, -2:] - shift
 
 

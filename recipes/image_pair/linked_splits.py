@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import chain
 
 import numpy as np
 from scipy.sparse import coo_array, csr_array
@@ -12,7 +13,7 @@ from trainbook.common.data.copies import join
 from trainbook.common.data.image.store import cached_copies
 from trainbook.common.data.labels import NEVER_A_NAME, label_key
 from trainbook.common.data.settings import Order, TargetSettings
-from trainbook.common.data.splits import Split, Subset, hold_out_groups
+from trainbook.common.data.splits import NO_ARRANGEMENT, Arrangement, Split, Subset, hold_out_groups
 from trainbook.common.errors import require
 
 from .config import Config
@@ -21,6 +22,7 @@ from .data import PairRows
 NO_LINK = -1
 LEAST_KEPT = 0.25  # of the rows, when those that straddle a cut are skipped
 STRADDLES = "straddles the split"
+BY_DATE = "the latest, since the list is in date order, by"
 ALL_ALIKE = (
     "Most pairs are linked by near-copies, as in one slow clip or from a fixed camera, so the {} rows have near-copies "
     "in training. Their score says nothing about other scenes."
@@ -55,7 +57,9 @@ class Links:
 def split_pairs(rows: PairRows, config: Config) -> Split:
     pairs, (identical, alike) = rows.pairs, _links(rows)
     advice = _reference_advice(identical, rows.paths)
-    split = split_linked(alike, identical, rows.given, rows.unusable, config.data, config.seed, advice)
+    split = split_linked(
+        alike, identical, rows.given, rows.unusable, config.data, config.seed, advice, rows.arrangement
+    )
     held_out = np.concatenate([split.validation, split.test])
     are_apart = not alike.touching(split.train, held_out).any()
     used = np.sort(np.concatenate([split.train, split.validation, split.test]))
@@ -65,6 +69,8 @@ def split_pairs(rows: PairRows, config: Config) -> Split:
         split.copies = _count_copies(alike.images[usable], pairs[usable])
     elif (alike.groups == NO_LINK).all():  # one scene: folds must be cut in order, as it was
         split.times = np.arange(len(pairs)) if split.train.max() < held_out.min() else pairs.min(axis=1)
+    if any(BY_DATE in note for note in split.notes):
+        split.times = rows.arrangement.times
     return split
 
 
@@ -129,6 +135,7 @@ def split_linked(
     settings: TargetSettings,
     seed: int,
     advice: str,
+    dates: Arrangement = NO_ARRANGEMENT,
 ) -> Split:
     """Near-copies are one image in `alike`. Where that leaves no fair split, only `identical` images are kept apart.
 
@@ -161,9 +168,11 @@ def split_linked(
         if not fraction:
             continue
         pool = rows[Subset.train]
-        cut = _first_fair(_cuts(alike, pool, fraction, settings.split, rng), len(pool), fraction)
+        cuts = chain(_cuts_by_date(alike, pool, fraction, dates), _cuts(alike, pool, fraction, settings.split, rng))
+        cut = _first_fair(cuts, len(pool), fraction)
         if not cut and not np.array_equal(alike.images[pool], identical.images[pool]):
-            cut = _first_fair(_cuts_of_one_scene(identical, pool, fraction, settings.split, rng), len(pool), fraction)
+            cuts = _cuts_of_one_scene(identical, pool, fraction, settings.split, rng)
+            cut = _first_fair(chain(_cuts_by_date(identical, pool, fraction, dates), cuts), len(pool), fraction)
             if cut and alike.touching(cut[0], cut[1]).any():
                 notes.append(ALL_ALIKE.format(subset.name))
         if cut:
@@ -192,6 +201,11 @@ def _first_fair(cuts: Iterator[Cut], total: int, fraction: float) -> Cut | None:
 def _cut_off_last(links: Links, rows: np.ndarray, fraction: float, how: str) -> Cut:
     before, last = np.split(rows, [len(rows) - max(round(fraction * len(rows)), 1)])
     return np.sort(before[~links.touching(before, last)]), np.sort(last), how
+
+
+def _cuts_by_date(links: Links, rows: np.ndarray, fraction: float, dates: Arrangement) -> Iterator[Cut]:
+    if dates.times is not None:
+        yield _cut_off_last(links, rows[np.argsort(dates.times[rows])], fraction, f"{BY_DATE} {dates.date_column}")
 
 
 def _cuts_of_one_scene(

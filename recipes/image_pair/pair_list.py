@@ -12,8 +12,9 @@ from trainbook.common.data.array.files import ARRAY_EXTENSIONS
 from trainbook.common.data.image.decoding import EXTENSIONS
 from trainbook.common.data.image.images import BadImage
 from trainbook.common.data.row_errors import RowErrors
-from trainbook.common.data.settings import listed_names
+from trainbook.common.data.settings import Order, listed_names
 from trainbook.common.data.table.columns import read_columns
+from trainbook.common.data.table.dates import DateOrder, date_columns, date_order
 from trainbook.common.data.table.numbers import is_number
 from trainbook.common.data.table.sentinels import Sentinels
 from trainbook.common.data.table.tables import Table, open_table, plain
@@ -46,6 +47,7 @@ class PairList:
     errors: RowErrors
     targets: np.ndarray  # (rows, targets); all NaN in a row that lacks one
     groups: np.ndarray  # of str, empty where there is none
+    dated: DateOrder | None = None  # for a training list in date order
 
     def locate(self, name: str) -> Path:
         """A list made on Windows has backslashes."""
@@ -96,7 +98,9 @@ def read_labelled(file: Path, settings: DataSettings, like: Layout | None) -> tu
     say(f"{file} ({table.layout}): images = {', '.join(layout.images)}; target = {described}.")
 
     sentinels = Sentinels.parse(settings.missing)
-    columns = read_columns(table, numeric, images + group, settings, sentinels, (like or layout).decimal)
+    others = [column for column in range(len(table.names)) if column not in images + numeric]
+    dates = [] if like or settings.split == Order.shuffled else date_columns(table, others, sentinels)
+    columns = read_columns(table, numeric, images + group + dates, settings, sentinels, (like or layout).decimal)
     layout.decimal = columns.decimal
     sentinels.require_no_others(names, columns.numbers)
     targets = columns.numbers[:, : len(chosen)]
@@ -109,9 +113,10 @@ def read_labelled(file: Path, settings: DataSettings, like: Layout | None) -> tu
             columns.errors[row], targets[row] = [("zero divisor", message)], np.nan
     targets = np.where(np.isnan(targets).any(axis=1, keepdims=True), np.nan, targets)
     groups = columns.words[:, 2] if group else np.full(len(targets), "", object)
-    return PairList(
-        file, columns.words[:, :2], root_of(file, settings), columns.lines, columns.errors, targets, groups
-    ), layout
+    cells = dict(zip(map(table.label, dates), columns.words[:, 2 + len(group) :].T, strict=True))
+    dated = date_order(cells, np.arange(len(targets)), columns.decimal)
+    paths, root = columns.words[:, :2], root_of(file, settings)
+    return PairList(file, paths, root, columns.lines, columns.errors, targets, groups, dated), layout
 
 
 def read_unlabelled(file: Path, settings: DataSettings, trained: list[str]) -> PairList:

@@ -20,7 +20,7 @@ from trainbook.common.data.image.inputs import ImageSource, image_source, read_i
 from trainbook.common.data.image.store import ImageStore, store_images
 from trainbook.common.data.row_errors import RowErrors, stop_or_skip
 from trainbook.common.data.settings import Layout, listed_names
-from trainbook.common.data.splits import Subset
+from trainbook.common.data.splits import Arrangement, Subset
 from trainbook.common.data.table.targets import Sources, table_subsets
 from trainbook.common.errors import require
 from trainbook.common.runs.csv_out import write_csv
@@ -70,6 +70,7 @@ def read(config: Config, data: Path, test_data: Path | None, needs_references: b
         fingerprint=fingerprint((subset.name, path) for subset, path in tables.items()) + store.fingerprint,
         write_examples=partial(write_examples, first.root, paths),
         example=sources.example(),
+        arrangement=first.dated.arrangement(len(pairs)) if first.dated else Arrangement(),
         store=store,
         pairs=pairs,
         paths=paths,

@@ -7,7 +7,8 @@ from trainbook.common.data.settings import Order, TargetSettings
 from trainbook.common.data.splits import Subset
 from trainbook.common.errors import UserError
 
-from .conftest import module
+from ..helpers import write_csv
+from .conftest import load, module
 
 NO_LINK, Links = module("linked_splits").NO_LINK, module("linked_splits").Links
 CHAIN = np.column_stack([np.arange(200), np.arange(1, 201)])
@@ -96,3 +97,17 @@ def test_a_given_test_set_is_whole_and_training_gives_way():
     found = split(CHAIN, np.arange(200) // 7, [Subset.train] * 150 + [Subset.test] * 50)
     assert list(found.test) == list(range(150, 200))
     assert [row for row, why in found.skipped.items() if "test set" in why] == [147, 148, 149]
+
+
+@pytest.mark.parametrize("step", [1, -1])
+def test_a_list_in_date_order_is_tested_on_its_latest_pairs(rows, tmp_path, step):
+    days = np.datetime64("2024-01-01") + np.arange(len(rows))[::step]
+    listed = [(first, second, level, day) for (first, second, level, *_), day in zip(rows, days, strict=True)]
+    table = write_csv(tmp_path / "set/dated.csv", [("first", "second", "target", "taken"), *listed])
+    split = load(table, "data.folds=2").split
+    assert (
+        days[split.train].max() < days[split.validation].min() <= days[split.validation].max() < days[split.test].min()
+    )
+    assert np.array_equal(np.argsort(split.times), np.argsort(days))
+    shuffled = load(table, "data.split=shuffled").split
+    assert days[shuffled.train].max() > days[shuffled.test].min()

@@ -76,11 +76,7 @@ class ImageList:
             keys = ["" if NEVER_A_NAME.fullmatch(group) else label_key(group) for group in self.groups]
             numbers = np.array([first_row.setdefault(key, row) if key else row for row, key in enumerate(keys)])
         dated = self.dates and date_order(self.dates, np.arange(self.given.count(Subset.train)))
-        if not dated:
-            return Arrangement(numbers)
-        times = np.zeros(len(self.names), np.int64)
-        times[dated.rows] = np.arange(len(dated.rows))
-        return Arrangement(numbers, times, dated.column)
+        return dated.arrangement(len(self.names))._replace(groups=numbers) if dated else Arrangement(numbers)
 
     def _find_dates(self, table: Table, taken: list[int | None]) -> dict[str, np.ndarray]:
         if self.settings.split == Order.shuffled:
