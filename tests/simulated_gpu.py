@@ -12,6 +12,7 @@ from torch.utils._pytree import tree_leaves
 
 from trainbook.common.runs.model import build_network
 from trainbook.common.training.processes import Processes
+from trainbook.common.training.torch_batches import BatchLoader
 from trainbook.common.training.torch_run import PreparedLoader, TorchRun
 
 aten = torch.ops.aten
@@ -26,7 +27,7 @@ class DeviceMistake(AssertionError):
 class Watch:
     in_a_step: bool = False
     waits: int = 0
-    validation_waits: list = field(default_factory=list)
+    validation_waits: list = field(default_factory=list)  # from the last step to the end of each validation
     shapes: set = field(default_factory=set)  # of the network's inputs, with whether it was training
 
     def wait(self, cause):
@@ -89,13 +90,15 @@ def simulated_gpu():
     watch, batches, validate = Watch(), PreparedLoader.__iter__, TorchRun.validate
 
     def steps(loader):
+        if isinstance(loader.loader, BatchLoader):
+            _ = loader.loader.inputs  # the rows are put on the device once, before the first step
         watch.in_a_step = True
         yield from batches(loader)
-        watch.in_a_step = False
+        watch.in_a_step, watch.waits = False, 0
 
     def counting_waits(run, model):
-        before, validation = watch.waits, validate(run, model)
-        watch.validation_waits.append(watch.waits - before)
+        validation = validate(run, model)
+        watch.validation_waits.append(watch.waits)
         return validation
 
     with (

@@ -1,5 +1,6 @@
 """Work whose failure must not end the run, even if the system kills it for lack of memory."""
 
+import gc
 import os
 import signal
 import sys
@@ -32,6 +33,7 @@ def in_child(work: Callable[[], Result]) -> Iterator[Callable[[], tuple[Result |
         child = os.fork()
     if not child:
         try:
+            gc.freeze()  # a child that freed a tensor of the GPU would crash
             receiver.close()  # so that sending fails, and the child ends, if the run has been killed
             with suppress(OSError):
                 Path("/proc/self/oom_score_adj").write_text("1000")  # if memory runs out, this is the process to kill

@@ -4,7 +4,7 @@ import inspect
 import os
 import shutil
 import sys
-from contextlib import ExitStack, closing
+from contextlib import ExitStack
 from pathlib import Path
 
 import numpy as np
@@ -138,8 +138,14 @@ def _fit(job: Job, data: Data, stage: str = "", tracker: Tracker | None = None) 
         backend = framework(config.backend)
         run.first_weights = job.earlier.first_weights(job.recipe, data, backend.get_weights(network))
         backend.set_weights(network, run.first_weights)
-    with closing(run.writer):
+    try:
         weights = job.recipe.backends[config.backend]().fit(network, data, run)
+    except RuntimeError as error:
+        if run.advice:
+            error.add_note(run.advice)
+        raise
+    finally:
+        run.writer.close()
     if job.processes.is_main and not (weights and run.checkpoint.history):
         raise Failed("The training loop must go through run.epochs(...), and return run.best_weights.")
     return run, weights

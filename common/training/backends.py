@@ -4,6 +4,7 @@ import ctypes
 import os
 import platform
 import shutil
+import threading
 from importlib import import_module
 from importlib.util import find_spec
 from pathlib import Path
@@ -86,8 +87,8 @@ def choose_backend(candidates: list[Backend], config: Settings) -> None:
 
 
 def can_replay(device: Device, processes: int = 1) -> bool:
-    """CUDA graphs have been seen to work only in a single process."""
-    return device == Device.cuda and processes == 1
+    """CUDA graphs have been seen to work only in the main thread of a single process."""
+    return device == Device.cuda and processes == 1 and threading.current_thread() is threading.main_thread()
 
 
 def choose_precision(config: Settings) -> None:

@@ -47,6 +47,7 @@ class Run:
         self.on_epoch: Callable[[dict[str, Any]], None] = lambda entry: None  # gets each new entry of the history
         self.time_share = 0.0  # of train.max_minutes that is used; the same in every process
         self.has_given_schedule = False
+        self.advice = ""  # for an error in the loop
         self.epoch_to_time: Epoch | None = None  # the current epoch, until its loop asks for batches
 
     @staticmethod

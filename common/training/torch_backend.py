@@ -78,7 +78,9 @@ def _true_fp32() -> Iterator[None]:
         yield
     finally:
         for kind, before in rounding:
-            kind.fp32_precision = before
+            kind.fp32_precision = "none"  # it may have been inherited from a broader setting
+            if kind.fp32_precision != before:
+                kind.fp32_precision = before
 
 
 def get_weights(model: nn.Module) -> Weights:

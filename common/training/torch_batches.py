@@ -3,6 +3,7 @@
 import math
 import signal
 from collections.abc import Callable, Iterator
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -30,7 +31,10 @@ class BatchLoader:
     def __init__(self, data: Data, augment: AugmentBatch | None = None, lengths: np.ndarray | None = None) -> None:
         self.data, self.augment = data, augment
         self.sampler = BatchSampler(data.split.train, data.config.train.batch_size, lengths)
-        self.inputs = encoded_rows(data, data.split.train, data.config.train.workers)
+
+    @cached_property
+    def inputs(self) -> "KeptRows | StreamedRows":
+        return encoded_rows(self.data, self.data.split.train, self.data.config.train.workers)
 
     def __len__(self) -> int:
         return len(self.sampler)

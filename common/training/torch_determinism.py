@@ -20,12 +20,14 @@ NO_DETERMINISTIC_KERNEL = " does not have a deterministic implementation"  # in 
 def repeatable(config: Settings) -> Iterator[None]:
     """Enter it before the first matrix product on a GPU."""
     with ExitStack() as stack:
-        gpus = [torch.cuda.current_device()] if config.device == Device.cuda else []
+        gpus = range(torch.cuda.device_count()) if torch.cuda.is_initialized() else []  # a seed reaches them all
         stack.enter_context(torch.random.fork_rng(gpus))
         if config.train.deterministic:
             stack.enter_context(_deterministic_kernels())
             stack.enter_context(_notes_for_other_kernels())
-            if gpus:  # the fused attention kernels are deterministic only in torch's strict mode
+            if (
+                config.device == Device.cuda
+            ):  # the fused attention kernels are deterministic only in torch's strict mode
                 stack.enter_context(sdpa_kernel(SDPBackend.MATH))
         yield
 

@@ -1,9 +1,13 @@
 """Training steps that are recorded as CUDA graphs. A small network otherwise spends its time launching kernels."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import torch
 import torch._dynamo
+import torch._functorch.config
+import torch._inductor.config
 from torch import Tensor, nn
 from torch.utils._pytree import tree_map_only
 
@@ -34,15 +38,40 @@ class Replayed(nn.Module):
         for weight in self.weights:
             if weight.grad is not None:
                 weight.grad = weight.grad.clone()
+        skips = _graphs_skipped()
         try:
-            with torch._dynamo.config.patch(recompile_limit=MOST_GRAPHS):
-                return tree_map_only(Tensor, Tensor.clone, self.compiled(self.module, *inputs, **options))
+            with _careful_tracing():
+                outputs = tree_map_only(Tensor, Tensor.clone, self.compiled(self.module, *inputs, **options))
         except (torch._dynamo.exc.TorchDynamoException, torch._dynamo.exc.FailOnRecompileLimitHit) as error:
             reason = shorten(str(error).strip().partition("\n")[0], 200)
+        else:
+            if _graphs_skipped() > skips and self.weights[0].is_cuda:
+                self._give_up("it uses the CPU, or waits for the GPU")
+            return outputs
         outputs = self.module(*inputs, **options)  # a mistake in the network raises its own error here
-        say(f"The network cannot be replayed as one CUDA graph, so it takes ordinary steps. torch says: {reason}")
-        self.is_replaying = False
+        self._give_up(reason)
         return outputs
+
+    def _give_up(self, reason: str) -> None:
+        say(f"The network cannot be replayed as one CUDA graph, so it takes ordinary steps. The reason: {reason}")
+        self.is_replaying = False
+
+
+@contextmanager
+def _careful_tracing() -> Iterator[None]:
+    """By default, torch.compile overlooks a layer that is unfrozen later, and a hook that is added later."""
+    shortcuts = {"skip_tensor_guards_with_matching_dict_tags": False, "skip_nnmodule_hook_guards": False}
+    with (
+        torch._dynamo.config.patch(recompile_limit=MOST_GRAPHS, **shortcuts),
+        torch._functorch.config.patch(backward_pass_autocast="off"),  # as it is when a loop calls backward()
+        torch._inductor.config.patch(deterministic=torch._inductor.config.deterministic),  # tracing overwrites it
+    ):
+        yield
+
+
+def _graphs_skipped() -> int:
+    """torch raises no error for a graph that it has traced and cannot record."""
+    return torch._dynamo.utils.counters["inductor"]["cudagraph_skips"]
 
 
 def _call(module: nn.Module, /, *inputs: Any, **options: Any) -> Any:

@@ -12,7 +12,7 @@ from torch.nn.parallel import DistributedDataParallel
 from torch.optim.lr_scheduler import LRScheduler
 from torch.utils.data import DataLoader
 
-from ..config.settings import Device, Precision
+from ..config.settings import Precision
 from . import torch_backend
 from .backends import can_replay
 from .batches import in_order_of_length
@@ -37,12 +37,12 @@ class TorchRun(Run):
         model = model.to(self.config.device)
         if self.config.train.replay and can_replay(self.config.device, self.processes.world_size):
             model = Replayed(model)
+            self.advice = "If this loop works on a CPU, try train.replay=false."
         model = self._with_precision(model)
         if self.processes.world_size > 1:
             model = DistributedDataParallel(model)
             model.register_comm_hook(self, _weighted_average)
         if isinstance(loader, DataLoader):
-            loader.pin_memory = self.config.device == Device.cuda  # so that a copy overlaps the step before it
             loader.worker_init_fn = loader.worker_init_fn or ignore_ctrl_c
             # A checkpoint cannot hold the random state of workers that outlive an epoch. BatchLoader's draw nothing.
             vars(loader)["persistent_workers"] = False

@@ -4,11 +4,11 @@ from collections import deque
 from collections.abc import Iterable
 from functools import partial
 
+import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 from torch.optim import AdamW
 from torch.optim.lr_scheduler import LambdaLR
-from torch.optim.swa_utils import update_bn
 
 from trainbook.common.console import warn
 from trainbook.common.data.dataset import Data
@@ -58,7 +58,17 @@ def mean_loss(outputs: Tensor, targets: Tensor, class_weights: Tensor | None) ->
     return F.cross_entropy(outputs, targets, class_weights, reduction="none").mean()
 
 
+@torch.no_grad()
 def settle_batch_norm(model: nn.Module, batches: Iterable[Tensor]) -> None:
-    """BatchNorm's running statistics lag behind the weights, which makes validation scores swing. Measure them anew."""
-    if usable := [batch for batch in batches if len(batch) > 1]:
-        update_bn(usable, model)
+    """BatchNorm's running statistics lag behind the weights, which makes validation scores swing. Measure them anew.
+
+    torch's own update_bn does the same, but waits for the device in every layer.
+    """
+    momenta = {layer: layer.momentum for layer in model.modules() if isinstance(layer, nn.BatchNorm2d)}
+    usable = [batch for batch in batches if momenta and len(batch) > 1]
+    for count, batch in enumerate(usable, 1):
+        for layer in momenta:
+            layer.momentum = 1 / count  # which makes a plain mean over these batches
+        model.train()(batch)
+    for layer, momentum in momenta.items():
+        layer.momentum = momentum

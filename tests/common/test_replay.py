@@ -1,6 +1,7 @@
 """Replayed networks. On a CPU, torch traces and checks them as on a GPU, and runs the trace without a CUDA graph."""
 
 from copy import deepcopy
+from types import SimpleNamespace
 
 import pytest
 import torch
@@ -9,6 +10,7 @@ from torch import nn
 from trainbook.common.config.settings import Device
 from trainbook.common.training import torch_replay
 from trainbook.common.training.backends import can_replay
+from trainbook.common.training.torch_precision import MixedPrecision
 from trainbook.common.training.torch_replay import Replayed
 
 
@@ -37,6 +39,35 @@ def test_a_change_in_python_is_followed_and_gradients_add_up(capsys):
     twin = deepcopy(replayed)
     twin.module.gain = 0
     assert not twin(batch).any() and replayed(batch).all()
+
+
+def test_a_layer_that_is_unfrozen_and_a_hook_that_is_added_later_count():
+    network, batch = nn.Sequential(Edited().requires_grad_(False), nn.Linear(2, 2)), torch.randn(4, 3)
+    replayed = Replayed(network)
+    replayed(batch).sum().backward()
+    network.requires_grad_(True)
+    replayed(batch).sum().backward()
+    assert network[0].weight.grad.any()
+    network[1].register_forward_hook(lambda _layer, _inputs, outputs: 0 * outputs)
+    assert not replayed(batch).any() and replayed.is_replaying
+
+
+def test_a_layer_that_turns_autocast_off_gets_its_gradients_in_fp32():
+    class Exact(nn.Linear):
+        def forward(self, x):
+            with torch.autocast("cpu", enabled=False):
+                return super().forward(x)
+
+    network, batch = Exact(30, 20), torch.randn(40, 30)
+    both = network, MixedPrecision(Replayed(network), "cpu")
+    torch.testing.assert_close(*(torch.autograd.grad(each(batch).square().sum(), network.weight) for each in both))
+
+
+def test_a_graph_that_torch_declines_to_record_gets_the_note(capsys):
+    replayed = Replayed(Edited())
+    replayed.weights = [SimpleNamespace(grad=None, is_cuda=True)]  # torch declines this one for its CPU tensors
+    replayed(torch.randn(4, 3))
+    assert not replayed.is_replaying and "uses the CPU" in capsys.readouterr().out
 
 
 def test_a_network_that_is_no_single_graph_gets_one_note_and_trains(capsys):

@@ -16,13 +16,13 @@ from ..common.config.compose import compose_settings
 from ..common.config.settings import Backend, Device, Settings
 from ..common.errors import OPTIONAL_PACKAGES, Failed, UserError, describe_error
 from ..common.recipe import Recipe
-from ..common.training.backends import can_replay, run_class, use_the_whole_machine, why_unusable
+from ..common.training.backends import can_replay, choose_precision, run_class, use_the_whole_machine, why_unusable
 from ..running import resume_run
 from .devices import describe_build, watch_devices
 
 LEAST_FALL = 0.15  # of the first epoch's loss. Dropout and augmentation alone move it by a few percent
 TOLERANCE = 1e-4  # of the largest prediction or probability
-REPLAY_TOLERANCE = 0.02  # of the outputs' or gradients' norm, in a step whose convolutions a GPU rounds to ten bits
+REPLAY_TOLERANCE = 0.1  # of a norm. It allows for bf16 and other kernels; a stale graph differs by about 1
 PACKAGE_OF = {"cv2": "opencv-python-headless", "pillow_heif": "pillow-heif"} | OPTIONAL_PACKAGES
 
 Predictions = dict[str, list[float]]
@@ -47,10 +47,7 @@ def try_recipe(name: str, backend: Backend, device: Device, folder: Path) -> str
         train_on_sample(recipe, settings("train.replay=false"), sample, run)
     for part, devices in seen.items():
         expect(devices == {device}, f"training had its {part} on {sorted(devices) or 'no device'}, not {device} alone")
-    losses = [float(epoch["loss"]) for epoch in csv.DictReader((run / "history.csv").read_text("utf-8").splitlines())]
-    first, last = losses[0], losses[-1]
-    detail = f"loss {first:.3f} to {last:.3f}"
-    expect(last < (1 - LEAST_FALL) * first, f"{detail}, which is not a fall of {LEAST_FALL:.0%}")
+    detail = check_loss(run)
 
     def predict(on: Device) -> Predictions:
         commands.predict(run, sample, folder / f"{on}.csv", None, [f"backend={backend}", f"device={on}"])
@@ -69,6 +66,7 @@ def try_recipe(name: str, backend: Backend, device: Device, folder: Path) -> str
         detail += f"; {check_replay(recipe, settings(), sample)}"
         run = folder / "replayed"
         train_on_sample(recipe, settings(), sample, run)
+        check_loss(run)
     if device == Device.cpu or (backend == Backend.torch and settings().train.deterministic):
         check_resume(recipe, settings(), sample, run, folder / "resumed")
         detail += "; resumed exactly"
@@ -80,6 +78,14 @@ def train_on_sample(recipe: Recipe, config: Settings, sample: Path, out: Path) -
     from ..common.runs.train import train
 
     train(Job(recipe, config, sample, out=out, sample=sample_name(recipe)))
+
+
+def check_loss(run: Path) -> str:
+    losses = [float(epoch["loss"]) for epoch in csv.DictReader((run / "history.csv").read_text("utf-8").splitlines())]
+    first, last = losses[0], losses[-1]
+    detail = f"loss {first:.3f} to {last:.3f}"
+    expect(last < (1 - LEAST_FALL) * first, f"{detail}, which is not a fall of {LEAST_FALL:.0%}")
+    return detail
 
 
 def check_resume(recipe: Recipe, config: Settings, sample: Path, whole: Path, out: Path) -> None:
@@ -104,6 +110,7 @@ def check_replay(recipe: Recipe, config: Settings, sample: Path) -> str:
     from ..common.runs.prepare import load_data
     from .replay import replay_difference
 
+    choose_precision(config)
     data = load_data(recipe, config, sample)
     with run_class(Backend.torch).repeatable(data.config):
         gap = replay_difference(build_network(recipe, data.spec, data.task, data.config), data)

@@ -6,23 +6,28 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from ..common.config.settings import Precision
 from ..common.data.dataset import Data
+from ..common.training.torch_precision import MixedPrecision
 from ..common.training.torch_replay import Replayed
 
 STEPS, ROWS = 5, 8  # torch warms up in the first step and records in the second, so the last three are replays
 
 
 def replay_difference(network: nn.Module, data: Data) -> float | None:
-    """The largest relative difference in outputs or gradients, or None if the network cannot be replayed.
+    """The largest relative difference in outputs, gradients or statistics, or None if the network cannot be replayed.
 
     Each step has new rows, new weights and new dropout, so a graph that held on to old ones would be noticed.
     """
     rows, device = data.train, data.config.device
     inputs, _ = data.collate([rows[place] for place in np.random.default_rng(0).choice(len(rows), STEPS * ROWS)])
     replayed, differences = Replayed(deepcopy(network)), []
+    twins: list[nn.Module] = [replayed, network]
+    if data.config.precision == Precision.bf16:
+        twins = [MixedPrecision(twin, device) for twin in twins]
     for step, batch in enumerate(torch.as_tensor(inputs, device=device).chunk(STEPS)):
         replayed.module.load_state_dict(network.state_dict())
-        for found, expected in zip(_step(replayed, batch, step), _step(network, batch, step), strict=True):
+        for found, expected in zip(*(_step(twin, batch, step) for twin in twins), strict=True):
             differences.append(torch.dist(found, expected) / expected.norm())
         with torch.no_grad():
             for weight in network.parameters():
@@ -30,11 +35,12 @@ def replay_difference(network: nn.Module, data: Data) -> float | None:
     return float(torch.stack(differences).max()) if replayed.is_replaying else None
 
 
-def _step(network: nn.Module, batch: Tensor, seed: int) -> tuple[Tensor, Tensor]:
-    """The outputs, and all the gradients in one vector."""
+def _step(network: nn.Module, batch: Tensor, seed: int) -> list[Tensor]:
+    """The outputs, all the gradients in one vector, and likewise BatchNorm's statistics if there are any."""
     torch.manual_seed(seed)
     outputs = network.train()(batch.clone())
     (outputs - 1).square().mean().backward()
     gradients = torch.cat([weight.grad.flatten() for weight in network.parameters() if weight.grad is not None])
     network.zero_grad()
-    return outputs.detach(), gradients
+    statistics = [buffer.flatten() for name, buffer in network.named_buffers() if "running_" in name]
+    return [outputs.detach(), gradients, *([torch.cat(statistics)] if statistics else [])]
