@@ -10,7 +10,7 @@ import numpy as np
 
 from trainbook.common.data.array.errors import BadArray
 from trainbook.common.data.array.files import ARRAY_EXTENSIONS, read_array
-from trainbook.common.data.array.holes import holes_in, noise_of
+from trainbook.common.data.array.holes import holes_in, median, noise_of
 from trainbook.common.data.files import extension
 from trainbook.common.data.image import decoding
 from trainbook.common.data.image.images import cv2
@@ -67,7 +67,7 @@ def without_background(cutout: np.ndarray) -> Flux:
     values, count = np.array(cutout, np.float64, order="C"), 0  # native order and no overflow, whatever the file had
     for band in values:
         holes = holes_in(band)
-        band -= 0 if holes.all() else np.median(band[~holes])
+        band -= 0 if holes.all() else median(band[~holes])
         band[holes] = 0
         count += int(holes.sum())
     levels = [noise_of(band) for band in values if band.any()]

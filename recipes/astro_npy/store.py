@@ -2,11 +2,11 @@
 
 import hashlib
 import json
-from collections.abc import Sequence
-from functools import cached_property
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cached_property, partial
 from itertools import chain
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import cv2
 import numpy as np
@@ -17,7 +17,7 @@ from trainbook.common.data.array.errors import BadArray
 from trainbook.common.data.array.fits import is_fits, units_read
 from trainbook.common.data.cache import MapsPixels, cached, require_room
 from trainbook.common.data.image.copies import image_copies
-from trainbook.common.data.image.images import shrunk
+from trainbook.common.data.image.images import on_threads, shrunk
 from trainbook.common.data.row_errors import RowErrors
 
 from .cutouts import Flux, stretched
@@ -26,6 +26,7 @@ from .reading import STORED, Reading
 from .sources import Sources
 
 THUMBNAIL = (16, 16)
+CUTOUTS_AT_ONCE, VALUES_AT_ONCE = 64, 2**22  # limits on what is read ahead for the threads
 
 
 class CutoutStore(MapsPixels):
@@ -77,24 +78,17 @@ class CutoutStore(MapsPixels):
         require_room(folder, len(self) * blank.nbytes + thumbnails.nbytes)
         notes: dict[str, list[Any]] = {"errors": [], "ragged": [], "holes": [], "scales": [], "units": []}
         with (folder / "cutouts").open("wb") as file:
-            for row, item in enumerate(chain.from_iterable(self.parts)):
-                try:
-                    flux = reading.flux(reading.read(item, ""), "")
-                    cutout = reading.prepare(flux, "")
-                except BadArray as error:
-                    notes["errors"].append((row, error.kind, error.detail))
+            for row, (item, result) in enumerate(prepare_all(chain.from_iterable(self.parts), reading)):
+                if isinstance(result, BadArray):
+                    notes["errors"].append((row, result.kind, result.detail))
                     file.write(blank.data)
                     continue
-                file.write(cutout.data)
-                # No setting may change the split, so the key is of the whole cutout, in units of its own noise.
-                whole = cutout
-                if flux.values.shape != cutout.shape or reading.noise:
-                    whole = stretched(flux, flux.values[0].shape, False, None, "").astype(STORED)
-                keys[row], thumbnails[row] = least_hash(whole), thumbnail_of(flux)
-                if flux.values.shape != cutout.shape:
+                file.write(result.cutout.data)
+                keys[row], thumbnails[row] = result.key, result.thumbnail
+                if result.shape != blank.shape:
                     notes["ragged"].append(row)
-                if flux.holes:
-                    notes["holes"].append((row, flux.holes))
+                if result.holes:
+                    notes["holes"].append((row, result.holes))
                 if isinstance(item, Path) and is_fits(item):
                     if scale := pixel_scale(item, reading.hdu):
                         notes["scales"].append((row, scale))
@@ -105,10 +99,55 @@ class CutoutStore(MapsPixels):
         (folder / "notes.json").write_text(json.dumps(notes))
 
 
+class Prepared(NamedTuple):
+    cutout: np.ndarray
+    key: bytes
+    thumbnail: np.ndarray
+    shape: tuple[int, ...]  # before padding or cropping
+    holes: int
+
+
+def prepare_all(items: Iterable[Any], reading: Reading) -> Iterator[tuple[Any, Prepared | BadArray]]:
+    """Each item with its result. One thread reads, since silencing astropy's warnings is not safe on several."""
+    for batch in read_in_batches(items, reading):
+        read, raws = zip(*batch, strict=True)
+        yield from zip(read, on_threads(partial(prepare_one, reading), raws), strict=True)
+
+
+def read_in_batches(items: Iterable[Any], reading: Reading) -> Iterator[list[tuple[Any, np.ndarray | BadArray]]]:
+    batch: list[tuple[Any, np.ndarray | BadArray]] = []
+    values = 0
+    for item in items:
+        try:
+            batch.append((item, raw := reading.read(item, "")))
+            values += raw.size
+        except BadArray as error:
+            batch.append((item, BadArray(error.kind, "", error.detail)))  # the original's traceback holds pixels
+        if values >= VALUES_AT_ONCE or len(batch) == CUTOUTS_AT_ONCE:
+            yield batch
+            batch, values = [], 0
+    if batch:
+        yield batch
+
+
+def prepare_one(reading: Reading, raw: np.ndarray | BadArray) -> Prepared | BadArray:
+    if isinstance(raw, BadArray):
+        return raw
+    try:
+        flux = reading.flux(raw, "")
+        cutout = whole = reading.prepare(flux, "")
+    except BadArray as error:
+        return error
+    # No setting may change the split, so the key is of the whole cutout, in units of its own noise.
+    if raw.shape != cutout.shape or reading.noise:
+        whole = stretched(flux, raw[0].shape, False, None, "").astype(STORED)
+    return Prepared(cutout, least_hash(whole), thumbnail_of(flux), raw.shape, flux.holes)
+
+
 def least_hash(cutout: np.ndarray) -> bytes:
     """The same for all eight quarter turns and mirror images, which people often save as files of their own."""
     views = (np.rot90(view, quarters, (1, 2)) for view in (cutout, cutout[..., ::-1]) for quarters in range(4))
-    return min(hashlib.sha256(view.tobytes()).digest()[:16] for view in views)
+    return min(hashlib.sha256(np.ascontiguousarray(view).data).digest()[:16] for view in views)
 
 
 def thumbnail_of(flux: Flux) -> np.ndarray:

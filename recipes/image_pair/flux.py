@@ -19,7 +19,7 @@ from trainbook.common.console import counted, say, warn
 from trainbook.common.data.array.errors import BadArray
 from trainbook.common.data.array.files import from_python, is_array_file, named_bands, read_array
 from trainbook.common.data.array.fits import is_fits, units_read
-from trainbook.common.data.array.holes import holes_in, noise_of
+from trainbook.common.data.array.holes import holes_in, median, noise_of
 from trainbook.common.data.cache import cached, require_room
 from trainbook.common.data.files import fingerprint
 from trainbook.common.data.image.images import THUMBNAIL_SIDE, BadImage, shrunk, thumbnail
@@ -95,12 +95,12 @@ def measured(item: Any, hdu: str | None, layout: str) -> np.ndarray:
         holes = holes_in(band)
         if holes.all():
             raise BadArray("blank image", "An image", "has a band without any measured pixel")
-        band[holes] = np.median(band[~holes])
+        band[holes] = median(band[~holes])
     return image
 
 
 def contrast(values: np.ndarray) -> float:
-    deviations = values - np.median(values)
+    deviations = values - median(values)
     return float(noise_of(deviations)) if deviations.any() else 0.0
 
 
@@ -155,7 +155,7 @@ def _write(paths: Sequence[Path], size: tuple[int, int], flux: Flux, folder: Pat
             originals.append(image.shape[1:])
             # No setting may change the split, so copies are found on the image's own scale.
             keys[place] = hashlib.sha256(image.data).digest()[:16]
-            thumbnails[place] = thumbnail(np.arcsinh((image - np.median(image)) / (contrast(image) or 1)))
+            thumbnails[place] = thumbnail(np.arcsinh((image - median(image)) / (contrast(image) or 1)))
     keys.tofile(folder / "keys")
     thumbnails.tofile(folder / "thumbnails")
     (folder / "notes.json").write_text(json.dumps({"errors": errors, "originals": originals}))

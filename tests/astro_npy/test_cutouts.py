@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from astropy.io import fits
 
-from trainbook.common.data.array.holes import holes_in
+from trainbook.common.data.array.holes import holes_in, median
 
 from .conftest import RECIPE, module, save, source
 
@@ -232,3 +232,11 @@ print(tuple(batch.shape), batch.dtype)
 """)
     out = subprocess.run([sys.executable, "own.py"], cwd=tmp_path, capture_output=True, text=True, check=True).stdout
     assert out == "(4, 1, 20, 30) torch.float32\n"
+
+
+@pytest.mark.parametrize("count", [1, 2, 7, 4096, 9001])
+def test_the_quick_median_is_numpys(count):
+    noise = np.random.default_rng(count).normal(size=count)
+    misleading = noise + 100 * (np.arange(count) % (count // 1000 | 1) == 0)  # in every value that is sampled
+    for values in (noise, noise.round(), noise.clip(0), np.sort(noise), misleading):
+        assert median(values) == np.median(values)

@@ -5,11 +5,23 @@ import numpy as np
 FILL_CODES = (-(2**31), -32768, -32767, *(sign * (10**digits - 1) for sign in (-1, 1) for digits in range(2, 8)))
 
 
+def median(values: np.ndarray) -> float:
+    """Exactly np.median, for values without NaN. It is quicker, since only those near a sample's median are sorted."""
+    values = values.ravel()
+    sample = np.sort(values[:: len(values) // 1000 | 1])  # an odd step seldom stays in a few columns
+    low, high = sample[len(sample) * 45 // 100], sample[len(sample) * 55 // 100]
+    near, below = values[(low <= values) & (values <= high)], np.count_nonzero(values < low)
+    first, last = (len(values) - 1) // 2 - below, len(values) // 2 - below
+    if first < 0 or last >= len(near):  # the sample was misleading
+        return np.median(values)
+    return np.sort(near)[first : last + 1].mean()
+
+
 def noise_of(deviations: np.ndarray) -> float:
     """A standard deviation that sources hardly affect. `deviations` are from the background, and not all 0."""
     # Pixels exactly at the background are holes, or clipped or masked, and would pass for an absence of noise.
     sizes = np.abs(deviations[deviations != 0])
-    return max(1.4826 * np.median(sizes), 1e-5 * sizes.max())  # a simulation may have none
+    return max(1.4826 * median(sizes), 1e-5 * sizes.max())  # a simulation may have none
 
 
 def holes_in(band: np.ndarray) -> np.ndarray:
@@ -31,8 +43,18 @@ def _is_fill(value: float, pixels: np.ndarray, others: np.ndarray) -> bool:
     """Whether `value`, found at `pixels`, is too far from the band's other values to be sky or source."""
     if not len(others) or others.min() == others.max():
         return False
-    sky, count = np.median(others), pixels.sum()
-    distance, noise = abs(value - sky), noise_of(others - sky)
+    is_code, gaps = value == 0 or value in FILL_CODES, np.abs(others - value)
+    # Medians are slow, so the usual cases end early. Seen from a fill, the sky is about as far as the nearest pixel.
+    if not is_code and np.count_nonzero(gaps <= 2 * gaps.min()) < len(others) / 2:
+        return False
+    sky, count = median(others), np.count_nonzero(pixels)
+    distance = abs(value - sky)
+    if is_code and value < sky and np.count_nonzero(gaps < distance / 2) >= count / 2:
+        return False  # a dark feature has a slope that leads down to it, and a hole at most a few blended pixels
+    if value > sky and distance <= others.max() - sky:
+        return False
+
+    noise = noise_of(others - sky)
     depth, height = sky - others.min(), others.max() - sky
     rim = np.concatenate([pixels[0], pixels[-1], pixels[:, 0], pixels[:, -1]])
     surrounds_others = count > len(others) and rim.mean() >= 7 / 8
@@ -40,10 +62,8 @@ def _is_fill(value: float, pixels: np.ndarray, others: np.ndarray) -> bool:
     if 0 <= value < sky and surrounds_others and not others_are_source_on_sky:
         return False  # the background of a masked or clipped source
 
-    is_code = value == 0 or value in FILL_CODES
     if is_code and value < sky:
-        # A dark feature would have a slope that leads down to it. A hole has at most a few blended pixels.
-        return distance > 6 * noise and np.sum(np.abs(others - value) < distance / 2) < count / 2
+        return distance > 6 * noise
     # How far real pixels go in this direction. A saturated core has wings, so it is not far beyond them.
     reach = max(noise, depth if value < sky else height)
     if is_code:
