@@ -13,7 +13,17 @@ import numpy as np
 from ...errors import UserError
 from ..files import extension
 from .errors import BadArray
-from .fits import AUTO, FITS_EXTENSIONS, band_of, choose_units, is_fits, open_fits, pixels_of
+from .fits import (
+    AUTO,
+    FITS_EXTENSIONS,
+    band_of,
+    bands_of_cube,
+    choose_units,
+    is_fits,
+    open_fits,
+    pixels_of,
+    planes_named,
+)
 
 ARRAY_EXTENSIONS = (".npy", *FITS_EXTENSIONS)
 MAX_VALUES = 50_000_000  # in one file
@@ -35,12 +45,13 @@ def read_array(path: Path, hdu: int | str | None = AUTO, layout: str = "auto") -
 
 
 def named_bands(paths: Sequence[Path], hdu: str | None) -> str | None:
-    """What `auto` means for these files: their commonest bands by name, so that the units' order does not matter."""
+    """What `auto` means for these files: their commonest bands by name, so that their order does not matter."""
     found = Counter[str]()
     for path in filter(is_fits, paths[:: len(paths) // 50 + 1] if hdu == AUTO else []):
         with suppress(BadArray), naming_damage(path), open_fits(path) as units:  # a bad file is reported later
             chosen = choose_units(units, AUTO, path)
-            found[",".join(map(band_of, chosen)) if len(chosen) > 1 else AUTO] += 1
+            bands = map(band_of, chosen) if len(chosen) > 1 else bands_of_cube(chosen[0])
+            found[",".join(bands) or AUTO] += 1
     return found.most_common(1)[0][0] if found else hdu
 
 
@@ -118,4 +129,6 @@ def _read_fits(path: Path, hdu: int | str | None) -> list[np.ndarray]:
     with open_fits(path) as units:
         chosen = choose_units(units, hdu, path)
         require_readable(path, (len(chosen), *max((unit.shape for unit in chosen), key=math.prod)))
+        if planes := planes_named(chosen[0], hdu):
+            return list(pixels_of(chosen[0])[planes])
         return [pixels_of(unit) for unit in chosen]

@@ -45,9 +45,11 @@ def choose_units(units: Any, hdu: int | str | None, path: Path) -> list[Any]:
         raise BadArray("not an image", path, "has no image")
     if hdu is None or (hdu == AUTO and len(images) == 1):
         return [images[min(images)]]
-    if hdu != AUTO:
-        return [_named(images, name.upper(), path) for name in listed_names(str(hdu) or "''")]
     of_sky = [unit for unit in images.values() if _is_sky(unit)]
+    if hdu != AUTO:
+        if len(of_sky) == 1 and planes_named(of_sky[0], hdu):
+            return of_sky
+        return [_named(images, name.upper(), path) for name in listed_names(str(hdu) or "''")]
     bands = {band_of(unit) for unit in of_sky} - {""}
     if len(of_sky) == 1 or (len(bands) == len(of_sky) and len({unit.shape for unit in of_sky}) == 1):
         return of_sky
@@ -62,6 +64,20 @@ def band_of(unit: Any) -> str:
     if words:
         return words[-1]
     return "" if stated.isdecimal() else stated.replace(",", " ")  # a number would name a unit
+
+
+def bands_of_cube(unit: Any) -> list[str]:
+    """The band of each plane, if the header gives them all as BAND0, BAND1 and so on, as the Legacy Surveys do."""
+    first, planes = 0 if "BAND0" in unit.header else 1, unit.shape[0] if len(unit.shape) == 3 else 0
+    bands = [str(unit.header.get(f"BAND{first + plane}", "")).strip().upper() for plane in range(planes)]
+    are_names = all(band and not band.isdecimal() and "," not in band for band in bands)
+    return bands if are_names and len(set(bands)) == planes > 1 else []
+
+
+def planes_named(unit: Any, hdu: int | str | None) -> list[int]:
+    """The planes of a cube that `hdu` lists by band, or nothing if it lists anything else."""
+    wanted, bands = listed_names(str(hdu).upper()), bands_of_cube(unit)
+    return [bands.index(name) for name in wanted] if set(wanted) <= set(bands) else []
 
 
 def units_read(path: Path, hdu: str | None) -> str:
@@ -104,4 +120,8 @@ def _words(name: str) -> list[str]:
 
 
 def _described(images: dict[int, Any]) -> str:
-    return listing((f"{place} {unit.name}".strip() for place, unit in images.items()), 20)
+    def described(place: int, unit: Any) -> str:
+        bands = "/".join(bands_of_cube(unit)) or band_of(unit)
+        return " ".join(filter(None, [str(place), unit.name, "" if bands in unit.name else f"({bands})"]))
+
+    return listing((described(place, unit) for place, unit in images.items()), 20)
