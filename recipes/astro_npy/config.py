@@ -35,7 +35,8 @@ class CutoutSettings(ImageListSettings):
     resample: bool = False  # true: stretch each cutout to that size, instead of padding or cropping it
     hdu: str | None = "auto"  # the FITS units that hold the bands, as in G,R,I or 1,3; None: the first image
     layout: Layout = Layout.auto  # of a cutout with bands
-    noise: float | None = None  # one noise level for all cutouts, in their units; None: each one's own
+    noise: float | None = None  # one noise level for all cutouts, in their units; None: see keep_flux
+    keep_flux: bool | None = None  # true: one noise level for all; false: each one's own; None: true for numbers
     any_scale: bool = False  # true: accept FITS files whose pixel scales differ from each other, or from training's
     rotate: bool | None = None  # train on rotations, and average over quarter turns; None: unless they hide the label
     flip: bool = False  # the same for mirror images, which erase handedness
@@ -48,6 +49,7 @@ class CutoutSettings(ImageListSettings):
         if self.size is not None:
             height_and_width(self.size, 4, MAX_SIDE)
         require(self.noise is None or 0 < self.noise < inf, "data.noise must be a positive number.")
+        require(not self.noise or self.keep_flux is not False, "data.noise keeps the flux. Leave out data.keep_flux.")
 
 
 @dataclass

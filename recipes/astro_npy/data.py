@@ -28,7 +28,7 @@ from .cutouts import SOFTENING, without_background
 from .inputs import unlabelled
 from .orientation import may_rotate
 from .pixel_scales import require_one_scale, require_trained_scale
-from .reading import Reading, choose_reading
+from .reading import Reading, choose_reading, warn_of_other_units
 from .sources import Sources, from_folders, from_tables
 from .store import CutoutStore
 
@@ -54,14 +54,15 @@ class CutoutSpec(Spec):
         return [turn(view, quarters) for view in mirrored for quarters in turns]
 
     def pictures(self, value: np.ndarray) -> list[np.ndarray]:
-        """The first, middle and last band as blue, green and red, with the first row at the bottom, as in FITS."""
-        bands = value[[-1, len(value) // 2, 0], ::-1].astype(np.float32)
+        """Unless it is a colour picture, its bands run from blue to red and its first row is the bottom, as in FITS."""
+        bands = (value if self.reading.is_rgb else value[[-1, len(value) // 2, 0], ::-1]).astype(np.float32)
         return [for_display((255 * (bands + 0.2).clip(0) / (max(bands.max(), 1) + 0.2)).astype(np.uint8))]
 
     def reading_settings(self) -> dict[str, Any]:
         names = ("hdu", "layout", "resample", "noise", "rotate", "flip")
         size = f"{self.reading.height}x{self.reading.width}"
-        return {"data.size": size} | {f"data.{name}": getattr(self.reading, name) for name in names}
+        kept = {"data.size": size, "data.keep_flux": self.reading.noise is not None}
+        return kept | {f"data.{name}": getattr(self.reading, name) for name in names}
 
     def probe(self) -> list[Pattern]:
         """Small patterns, with a background, bright pixels and a NaN."""
@@ -157,6 +158,7 @@ def prepare(rows: Rows, split: Split, outputs: int, config: Config) -> CutoutSpe
 def read_inputs(source: Path | Sequence[Any], spec: CutoutSpec, task: Any, config: Config) -> Iterator[Input]:
     reading, errors = reading_for(spec, config), RowErrors()
     ragged = holed = 0
+    in_other_units = []
     for row, (name, place, item) in enumerate(unlabelled(source, config.data, spec.columns, reading.bands)):
         try:
             if isinstance(item, BadArray):
@@ -171,8 +173,11 @@ def read_inputs(source: Path | Sequence[Any], spec: CutoutSpec, task: Any, confi
         else:
             ragged += flux.values.shape != cutout.shape
             holed += flux.holes > 0
+            if reading.is_in_other_units(flux.noise):
+                in_other_units.append(name)
             yield Input(name, cutout)
     stop_or_skip_cutouts(errors, config)
+    warn_of_other_units(in_other_units)
     if ragged or holed:
         warn(f"Cutouts brought to {reading.height}x{reading.width}: {ragged:,}. With NaN or fill pixels: {holed:,}.")
 

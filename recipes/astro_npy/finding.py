@@ -5,9 +5,11 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 
+import numpy as np
+
 from trainbook.common.console import counted, listing, warn
 from trainbook.common.data.array.files import is_array_file
-from trainbook.common.data.array.fits import is_fits
+from trainbook.common.data.array.fits import BAND, NOT_SKY, is_fits
 from trainbook.common.data.array.tables import fits_table
 from trainbook.common.data.files import entries, extension, stem
 from trainbook.common.data.labels import label_key
@@ -21,6 +23,7 @@ from .config import CutoutSettings
 from .cutouts import EXTENSIONS
 
 CATALOGUE_EXTENSIONS = (*TABLE_EXTENSIONS, ".txt", ".dat", ".cat", ".dta")
+SKY_WORDS = ("SCI", "IMAGE", "IMG", "FLUX")
 DEEPEST = 4  # levels of folders in which an ID is looked for
 
 
@@ -35,7 +38,40 @@ def rows_to_read(paths: Sequence[Path]) -> list[int]:
     if previews := sorted(set(range(len(paths))) - set(rows)):
         found = f"{counted(len(previews), 'picture')} ({listing((paths[row].name for row in previews), 2)})"
         warn(f"Taken for previews of the .npy or FITS files beside them, and not read: {found}.")
-    return rows
+    if maps := masks_and_weights(paths):
+        found = f"{counted(len(maps), 'file')} ({listing((paths[row].name for row in sorted(maps)), 2)})"
+        warn(f"Taken for masks, weights or the like of the cutouts beside them, and not read: {found}.")
+    return [row for row in rows if row not in maps]
+
+
+def masks_and_weights(paths: Sequence[Path]) -> set[int]:
+    """The places of files such as 12_mask.fits, beside 12.fits or 12_sci.fits."""
+    names = [(path.parent, *name_words(path)) for path in paths]
+    images = {name[:-1] if name[-1] in SKY_WORDS else name for name in names}
+    return {place for place, name in enumerate(names) if NOT_SKY.fullmatch(str(name[-1])) and name[:-1] in images}
+
+
+def objects_in_bands(paths: Sequence[Path]) -> np.ndarray | None:
+    """A number for each file, which is equal for 12_g.fits and 12_r.fits. It is None if there are no such files."""
+    first_row: dict[tuple[Path | str, ...], int] = {}
+    numbers = np.arange(len(paths))
+    for row, path in enumerate(paths):
+        words = name_words(path)
+        others = [word for word in words if not BAND.fullmatch(word)]
+        if len(others) == len(words) - 1 and re.search(r"\d", "".join(others)):
+            numbers[row] = first_row.setdefault((path.parent, *others), row)
+    pairs = ((paths[first], path) for first, path in zip(numbers, paths, strict=True) if paths[first] != path)
+    if not (pair := next(pairs, None)):
+        return None
+    warn(
+        f"Files such as {pair[0].name} and {pair[1].name} seem to show one object in several bands. Each is a cutout "
+        "of its own, and they stay on one side of the split. To use them together, put them in one file."
+    )
+    return numbers
+
+
+def name_words(path: Path) -> list[str]:
+    return re.split(r"[ _.-]", bare(path.name).upper())
 
 
 def is_catalogue(path: Path) -> bool:

@@ -21,7 +21,7 @@ from trainbook.common.errors import UserError, require
 
 from .config import CutoutSettings
 from .cutouts import EXTENSIONS
-from .finding import Catalogue, is_catalogue, rows_to_read
+from .finding import Catalogue, is_catalogue, objects_in_bands, rows_to_read
 from .stack_labels import labels_of
 
 FEW_VALUES = 20  # so many whole numbers may well be classes
@@ -55,7 +55,8 @@ def from_folders(data: Path, test_data: Path | None) -> Sources:
     paths, given = [files.paths[row] for row in rows], files.given[rows]
     names, labels = ([each[row] for row in rows] for each in (files.names, files.labels))
     content = fingerprint((f"{subset}/{name}", path) for subset, name, path in zip(given, names, paths, strict=True))
-    return Sources([paths], list(map(str, paths)), content, names, folder_labels(labels, given), given, content)
+    places, targets, objects = list(map(str, paths)), folder_labels(labels, given), objects_in_bands(paths)
+    return Sources([paths], places, content, names, targets, given, content, arrangement=Arrangement(objects))
 
 
 def from_tables(data: Path, test_data: Path | None, settings: CutoutSettings, is_training: bool = True) -> Sources:
@@ -95,7 +96,10 @@ def from_tables(data: Path, test_data: Path | None, settings: CutoutSettings, is
         ]
         tables.append((subset.name, table.path))
 
-    content = content_of(parts)
+    content, arrangement = content_of(parts), listed.arrangement()
+    paths = [path for part in parts if isinstance(part, list) for path in part]
+    if not settings.group and len(paths) == len(places):
+        arrangement = arrangement._replace(groups=objects_in_bands(paths))
     return Sources(
         parts,
         places,
@@ -105,7 +109,7 @@ def from_tables(data: Path, test_data: Path | None, settings: CutoutSettings, is
         np.array(listed.given),
         content + fingerprint(tables),
         numbers.names if len(numbers.names) > 1 else "".join(numbers.names) or "target",
-        listed.arrangement(),
+        arrangement,
         captions,
         listed.errors,
     )

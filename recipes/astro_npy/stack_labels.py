@@ -1,6 +1,8 @@
 """The labels of a stack: arrays in the same file, or a table or a .npy file beside it, with a row for each cutout."""
 
 import re
+from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
 from trainbook.common.console import listing, warn
@@ -20,6 +22,7 @@ from .finding import id_key, is_catalogue
 # The words of a file's name that say what it holds, and not which cutouts it is about.
 IMAGE_WORDS = {"x", "image", "images", "img", "imgs", "cutouts", "data", "stack"}
 LABEL_WORDS = {*LABEL_NAMES, "classes", "targets", "catalog", "catalogue", "meta", "metadata"}
+ID_WORDS = {"id", "ids", "objid", "objids", "object", "names"}
 ID_NAME = re.compile(r".*(ids?|idx|index|names?)|row")
 
 
@@ -46,25 +49,45 @@ def labels_of(stack: Stack, settings: CutoutSettings, named: str | None) -> Tabl
         f"{stack.path} has {len(stack):,} cutouts along its first axis, and {files[0]} ({table.layout}) has {count:,} "
         "rows. They are matched by their order, so the numbers must agree. See data.catalogue and data.header.",
     )
-    require_same_order(table, own, count)
+    require_same_order(table, ids_of(stack, own), count, settings)
     return table
 
 
-def require_same_order(table: Table, own: Table | None, count: int) -> None:
+def require_same_order(table: Table, stacked: list[list[str]], count: int, settings: CutoutSettings) -> None:
     """A table that was sorted after the stack was saved would give every cutout another's label."""
-
-    def ids_in(each: Table) -> dict[str, list[str]]:
-        columns = {name: column for column, name in enumerate(each.names) if ID_NAME.fullmatch(plain(name))}
-        return {name: [id_key(row.cells[c]) for row in each.rows() if row.cells] for name, c in columns.items()}
-
-    stacked = list(ids_in(own).values()) if own else []
-    for name, ids in ids_in(table).items():
-        orders = [*stacked, *(list(map(str, range(first, first + count))) for first in (0, 1))]
+    orders = [*stacked, *(list(map(str, range(first, first + count))) for first in (0, 1))]
+    columns = {f"column {name}": ids for name, ids in ids_in(table).items()}
+    for name, ids in (columns | {"unnamed first column": unnamed_index(table, settings)}).items():
         require(
             ids in orders or all(sorted(ids) != sorted(order) for order in orders),
-            f"Going by its column {name}, {table.path} is in another order than the stack. Sort it or, if its rows do "
+            f"Going by its {name}, {table.path} is in another order than the stack. Sort it or, if its rows do "
             "match the cutouts, remove that column.",
         )
+
+
+def ids_in(table: Table) -> dict[str, list[str]]:
+    columns = {name: column for column, name in enumerate(table.names) if ID_NAME.fullmatch(plain(name))}
+    return {name: [id_key(row.cells[c]) for row in table.rows() if row.cells] for name, c in columns.items()}
+
+
+def ids_of(stack: Stack, own: Table | None) -> list[list[str]]:
+    """Each array of IDs in the stack's file, or beside it, as ids.npy or train_ids.npy is."""
+    tables = [own] if own else []
+    for file in files_beside(stack.path, [], ID_WORDS):
+        if extension(file) == ".npy" and words(file.stem) & ID_WORDS and shapes_in(file)[file.stem] == (len(stack),):
+            with suppress(UserError):  # pickled, as pandas saves text
+                tables.append(array_table(file, {"id": load_small(file, file.stem)}, "array"))
+    return [ids for table in tables for ids in ids_in(table).values()]
+
+
+def unnamed_index(table: Table, settings: CutoutSettings) -> list[str]:
+    """The row numbers that pandas and R write first, and that a Table leaves out."""
+    if not table.has_header or not (table.separator or extension(table.path) == ".xlsx"):
+        return []
+    whole, lines = open_table(table.path, replace(settings, header=False)), {row.line for row in table.rows()}
+    if len(whole.names) <= len(table.names):
+        return []
+    return [id_key(row.cells[0]) for row in whole.rows() if row.cells and row.line in lines]
 
 
 def own_table(stack: Stack, needed: set[str]) -> Table | None:
@@ -78,13 +101,13 @@ def own_table(stack: Stack, needed: set[str]) -> Table | None:
     return array_table(stack.path, arrays, "arrays") if arrays else None
 
 
-def files_beside(path: Path, wanted: list[str]) -> list[Path]:
+def files_beside(path: Path, wanted: list[str], usual: set[str] = LABEL_WORDS) -> list[Path]:
     """Those that are named after the stack, or just `labels` or the like. One named after the wanted column wins."""
     own, asked = words(stem(path)) - IMAGE_WORDS, words(" ".join(wanted))
     is_a_part = any(word in SUBSET_NAMES or word.isdecimal() for word in own)
 
     def is_its(file: Path) -> bool:
-        about = words(stem(file)) - IMAGE_WORDS - (LABEL_WORDS | asked) - own
+        about = words(stem(file)) - IMAGE_WORDS - (usual | asked) - own
         is_named = not about and (own <= words(stem(file)) or not (is_a_part or own & words(stem(file))))
         if is_named and extension(file) == ".npy":
             return len(shapes_in(file)[file.stem]) in (1, 2)

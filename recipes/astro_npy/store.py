@@ -22,7 +22,7 @@ from trainbook.common.data.row_errors import RowErrors
 
 from .cutouts import Flux, stretched
 from .pixel_scales import pixel_scale
-from .reading import STORED, Reading
+from .reading import STORED, Reading, warn_of_other_units
 from .sources import Sources
 
 THUMBNAIL = (16, 16)
@@ -67,6 +67,7 @@ class CutoutStore(MapsPixels):
         if holed := [names[row] for row, _ in self.notes["holes"]]:
             pixels = counted(sum(count for _, count in self.notes["holes"]), "NaN, infinite or fill pixel")
             say(f"Set to the background: {pixels} in {counted(len(holed), 'cutout')} ({listing(holed, 2)}).")
+        warn_of_other_units([names[row] for row in self.notes["noise"]])
         for units in self.notes["units"]:
             say(units)
 
@@ -76,7 +77,7 @@ class CutoutStore(MapsPixels):
         blank = np.zeros((reading.bands, reading.height, reading.width), STORED)
         keys, thumbnails = np.zeros(len(self), "S16"), np.zeros((len(self), *THUMBNAIL), np.float32)
         require_room(folder, len(self) * blank.nbytes + thumbnails.nbytes)
-        notes: dict[str, list[Any]] = {"errors": [], "ragged": [], "holes": [], "scales": [], "units": []}
+        notes: dict[str, list[Any]] = {name: [] for name in ("errors", "ragged", "holes", "noise", "scales", "units")}
         with (folder / "cutouts").open("wb") as file:
             for row, (item, result) in enumerate(prepare_all(chain.from_iterable(self.parts), reading)):
                 if isinstance(result, BadArray):
@@ -89,6 +90,8 @@ class CutoutStore(MapsPixels):
                     notes["ragged"].append(row)
                 if result.holes:
                     notes["holes"].append((row, result.holes))
+                if reading.is_in_other_units(result.noise):
+                    notes["noise"].append(row)
                 if isinstance(item, Path) and is_fits(item):
                     if scale := pixel_scale(item, reading.hdu):
                         notes["scales"].append((row, scale))
@@ -105,6 +108,7 @@ class Prepared(NamedTuple):
     thumbnail: np.ndarray
     shape: tuple[int, ...]  # before padding or cropping
     holes: int
+    noise: float
 
 
 def prepare_all(items: Iterable[Any], reading: Reading) -> Iterator[tuple[Any, Prepared | BadArray]]:
@@ -141,7 +145,7 @@ def prepare_one(reading: Reading, raw: np.ndarray | BadArray) -> Prepared | BadA
     # No setting may change the split, so the key is of the whole cutout, in units of its own noise.
     if raw.shape != cutout.shape or reading.noise:
         whole = stretched(flux, raw[0].shape, False, None, "").astype(STORED)
-    return Prepared(cutout, least_hash(whole), thumbnail_of(flux), raw.shape, flux.holes)
+    return Prepared(cutout, least_hash(whole), thumbnail_of(flux), raw.shape, flux.holes, flux.noise)
 
 
 def least_hash(cutout: np.ndarray) -> bytes:

@@ -105,7 +105,10 @@ def contrast(values: np.ndarray) -> float:
 
 
 def choose_flux(paths: Sequence[Path], settings: DataSettings) -> tuple[Flux, tuple[int, int]]:
-    """From a spread of the training list's files: the stretch, which `settings` then records, and their usual size."""
+    """From a spread of the training list's files: the stretch, which `settings` then records, and their usual size.
+
+    Some of the files are held out later. That leaks nothing, since no target is read and all images get one stretch.
+    """
     hdu, layout, rng = named_bands(paths, settings.hdu), str(settings.layout), np.random.default_rng(0)
     shapes, pixels, contrasts = Counter[tuple[int, ...]](), [], []
     for place in rng.permutation(len(paths))[:FILES_SAMPLED]:

@@ -295,8 +295,9 @@ def test_it_learns_a_number_and_exports_it(cli, train, tmp_path):
     np.testing.assert_allclose(predictions[tested], column(rows, "prediction"), rtol=1e-5)
     with pytest.warns(UserWarning, match="was trained on"):
         assert model.evaluate(stack)["test"]["mae"] == pytest.approx(np.abs(predictions - 1000 * widths).mean())
-    answer, _ = exported(cli, run)
-    np.testing.assert_allclose(answer(expected(images[:5, ..., None])), predictions[:5], rtol=1e-4)
+    answer, described = exported(cli, run)
+    inputs = [module("cutouts").prepare(image[None], (24, 24), noise=described["noise"]) for image in images[:5]]
+    np.testing.assert_allclose(answer(np.array(inputs, np.float16)), predictions[:5], rtol=1e-4)
     assert "data.target" in cli("run", RECIPE, "--data", stack, "--init", run, status=2).err
 
 
