@@ -168,8 +168,8 @@ def split_linked(
         if not fraction:
             continue
         pool = rows[Subset.train]
-        cuts = chain(_cuts_by_date(alike, pool, fraction, dates), _cuts(alike, pool, fraction, settings.split, rng))
-        cut = _first_fair(cuts, len(pool), fraction)
+        cuts = _cuts(alike, pool, fraction, settings.split, rng)
+        cut = _first_fair(chain(_cuts_by_date(alike, pool, fraction, dates), cuts), len(pool), fraction)
         if not cut and not np.array_equal(alike.images[pool], identical.images[pool]):
             cuts = _cuts_of_one_scene(identical, pool, fraction, settings.split, rng)
             cut = _first_fair(chain(_cuts_by_date(identical, pool, fraction, dates), cuts), len(pool), fraction)
