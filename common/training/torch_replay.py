@@ -62,7 +62,7 @@ def _careful_tracing() -> Iterator[None]:
     """By default, torch.compile overlooks a layer that is unfrozen later, and a hook that is added later."""
     shortcuts = {"skip_tensor_guards_with_matching_dict_tags": False, "skip_nnmodule_hook_guards": False}
     with (
-        torch._dynamo.config.patch(recompile_limit=MOST_GRAPHS, **shortcuts),
+        torch._dynamo.config.patch({"recompile_limit": MOST_GRAPHS, **shortcuts}),
         torch._functorch.config.patch(backward_pass_autocast="off"),  # as it is when a loop calls backward()
         torch._inductor.config.patch(deterministic=torch._inductor.config.deterministic),  # tracing overwrites it
     ):
