@@ -14,6 +14,7 @@ from ..errors import UserError, require
 from .files import fingerprint
 
 KEEP_UNUSED_DAYS = 30
+NAME_LENGTH = 32  # of an entry, in hexadecimal digits
 CHECKSUM = "checksum"  # of an entry's other files, which are checked against it at every use
 
 
@@ -33,7 +34,7 @@ def cached(key: object, build: Callable[[Path], object], code: Path | None = Non
     """
     folders = filter(None, (code, Path(__file__).parent))
     sources = [path.read_bytes() for folder in folders for path in sorted(folder.rglob("*.py"))]
-    entry = cache_folder() / hashlib.sha256(repr((key, sources)).encode()).hexdigest()[:32]
+    entry = cache_folder() / hashlib.sha256(repr((key, sources)).encode()).hexdigest()[:NAME_LENGTH]
     with FileLock(entry.with_suffix(".lock")):
         if not _is_whole(entry):
             _drop_unused(entry.parent)
@@ -77,9 +78,8 @@ def _is_whole(entry: Path) -> bool:
 
 
 def _drop_unused(folder: Path) -> None:
-    for lock in folder.glob("*.lock"):
-        entry = lock.with_suffix("")
+    for entry in folder.glob("[0-9a-f]" * NAME_LENGTH):  # not by their lock files, which Windows does not keep
         with suppress(OSError, Timeout):
             if time.time() - entry.stat().st_mtime > KEEP_UNUSED_DAYS * 86_400:
-                with FileLock(lock, timeout=0):
+                with FileLock(entry.with_suffix(".lock"), timeout=0):
                     shutil.rmtree(entry)

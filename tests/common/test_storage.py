@@ -47,9 +47,13 @@ def test_a_damaged_entry_is_built_again(entry, damaged):
 
 def test_an_entry_long_unused_is_dropped(entry):
     old, recent = entry(0), entry(1)
-    os.utime(old, (0, 0))
+    downloads = old.with_name("downloads")
+    downloads.mkdir(exist_ok=True)
+    for folder in (old, downloads):
+        os.utime(folder, (0, 0))
+    old.with_suffix(".lock").unlink(missing_ok=True)  # as happens on Windows
     entry(2)
-    assert recent.exists() and not old.exists()
+    assert recent.exists() and downloads.exists() and not old.exists()
 
 
 def test_stored_texts_reach_a_worker_without_a_copy(tmp_path):
