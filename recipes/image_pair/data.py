@@ -16,7 +16,7 @@ from trainbook.common.data.splits import Split
 from .augment import symmetric_views
 from .config import Config, Network
 from .motion import STEPS
-from .planes import PlaneStore, planes_of, planes_shape
+from .planes import REFINEMENTS, PlaneStore, planes_of, planes_shape
 
 EPSILON = 1e-5  # in BatchNorm, and under the root of a feature's length
 SMALLEST_STD = 0.01  # so that a plane of motion that hardly varies is not magnified without end
@@ -92,12 +92,14 @@ class PairSpec(Spec):
             f"Divide by 255, or by {2 ** (self.bits or 16) - 1:,} for a 16-bit file.",
             *(
                 STEPS
-                if self.name == Network.flow
+                if self.name != Network.correlation
                 else ["Stack the first image's red, green and blue, and then the second's."]
             ),
             "`columns` names the two, if training did. The `symmetries` are averaged inside.",
         ]
         values = {name: getattr(self, name) for name in ("height", "width", "columns", "symmetries")}
+        if self.name in REFINEMENTS:
+            values["refinements"] = REFINEMENTS[self.name]
         return Preprocessing("pairs", steps, values)
 
 
@@ -114,7 +116,7 @@ def prepare(rows: PairRows, split: Split, outputs: int, config: Config) -> PairS
     if settings.shift:
         say(f"Training moves both images alike, by up to data.shift={settings.shift}. Use 0 if position is the target.")
     network, depth = (model.name, model.width, model.reach), (settings.bits, peak_range(store.peaks))
-    motion = motion_scales(rows.inputs, split.train) if model.name == Network.flow else ([], [])
+    motion = motion_scales(rows.inputs, split.train) if model.name != Network.correlation else ([], [])
     return PairSpec(*network, *store.size, mean, max(std, 1e-6), symmetries, rows.columns, *depth, *motion)
 
 

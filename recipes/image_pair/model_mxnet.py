@@ -11,7 +11,7 @@ from .motion import PLANES
 
 def build(spec: PairSpec, outputs: int) -> mx.mod.Module:
     """A Module that predicts. Training adds a loss to its symbol."""
-    symbol = (flow_network if spec.name == Network.flow else correlation_network)(spec, outputs)
+    symbol = (flow_network if spec.name != Network.correlation else correlation_network)(spec, outputs)
     module = mx.mod.Module(symbol, label_names=None, context=mx.current_context(), logger=SILENT)
     module.bind([("data", (1, *spec.input_shape()))], for_training=False)
     module.init_params(mx.init.Xavier(factor_type="in", magnitude=1))  # torch's default

@@ -13,7 +13,7 @@ from .motion import PLANES
 
 def build(spec: PairSpec, outputs: int) -> nn.Module:
     """Training, prediction and export all take their network from here."""
-    net = (FlowNetwork if spec.name == Network.flow else CorrelationNetwork)(spec, outputs)
+    net = (FlowNetwork if spec.name != Network.correlation else CorrelationNetwork)(spec, outputs)
     return net.to(memory_format=torch.channels_last)  # this layout has the fastest kernels
 
 

@@ -39,6 +39,13 @@ def test_the_flow_is_the_motion_in_pixels_at_any_depth(dtype, gain):
     np.testing.assert_allclose(flows(module("motion").with_motion(pair)), [3, -1, -3, 1], atol=0.1)
 
 
+def test_the_planes_are_the_same_with_every_opencv():
+    """The figures are OpenCV 4.11's. Between unrelated images, the least change in arithmetic shows."""
+    pair = (np.arange(6 * 32 * 32) ** 2 // 97 % 256).astype(np.uint8).reshape(6, 32, 32)
+    planes = module("planes").planes_of(module("config").Model.name, pair)
+    np.testing.assert_allclose(planes[3:7].std(axis=(1, 2)), [0.75946, 1.505497, 0.590526, 0.482792], rtol=1e-4)
+
+
 @pytest.mark.parametrize("size", [(1, 8), (8, 1), (15, 17), (16, 512), (300, 3), (33, 9)])
 def test_any_size_and_a_blank_pair(size):
     for white in (0, 255):

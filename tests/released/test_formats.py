@@ -9,6 +9,7 @@ import json
 import tarfile
 from pathlib import Path
 
+import cv2
 import numpy as np
 import pytest
 
@@ -36,35 +37,46 @@ def runs(archive, recipe, tmp_path):
     return tmp_path / recipe
 
 
+@pytest.fixture
+def has_other_flow(archive, recipe):
+    """That run has model.name=flow and was made with OpenCV 4, whose flow OpenCV 5 does not repeat exactly."""
+    return (archive, recipe) == ("format_2", "image_pair") and not cv2.__version__.startswith("4.")
+
+
+@pytest.fixture
+def tolerance(has_other_flow):
+    return 5e-4 if has_other_flow else 1e-4
+
+
 def numbers(rows):
     names = [name for name in rows[0] if name.startswith("p_")] or ["prediction"]
     return np.array([[float(row[name]) for name in names] for row in rows])
 
 
-def test_a_finished_run_predicts_as_it_did(cli, runs, recipe):
+def test_a_finished_run_predicts_as_it_did(cli, runs, recipe, tolerance):
     run, expected = runs / "finished", read_csv(runs / "expected.csv")
     found = parse_csv(cli("predict", run, runs / INPUTS.get(recipe, "data"), "device=cpu").out)
     assert [list(row) for row in found] == [list(row) for row in expected]
-    np.testing.assert_allclose(numbers(found), numbers(expected), atol=1e-4)
+    np.testing.assert_allclose(numbers(found), numbers(expected), atol=tolerance)
 
 
-def test_a_finished_run_predicts_as_it_did_in_torch(cli, runs, recipe):
+def test_a_finished_run_predicts_as_it_did_in_torch(cli, runs, recipe, tolerance):
     source = runs / INPUTS.get(recipe, "data")
     found = parse_csv(cli("predict", runs / "finished", source, "device=cpu", "backend=torch").out)
-    np.testing.assert_allclose(numbers(found), numbers(read_csv(runs / "expected.csv")), atol=1e-4)
+    np.testing.assert_allclose(numbers(found), numbers(read_csv(runs / "expected.csv")), atol=tolerance)
 
 
-def test_a_finished_run_is_evaluated_as_it_was_scored(cli, runs, recipe):
+def test_a_finished_run_is_evaluated_as_it_was_scored(cli, runs, recipe, tolerance):
     cli("evaluate", runs / "finished", runs / INPUTS.get(recipe, "data"), "--out", "scored", "device=cpu")
     found = {row["input"]: row for row in read_csv(Path("scored/predictions.csv"))}
     expected = read_csv(runs / "expected.csv")
-    np.testing.assert_allclose(numbers([found[row["input"]] for row in expected]), numbers(expected), atol=1e-4)
+    np.testing.assert_allclose(numbers([found[row["input"]] for row in expected]), numbers(expected), atol=tolerance)
     assert all(found[row["input"]]["truth"] == row["truth"] for row in read_csv(runs / "finished/predictions.csv"))
     is_known = read_json(runs / "finished/run.json")["format"] > 1
     assert (read_json(Path("scored/metrics.json"))["trained_on"] is not None) == is_known
 
 
-def test_a_stopped_run_resumes(cli, runs, recipe):
+def test_a_stopped_run_resumes(cli, runs, recipe, has_other_flow):
     if recipe == "gluon_module":
         require_backend("mxnet")
     info = read_json(runs / "stopped/run.json") | {"data": str(runs / INPUTS.get(recipe, "data"))}
@@ -74,6 +86,9 @@ def test_a_stopped_run_resumes(cli, runs, recipe):
         described["backbone"]["source"] = str(runs / "model")
         (runs / "stopped/model.json").write_text(json.dumps(described))
         RunFolder(runs / "stopped").record_checksums("model.json")
+    if has_other_flow:  # it could not go on exactly, so it must not go on
+        assert "cannot be resumed" in cli("resume", runs / "stopped", status=2).err
+        return
     assert "after epoch 1" in cli("resume", runs / "stopped").out
     assert read_json(runs / "stopped/metrics.json")["rows"] == read_json(runs / "finished/metrics.json")["rows"]
     then, now = (float(read_csv(runs / name)[1]["loss"]) for name in ("unbroken.csv", "stopped/history.csv"))
