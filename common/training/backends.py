@@ -13,14 +13,10 @@ from typing import TYPE_CHECKING
 from ..config.settings import Backend, Device, Precision, Settings
 from ..console import say
 from ..errors import UserError
+from ..extras import install_command, why_no_mxnet
 
 if TYPE_CHECKING:
     from .run import Run
-
-NOT_INSTALLED = {
-    Backend.mxnet: "MXNet is not installed (it is retired, and runs only on Linux with Python 3.11 or 3.12)",
-    Backend.torch: "torch is not installed",
-}
 
 
 def use_the_whole_machine() -> None:
@@ -49,12 +45,16 @@ def run_class(backend: Backend) -> type["Run"]:
 def why_unusable(backend: Backend, device: Device) -> str:
     """Empty if the backend can drive the device."""
     if not find_spec(backend):
-        return NOT_INSTALLED[backend]
+        if backend == Backend.torch:
+            return "torch is not installed"
+        return why_no_mxnet() or f"MXNet is not installed (`{install_command('mxnet')}` adds it, with NumPy 1)"
     try:
         module = framework(backend)
     except (ImportError, OSError, AttributeError) as error:
-        needs = "; it needs NumPy 1 and the system's libgomp and libquadmath" if backend == Backend.mxnet else ""
-        return f"{backend} does not load ({error}){needs}"
+        if backend == Backend.torch:
+            return f"torch does not load ({error})"
+        needs = "x86-64 Linux, Python 3.11 or 3.12, NumPy 1, and the system's libgomp and libquadmath"
+        return f"mxnet does not load ({error}); it needs {needs}"
     return module.why_no_gpu() if device == Device.cuda else ""
 
 
