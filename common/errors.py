@@ -8,11 +8,11 @@ from contextlib import contextmanager
 from difflib import get_close_matches
 from pathlib import Path
 
+from .extras import install_command
 from .paths import ROOT
 
-# What to install for each module that comes with one of pyproject.toml's extras.
-OPTIONAL_PACKAGES = {name: name for name in ("timm", "transformers", "tensorboardX", "mlflow")}
-OPTIONAL_PACKAGES["tokenizers"] = "transformers"
+# The extra that brings each module which a recipe imports plainly. Other optional imports use `needing`.
+OPTIONAL_PACKAGES = {"timm": "timm", "transformers": "transformers", "tokenizers": "transformers"}
 
 
 class UserError(Exception):
@@ -38,8 +38,8 @@ def explained() -> Iterator[None]:
         cause = f"{error.filename}: {error.strerror}." if error.filename else str(error)
         raise UserError(cause + place_in_recipe(error, innermost_only=True)) from error
     except ModuleNotFoundError as error:
-        if package := OPTIONAL_PACKAGES.get(error.name or ""):
-            raise UserError(f"This needs {package}. Run: {sys.executable} -m pip install {package}") from error
+        if extra := OPTIONAL_PACKAGES.get(error.name or ""):
+            raise _missing_extra(extra, error) from error
         advice = f"{error}, in {sys.executable}. pyproject.toml lists what trainbook needs there."
         raise UserError(advice + place_in_recipe(error)) from error
     except (MemoryError, RuntimeError) as error:
@@ -48,6 +48,19 @@ def explained() -> Iterator[None]:
         raise Failed(
             "Out of memory. Lower train.batch_size, or data.size or text.length, or use fewer rows."
         ) from error
+
+
+@contextmanager
+def needing(extra: str) -> Iterator[None]:
+    """Wraps the imports that come with one of pyproject.toml's extras, so that the error says how to add it."""
+    try:
+        yield
+    except ModuleNotFoundError as error:
+        raise _missing_extra(extra, error) from error
+
+
+def _missing_extra(extra: str, error: ModuleNotFoundError) -> UserError:
+    return UserError(f"This needs {error.name}, which comes with the extra {extra}. Run: {install_command(extra)}")
 
 
 def describe_error(error: Exception) -> str:

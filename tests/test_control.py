@@ -193,8 +193,8 @@ def test_a_modules_class_weights_are_in_its_gradient_and_its_logged_loss(mx):
     [
         (["image_pair", "train.balance=true"], "needs a classifier"),
         (["linreg", "train.patience=2"], "no validation rows"),
-        (["linreg", "tracker=tensorboard"], "pip install tensorboardX"),
-        (["linreg", "tracker=mlflow"], "pip install mlflow"),
+        (["linreg", "tracker=tensorboard"], "comes with the extra tensorboard. Run: "),
+        (["linreg", "tracker=mlflow"], "comes with the extra mlflow. Run: "),
     ],
 )
 def test_early_refusals(cli, tmp_path, monkeypatch, arguments, message):

@@ -23,9 +23,12 @@ each_recipe = pytest.mark.parametrize("recipe", recipe_names())
 BROUGHT_BY_OTHERS = ("pillow", "setuptools")  # Matplotlib and torch need them
 
 
-def requirements(project):
-    lines = tomllib.loads((project / "pyproject.toml").read_text(encoding="utf-8"))["project"]["dependencies"]
-    return {re.match(r"[\w-]+", line)[0] for line in lines}
+def requirements(project, with_extras=True):
+    """What the project can install in order to run."""
+    metadata = tomllib.loads((project / "pyproject.toml").read_text(encoding="utf-8"))["project"]
+    extras = [lines for name, lines in metadata["optional-dependencies"].items() if name not in ("all", "dev")]
+    groups = [metadata["dependencies"], *extras] if with_extras else [metadata["dependencies"]]
+    return {re.match(r"[\w-]+", line)[0] for lines in groups for line in lines}
 
 
 def environment_without(packages, folder):
@@ -117,6 +120,8 @@ def test_a_standalone_project_has_one_recipe_and_what_it_reaches(cli, tmp_path, 
     cli("new", "mine", "--from", recipe, "--standalone", "p")
     project = tmp_path / "p"
     assert has <= requirements(project) and not lacks & requirements(project)
+    required = requirements(project, with_extras=False) & {"mxnet", "timm", "onnx", "astropy"}
+    assert required == {"gluon_module": {"mxnet"}, "image_finetune": {"timm"}}.get(recipe, set())
     assert [path.parent.name for path in project.glob("recipes/*/__init__.py")] == ["mine"]
     code = [path.relative_to(project).as_posix() for path in project.rglob("*.py")]
     assert [path for path in code if re.search(f"{left_behind}|templates|trainbook", path)] == []
@@ -230,7 +235,7 @@ def test_a_standalone_project_works_without_the_other_dependencies(cli, tmp_path
     project = tmp_path / "project"
     metadata = tomllib.loads((project / "pyproject.toml").read_text(encoding="utf-8"))["project"]
     kept = {*requirements(project), *metadata["optional-dependencies"]["dev"], *BROUGHT_BY_OTHERS}
-    python = environment_without({*requirements(ROOT), "timm", "transformers"} - kept, tmp_path / "env")
+    python = environment_without(requirements(ROOT) - kept, tmp_path / "env")
     alone = {"python": python, "PYTHONPATH": ""}
 
     make_in(project, "run", "preset=smoke", "OUT=run", **alone)

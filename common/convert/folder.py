@@ -23,6 +23,8 @@ EXAMPLE = "--input data:1x3x224x224"
 def write_folder(symbol: Path, params: Path, out: Path, inputs: list[str]) -> None:
     """`inputs` are written as data:1x3x224x224."""
     given = _parse_shapes(inputs)
+    if given:
+        from .onnx_graph import onnx_graph  # now, so that nothing is written if the extra is missing
     network = translate(symbol, params, given)
     program = write_program(network)
     dry_run, shapes = DryRun(program), _in_order(given, network)
@@ -45,8 +47,6 @@ def write_folder(symbol: Path, params: Path, out: Path, inputs: list[str]) -> No
     if not shapes:
         say(f"For model.onnx too, give the shape of each input, as in {EXAMPLE}.")
         return
-
-    from .onnx_graph import onnx_graph
 
     graph, gap, takes_any_batch = onnx_graph(module, network, dry_run, shapes)
     with replacing(out / "model.onnx", "wb") as file:

@@ -4,14 +4,17 @@ import logging
 import warnings
 from itertools import product
 
-import onnxruntime
 import torch
-from onnx_ir.passes.common import ClearMetadataAndDocStringPass
 from torch import nn
 
-from ..errors import Failed
+from ..errors import Failed, needing
 from .translate import Network
 from .trial import TOLERANCE, DryRun, Shapes, difference, random_inputs, torch_outputs
+
+with needing("onnx"):
+    import onnxruntime
+    import onnxscript  # noqa: F401 (torch's exporter would import it later)
+    from onnx_ir.passes.common import ClearMetadataAndDocStringPass
 
 Axes = tuple[int, ...]  # one axis of each input, which change size together
 

@@ -7,19 +7,22 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import onnxruntime
 import torch
-from onnx_ir.passes.common import ClearMetadataAndDocStringPass
 from torch import Tensor, nn
 
 from ..config.settings import Backend
 from ..console import say
 from ..data.dataset import Preprocessing, Spec
-from ..errors import Failed
+from ..errors import Failed, needing
 from ..tasks import Classification, FittedTask, SeveralTargets
 from .folder import as_json
 from .model import TrainedModel
 from .outputs import replacing_own
+
+with needing("onnx"):
+    import onnxruntime
+    import onnxscript  # noqa: F401 (torch's exporter would import it later)
+    from onnx_ir.passes.common import ClearMetadataAndDocStringPass
 
 TOLERANCE = 1e-4  # of the largest output
 

@@ -1,7 +1,6 @@
 """tracker=tensorboard or mlflow: a run's settings, epochs and final scores, logged through that library."""
 
 import os
-from importlib.util import find_spec
 from operator import attrgetter
 from pathlib import Path
 from typing import Any
@@ -9,7 +8,7 @@ from typing import Any
 from ..config.compose import to_yaml
 from ..config.overrides import Schema
 from ..config.settings import Settings, TrackerName
-from ..errors import UserError, require
+from ..errors import UserError, needing
 
 
 class Tracker:
@@ -37,9 +36,8 @@ class Tracker:
 
 class TensorBoard(Tracker):
     def __init__(self, recipe: str) -> None:
-        require(
-            find_spec("tensorboardX"), "tracker=tensorboard needs its library: pip install tensorboardX tensorboard"
-        )
+        with needing("tensorboard"):
+            import tensorboardX  # noqa: F401
 
     def start(self, folder: Path, config: Settings) -> None:
         from tensorboardX import SummaryWriter  # unlike torch's own, it also serves a machine that has only MXNet
@@ -60,9 +58,9 @@ class MLflow(Tracker):
     """MLflow's own variables choose the store and the experiment."""
 
     def __init__(self, recipe: str) -> None:
-        require(find_spec("mlflow"), "tracker=mlflow needs its library: pip install mlflow")
         os.environ.setdefault("MLFLOW_DISABLE_TELEMETRY", "true")
-        from mlflow import MlflowClient, MlflowException
+        with needing("mlflow"):
+            from mlflow import MlflowClient, MlflowException
 
         name = os.environ.get("MLFLOW_EXPERIMENT_NAME", recipe)
         try:

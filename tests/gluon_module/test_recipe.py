@@ -10,6 +10,7 @@ import pytest
 from PIL import Image
 
 import trainbook
+from trainbook.common.extras import install_command, why_no_mxnet
 from trainbook.common.paths import ROOT
 from trainbook.common.training import backends
 
@@ -198,7 +199,7 @@ def test_refusals(own, cli, folders, tmp_path, overrides, message):
 
 def test_without_mxnet_it_says_why(cli, monkeypatch):
     monkeypatch.setattr(backends, "find_spec", lambda name: name != "mxnet")
-    assert "MXNet is not installed (it is retired" in cli("run", RECIPE, status=2).err
+    assert (why_no_mxnet() or install_command("mxnet")) in cli("run", RECIPE, status=2).err
 
 
 @pytest.mark.parametrize("settings", [["data.shift=1", "data.flip=true"], ["data.dataset=own.py:noisy"]])

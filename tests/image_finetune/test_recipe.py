@@ -143,7 +143,7 @@ def test_without_timm_the_message_gives_the_pip_command(cli, monkeypatch):
     for name in ("data", "pretrained"):
         monkeypatch.delitem(sys.modules, module(name).__name__)
     monkeypatch.setitem(sys.modules, "timm", None)
-    assert "-m pip install timm" in cli("check", RECIPE, status=2).err
+    assert "comes with the extra timm. Run: " in cli("check", RECIPE, status=2).err
 
 
 def test_minimal(folders, model, tmp_path, capsys):

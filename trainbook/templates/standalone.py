@@ -1,19 +1,20 @@
 """A project with one recipe and the code and dependencies that it reaches, as a package of its own name."""
 
 import ast
-import json
 import re
 import shlex
 import sys
 import tomllib
 from importlib.metadata import packages_distributions
 from pathlib import Path
+from typing import Any
 
-from ..catalog import find_recipe, recipe_names, working_recipes
+from ..catalog import find_recipe, recipe_names
 from ..common.config.settings import Backend
 from ..common.console import say
 from ..common.data.settings import TableSettings
 from ..common.errors import require
+from ..common.paths import PACKAGE
 from ..common.recipe import Recipe
 from ..common.runs.folder import require_unused
 from .copy import HOMES, Files, files_in, recipe_files, require_free, write_files
@@ -21,7 +22,7 @@ from .pages import project_pages
 from .reach import Reach, erase, without_unused_imports
 
 PACKAGE_FOLDER = Path(__file__).parent.parent
-AS_THEY_ARE = [".gitignore", "LICENSE", "Makefile", "constraints.txt", "pyproject.toml", "scripts/make.py"]
+AS_THEY_ARE = [".gitignore", "LICENSE", "Makefile", "constraints.txt", "pyproject.toml", "scripts"]
 FOLDERS = {*HOMES, "common", "dist", "docs", "makefile", "license", "runs", "scripts", "trainbook"}
 DEV_TOOLS = ["mypy", "pytest", "pytest-xdist", "ruff", "types-pyyaml"]
 # What to install for an import, where that is not just its own name.
@@ -31,7 +32,6 @@ DISTRIBUTIONS = {
     "gluoncv": ["gluoncv", "opencv-python-headless"],
     "hydra": ["hydra-core"],
     "mxnet": ["mxnet", "setuptools"],
-    "omegaconf": ["hydra-core"],
     "onnx_ir": ["onnx", "onnxscript"],
     "sklearn": ["scikit-learn"],
     "yaml": ["pyyaml"],
@@ -41,9 +41,10 @@ DISTRIBUTIONS = {
 def write_project(name: str, original: str, folder: Path) -> None:
     recipe, own = find_recipe(original), recipe_files(name, original)
     files = files_in(*AS_THEY_ARE)
-    metadata = with_extras_required(files[Path("pyproject.toml")].decode())
+    metadata = files[Path("pyproject.toml")].decode()
     project = tomllib.loads(metadata)["project"]
-    dependencies = {re.split(r"[^\w-]", line)[0] for line in project["dependencies"]}
+    extras = project["optional-dependencies"]
+    dependencies = {package_name(line) for lines in [project["dependencies"], *extras.values()] for line in lines}
     require_package_name(name, dependencies)
     require_unused(folder)
 
@@ -54,8 +55,9 @@ def write_project(name: str, original: str, folder: Path) -> None:
     settings = shared_settings()
     require_free(name, [path for path in code | settings if path not in own])
     files |= settings | own | code
-    unused = dependencies - for_running
-    for_tests = for_testing & {*unused, *project["optional-dependencies"]["dev"]}
+    for_tests = for_testing & (dependencies - for_running - {PACKAGE})
+    # make fetches torchvision's CPU build with torch's, so its version must stay.
+    unpinned = dependencies - for_running - for_tests - {*DEV_TOOLS, "torchvision"}
 
     readme, others = (
         Path("recipes", name, "README.md"),
@@ -64,8 +66,8 @@ def write_project(name: str, original: str, folder: Path) -> None:
     pages = project_pages(readme, own.get(readme, b"").decode(), original, others, [*dropped, "bench"])
     texts = {
         "README.md": project_readme(name, original, pages),
-        "constraints.txt": without(unused - for_tests, files[Path("constraints.txt")].decode()),
-        "pyproject.toml": project_file(name, metadata, unused, for_tests),
+        "constraints.txt": without(unpinned, files[Path("constraints.txt")].decode()),
+        "pyproject.toml": project_file(name, metadata, requirement_tables(project, recipe, for_running, for_tests)),
         "scripts/make.py": make_script(files[Path("scripts/make.py")].decode()),
     }
     files |= pages | {Path(path): text.encode() for path, text in texts.items()}
@@ -74,13 +76,28 @@ def write_project(name: str, original: str, folder: Path) -> None:
     say(f"Train it: cd {shlex.quote(str(folder))} && make run")
 
 
-def with_extras_required(text: str) -> str:
-    """pyproject.toml with the recipes' extras as plain dependencies, of which a project keeps those that it uses."""
-    extras = tomllib.loads(text)["project"]["optional-dependencies"]
-    for name in sorted(extras.keys() & {package for recipe in working_recipes() for package in recipe.needs}):
-        lines = "".join(f'    "{requirement}",\n' for requirement in extras[name])
-        text = re.sub(rf"(?m)^{name} = .*\n", "", text).replace("\ndependencies = [\n", f"\ndependencies = [\n{lines}")
-    return text
+def package_name(requirement: str) -> str:
+    return re.split(r"[^\w-]", requirement)[0]
+
+
+def requirement_tables(project: dict[str, Any], recipe: Recipe, used: set[str], for_tests: set[str]) -> str:
+    """The dependencies and extras that are used. An extra that the recipe cannot train without is a dependency."""
+    spare_backends = set(recipe.backends) if len(recipe.backends) > 1 else set()
+    required = [line for line in project["dependencies"] if package_name(line) in used]
+    extras = {}
+    for extra, lines in project["optional-dependencies"].items():
+        kept = [line for line in lines if package_name(line) in used]
+        if extra in recipe.needs and extra not in spare_backends:
+            required += kept
+        elif extra not in ("all", "dev") and lines[0] in kept:  # an extra starts with the package that it is for
+            extras[extra] = kept
+    extras["dev"] = sorted({*DEV_TOOLS, *for_tests})
+
+    def array(key: str, lines: list[str]) -> str:
+        return f"{key} = [\n" + "".join(f'    "{line}",\n' for line in lines) + "]\n"
+
+    optional = "".join(array(extra, lines) for extra, lines in extras.items())
+    return f"{array('dependencies', required)}\n[project.optional-dependencies]\n{optional}\n"
 
 
 def require_package_name(name: str, dependencies: set[str]) -> None:
@@ -160,16 +177,14 @@ def without_commands(source: str, commands: list[str]) -> str:
 
 def without(packages: set[str], text: str) -> str:
     """Less each line that requires one of these."""
-    for package in packages:
-        text = re.sub(rf'(?m)^(    ")?{re.escape(package)}(?![\w-]).*\n', "", text)
-    return re.sub(r"(?m)^ +#.*\n(?=\])", "", text)
+    return "".join(line for line in text.splitlines(keepends=True) if package_name(line) not in packages)
 
 
-def project_file(name: str, text: str, unused: set[str], for_tests: set[str]) -> str:
+def project_file(name: str, text: str, requirements: str) -> str:
     changes = {
         r"^name = .*": f'name = "{name.rstrip("_")}"',
         r"^description = .*": 'description = "A training recipe"',
-        r"^dev = \[[^\]]*\]": f"dev = {json.dumps(sorted({*DEV_TOOLS, *for_tests}))}",
+        r"^dependencies = (?s:.*?)(?=^\[project.scripts\])": requirements,
         r"^# The folders at the top.*": "# The folders at the top of the project go inside the package.",
         r', "docs", "scripts", "tests"\]\nexclude = .*': "]",
         r"^docs = .*\n(.+\n)+\n\[.*force-include\]\n(.+\n)+": "",
@@ -181,7 +196,7 @@ def project_file(name: str, text: str, unused: set[str], for_tests: set[str]) ->
     }
     for pattern, replacement in changes.items():
         text = re.sub(pattern, replacement, text, count=1, flags=re.MULTILINE)
-    return re.sub(r"\btrainbook\b", name, without(unused, text))
+    return re.sub(r"\btrainbook\b", name, text)
 
 
 def make_script(text: str) -> str:
