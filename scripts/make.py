@@ -3,8 +3,8 @@
 It runs before anything is installed, so it uses the standard library alone.
 """
 
-import fcntl
-import hashlib
+from __future__ import annotations
+
 import json
 import os
 import re
@@ -14,11 +14,9 @@ import shutil
 import subprocess
 import sys
 from pathlib import Path
-from typing import NoReturn
 
-VENV = Path(".venv")
-PYTHON, UNFINISHED = VENV / "bin/python", VENV / ".unfinished"
-PACKAGE = "trainbook"
+from environment import PACKAGE, install, refuse
+
 # The package's own commands and their variables. Importing it would need Python 3.11, which is checked later.
 COMMANDS = runpy.run_path(f"{PACKAGE}/usage.py")["COMMANDS"]
 PYTEST = ["pytest", "--numprocesses=auto", "--maxprocesses=4", "--dist=worksteal"]
@@ -33,6 +31,7 @@ HELP_END = f"""\
 make bench DATA=DIR [RECIPE=RECIPE] [SEEDS=3] [OUT=DIR]
     measure, and write docs/results.md
 make {" | ".join(PROJECT_GOALS)}
+    `make install DEVICE=cuda` takes PyTorch's CUDA build even where there is no card
 
 Settings:  ARGS='train.epochs=3 seed=1', or plain train.epochs=3; DEVICE=auto|cpu|cuda; BACKEND=auto|mxnet|torch
 PYTHON=path/to/python uses that environment instead of .venv, and installs nothing."""
@@ -47,11 +46,6 @@ def print_help() -> None:
         ]
         print(" ".join(["make", goal, *variables]) + f"\n    {command.summary}")
     print(HELP_END)
-
-
-def refuse(message: str) -> NoReturn:
-    print(f"error: {message}", file=sys.stderr)
-    sys.exit(2)
 
 
 def command_arguments(goal: str, given: dict[str, str]) -> list[str]:
@@ -108,60 +102,6 @@ def words_that_name_extras(goal: str, given: dict[str, str]) -> set[str]:
     return words
 
 
-def install(extras: set[str]) -> str:
-    """Bring .venv up to date, with those of `extras` that pyproject.toml has, and return its interpreter."""
-    if sys.version_info < (3, 11):  # noqa: UP036 (this is the check that tells users of an older Python)
-        refuse("trainbook needs Python 3.11 or later. Put one first on PATH as python3.")
-    import tomllib
-
-    project = tomllib.loads(Path("pyproject.toml").read_text(encoding="utf-8"))["project"]
-    optional = project["optional-dependencies"]
-    with Path("pyproject.toml").open() as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)  # a second make waits for the first one's install
-        # A killed pip can leave half a package that it later takes for a whole one, so start again.
-        if UNFINISHED.exists() or not PYTHON.exists():
-            VENV.mkdir(exist_ok=True)
-            UNFINISHED.touch()
-            subprocess.run(["rm", "-rf", *VENV.glob("[!.]*"), *VENV.glob(".installed*")], check=True)
-        install_once(project["dependencies"] + optional["dev"], ".installed", "a few minutes and about 6 GB")
-        for extra in sorted(extras & optional.keys()):
-            install_once(optional[extra], f".installed-{extra}", f"the extra {extra}")
-        link_the_clone()  # an environment from an earlier release, or one that was moved, may lack the link
-    return str(PYTHON)
-
-
-def install_once(packages: list[str], stamp_name: str, description: str) -> None:
-    stamp = VENV / stamp_name
-    wanted = hashlib.sha256(repr(packages).encode() + Path("constraints.txt").read_bytes()).hexdigest()
-    if stamp.exists() and stamp.read_text() == wanted:
-        return
-    print(f"Installing into .venv: {description}, once.", file=sys.stderr)
-    stamp.unlink(missing_ok=True)
-    UNFINISHED.touch()
-    pip = [str(PYTHON), "-m", "pip", "install", "--quiet", "--constraint", "constraints.txt"]
-    steps = [[*pip, *packages]]
-    # GluonCV brings opencv-python, whose cv2 needs libGL. The headless one must be the last to write those files.
-    if any(package.startswith("gluoncv") for package in packages):
-        steps.append([*pip, "--force-reinstall", "--no-deps", "opencv-python-headless"])
-    if not (VENV / "bin/pip").exists():
-        steps.insert(0, [sys.executable, "-m", "venv", str(VENV)])
-    for step in steps:
-        if status := subprocess.run(step, stdout=sys.stderr).returncode:
-            if status > 0 and (VENV / ".installed").exists():  # an extra that cannot be had must not cost the rest
-                UNFINISHED.unlink()
-            refuse("The install failed, for the reason above. The next make tries again.")
-    UNFINISHED.unlink()
-    stamp.write_text(wanted)
-
-
-def link_the_clone() -> None:
-    """So that .venv's Python, and a notebook on it, import the clone from any folder."""
-    for site in VENV.glob("lib/*/site-packages"):
-        link, clone = site / f"{PACKAGE}.pth", os.path.relpath(Path.cwd(), site.resolve())
-        if not link.exists() or link.read_text() != clone:
-            link.write_text(clone)
-
-
 def link_for_type_checkers() -> None:
     """mypy and editors do not run the package's __init__.py, so show them its folders as they are when installed."""
     links = Path(".links", PACKAGE)
@@ -178,6 +118,9 @@ def main(goal: str, *assignments: str) -> None:
         return
     given = dict(assignment.split("=", 1) for assignment in assignments)
     own_python = given.pop("PYTHON", None)
+    for_cuda = goal == "install" and given.get("DEVICE") == "cuda"
+    if for_cuda:
+        del given["DEVICE"]
     extras = words_that_name_extras(goal, given)
     if goal in (*COMMANDS, "bench"):
         program = ["tests.benchmarks"] if goal == "bench" else [PACKAGE, goal]
@@ -188,7 +131,7 @@ def main(goal: str, *assignments: str) -> None:
         refuse(f"make {goal} does not take {next(iter(given))}=. See make help.")
     else:
         commands = PROJECT_GOALS[goal]
-    python = sys.executable if own_python else install(extras)
+    python = sys.executable if own_python else install(extras, for_cuda)
     if commands and commands[0][0] == PACKAGE:
         # So that the commands which trainbook suggests are make commands too.
         os.environ["TRAINBOOK_MAKE"] = shlex.join([goal, *assignments])

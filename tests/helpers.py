@@ -118,8 +118,8 @@ def copy_of_the_project(folder):
 
 
 def make_in(project, *arguments, status=0, python=sys.executable, **environment):
-    if not shutil.which("make"):
-        pytest.skip("make is not installed")
+    if os.name == "nt" or not shutil.which("make"):
+        pytest.skip("needs make and a POSIX shell")
     command = ["make", "--silent", *arguments, f"PYTHON={python}"]
     done = subprocess.run(command, cwd=project, env=os.environ | environment, capture_output=True, text=True)
     assert done.returncode == status, done.stdout + done.stderr
