@@ -21,7 +21,7 @@ PREDICT_SETTINGS = [*TABLE_READING, "data.root", "data.images", "data.bits"]  # 
 
 class Network(StrEnum):
     flow_v2 = auto()
-    flow = auto()  # the same network on a smoothed flow, which OpenCV 4 and 5 compute differently
+    flow = auto()  # the same network, on a flow that OpenCV 4 and 5 compute slightly differently
     correlation = auto()  # matches the images itself, without optical flow
 
 

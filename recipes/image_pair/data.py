@@ -16,7 +16,7 @@ from trainbook.common.data.splits import Split
 from .augment import symmetric_views
 from .config import Config, Network
 from .motion import STEPS
-from .planes import REFINEMENTS, PlaneStore, planes_of, planes_shape
+from .planes import PlaneStore, planes_of, planes_shape
 
 EPSILON = 1e-5  # in BatchNorm, and under the root of a feature's length
 SMALLEST_STD = 0.01  # so that a plane of motion that hardly varies is not magnified without end
@@ -97,9 +97,7 @@ class PairSpec(Spec):
             ),
             "`columns` names the two, if training did. The `symmetries` are averaged inside.",
         ]
-        values = {name: getattr(self, name) for name in ("height", "width", "columns", "symmetries")}
-        if self.name in REFINEMENTS:
-            values["refinements"] = REFINEMENTS[self.name]
+        values = {name: getattr(self, name) for name in ("name", "height", "width", "columns", "symmetries")}
         return Preprocessing("pairs", steps, values)
 
 

@@ -12,8 +12,12 @@ STEPS = [
     "Make each image grey, from its integers before that division: g = red + green + blue. With `low` and `high` the "
     "least and greatest g of both images, use (g - low) * 255 // max(high - low, 1), as uint8.",
     "Find the flow from each grey image to the other with OpenCV's DISOpticalFlow: PRESET_FAST, and then finest scale "
-    "0, patch size 4, patch stride 2, and `refinements` iterations of variational refinement. If a side is under 16, "
-    "repeat its last row or column up to 16, and cut the flow back.",
+    "0, patch size 4 and patch stride 2. If a side is under 16, repeat its last row or column up to 16, and cut the "
+    "flow back.",
+    "If `name` is flow_v2, give that search 0 variational refinement iterations, and before cutting, refine its flow "
+    "twice with a default cv2.VariationalRefinement. First resize the greys and the flow to half their size, rounded "
+    "up, with INTER_AREA, and halve the flow. For the second, resize the flow back with INTER_LINEAR, and double it. "
+    "Round the flow to 1/32 before each.",
     "With the greys as float32, an image's error is log(1 + |warped - grey|). `warped` is the other grey at each "
     "pixel's place plus its flow, rounded to 1/32, by cv2.remap with INTER_LINEAR and BORDER_REPLICATE.",
     "Its texture is log(1 + sqrt(dx² + dy²) / 8), where dx and dy are cv2.Sobel of its grey, with the defaults.",
@@ -22,11 +26,11 @@ STEPS = [
 ]
 
 
-def with_motion(pair: np.ndarray, refinements: int = 0) -> np.ndarray:
+def with_motion(pair: np.ndarray, portable: bool = True) -> np.ndarray:
     """From (6, height, width) of uint8 or uint16 to (14, height / 2, width / 2) of float32."""
     greys = stretched_greys(pair)
     colours = (pair.astype(np.float32) / np.iinfo(pair.dtype).max).reshape(2, 3, *pair.shape[1:])
-    forward, backward = motion(greys[0], greys[1], refinements), motion(greys[1], greys[0], refinements)
+    forward, backward = motion(greys[0], greys[1], portable), motion(greys[1], greys[0], portable)
     planes = [*colours[0], *forward, *colours[1], *backward]
     size = half(pair.shape[2]), half(pair.shape[1])
     return np.array([cv2.resize(plane, size, interpolation=cv2.INTER_AREA) for plane in planes])
@@ -42,25 +46,45 @@ def stretched_greys(pair: np.ndarray) -> np.ndarray:
     return ((greys - greys.min()) * 255 // max(np.ptp(greys), 1)).astype(np.uint8)
 
 
-def motion(image: np.ndarray, other: np.ndarray, refinements: int) -> list[np.ndarray]:
+def motion(image: np.ndarray, other: np.ndarray, portable: bool) -> list[np.ndarray]:
     """Where each pixel went, and two signs of how far to trust that: how well it matches there, and its texture."""
-    flow = optical_flow(image, other, refinements)
+    flow = optical_flow(image, other, portable)
     image, other = image.astype(np.float32), other.astype(np.float32)
     y, x = np.indices(image.shape, np.float32)
-    x, y = np.round(32 * (flow + [x, y])) / 32  # OpenCV 4 rounds so by itself, and OpenCV 5 does not
+    x, y = rounded(x + flow[0]), rounded(y + flow[1])
     warped = cv2.remap(other, x, y, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
     texture = np.sqrt(cv2.Sobel(image, -1, 1, 0) ** 2 + cv2.Sobel(image, -1, 0, 1) ** 2) / 8
     return [*flow, np.log1p(np.abs(warped - image)), np.log1p(texture)]
 
 
-def optical_flow(image: np.ndarray, other: np.ndarray, refinements: int) -> np.ndarray:
+def optical_flow(image: np.ndarray, other: np.ndarray, portable: bool) -> np.ndarray:
     """(2, height, width): pixels to the right, and down. The method is Dense Inverse Search (Kroeger et al., 2016)."""
     search = cv2.DISOpticalFlow.create(cv2.DISOPTICAL_FLOW_PRESET_FAST)
     search.setFinestScale(0)  # the presets are for large frames, and stop short of the full size
     search.setPatchSize(4)  # smaller patches allow a coarser first level, which finds larger motions
     search.setPatchStride(2)
-    search.setVariationalRefinementIterations(refinements)  # with any, OpenCV 4 and 5 give different flows
     height, width = image.shape
     margins = (0, max(SMALLEST_SIDE - height, 0)), (0, max(SMALLEST_SIDE - width, 0))
-    flow = search.calc(np.pad(image, margins, "edge"), np.pad(other, margins, "edge"), None)  # type: ignore[call-overload]
+    image, other = np.pad(image, margins, "edge"), np.pad(other, margins, "edge")
+    if portable:  # with the search's own refinement, OpenCV 4 and 5 give different flows
+        search.setVariationalRefinementIterations(0)
+    flow = search.calc(image, other, None)  # type: ignore[call-overload]
+    if portable:
+        flow = refined(flow, image, other)
     return flow[:height, :width].transpose(2, 0, 1)
+
+
+def refined(flow: np.ndarray, image: np.ndarray, other: np.ndarray) -> np.ndarray:
+    """The flow, smoothed where the images say little: first at half their size, and then at their own."""
+    height, width = image.shape
+    small_flow, small_image, small_other = (
+        cv2.resize(each, (half(width), half(height)), interpolation=cv2.INTER_AREA) for each in (flow, image, other)
+    )
+    small_flow = cv2.VariationalRefinement.create().calc(small_image, small_other, rounded(small_flow / 2))
+    flow = 2 * cv2.resize(small_flow, (width, height), interpolation=cv2.INTER_LINEAR)
+    return cv2.VariationalRefinement.create().calc(image, other, rounded(flow))
+
+
+def rounded(pixels: np.ndarray) -> np.ndarray:
+    """To 1/32 of a pixel. OpenCV 4 does this whenever it warps an image, and OpenCV 5 does not."""
+    return np.round(32 * pixels) / 32

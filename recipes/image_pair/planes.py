@@ -14,18 +14,16 @@ from trainbook.common.data.image.store import ImageStore
 from .config import Network
 from .motion import PLANES, half, with_motion
 
-REFINEMENTS: dict[str, int] = {Network.flow_v2: 0, Network.flow: 5}  # for each network that reads the flow
-
 
 def planes_of(network: str, pair: np.ndarray) -> np.ndarray:
     """Training and prediction both call this. `pair` is the two images' RGB, as (6, height, width) of integers."""
-    if network in REFINEMENTS:
-        return with_motion(pair, REFINEMENTS[network])
+    if network != Network.correlation:
+        return with_motion(pair, portable=network == Network.flow_v2)
     return pair.astype(np.float32) / np.iinfo(pair.dtype).max
 
 
 def planes_shape(network: str, height: int, width: int) -> tuple[int, int, int]:
-    return (2 * PLANES, half(height), half(width)) if network in REFINEMENTS else (6, height, width)
+    return (2 * PLANES, half(height), half(width)) if network != Network.correlation else (6, height, width)
 
 
 @dataclass

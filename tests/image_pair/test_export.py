@@ -16,7 +16,13 @@ def as_described(images):
     search.setPatchStride(2)
     search.setVariationalRefinementIterations(0)
     for image, both in zip(images, (greys, greys[::-1]), strict=True):
-        flow = search.calc(*(cv2.copyMakeBorder(grey, 0, 4, 0, 0, cv2.BORDER_REPLICATE) for grey in both), None)[:12]
+        padded = [cv2.copyMakeBorder(grey, 0, 4, 0, 0, cv2.BORDER_REPLICATE) for grey in both]
+        flow = search.calc(*padded, None)
+        for size, gain, method in (((10, 8), 0.5, cv2.INTER_AREA), ((20, 16), 2, cv2.INTER_LINEAR)):
+            resized = [cv2.resize(grey, size, interpolation=cv2.INTER_AREA) for grey in padded]
+            start = np.round(cv2.resize(flow, size, interpolation=method) * gain * 32) / 32
+            flow = cv2.VariationalRefinement.create().calc(*resized, start)
+        flow = flow[:12]
         grey, other = both.astype(np.float32)
         places = flow + np.dstack(np.meshgrid(range(20), range(12))).astype(np.float32)
         warped = cv2.remap(other, np.round(places * 32) / 32, None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
@@ -36,5 +42,5 @@ def test_onnx_and_its_description_give_what_predict_does(cli, train, rows, pairs
     predicted = column(parse_csv(cli("predict", run, pairs).out), "prediction")
     batch = [prepare([np.array(Image.open(pairs.parent / path)) for path in row[:2]]) for row in rows]
     assert described["input"]["shape"] == ["batch", *shape] and np.ptp(predicted) > 1e-3
-    assert ("DISOpticalFlow" in str(described["steps"])) == (name == "flow_v2") == (described.get("refinements") == 0)
+    assert ("DISOpticalFlow" in str(described["steps"])) == (name == "flow_v2") and described["name"] == name
     np.testing.assert_allclose(answer(np.transpose(batch, (0, 3, 1, 2))), predicted, atol=1e-5)

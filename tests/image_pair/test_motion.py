@@ -43,7 +43,7 @@ def test_the_planes_are_the_same_with_every_opencv():
     """The figures are OpenCV 4.11's. Between unrelated images, the least change in arithmetic shows."""
     pair = (np.arange(6 * 32 * 32) ** 2 // 97 % 256).astype(np.uint8).reshape(6, 32, 32)
     planes = module("planes").planes_of(module("config").Model.name, pair)
-    np.testing.assert_allclose(planes[3:7].std(axis=(1, 2)), [0.75946, 1.505497, 0.590526, 0.482792], rtol=1e-4)
+    np.testing.assert_allclose(planes[3:7].std(axis=(1, 2)), [0.294057, 0.752192, 0.525603, 0.482792], rtol=1e-4)
 
 
 @pytest.mark.parametrize("size", [(1, 8), (8, 1), (15, 17), (16, 512), (300, 3), (33, 9)])
