@@ -41,8 +41,9 @@ def _logistic_heads(
 ) -> Iterator[Head]:
     model = LogisticRegression(max_iter=200, warm_start=True)
     for penalty in penalties:
+        strength = {"alpha": penalty} if hasattr(model, "alpha") else {"C": 1 / penalty}  # renamed in scikit-learn 1.10
         with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):  # validation judges the fit
-            model.set_params(C=1 / penalty).fit(features, labels, sample_weight=task.class_weights[labels])
+            model.set_params(**strength).fit(features, labels, sample_weight=task.class_weights[labels])
         weight, bias = np.zeros((task.outputs, features.shape[1])), np.full(task.outputs, ABSENT_CLASS_LOGIT)
         # For two classes, scikit-learn gives only the difference between their logits.
         halves = np.array([-0.5, 0.5]) if len(model.classes_) == 2 else np.ones(1)
