@@ -14,5 +14,9 @@ GOALS := $(or $(sort $(MAKECMDGOALS)),help)
 .PHONY: $(GOALS)
 .NOTPARALLEL:
 
+# An older Python could not even read scripts/make.py.
+TOO_OLD := error: This needs Python 3.11 or later. Put one first on PATH as python3.
+
 $(GOALS):
+	@$(INTERPRETER) -c 'import sys; sys.exit("$(TOO_OLD)" if sys.version_info < (3, 11) else 0)'
 	@exec $(INTERPRETER) scripts/make.py $(call quoted,$@) $(ASSIGNMENTS)

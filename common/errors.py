@@ -75,7 +75,7 @@ def place_in_recipe(error: BaseException, innermost_only: bool = False) -> str:
         places.append((error.filename, error.lineno))
     for file, line in reversed(places[-1:] if innermost_only else places):
         if Path(file).is_relative_to(ROOT / "recipes"):
-            return f"\n  in {Path(file).relative_to(ROOT)}, line {line}"
+            return f"\n  in {Path(file).relative_to(ROOT).as_posix()}, line {line}"
     return ""
 
 

@@ -1,7 +1,5 @@
 """Builds .venv for make.py. It runs before anything is installed, so it uses the standard library alone."""
 
-from __future__ import annotations
-
 import hashlib
 import os
 import platform
@@ -10,6 +8,7 @@ import shutil
 import subprocess
 import sys
 import time
+import tomllib
 from contextlib import suppress
 from pathlib import Path
 from typing import NoReturn
@@ -34,10 +33,10 @@ def refuse(message: str) -> NoReturn:
 def why_no_torch() -> str:
     """Empty if the torch in constraints.txt has a wheel for this Python and this machine."""
     system, machine, (libc, libc_version) = platform.system(), platform.machine(), platform.libc_ver()
-    if not (3, 11) <= sys.version_info[:2] <= NEWEST_PYTHON:
+    if sys.version_info[:2] > NEWEST_PYTHON:
         return (
-            f"{PACKAGE} and its PyTorch need Python 3.11 to 3.{NEWEST_PYTHON[1]}, and this is "
-            f"{platform.python_version()}. Put one of those first on PATH as python3."
+            f"The PyTorch in constraints.txt has no wheel for Python {platform.python_version()}. "
+            f"Put a Python from 3.11 to 3.{NEWEST_PYTHON[1]} first on PATH as python3."
         )
     if system == "Darwin":
         if machine != "arm64":
@@ -59,11 +58,9 @@ def numbers(version: str) -> list[int]:
 
 def install(extras: set[str], for_cuda: bool) -> str:
     """Bring .venv up to date, with those of `extras` that pyproject.toml has, and return its interpreter."""
-    is_new = UNFINISHED.exists() or not PYTHON.exists()
-    if (is_new or sys.version_info < (3, 11)) and (reason := why_no_torch()):
+    if (UNFINISHED.exists() or not PYTHON.exists()) and (reason := why_no_torch()):
         refuse(reason)
-    import fcntl  # late, since Windows lacks this one and an older Python the next
-    import tomllib
+    import fcntl  # late, since Windows lacks it
 
     project = tomllib.loads(Path("pyproject.toml").read_text(encoding="utf-8"))["project"]
     optional = project["optional-dependencies"]

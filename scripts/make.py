@@ -3,8 +3,6 @@
 It runs before anything is installed, so it uses the standard library alone.
 """
 
-from __future__ import annotations
-
 import json
 import os
 import re
@@ -17,7 +15,7 @@ from pathlib import Path
 
 from environment import PACKAGE, install, refuse
 
-# The package's own commands and their variables. Importing it would need Python 3.11, which is checked later.
+# The package's own commands and their variables. Importing it would need the dependencies.
 COMMANDS = runpy.run_path(f"{PACKAGE}/usage.py")["COMMANDS"]
 PYTEST = ["pytest", "--numprocesses=auto", "--maxprocesses=4", "--dist=worksteal"]
 PROJECT_GOALS = {

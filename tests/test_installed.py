@@ -11,6 +11,7 @@ from pathlib import Path
 
 import pytest
 
+from trainbook import __version__
 from trainbook.catalog import recipe_names
 from trainbook.common.paths import ROOT
 
@@ -60,6 +61,12 @@ def test_it_runs_beside_the_users_own_modules_and_writes_nothing_into_itself(ins
     call(installed / "bin/python", "-m", "trainbook", "run", recipe, "preset=smoke", cwd=tmp_path)
     assert read_json(*tmp_path.glob(f"runs/{recipe}/*/metrics.json"))["rows"]["test"]
     assert {path: path.stat().st_mtime_ns for path in installed.rglob("*")} == before
+
+
+def test_a_missing_extra_names_the_wheel_that_was_installed(installed, tmp_path):
+    code = "from trainbook.common.extras import install_command; print(install_command('onnx'))"
+    said = call(installed / "bin/python", "-c", code, cwd=tmp_path)
+    assert re.search(rf" 'trainbook\[onnx\] @ file:///.*/trainbook-{__version__}-py3-none-any.whl'$", said)
 
 
 def test_new_writes_the_same_project_as_from_the_checkout_and_nothing_else(installed, cli, tmp_path):

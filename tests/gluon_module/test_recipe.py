@@ -187,6 +187,7 @@ def test_a_dataset_that_needs_no_path(own, cli, train):
         (["--data", "images", "data.dataset=own.py:noisy", "bridge=arrays"], "would freeze"),
         (["bridge=arrays", "data.flip=true"], "would freeze"),
         (["--data", "images", "model.name=cifar_resnet20"], "Did you mean cifar_resnet20_v"),
+        (["--data", "images", "model.name=resnet50_v1b_gn"], "no classifier"),
         (["--data", "images", "model.name=yolo3_darknet53_coco"], "no classifier"),
         (["--data", "images", "model.name=squeezenet1.1"], "does not take images of 10x12"),
         (["backend=torch"], "has no torch backend"),
@@ -195,6 +196,11 @@ def test_a_dataset_that_needs_no_path(own, cli, train):
 def test_refusals(own, cli, folders, tmp_path, overrides, message):
     assert message in cli("run", RECIPE, *overrides, status=2).err
     assert not (tmp_path / "runs").exists()
+
+
+def test_a_zoo_model_without_a_default_for_pretrained_builds(mx):
+    symbol = module("zoo").zoo_classifier("resnext101e_64x4d", 3)(mx.sym.var("data"))
+    assert symbol.infer_shape(data=(2, 3, 224, 224))[1] == [(2, 3)]
 
 
 def test_without_mxnet_it_says_why(cli, monkeypatch):
