@@ -121,7 +121,7 @@ def installed(pattern: str) -> set[Path]:
 
 
 def try_cpu_torch() -> None:
-    """Linux's usual torch brings 4 GB of CUDA libraries. uv knows where PyTorch keeps the build without them."""
+    """Linux's usual torch brings 5 GB of CUDA libraries. uv knows where PyTorch keeps the build without them."""
     say("This machine has no NVIDIA card, so it gets PyTorch's CPU build if that can be reached.")
     uv = [str(PYTHON), "-m", "uv", "pip", "install", "--python", str(PYTHON), "--constraint", "constraints.txt"]
     # Both come from there, since the usual torchvision does not load beside that torch. pip installs all the rest.
