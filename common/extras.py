@@ -43,6 +43,7 @@ def _requirements(extra: str) -> list[str]:
         lines = [line for line in project.requires or () if re.search(f"extra == .{extra}.", line)]
         return [line.partition(";")[0].strip() for line in lines]
     if repository := origin.get("vcs_info"):
+        url = url.replace("file:///", "file://localhost/")  # an older pip wants a host here
         url = f"{repository['vcs']}+{url}@{repository['commit_id']}"
     if "subdirectory" in origin:
         url += f"#subdirectory={origin['subdirectory']}"

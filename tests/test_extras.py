@@ -39,6 +39,10 @@ def test_a_clone_names_its_own_folder():
             {"url": "ssh://git@host/t.git", "vcs_info": {"vcs": "git", "commit_id": "abc"}, "subdirectory": "in"},
             ["trainbook[fits] @ git+ssh://git@host/t.git@abc#subdirectory=in"],
         ),
+        (
+            {"url": ROOT.as_uri(), "vcs_info": {"vcs": "git", "commit_id": "abc"}},
+            [f"trainbook[fits] @ git+file://localhost{ROOT.as_uri().removeprefix('file://')}@abc"],
+        ),
         ({"url": "https://host/t.whl", "archive_info": {}}, ["trainbook[fits] @ https://host/t.whl"]),
         ({"url": ROOT.as_uri(), "dir_info": {}}, [f"trainbook[fits] @ {ROOT.as_uri()}"]),
         ({"url": (ROOT / "deleted.whl").as_uri(), "archive_info": {}}, ["astropy>=6", "h5py>=3"]),
