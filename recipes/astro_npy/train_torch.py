@@ -1,24 +1,25 @@
 """The training loop, in PyTorch."""
 
+from collections import deque
+from collections.abc import Iterable
 from functools import partial
 
-import numpy as np
 import torch
 import torch.nn.functional as F
-from torch import nn
+from torch import Tensor, nn
 from torch.optim import AdamW
 from torch.optim.lr_scheduler import LambdaLR
-from torch.utils.data import DataLoader
 
 from trainbook.common.console import warn
 from trainbook.common.data.dataset import Data
-from trainbook.common.data.image.images import rotated
-from trainbook.common.training.batches import Batches
 from trainbook.common.training.checkpoint import Weights
+from trainbook.common.training.torch_batches import BatchLoader
 from trainbook.common.training.torch_run import TorchRun
 
+from .augment_torch import augment
 from .model_torch import load_pretrained
-from .reading import Reading
+
+SETTLING_BATCHES = 8
 
 
 def fit(model: nn.Module, data: Data, run: TorchRun) -> Weights:
@@ -27,31 +28,47 @@ def fit(model: nn.Module, data: Data, run: TorchRun) -> Weights:
         load_pretrained(model, data)
     if train.batch_size < 2 * run.processes.world_size:
         warn("A step with one row in a process does not update BatchNorm's statistics. Use a larger train.batch_size.")
-    batches = Batches(data, partial(augment, reading=data.spec.reading))
-    model, loader = run.prepare(  # for the device, the precision and torchrun
-        model, DataLoader(batches, sampler=batches.sampler, batch_size=None, num_workers=train.workers)
-    )
+    batches = BatchLoader(data, partial(augment, flip=data.spec.reading.flip, rotate=data.spec.reading.rotate))
+    model, loader = run.prepare(model, batches)  # for the device, the precision and torchrun
     optimizer = AdamW(model.parameters(), train.lr, weight_decay=train.weight_decay, fused=True)
     schedule = LambdaLR(optimizer, run.warm_up_and_decay(len(loader)))
-    class_weights = run.class_weights()
+    class_weights = None if data.config.data.target else run.class_weights()
 
     for epoch in run.epochs(model, optimizer, schedule):  # resumes from the checkpoint, if there is one
+        latest = deque[Tensor](maxlen=SETTLING_BATCHES)
         for cutouts, labels in loader:
             model.train(len(labels) > 1)  # one row has no statistics of its own, so BatchNorm uses its running ones
-            # torch's own mean would divide by the batch's class weights, which differ between processes.
-            loss = F.cross_entropy(model(cutouts), labels, class_weights, reduction="none").mean()
+            loss = mean_loss(model(cutouts), labels, class_weights)
             loss.backward()
             optimizer.step()
             optimizer.zero_grad()
             schedule.step()
             epoch.log(loss, len(labels))
+            latest.append(cutouts)
+        settle_batch_norm(run.alone(model), latest)
         epoch.finish(run.validate(model), by_loss=True)  # keeps the best weights, and saves a checkpoint
     return run.best_weights
 
 
-def augment(cutout: np.ndarray, rng: np.random.Generator, reading: Reading) -> np.ndarray:
-    """A random mirror image and rotation, where they are allowed. The corners take the background, 0."""
-    cutout = torch.tensor(cutout).float().numpy()  # NumPy converts float16 ten times slower
-    if reading.flip and rng.random() < 0.5:
-        cutout = cutout[..., ::-1]
-    return rotated(cutout, rng.uniform(0, 360)) if reading.rotate else cutout
+def mean_loss(outputs: Tensor, targets: Tensor, class_weights: Tensor | None) -> Tensor:
+    """A regression has no class weights."""
+    if class_weights is None:
+        return F.mse_loss(outputs, targets)
+    # torch's own mean would divide by the batch's class weights, which differ between processes.
+    return F.cross_entropy(outputs, targets, class_weights, reduction="none").mean()
+
+
+@torch.no_grad()
+def settle_batch_norm(model: nn.Module, batches: Iterable[Tensor]) -> None:
+    """BatchNorm's running statistics lag behind the weights, which makes validation scores swing. Measure them anew.
+
+    torch's own update_bn does the same, but waits for the device in every layer.
+    """
+    momenta = {layer: layer.momentum for layer in model.modules() if isinstance(layer, nn.BatchNorm2d)}
+    usable = [batch for batch in batches if momenta and len(batch) > 1]
+    for count, batch in enumerate(usable, 1):
+        for layer in momenta:
+            layer.momentum = 1 / count  # which makes a plain mean over these batches
+        model.train()(batch)
+    for layer, momentum in momenta.items():
+        layer.momentum = momentum
