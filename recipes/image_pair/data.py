@@ -115,12 +115,12 @@ class PairSpec(Spec):
             *(FLUX_STEPS if self.flux else of_pictures),
             *(
                 STEPS
-                if self.name == Network.flow
+                if self.name != Network.correlation
                 else ["Stack the first image's red, green and blue, and then the second's."]
             ),
             "`columns` names the two, if training did. The `symmetries` are averaged inside.",
         ]
-        values = {name: getattr(self, name) for name in ("height", "width", "columns", "symmetries")}
+        values = {name: getattr(self, name) for name in ("name", "height", "width", "columns", "symmetries")}
         return Preprocessing("pairs", steps, values | ({"flux": asdict(self.flux)} if self.flux else {}))
 
 
@@ -137,7 +137,7 @@ def prepare(rows: PairRows, split: Split, outputs: int, config: Config) -> PairS
     if settings.shift:
         say(f"Training moves both images alike, by up to data.shift={settings.shift}. Use 0 if position is the target.")
     network, depth = (model.name, model.width, model.reach), (settings.bits, peak_range(store.peaks))
-    motion = motion_scales(rows.inputs, split.train) if model.name == Network.flow else ([], [])
+    motion = motion_scales(rows.inputs, split.train) if model.name != Network.correlation else ([], [])
     return PairSpec(*network, *store.size, mean, max(std, 1e-6), symmetries, rows.columns, *depth, *motion, rows.flux)
 
 

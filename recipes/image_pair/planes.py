@@ -17,11 +17,13 @@ from .motion import PLANES, as_floats, half, with_motion
 
 def planes_of(network: str, pair: np.ndarray) -> np.ndarray:
     """Training and prediction both call this. `pair` is the two images' three planes each, as (6, height, width)."""
-    return with_motion(pair) if network == Network.flow else as_floats(pair)
+    if network != Network.correlation:
+        return with_motion(pair, portable=network == Network.flow_v2)
+    return as_floats(pair)
 
 
 def planes_shape(network: str, height: int, width: int) -> tuple[int, int, int]:
-    return (2 * PLANES, half(height), half(width)) if network == Network.flow else (6, height, width)
+    return (2 * PLANES, half(height), half(width)) if network != Network.correlation else (6, height, width)
 
 
 @dataclass
