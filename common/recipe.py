@@ -20,6 +20,8 @@ if TYPE_CHECKING:  # a declaration must load at once, so nothing here imports Nu
     from .tasks.baselines import Baseline
     from .training.checkpoint import Weights
 
+IMAGE_PACKAGES = ("opencv-python-headless", "imagecodecs", "pillow-heif", "simplejpeg", "tifffile")  # for `needs`
+
 
 class Task(StrEnum):
     classification = auto()  # the network gives a logit for each class; the targets are int64, of shape (batch,)

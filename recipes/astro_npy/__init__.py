@@ -1,7 +1,7 @@
 """A CNN that gives FITS, NumPy or PNG cutouts a class or a number (PyTorch only)"""
 
 from trainbook.common.config.settings import Backend
-from trainbook.common.recipe import Implementation, Pipeline, Recipe
+from trainbook.common.recipe import IMAGE_PACKAGES, Implementation, Pipeline, Recipe
 
 from .config import PREDICT_SETTINGS, Config
 
@@ -27,6 +27,6 @@ RECIPE = Recipe(
     task=Config.task,
     pipeline=pipeline,
     backends={Backend.torch: in_torch},
-    needs=["torch", "torchvision", "astropy", "opencv-python-headless"],
+    needs=["torch", "torchvision", "astropy", "pandas", *IMAGE_PACKAGES],
     predict_settings=PREDICT_SETTINGS,
 )

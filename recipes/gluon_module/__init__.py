@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from trainbook.common.config.settings import Backend
-from trainbook.common.recipe import Implementation, Pipeline, Recipe, Task
+from trainbook.common.recipe import IMAGE_PACKAGES, Implementation, Pipeline, Recipe, Task
 
 from .config import PREDICT_SETTINGS, Config
 from .public_sets import PUBLIC_SETS
@@ -38,7 +38,7 @@ RECIPE = Recipe(
     pipeline=pipeline,
     backends={Backend.mxnet: in_mxnet},
     converted=converted,
-    needs=["mxnet", "gluoncv", "opencv-python-headless", "imagecodecs", "pillow-heif", "simplejpeg", "tifffile"],
+    needs=["mxnet", "gluoncv", *IMAGE_PACKAGES],
     predict_settings=PREDICT_SETTINGS,
     public_sets=PUBLIC_SETS,
 )

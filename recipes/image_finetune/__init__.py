@@ -1,7 +1,7 @@
 """Classify images with a pretrained timm model (PyTorch)"""
 
 from trainbook.common.config.settings import Backend
-from trainbook.common.recipe import Implementation, Pipeline, Recipe, Task
+from trainbook.common.recipe import IMAGE_PACKAGES, Implementation, Pipeline, Recipe, Task
 
 from .config import PREDICT_SETTINGS, Config
 
@@ -27,6 +27,6 @@ RECIPE = Recipe(
     task=Task.classification,
     pipeline=pipeline,
     backends={Backend.torch: in_torch},
-    needs=["torch", "timm", "pandas", "opencv-python-headless", "imagecodecs", "pillow-heif", "simplejpeg", "tifffile"],
+    needs=["torch", "timm", "pandas", *IMAGE_PACKAGES],
     predict_settings=PREDICT_SETTINGS,
 )

@@ -1,7 +1,7 @@
 """Predict numbers from two images and their optical flow (PyTorch or MXNet)"""
 
 from trainbook.common.config.settings import Backend
-from trainbook.common.recipe import Implementation, Pipeline, Recipe, Task
+from trainbook.common.recipe import IMAGE_PACKAGES, Implementation, Pipeline, Recipe, Task
 
 from .config import PREDICT_SETTINGS, Config
 
@@ -37,15 +37,6 @@ RECIPE = Recipe(
     task=Task.regression,
     pipeline=pipeline,
     backends={Backend.torch: in_torch, Backend.mxnet: in_mxnet},
-    needs=[
-        "mxnet",
-        "torch",
-        "pandas",
-        "opencv-python-headless",
-        "imagecodecs",
-        "pillow-heif",
-        "simplejpeg",
-        "tifffile",
-    ],
+    needs=["mxnet", "torch", "pandas", *IMAGE_PACKAGES],
     predict_settings=PREDICT_SETTINGS,
 )

@@ -17,8 +17,8 @@ def flow_and_trees(data: Data) -> Baseline:
     from sklearn.ensemble import ExtraTreesRegressor
 
     planes = data.rows.inputs
-    if data.spec.name == Network.correlation:
-        planes = PlaneStore(Network.flow_v2, data.rows.store, data.rows.pairs)
+    if data.spec.name != Network.flow:
+        planes = PlaneStore(Network.flow, data.rows.store, data.rows.pairs)
 
     def features(rows: np.ndarray) -> np.ndarray:
         return np.array([shrunk(planes[row], 4, 4).ravel() for row in rows])

@@ -21,8 +21,7 @@ PREDICT_SETTINGS = [*TABLE_READING, "data.root", "data.images", "data.bits", "da
 
 
 class Network(StrEnum):
-    flow_v2 = auto()
-    flow = auto()  # the same network, on a flow that OpenCV 4 and 5 compute slightly differently
+    flow = auto()
     correlation = auto()  # matches the images itself, without optical flow
 
 
@@ -63,7 +62,7 @@ class Data(TargetSettings):
 
 @dataclass
 class Model(SettingsGroup):
-    name: Network = Network.flow_v2
+    name: Network = Network.flow
     width: int = 16  # features for each place in an image; later layers have two and four times as many
     reach: int = 3  # for correlation: how far a feature is compared in the other image, in steps of four pixels
 
@@ -120,7 +119,7 @@ class Config(Settings):
         The decay, the loss and the shift keep the flow network from learning its few scenes by heart. The correlation
         network has to learn matching too, so it gets more passes, no decay, the squared error and half the shift.
         """
-        train, has_flow = self.train, self.model.name != Network.correlation
+        train, has_flow = self.train, self.model.name == Network.flow
         train.epochs = train.epochs or min(max(round((320 if has_flow else 800) / train_rows**0.5), 3), 80)
         steps = train.epochs * math.ceil(train_rows / train.batch_size)
         if train.weight_decay is None:

@@ -53,6 +53,10 @@ class PairSpec(Spec):
     motion_means: list[float] = field(default_factory=list)  # of each plane that follows an image's colours
     motion_stds: list[float] = field(default_factory=list)
     flux: Flux | None = None  # as in PairRows
+    portable_flow: bool = False  # the same in OpenCV 4 and 5. Only a run from before 0.2.0 lacks it
+
+    def planes(self, pair: np.ndarray) -> np.ndarray:
+        return planes_of(self.name, pair, self.portable_flow)
 
     def input_shape(self) -> tuple[int, int, int]:
         return planes_shape(self.name, self.height, self.width)
@@ -103,7 +107,7 @@ class PairSpec(Spec):
             images = np.array([flux.stretched(image, self.height, self.width) for image in values])
         else:
             images = np.array([image.pixels for image in through_files(probe, self.height, self.width)])
-        return [planes_of(self.name, pair) for pair in images.reshape(-1, 6, self.height, self.width)]
+        return [self.planes(pair) for pair in images.reshape(-1, 6, self.height, self.width)]
 
     def preprocessing(self) -> Preprocessing:
         of_pictures = [
@@ -115,12 +119,12 @@ class PairSpec(Spec):
             *(FLUX_STEPS if self.flux else of_pictures),
             *(
                 STEPS
-                if self.name != Network.correlation
+                if self.name == Network.flow
                 else ["Stack the first image's red, green and blue, and then the second's."]
             ),
             "`columns` names the two, if training did. The `symmetries` are averaged inside.",
         ]
-        values = {name: getattr(self, name) for name in ("name", "height", "width", "columns", "symmetries")}
+        values = {name: getattr(self, name) for name in ("portable_flow", "height", "width", "columns", "symmetries")}
         return Preprocessing("pairs", steps, values | ({"flux": asdict(self.flux)} if self.flux else {}))
 
 
@@ -137,8 +141,15 @@ def prepare(rows: PairRows, split: Split, outputs: int, config: Config) -> PairS
     if settings.shift:
         say(f"Training moves both images alike, by up to data.shift={settings.shift}. Use 0 if position is the target.")
     network, depth = (model.name, model.width, model.reach), (settings.bits, peak_range(store.peaks))
-    motion = motion_scales(rows.inputs, split.train) if model.name != Network.correlation else ([], [])
-    return PairSpec(*network, *store.size, mean, max(std, 1e-6), symmetries, rows.columns, *depth, *motion, rows.flux)
+    if saved := rows.saved_model:  # weights that go on training must get the inputs that they had
+        rows.inputs.portable_flow = saved.get("portable_flow", False)
+        motion = saved.get("motion_means", []), saved.get("motion_stds", [])
+    else:
+        motion = motion_scales(rows.inputs, split.train) if model.name == Network.flow else ([], [])
+    scales = mean, max(std, 1e-6)
+    return PairSpec(
+        *network, *store.size, *scales, symmetries, rows.columns, *depth, *motion, rows.flux, rows.inputs.portable_flow
+    )
 
 
 def motion_scales(inputs: PlaneStore, rows: np.ndarray) -> tuple[list[float], list[float]]:

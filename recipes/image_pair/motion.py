@@ -14,7 +14,7 @@ STEPS = [
     "Find the flow from each grey image to the other with OpenCV's DISOpticalFlow: PRESET_FAST, and then finest scale "
     "0, patch size 4 and patch stride 2. If a side is under 16, repeat its last row or column up to 16, and cut the "
     "flow back.",
-    "If `name` is flow_v2, give that search 0 variational refinement iterations, and before cutting, refine its flow "
+    "If `portable_flow`, give that search 0 variational refinement iterations, and before cutting, refine its flow "
     "twice with a default cv2.VariationalRefinement. First resize the greys and the flow to half their size, rounded "
     "up, with INTER_AREA, and halve the flow. For the second, resize the flow back with INTER_LINEAR, and double it. "
     "Round the flow to 1/32 before each.",

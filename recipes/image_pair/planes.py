@@ -15,15 +15,13 @@ from .config import Network
 from .motion import PLANES, as_floats, half, with_motion
 
 
-def planes_of(network: str, pair: np.ndarray) -> np.ndarray:
+def planes_of(network: str, pair: np.ndarray, portable_flow: bool = True) -> np.ndarray:
     """Training and prediction both call this. `pair` is the two images' three planes each, as (6, height, width)."""
-    if network != Network.correlation:
-        return with_motion(pair, portable=network == Network.flow_v2)
-    return as_floats(pair)
+    return with_motion(pair, portable_flow) if network == Network.flow else as_floats(pair)
 
 
 def planes_shape(network: str, height: int, width: int) -> tuple[int, int, int]:
-    return (2 * PLANES, half(height), half(width)) if network != Network.correlation else (6, height, width)
+    return (2 * PLANES, half(height), half(width)) if network == Network.flow else (6, height, width)
 
 
 @dataclass
@@ -33,6 +31,7 @@ class PlaneStore(MapsPixels):
     network: str
     images: ImageStore
     pairs: np.ndarray  # (rows, 2): places in `images`
+    portable_flow: bool = True
 
     def __getitem__(self, row: int) -> np.ndarray:
         return self.pixels[row]
@@ -43,7 +42,8 @@ class PlaneStore(MapsPixels):
 
     @cached_property
     def file(self) -> Path:
-        key = "pair planes", self.network, self.images.file.parent.name, self.pairs.tobytes(), cv2.__version__
+        method = self.network, self.portable_flow, cv2.__version__
+        key = "pair planes", method, self.images.file.parent.name, self.pairs.tobytes()
         return cached(key, self._write, code=Path(__file__).parent) / "planes"
 
     def shape(self) -> tuple[int, ...]:
@@ -54,6 +54,6 @@ class PlaneStore(MapsPixels):
         images = self.images.pixels
         with (folder / "planes").open("wb") as file:
             for planes in on_threads(
-                lambda two: planes_of(self.network, np.concatenate(images[two])), list(self.pairs)
+                lambda two: planes_of(self.network, np.concatenate(images[two]), self.portable_flow), list(self.pairs)
             ):
                 file.write(planes.data)

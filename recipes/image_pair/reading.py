@@ -30,7 +30,7 @@ from .data import PairRows, PairSpec
 from .flux import Flux, choose_flux, store_arrays
 from .linked_splits import linked_rows
 from .pair_list import PairList, read_labelled, read_unlabelled
-from .planes import PlaneStore, planes_of
+from .planes import PlaneStore
 
 
 def read(config: Config, data: Path, test_data: Path | None, needs_references: bool = True) -> PairRows:
@@ -142,7 +142,7 @@ def read_inputs(source: Path | Sequence[Any], spec: PairSpec, task: Any, config:
                         (image.kind, f"Item {row + 1}: image {which + 1} {image.detail}.")
                     )
         usable = [image if spec.flux else as_16_bits(image) for image in pair if isinstance(image, np.ndarray)]
-        yield Input(str(row + 1), None if row in errors else planes_of(spec.name, np.concatenate(usable)))
+        yield Input(str(row + 1), None if row in errors else spec.planes(np.concatenate(usable)))
     stop_or_skip(errors, config.data, listed.advice() if isinstance(source, Path) else "")
 
 

@@ -7,7 +7,7 @@ from ..helpers import column, exported, parse_csv, write_csv
 
 
 def as_described(images):
-    """The description's steps for model.name=flow_v2, for two RGB images of 12x20."""
+    """The description's steps for model.name=flow, for two RGB images of 12x20."""
     sums = np.array([image.astype(int).sum(axis=2) for image in images])
     greys = ((sums - sums.min()) * 255 // (sums.max() - sums.min())).astype(np.uint8)
     search, planes = cv2.DISOpticalFlow.create(cv2.DISOPTICAL_FLOW_PRESET_FAST), []
@@ -33,7 +33,7 @@ def as_described(images):
 
 @pytest.mark.parametrize(
     ("name", "prepare", "shape"),
-    [("flow_v2", as_described, [14, 6, 10]), ("correlation", lambda images: np.dstack(images) / 255, [6, 12, 20])],
+    [("flow", as_described, [14, 6, 10]), ("correlation", lambda images: np.dstack(images) / 255, [6, 12, 20])],
 )
 def test_onnx_and_its_description_give_what_predict_does(cli, train, rows, pairs, name, prepare, shape):
     write_csv(pairs, [[*row[:2], (row[2] + row[5]) / 100] for row in rows])  # a target that a swap leaves as it is
@@ -42,5 +42,5 @@ def test_onnx_and_its_description_give_what_predict_does(cli, train, rows, pairs
     predicted = column(parse_csv(cli("predict", run, pairs).out), "prediction")
     batch = [prepare([np.array(Image.open(pairs.parent / path)) for path in row[:2]]) for row in rows]
     assert described["input"]["shape"] == ["batch", *shape] and np.ptp(predicted) > 1e-3
-    assert ("DISOpticalFlow" in str(described["steps"])) == (name == "flow_v2") and described["name"] == name
+    assert ("DISOpticalFlow" in str(described["steps"])) == (name == "flow") and described["portable_flow"]
     np.testing.assert_allclose(answer(np.transpose(batch, (0, 3, 1, 2))), predicted, atol=1e-5)

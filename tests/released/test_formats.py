@@ -38,14 +38,9 @@ def runs(archive, recipe, tmp_path):
 
 
 @pytest.fixture
-def has_other_flow(archive, recipe):
-    """That run has model.name=flow and was made with OpenCV 4, whose flow OpenCV 5 does not repeat exactly."""
-    return (archive, recipe) == ("format_2", "image_pair") and not cv2.__version__.startswith("4.")
-
-
-@pytest.fixture
-def tolerance(has_other_flow):
-    return 5e-4 if has_other_flow else 1e-4
+def tolerance(archive, recipe):
+    """The image_pair run in format_2 lacks `portable_flow`, and has OpenCV 4's flow, which 5 does not quite repeat."""
+    return 5e-4 if (archive, recipe) == ("format_2", "image_pair") and not cv2.__version__.startswith("4.") else 1e-4
 
 
 def numbers(rows):
@@ -76,7 +71,7 @@ def test_a_finished_run_is_evaluated_as_it_was_scored(cli, runs, recipe, toleran
     assert (read_json(Path("scored/metrics.json"))["trained_on"] is not None) == is_known
 
 
-def test_a_stopped_run_resumes(cli, runs, recipe, has_other_flow):
+def test_a_stopped_run_resumes(cli, runs, recipe):
     if recipe == "gluon_module":
         require_backend("mxnet")
     info = read_json(runs / "stopped/run.json") | {"data": str(runs / INPUTS.get(recipe, "data"))}
@@ -86,9 +81,6 @@ def test_a_stopped_run_resumes(cli, runs, recipe, has_other_flow):
         described["backbone"]["source"] = str(runs / "model")
         (runs / "stopped/model.json").write_text(json.dumps(described))
         RunFolder(runs / "stopped").record_checksums("model.json")
-    if has_other_flow:  # it could not go on exactly, so it must not go on
-        assert "cannot be resumed" in cli("resume", runs / "stopped", status=2).err
-        return
     assert "after epoch 1" in cli("resume", runs / "stopped").out
     assert read_json(runs / "stopped/metrics.json")["rows"] == read_json(runs / "finished/metrics.json")["rows"]
     then, now = (float(read_csv(runs / name)[1]["loss"]) for name in ("unbroken.csv", "stopped/history.csv"))

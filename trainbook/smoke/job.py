@@ -15,6 +15,7 @@ from ..catalog import find_recipe, sample_name, write_sample
 from ..common.config.compose import compose_settings
 from ..common.config.settings import Backend, Device, Settings
 from ..common.errors import OPTIONAL_PACKAGES, Failed, UserError, describe_error
+from ..common.extras import install_command
 from ..common.recipe import Recipe
 from ..common.training.backends import can_replay, choose_precision, run_class, use_the_whole_machine, why_unusable
 from ..running import resume_run
@@ -150,7 +151,8 @@ def outcome(recipe: str, backend: Backend, device: Device, folder: Path) -> tupl
         cause = error if isinstance(error, ModuleNotFoundError) else error.__context__
         absent = (cause.name or "") if isinstance(cause, ModuleNotFoundError) else ""
         if (package := PACKAGE_OF.get(absent, absent)) in find_recipe(recipe).needs:
-            return "skipped", f"{package} is not installed"
+            advice = f". Run: {install_command(package)}" if package in OPTIONAL_PACKAGES else ""
+            return "skipped", f"{package} is not installed{advice}"
         return "failed", describe_error(error) if error is cause else str(error)
     except Exception as error:
         traceback.print_exc()
