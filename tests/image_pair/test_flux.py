@@ -47,7 +47,7 @@ def test_a_change_of_brightness_is_learnt_and_predicted_from_every_form(cli, tmp
     pairs = write_pairs(tmp_path, ".npy", np.save)
     with monkeypatch.context() as patch:
         stop_after_first_epoch(patch)
-        cli("run", RECIPE, "--data", pairs, "--out", "run", *TINY, "train.epochs=20", "data.shift=0", status=130)
+        cli("run", RECIPE, "--data", pairs, "--out", "run", *TINY, "train.epochs=60", "data.shift=0", status=130)
     assert "after epoch 1" in cli("resume", "run").out
     model, scored = trainbook.load("run"), read_csv(tmp_path / "run/predictions.csv")
     assert model.metrics["test"]["r2"] > 0.7
