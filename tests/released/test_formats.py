@@ -2,7 +2,8 @@
 
 Each archive has two tiny runs of each recipe on the generated `data`: `finished`, less its report, with
 `expected.csv` from `predict`; and `stopped` after the first of two epochs, with the history of an `unbroken.csv` twin.
-The fine-tuning recipes started from the tiny untrained `model` beside those.
+The fine-tuning recipes started from the tiny untrained `model` beside those. The third archive has the
+recipes whose folders gained fields in 0.2.0, and their new kinds of input.
 """
 
 import json
@@ -19,10 +20,12 @@ from ..conftest import require_backend
 from ..helpers import parse_csv, read_csv, read_json
 
 INPUTS = {"crepe": "data/texts.csv", "linreg": "data/table.csv", "image_pair": "data/pairs.csv"}
-INPUTS["text_finetune"] = INPUTS["crepe"]
+INPUTS |= {"text_finetune": INPUTS["crepe"], "image_pair_arrays": INPUTS["image_pair"]}
+INPUTS["astro_npy_catalogue"] = "data/catalogue.csv"
 ORIGINAL = ["crepe", "linreg", "image_pair", "gluon_module", "astro_npy"]
 EXTRAS = {"image_finetune": "timm", "text_finetune": "transformers"}
 RECIPES = {"format_1": ORIGINAL, "format_2": [*ORIGINAL, *EXTRAS]}
+RECIPES["format_2_in_0.2.0"] = ["image_pair", "image_pair_arrays", "astro_npy", "astro_npy_catalogue"]
 pytestmark = pytest.mark.parametrize(
     ("archive", "recipe"), [(name, each) for name in RECIPES for each in RECIPES[name]]
 )
