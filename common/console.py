@@ -1,15 +1,20 @@
 """Messages for people."""
 
+import os
 import re
 import sys
 import warnings
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
+from pathlib import Path
 from typing import TextIO
+
+from .errors import UserError
 
 CONTROL_CHARACTERS = re.compile("[\x00-\x09\x0b-\x1f\x7f-\x9f]")
 _quiet: ContextVar[str | None] = ContextVar("quiet", default=None)  # what is still let through
+_hidden: ContextVar[tuple[str, ...]] = ContextVar("hidden", default=())  # the starts of paths that are not shown
 
 
 class Doubt(UserWarning):
@@ -41,6 +46,25 @@ def only_warnings() -> Iterator[None]:
             warn(str(each.message))
 
 
+@contextmanager
+def hiding_folders(*folders: Path) -> Iterator[None]:
+    """Leave these folders out of the paths in messages. They are temporary, and mean nothing to the user."""
+    token = _hidden.set((*_hidden.get(), *(f"{folder}{os.sep}" for folder in folders)))
+    try:
+        yield
+    except UserError as error:
+        error.args = (_without_hidden(str(error)),)
+        raise
+    finally:
+        _hidden.reset(token)
+
+
+def _without_hidden(message: str) -> str:
+    for start in _hidden.get():
+        message = message.replace(start, "")
+    return message
+
+
 def is_quiet() -> bool:
     return _quiet.get() is not None
 
@@ -48,7 +72,7 @@ def is_quiet() -> bool:
 def say(message: str = "", file: TextIO | None = None) -> None:
     """Print a message. It may quote the user's data, which must not steer the terminal or fail to encode."""
     if not is_quiet():
-        file = file or sys.stdout
+        file, message = file or sys.stdout, _without_hidden(message)
         encoding = getattr(file, "encoding", None) or "utf-8"
         print(printable(message).encode(encoding, "backslashreplace").decode(encoding), file=file, flush=True)
 
@@ -56,7 +80,7 @@ def say(message: str = "", file: TextIO | None = None) -> None:
 def warn(message: str) -> None:
     """Print a reason to doubt a result. Unlike what `say` prints, it reaches a caller of `Model.predict`."""
     if _quiet.get() == "warnings":
-        warnings.warn(printable(message), Doubt, stacklevel=2)
+        warnings.warn(printable(_without_hidden(message)), Doubt, stacklevel=2)
     say(message)
 
 

@@ -38,6 +38,17 @@ def test_the_readmes_lines(frame, tmp_path):
     assert done.returncode == 0 and "p_=1+1" in done.stdout, done.stderr
 
 
+def test_messages_show_no_temporary_folder(cli, frame, model, tmp_path, capfd):
+    assert "\na.csv (" in cli("check", "linreg").out
+    trainbook.train("crepe", frame, *SETTINGS, "train.epochs=1", out=tmp_path / "run")
+    printed = capfd.readouterr().out
+    assert re.search(r"(?m)^DataFrame\.csv", printed) and not re.search(r"\SDataFrame\.csv", printed)
+    assert f"trainbook.load({str(tmp_path / 'run')!r}).predict(" in printed
+    for method in (model.predict, model.evaluate):
+        with pytest.raises(trainbook.UserError, match=r"^DataFrame\.csv"):
+            method(frame, "data.text=absent")
+
+
 def test_importing_loads_no_framework():
     heavy = "import sys, trainbook; print({'numpy', 'pandas', 'torch', 'mxnet', 'hydra'} & set(sys.modules))"
     assert subprocess.run([sys.executable, "-c", heavy], capture_output=True, text=True).stdout == "set()\n"

@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Any
 
 from .catalog import find_recipe
 from .common.config.settings import Settings
-from .common.console import quietly, warn
+from .common.console import hiding_folders, quietly, warn
 from .common.errors import explained, require
 from .running import evaluate_settings, finished_run, open_model, predict_settings, start_run
 
@@ -64,13 +64,17 @@ def train(
         require(not request.asks_for_a_sweep(), "train makes one run. Start a sweep with the command line.")
         config, run_dir = request.single_run()
         data, test_data = request.data, request.test_data
+        in_cache = []
         if _is_frame(data) or _is_frame(test_data):
             from .frames import cached_csv, read_as_written
 
             require(_is_frame(data) and (test_data is None or _is_frame(test_data)), MIXED_SOURCES)
             read_as_written(config, recipe)
             data, test_data = cached_csv(data), None if test_data is None else cached_csv(test_data)
-        folder = start_run(request.recipe, config, _path(data), _path(test_data), _path(out) or run_dir, request.init)
+            in_cache = [file.parent for file in (data, test_data) if file]
+        out = _path(out) or run_dir
+        with hiding_folders(*in_cache):
+            folder = start_run(request.recipe, config, _path(data), _path(test_data), out, request.init)
     require(folder, "Under torchrun, start the run with the command line.")
     return Model(Path(folder or ""))
 
@@ -167,16 +171,18 @@ class Model:
             if folder := _path(out):
                 require_unused(folder)
             configs = evaluate_settings(self._saved, [*self._settings, *settings])
+            in_cache = []
             if _is_frame(source):
                 from .frames import cached_csv, read_as_written
 
                 for config in configs:
                     read_as_written(config, self._saved.recipe)
                 source = cached_csv(source)
+                in_cache = [source.parent]
             path = _path(source)
             require(path and path.exists(), f"{source} does not exist.")
             assert path
-            with quietly(keep_warnings=True):
+            with quietly(keep_warnings=True), hiding_folders(*in_cache):
                 evaluation = evaluate(self._saved, self._trained, path, *configs)
                 for doubt in evaluation.doubts():
                     warn(doubt)
@@ -218,7 +224,7 @@ class Model:
             from .frames import read_as_written, write_csv
 
             read_as_written(config := deepcopy(config), self._saved.recipe)
-            with tempfile.TemporaryDirectory(prefix="trainbook-") as folder:
+            with tempfile.TemporaryDirectory(prefix="trainbook-") as folder, hiding_folders(Path(folder)):
                 yield write_csv(source, Path(folder)), config
         else:
             is_rows = isinstance(source, Iterable) and not isinstance(source, dict | set | bytes)

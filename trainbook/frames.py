@@ -9,20 +9,20 @@ from .common.config.settings import Settings
 from .common.data.cache import cached
 from .common.data.settings import TableSettings
 from .common.errors import UserError
-
-FILE_NAME = "DataFrame.csv"  # as messages and the report call it
+from .common.paths import DATAFRAME_FILE
 
 
 def write_csv(frame: DataFrame, folder: Path) -> Path:
-    (folder / FILE_NAME).write_bytes(_as_csv(frame))
-    return folder / FILE_NAME
+    (folder / DATAFRAME_FILE).write_bytes(_as_csv(frame))
+    return folder / DATAFRAME_FILE
 
 
 def cached_csv(frame: DataFrame) -> Path:
     """In the cache, where `resume` can find it again."""
     content = _as_csv(frame)
     return (
-        cached(hashlib.sha256(content).digest(), lambda folder: (folder / FILE_NAME).write_bytes(content)) / FILE_NAME
+        cached(hashlib.sha256(content).digest(), lambda folder: (folder / DATAFRAME_FILE).write_bytes(content))
+        / DATAFRAME_FILE
     )
 
 

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 
 from .catalog import find_recipe, sample_name, working_recipes, write_sample
 from .common.config.settings import Backend, Precision, Settings
-from .common.console import say
+from .common.console import hiding_folders, say
 from .common.data.settings import TABLE_READING
 from .common.errors import require
 from .common.recipe import Recipe
@@ -140,7 +140,7 @@ def data_or_sample(
         yield data, ""
     else:
         say(f"No data was given, so this uses {sample_name(recipe)}.")
-        with tempfile.TemporaryDirectory(prefix="trainbook-") as folder:
+        with tempfile.TemporaryDirectory(prefix="trainbook-") as folder, hiding_folders(Path(folder)):
             yield write_sample(recipe, Path(folder)), sample_name(recipe)
 
 

@@ -8,6 +8,7 @@ from ..config.compose import changed_settings
 from ..console import say, say_table
 from ..data.dataset import Data
 from ..data.splits import ClassSplit, Split
+from ..paths import DATAFRAME_FILE, PACKAGE
 from ..suggestions import command_line
 from ..tasks import SeveralTargets
 from ..tasks.scores import Scores, format_interval, format_score
@@ -126,6 +127,8 @@ def _write_tables(folder: Path, data: Data, history: History) -> None:
 
 def _predict_command(job: Job, folder: Path, data: Data) -> str:
     """On the user's own file if it suits. The sample is deleted after the run, so a few of its rows are kept."""
+    if job.data.name == DATAFRAME_FILE:
+        return f"{PACKAGE}.load({str(folder)!r}).predict(new_rows)"
     if not data.rows.write_examples or (data.rows.example and not job.sample):
         settings = changed_settings(data.config, [*job.recipe.predict_settings, "data.on_bad"])
         return command_line("predict", *settings, RUN=folder, DATA=data.rows.example)

@@ -19,9 +19,7 @@ def higher_is_better(metric: str, score: Any) -> Any:
 
 
 def metric_name(metric: str) -> str:
-    """With several targets, a metric is named as in `r2:angle`."""
-    kind, _, target = metric.partition(":")
-    return METRIC_NAMES.get(kind, kind) + (f" of {target}" if target else "")
+    return METRIC_NAMES.get(metric, metric)
 
 
 def format_score(metric: str, score: float | None) -> str:

@@ -1,4 +1,4 @@
-"""A CNN that gives FITS, NumPy or PNG cutouts a class or a number (PyTorch only)"""
+"""Classify astronomical cutouts, or predict a number, with a CNN (PyTorch)"""
 
 from trainbook.common.config.settings import Backend
 from trainbook.common.recipe import IMAGE_PACKAGES, Implementation, Pipeline, Recipe

@@ -30,6 +30,7 @@ from .orientation import may_rotate
 from .pixel_scales import require_one_scale, require_trained_scale
 from .reading import Reading, choose_reading, warn_of_other_units
 from .sources import Sources, from_folders, from_tables
+from .stack_labels import given_stacks
 from .store import CutoutStore
 
 Pattern = list[list[float | None]]
@@ -97,6 +98,7 @@ class CutoutSpec(Spec):
 
 def read(config: Config, data: Path, test_data: Path | None) -> Rows:
     settings = config.data
+    data, test_data = given_stacks(data, test_data)
     is_stack = extension(data) in STACK_EXTENSIONS
     require(is_stack or not settings.catalogue, "data.catalogue belongs to a stack. Name a catalogue as the data.")
     if data.is_dir():

@@ -22,7 +22,7 @@ from trainbook.common.errors import UserError, require
 from .config import CutoutSettings
 from .cutouts import EXTENSIONS
 from .finding import Catalogue, is_catalogue, objects_in_bands, rows_to_read
-from .stack_labels import labels_of
+from .stack_labels import labels_of, warn_of_other_subsets
 
 FEW_VALUES = 20  # so many whole numbers may well be classes
 
@@ -70,6 +70,8 @@ def from_tables(data: Path, test_data: Path | None, settings: CutoutSettings, is
         start, catalogue = len(places), None
         if path.is_file() and extension(path) in STACK_EXTENSIONS:
             stack = Stack.open(path, image, trained_image)
+            if is_training and not test_data:
+                warn_of_other_subsets(stack)
             table = labels_of(stack, settings, settings.catalogue if subset == Subset.train else None)
             column, found = None, f"those of {path.name} ({stack.name}), in order"
         else:

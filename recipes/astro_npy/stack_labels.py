@@ -5,13 +5,14 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
-from trainbook.common.console import listing, warn
+from trainbook.common.console import listing, say, warn
 from trainbook.common.data.array.fits import is_fits
-from trainbook.common.data.array.stacks import Stack, load_small, shapes_in
+from trainbook.common.data.array.stacks import STACK_EXTENSIONS, Stack, load_small, shapes_in
 from trainbook.common.data.array.tables import array_table, fits_table
 from trainbook.common.data.files import entries, extension, stem
-from trainbook.common.data.folders import SUBSET_NAMES
+from trainbook.common.data.folders import SUBSET_NAMES, report_ignored
 from trainbook.common.data.settings import listed_names
+from trainbook.common.data.splits import Subset
 from trainbook.common.data.table.image_lists import LABEL_NAMES
 from trainbook.common.data.table.tables import Table, open_table, plain
 from trainbook.common.errors import UserError, require
@@ -131,3 +132,32 @@ def open_labels(file: Path, stack: Path, settings: CutoutSettings, wanted: list[
 
 def words(name: str) -> set[str]:
     return set(re.findall(r"[^\W\d_]+|\d+", name.lower()))
+
+
+def subsets_named(name: str) -> set[Subset]:
+    return {SUBSET_NAMES[word] for word in words(name) & set(SUBSET_NAMES)}
+
+
+def given_stacks(data: Path, test_data: Path | None) -> tuple[Path, Path | None]:
+    """For a folder of x_train.npy, x_test.npy and their labels, the two stacks. Anything else is returned as it is."""
+    if not data.is_dir() or any(entry.is_dir() for entry in entries(data)):
+        return data, test_data
+    files = [file for file in entries(data) if extension(file) in STACK_EXTENSIONS and subsets_named(stem(file))]
+    stacks = [file for file in files if any(len(shape) > 2 for shape in shapes_in(file).values())]
+    train, test = ([file for file in stacks if subsets_named(stem(file)) == {s}] for s in (Subset.train, Subset.test))
+    if len(train) != 1 or len(test) > 1:
+        return data, test_data
+    used = train if test_data else train + test
+    say(f"{data} is a given split: {listing(file.name for file in used)}.")
+    report_ignored([file for file in stacks if file not in used], data)
+    return train[0], test_data or next(iter(test), None)
+
+
+def warn_of_other_subsets(stack: Stack) -> None:
+    """Keras keeps x_test in the same file as x_train."""
+    others = [name for name, shape in stack.shapes.items() if len(shape) > 2 and name != stack.name]
+    if held_out := [name for name in others if subsets_named(name) - {Subset.train}]:
+        warn(
+            f"Not read, in {stack.path}: {listing(held_out)}. To be scored on such an array after training, give this "
+            f"file to evaluate, with data.image={held_out[0]} and the name of its labels."
+        )

@@ -100,7 +100,13 @@ def open_datasets(settings: DataSettings, path: Path) -> list[Any]:
         if callable(made):
             made = made() if path.absolute() == settings.own_source() else made(str(path))
         datasets = list(made) if isinstance(made, tuple) else [made]
+        is_empty = any(isinstance(each, gluon.data.Dataset) and not len(each) for each in datasets)
         is_usable = all(hasattr(each, "__getitem__") and len(each) for each in datasets) and len(datasets) in (1, 2)
+    require(
+        not is_empty,
+        f"{settings.dataset} gave an empty Dataset for {path}. An ImageFolderDataset reads only the JPEG and PNG files "
+        "in subfolders, so put the images in one. For predicting, it can have any name.",
+    )
     require(
         is_usable, f"{settings.dataset} must give a Dataset that has items, or a tuple of a training and a test one."
     )

@@ -138,6 +138,22 @@ def test_each_kind_of_stack(tmp_path):
     assert data.truth.tolist() == [*CODES, *1 - CODES]
 
 
+def test_a_folder_of_stacks_is_a_given_split(tmp_path, capsys):
+    for name, rows in {"train": slice(8), "test": slice(8, 12), "val": slice(2)}.items():
+        save(tmp_path / f"stacks/x_{name}.npy", CUBES[rows]), save(tmp_path / f"stacks/y_{name}.npy", CODES[rows])
+    data = load(tmp_path / "stacks")
+    assert_are_the_cutouts(data)
+    assert data.split.test.tolist() == [8, 9, 10, 11] and "stacks: x_val.npy." in capsys.readouterr().out
+
+
+def test_the_test_array_of_a_keras_file_is_named_and_can_be_evaluated(tmp_path, capsys):
+    np.savez(path := tmp_path / "set.npz", x_train=CUBES[:8], y_train=CODES[:8], x_test=CUBES[8:], y_test=CODES[8:])
+    model = trainbook.train(RECIPE, path, *TINY, "data.image=x_train", "data.label=y_train", out=tmp_path / "run")
+    assert "set.npz: x_test." in capsys.readouterr().out
+    scored = model.evaluate(path, "data.image=x_test", "data.label=y_test")
+    assert (scored["rows"]["test"], scored["trained_on"]) == (4, 0)
+
+
 def test_a_stack_never_gets_the_wrong_labels(tmp_path):
     stack, _ = save(tmp_path / "test_images.npy", CUBES), save(tmp_path / "train_labels.npy", CODES)
     with pytest.raises(UserError, match="data.catalogue"):

@@ -157,6 +157,8 @@ def test_the_users_own_dataset(own, cli, train, folders, tmp_path, function):
     ]
     assert_repeats_the_test_rows(run, suggested(cli, train.out))
     assert "Name it again" in cli("predict", run, "unseen", status=2).err
+    if function != "some":
+        assert "in subfolders" in cli("predict", run, "unseen/down", f"data.dataset=own.py:{function}", status=2).err
     error = cli(
         "check", RECIPE, "--data", folders, "--test-data", "unseen", "data.dataset=own.py:relabelled", status=2
     ).err

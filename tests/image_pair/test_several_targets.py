@@ -34,7 +34,10 @@ def test_each_is_learnt_scored_and_predicted_in_its_own_units(backend, cli, trai
     assert metrics["rows"]["skipped"] == 1 and metrics["baselines"]["classical"]["r2:small"] > 0.5
     np.testing.assert_allclose(both(parse_csv(cli("predict", run, table).out), "prediction")[test], found, rtol=1e-5)
     report = (run / "report.html").read_text(encoding="utf-8")
-    assert "<h3>small</h3>" in report and "R² of large" in report and ", ".join(rows[test[0]][:2]) in report
+    assert "<h3>small</h3>" in report and ", ".join(rows[test[0]][:2]) in report
+    for name in ("large", "small"):
+        line = report.partition(f"<td>{name}</td>")[2].partition("</tr>")[0]
+        assert all(f"{each[f'r2:{name}']:.4f}" in line for each in (metrics["test"], metrics["baselines"]["classical"]))
 
     lines = [line.split(",") for line in table.read_text().splitlines()]
     again = trainbook.load(run).evaluate(
