@@ -141,3 +141,7 @@ def test_a_wrong_search_starts_no_job(cli, tmp_path, override, message):
     pytest.importorskip("hydra_plugins.hydra_optuna_sweeper")
     search = ["-m", "hydra/sweeper=optuna", "train.lr=interval(0,1)", override]
     assert message in cli("run", "crepe", *search, status=2).err and not list(tmp_path.iterdir())
+
+
+def test_a_launcher_that_is_not_installed_says_where_others_come_from(cli):
+    assert "hydra-joblib-launcher" in cli("run", "linreg", "-m", "seed=0,1", "hydra/launcher=absent", status=2).err

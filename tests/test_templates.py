@@ -129,6 +129,8 @@ def test_a_standalone_project_has_one_recipe_and_what_it_reaches(cli, tmp_path, 
         text = page.read_text(encoding="utf-8")
         assert all((page.parent / link).exists() for link in re.findall(r"\]\((?!http)([^)#]+)", text)), page
         assert not set(re.findall(r"\w+", text)) & set(recipe_names()) - {recipe} and "make new" not in text, page
+        assert not re.search(r"\.ci/|tests/test_", text), page
+        assert recipe != "astro_npy" or not re.search("MXNet|public data set|`convert`", text), page
     assert "already holds" in cli("new", "mine", "--from", recipe, "--standalone", "p", status=2).err
 
 

@@ -27,6 +27,11 @@ from .files import PRIMARY, ConfigFiles, RecipeRepository
 from .overrides import Schema, as_typed, exact_override, for_hydra, name_of
 from .settings import Settings
 
+PLUG_INS = {
+    "hydra/launcher": "hydra-joblib-launcher and hydra-submitit-launcher",
+    "hydra/sweeper": "hydra-optuna-sweeper",
+}
+
 
 class Inherited(NamedTuple):
     """Settings of the run that --init names. They replace the recipe's defaults."""
@@ -137,7 +142,8 @@ class Composer(ConfigLoaderImpl):
         if isinstance(error, MissingConfigException) and error.options is not None:
             group, _, name = str(error.missing_cfg_file).rpartition("/")
             known = listing(error.options) or "none"
-            return f"There is no {group} {name!r}.{suggestion(name, error.options)} The choices are: {known}."
+            more = f" pip can add others, such as {PLUG_INS[group]}." if group in PLUG_INS else ""
+            return f"There is no {group} {name!r}.{suggestion(name, error.options)} The choices are: {known}.{more}"
         for layer, path in self.repository.layers.items():
             message = message.replace(f"'{layer}'", str(path))
         if message.startswith("Ambiguous value") or message.endswith("requires --multirun"):
