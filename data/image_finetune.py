@@ -1,4 +1,4 @@
-"""The sample is generated: 48x48 pictures of four shapes, in any colours, size, place and turn."""
+"""Generated 48x48 pictures of four shapes, which vary in colour, size, position and angle."""
 
 from pathlib import Path
 

@@ -39,7 +39,7 @@ def choose_encoder(texts: list[str]) -> str:
         known = AutoTokenizer.from_pretrained(ENGLISH, trust_remote_code=False).get_vocab()
     words = [WORD.findall(text.lower()) for text in texts]
     foreign = sum(2 * sum(len(word) for word in each if word not in known) > sum(map(len, each)) for each in words)
-    say(f"{foreign / len(texts):.0%} of the texts do not look English.")
+    say(f"{1 - foreign / len(texts):.0%} of the texts look English.")
     return MULTILINGUAL if foreign > len(texts) / 10 else ENGLISH
 
 

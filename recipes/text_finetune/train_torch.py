@@ -1,4 +1,4 @@
-"""The training loop. Its first epoch fits the head alone, so a tuned encoder is kept only if it validates better."""
+"""The training loop, in PyTorch. The first epoch fits the head on frozen features, and the others tune the encoder."""
 
 import numpy as np
 import torch.nn.functional as F
@@ -40,5 +40,6 @@ def fit(network: TextClassifier, data: Data, run: TorchRun) -> Weights:
                 optimizer.zero_grad()
                 schedule.step()
                 epoch.log(loss, len(labels))
-        epoch.finish(run.validate(model), by_loss=len(data.split.validation) < FEW_ROWS)  # keeps the best weights
+        # This keeps the best epoch, so the tuned weights are kept only if they beat the frozen ones.
+        epoch.finish(run.validate(model), by_loss=len(data.split.validation) < FEW_ROWS)
     return run.best_weights

@@ -136,6 +136,22 @@ def test_each_image_is_decoded_once_even_by_runs_at_once_until_it_changes(tmp_pa
     assert np.array_equal(stores[0].pixels, images)  # a run in progress keeps what it had
 
 
+@pytest.mark.parametrize(
+    ("sides", "said"),
+    [
+        ([8, 8], "2 images of 8x8 (height"),
+        ([9, 9], "2 images of 9x9, each resized to 8x8 (height"),
+        ([9, 8, 8], "3 images of 8x8 (2), 9x9 (1), each resized to 8x8 (height"),
+    ],
+)
+def test_the_sizes_are_described(tmp_path, capsys, sides, said):
+    paths = [tmp_path / f"{index}.png" for index in range(len(sides))]
+    for path, side in zip(paths, sides, strict=True):
+        Image.new("RGB", (side, side)).save(path)
+    store_images(paths, (8, 8)).describe()
+    assert capsys.readouterr().out.startswith(said)
+
+
 @pytest.mark.parametrize(("down", "across"), [(0, 0), (2, -3), (-1, 1), (9, -20)])
 def test_a_shift_repeats_the_edges(down, across):
     pixels = np.arange(2 * 4 * 6, dtype=np.uint8).reshape(2, 4, 6)

@@ -62,10 +62,11 @@ def test_weights_that_are_missing_are_not_left_random(train, table, encoder):
         (["这是一个苹果"], False),
     ],
 )
-def test_other_languages_get_a_multilingual_encoder(encoder, monkeypatch, texts, is_english):
+def test_other_languages_get_a_multilingual_encoder(encoder, monkeypatch, capsys, texts, is_english):
     pretrained = module("pretrained")
     monkeypatch.setattr(pretrained, "ENGLISH", str(encoder))
     assert pretrained.choose_encoder(texts) == (str(encoder) if is_english else pretrained.MULTILINGUAL)
+    assert (int(capsys.readouterr().out.partition("% of the texts look English")[0]) >= 90) == is_english
 
 
 def test_texts_that_the_tokenizer_cannot_read_are_refused_in_training_and_flagged_in_prediction(train, table, tmp_path):

@@ -44,11 +44,12 @@ class ImageStore(MapsPixels):
         return self.pixels[place]
 
     def describe(self) -> None:
-        sizes = listing((f"{height}x{width} ({count:,})" for (height, width), count in self.originals.most_common()), 3)
-        say(
-            f"{counted(self.originals.total(), 'image')} of {sizes}, each resized to {self.size[0]}x{self.size[1]} "
-            f"(height x width) and kept in {8 * np.dtype(self.dtype).itemsize} bits."
-        )
+        counts = {f"{height}x{width}": count for (height, width), count in self.originals.most_common()}
+        sizes = listing((f"{size} ({count:,})" if len(counts) > 1 else size for size, count in counts.items()), 3)
+        if list(counts) != [size := f"{self.size[0]}x{self.size[1]}"]:
+            sizes += f", each resized to {size}"
+        bits = 8 * np.dtype(self.dtype).itemsize
+        say(f"{counted(self.originals.total(), 'image')} of {sizes} (height x width), kept in {bits} bits.")
         if len(self.originals) > 1:
             say("Their sizes differ, and the network cannot see by how much.")
 
