@@ -92,6 +92,16 @@ def test_workers_change_nothing_and_resume_exactly(cli, command, tmp_path, monke
     assert results(tmp_path / "stopped") == results(tmp_path / "whole")
 
 
+def test_a_prepared_model_is_not_wrapped_again(cli, command, monkeypatch):
+    def fit(model, data, run):
+        prepared = run.prepare(model, [])[0]
+        assert prepared is not model and run.prepare(prepared, [])[0] is prepared
+        return plain_loop(SCHEDULES["none"], [])(prepared, data, run)
+
+    monkeypatch.setattr(train_torch, "fit", fit)
+    cli(*command, "precision=bf16")
+
+
 def test_an_epoch_that_is_not_finished_is_an_error(cli, command, monkeypatch):
     def fit(model, data, run):
         for _ in run.epochs(model, torch.optim.SGD(model.parameters())):

@@ -34,14 +34,8 @@ class TorchRun(Run):
 
     def prepare(self, model: nn.Module, loader: Iterable[Any]) -> tuple[nn.Module, "PreparedLoader"]:
         """The model and the loader to train with. The loader may be any DataLoader or iterable of batches."""
-        model = model.to(self.config.device)
-        if self.config.train.replay and can_replay(self.config.device, self.processes.world_size):
-            model = Replayed(model)
-            self.advice = "If this loop works on a CPU, try train.replay=false."
-        model = self._with_precision(model)
-        if self.processes.world_size > 1:
-            model = DistributedDataParallel(model)
-            model.register_comm_hook(self, _weighted_average)
+        if unwrap(model) is model:  # a loop may pass it again, with another loader
+            model = self._wrapped(model.to(self.config.device))
         if isinstance(loader, DataLoader):
             loader.worker_init_fn = loader.worker_init_fn or ignore_ctrl_c
             # A checkpoint cannot hold the random state of workers that outlive an epoch. BatchLoader's draw nothing.
@@ -76,6 +70,16 @@ class TorchRun(Run):
         inputs, rows = self.data.rows.inputs, self.data.split.validation
         lengths = np.array([len(inputs[row]) for row in rows] if isinstance(inputs[rows[0]], str) else [0] * len(rows))
         return encoded_rows(self.data, rows), in_order_of_length(lengths, min(self.config.train.batch_size, MOST_ROWS))
+
+    def _wrapped(self, model: nn.Module) -> nn.Module:
+        if self.config.train.replay and can_replay(self.config.device, self.processes.world_size):
+            model = Replayed(model)
+            self.advice = "If this loop works on a CPU, try train.replay=false."
+        model = self._with_precision(model)
+        if self.processes.world_size > 1:
+            model = DistributedDataParallel(model)
+            model.register_comm_hook(self, _weighted_average)
+        return model
 
     def _with_precision(self, model: nn.Module) -> nn.Module:
         return MixedPrecision(model, self.config.device) if self.config.precision == Precision.bf16 else model

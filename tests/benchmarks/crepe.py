@@ -51,7 +51,7 @@ def section(bench):
     (lead, fuller_lead), (least, fuller_least) = np.mean(leads, 0), np.min(leads, 0)
     summary = (
         f"In points of accuracy over the yardstick, crepe has **{lead:+.1f}** on average, and {least:+.1f} at worst. "
-        f"When the yardstick also trains on the validation rows, those are {fuller_lead:+.1f} and {fuller_least:+.1f}."
+        f"When the yardstick also trains on the validation rows, those are {fuller_lead:+.1f} and {fuller_least:+z.1f}."
     )
     return "\n\n".join([table(HEADER, rows), summary, sample_run(), paper_speeds(), starts()])
 

@@ -17,7 +17,7 @@ def main(pair_list):
     use_the_whole_machine()
     config, ends = compose_settings(RECIPE, []), [time.perf_counter()]
     listed = read_labelled(Path(pair_list), config.data, None)[0]
-    store, pairs, _ = decode([listed], (256, 256), None)
+    store, pairs, _ = decode([listed], (256, 256), None, None)
     iterator = PairIter(store.pixels, pairs, listed.targets, 32, shuffle=True)
     for _ in range(4):
         iterator.reset()
