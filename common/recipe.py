@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum, auto
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from .config.settings import Backend, Settings
+from .errors import require
 from .paths import ROOT
 
 if TYPE_CHECKING:  # a declaration must load at once, so nothing here imports NumPy or a framework
@@ -85,6 +86,12 @@ class Recipe:
 
     def task_for(self, config: Settings) -> Task:
         return self.task if isinstance(self.task, Task) else self.task(config)
+
+    def require_backend(self, asked: Backend, offered: Collection[Backend]) -> None:
+        require(
+            asked == Backend.auto or asked in offered,
+            f"{self.name} has no {asked} backend. It has: {', '.join(offered)}.",
+        )
 
     @property
     def name(self) -> str:

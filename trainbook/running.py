@@ -120,10 +120,11 @@ def evaluate_settings(saved: "RunFolder", overrides: Sequence[str]) -> tuple[Set
 
 def open_model(saved: "RunFolder", config: Settings) -> "TrainedModel":
     from .common.runs.model import TrainedModel
-    from .common.runs.twins import backends_to_predict_with
 
     recipe = find_recipe(saved.recipe)
-    choose_backend(backends_to_predict_with(recipe, config, saved.read("metrics.json")["backend"]), config)
+    recipe.require_backend(config.backend, recipe.predicts_with)
+    trained_with = saved.read("metrics.json")["backend"]
+    choose_backend(sorted(recipe.predicts_with, key=lambda backend: backend != trained_with), config)
     return TrainedModel.open(recipe, saved, config)
 
 

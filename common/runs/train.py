@@ -29,7 +29,6 @@ from .results import finish
 from .scoring import score, start_baselines
 from .start import open_folder, require_same_data, saved_split
 from .trackers import TRACKERS, Tracker
-from .twins import require_matching_twin, usable_backends
 
 
 def train(job: Job) -> Path | None:
@@ -37,13 +36,13 @@ def train(job: Job) -> Path | None:
     try:
         with ExitStack() as cleanup:
             job.processes.select_gpu(job.config)
-            was_named = job.config.backend in job.recipe.backends
-            choose_backend(usable_backends(job.recipe, job.config), job.config)
+            job.recipe.require_backend(job.config.backend, job.recipe.backends)
+            choose_backend(list(job.recipe.backends), job.config)
             choose_precision(job.config)
             cleanup.callback(np.random.set_state, np.random.get_state())  # a caller in Python keeps its own
             cleanup.enter_context(run_class(job.config.backend).repeatable(job.config))
             cleanup.enter_context(job.processes.process_group(job.config.device))
-            _train(job, was_named, cleanup)
+            _train(job, cleanup)
     except (KeyboardInterrupt, OSError):
         advice = f"To continue: {command_line('resume', RUN=job.folder)}" if job.folder else "Training had not begun."
         if job.processes.is_main:
@@ -52,7 +51,7 @@ def train(job: Job) -> Path | None:
     return job.folder if job.processes.is_main else None
 
 
-def _train(job: Job, backend_was_named: bool, cleanup: ExitStack) -> None:
+def _train(job: Job, cleanup: ExitStack) -> None:
     recipe, config = job.recipe, job.config
     tracker = TRACKERS[config.tracker](recipe.name) if job.processes.is_main else Tracker(recipe.name)
     job.earlier = EarlierRun.open(recipe, job.init, config) if job.init else None
@@ -70,7 +69,7 @@ def _train(job: Job, backend_was_named: bool, cleanup: ExitStack) -> None:
         with quietly():
             saved = prepare_data(recipe, rows, everything, scored.config, job.earlier)
 
-    _try_network(job, scored, backend_was_named)
+    _try_network(job, scored)
     described = rows.fingerprint, as_json(describe_model(saved.spec, saved.task)), to_yaml(scored.config)
     require(
         job.processes.all_equal(described),
@@ -106,7 +105,7 @@ def _start_tracking(tracker: Tracker, job: Job, data: Data, cleanup: ExitStack) 
     cleanup.push(lambda error, *_: tracker.close(is_finished=error is None))
 
 
-def _try_network(job: Job, data: Data, backend_was_named: bool) -> None:
+def _try_network(job: Job, data: Data) -> None:
     """A network that cannot be built, or whose output has the wrong shape, must leave no folder behind."""
     untrained = TrainedModel(job.recipe, data.spec, data.task, {}, data.config)
     first = data.rows.inputs[data.split.train[0]]
@@ -118,7 +117,6 @@ def _try_network(job: Job, data: Data, backend_was_named: bool) -> None:
             raise
         file = os.path.relpath(build.__code__.co_filename, ROOT)
         raise UserError(f"{error}\n  in {file}, line {build.__code__.co_firstlineno}") from None
-    require_matching_twin(untrained, backend_was_named)
     if not job.resumed and (check := job.recipe.backends[data.config.backend]().check):
         check(untrained.network, data)
 
