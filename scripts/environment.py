@@ -17,7 +17,7 @@ PACKAGE = "trainbook"
 VENV = Path(".venv")
 PYTHON, UNFINISHED, LOG = VENV / "bin/python", VENV / ".unfinished", VENV / "install.log"
 PIP_INSTALL = [str(PYTHON), "-m", "pip", "install", "--constraint", "constraints.txt"]
-ALWAYS = ("dev", "fits", "mxnet", "onnx")  # the other extras are installed when a command needs them
+ALWAYS = ("dev", "fits", "heic", "mxnet", "onnx", "parquet")  # other extras are installed when a command needs them
 NEWEST_PYTHON = (3, 14)  # for which the torch in constraints.txt has a wheel
 
 

@@ -7,6 +7,7 @@ import sys
 from importlib.metadata import PathDistribution
 
 import pytest
+from PIL import Image
 
 from trainbook.common import extras
 from trainbook.common.errors import UserError, needing
@@ -67,3 +68,14 @@ def test_convert_writes_nothing_that_it_cannot_finish(cli, tmp_path, monkeypatch
     assert not (tmp_path / "out").exists()
     cli(*convert)
     assert (tmp_path / "out/model.py").exists()
+
+
+def test_a_class_of_heic_files_asks_for_its_extra_and_is_not_skipped(cli, tmp_path, monkeypatch):
+    pytest.importorskip("pillow_heif").register_heif_opener()
+    for name, extension in {"cat": "png", "dog": "png", "fox": "heic"}.items():
+        (tmp_path / "photos" / name).mkdir(parents=True)
+        for number in range(8):
+            Image.effect_noise((32, 32), 50).save(tmp_path / "photos" / name / f"{number}.{extension}")
+    monkeypatch.setitem(sys.modules, "pillow_heif", None)
+    refusal = cli("check", "astro_npy", "--data", "photos", "data.on_bad=skip", status=2).err
+    assert extras.install_command("heic") in refusal

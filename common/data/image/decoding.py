@@ -5,26 +5,28 @@ import logging
 import re
 import stat
 import warnings
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import cv2
 import imagecodecs
 import numpy as np
-import pillow_heif
 import simplejpeg
 import tifffile
 from PIL import ExifTags, Image, UnidentifiedImageError
 from tifffile import EXTRASAMPLE, PHOTOMETRIC
 
+from ...errors import needing
 from ..row_errors import BadImage
 from .recordio import ImageFile
 
 MAX_PIXELS = 120_000_000
-FORMATS = ("JPEG", "PNG", "BMP", "WEBP", "GIF", "PPM", "AVIF", "HEIF")  # by Pillow's names; tifffile opens TIFF
+FORMATS = ("JPEG", "PNG", "BMP", "WEBP", "GIF", "PPM", "AVIF")  # by Pillow's names. TIFF and HEIC have other decoders
 EXTENSIONS: tuple[str, ...] = (".jpg", ".jpeg", ".jfif", ".png", ".tif", ".tiff", ".bmp", ".webp", ".gif")
 EXTENSIONS += (".pgm", ".ppm", ".pbm", ".pnm", ".avif", ".heic", ".heif")
 TIFF_SIGNATURES = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
+HEIC_SIGNATURE = re.compile(rb"....ftyp(he[iv][cxms]|m[is]f1(?!.*avi[fs]))", re.DOTALL)  # AVIF may say mif1 too
 # Pillow names the other formats that are not read.
 OTHER_SIGNATURES = {b"\xff\x0a": "JPEG XL", b"\0\0\0\x0cJXL ": "JPEG XL", b"P7": "PAM", b"\x93NUMPY": "NumPy"}
 JPEG_END = b"\xff\xd9"
@@ -32,7 +34,10 @@ STANDARD_HUFFMAN_TABLE = bytes.fromhex("100002010303020403050504040000017d")  # 
 # For each EXIF orientation: whether to transpose, and then the steps along the rows and the columns.
 UPRIGHT = {2: (0, 1, -1), 3: (0, -1, -1), 4: (0, -1, 1), 5: (1, 1, 1), 6: (1, 1, -1), 7: (1, -1, -1), 8: (1, -1, 1)}
 
-pillow_heif.register_heif_opener()
+with suppress(ModuleNotFoundError):  # it is an extra, which the first HEIC file asks for
+    import pillow_heif
+
+    pillow_heif.register_heif_opener()
 Image.init()
 Image.MAX_IMAGE_PIXELS = None  # MAX_PIXELS is checked instead
 # These remark on odd metadata, and name no file.
@@ -128,8 +133,11 @@ def _format_of(data: bytes) -> str:
     """By the first bytes, since names often lie."""
     if data.startswith(TIFF_SIGNATURES):
         return "TIFF"
-    # A HEIC file may start as an AVIF one does, and pillow-heif takes only its own.
-    for name in sorted(FORMATS, key=lambda name: name == "AVIF"):
+    if HEIC_SIGNATURE.match(data[:48]):
+        with needing("heic"):  # this stops the command, since skipping such files could lose a whole class
+            import pillow_heif  # noqa: F401
+        return "HEIF"
+    for name in FORMATS:
         accepts = Image.OPEN[name][1]
         if accepts and accepts(data[:32]):
             return name
@@ -137,7 +145,7 @@ def _format_of(data: bytes) -> str:
     try:
         other = other or Image.open(io.BytesIO(data)).format
     except Exception:
-        raise Refused(f"is damaged, or is none of TIFF, {', '.join(FORMATS)}", "damaged image") from None
+        raise Refused(f"is damaged, or is none of TIFF, HEIC, {', '.join(FORMATS)}", "damaged image") from None
     raise Refused(f"is in the {other} format, which is not read. Save it as PNG")
 
 
