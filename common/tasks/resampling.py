@@ -3,27 +3,64 @@
 from collections.abc import Callable
 
 import numpy as np
-from scipy.special import betaincinv, stdtrit
+from scipy.special import betaincinv, ndtr, stdtrit
+
+from ..console import counted
 
 Interval = tuple[float, float] | None  # None where the rows cannot give one
 
 TAIL = 0.025  # on each side of an interval or a test
 MOST_BLOCKS = 500
+RUN_LENGTH = 5  # in autocorrelation times. Runs this long miss about a tenth of the variance
+FEWEST_RUNS = 8  # with fewer, the paired test could hardly ever decide
 SWAPS = 2000
 UNSEEN_SPREAD = 0.1  # a few groups that happen to agree do not prove that all would
 BEYOND_CHANCE = 3.1  # standard errors, which chance exceeds once in a thousand times
 
 
 class Blocks:
-    """The units of resampling. Each is a group of rows or, if there are many groups, a random set of them."""
+    """The units of resampling. Each is a whole group of rows, or several.
 
-    def __init__(self, groups: np.ndarray) -> None:
+    Without `times`, groups are merged only if there are many, and at random. With `times`, which order the rows, each
+    block is a run of neighbouring groups. Its length follows from `losses`: (rows, models), the judged model's first.
+    """
+
+    def __init__(self, groups: np.ndarray, times: np.ndarray | None = None, losses: np.ndarray | None = None) -> None:
         _, first_rows, group, sizes = np.unique(groups, return_index=True, return_inverse=True, return_counts=True)
-        self.count = min(len(sizes), MOST_BLOCKS)
-        place = first_rows.argsort().argsort()  # so that it makes no difference how the groups are numbered
-        self.of_row = np.random.default_rng(0).permutation(len(sizes))[place[group]] % self.count
-        self.rows, self.groups = len(groups), len(sizes)
+        self.rows = len(groups)
+        self.groups = len(sizes)
+        self.count = min(self.groups, MOST_BLOCKS)
         self.effective_groups = self.rows**2 / float(sizes @ sizes)  # fewer, if some groups are much larger than others
+        self.freedom = self.effective_groups - 1  # of Student's t
+        self.are_runs = False  # whether dependence in time made the blocks longer
+        if times is None:
+            place = first_rows.argsort().argsort()  # so that it makes no difference how the groups are numbered
+            self.of_row = np.random.default_rng(0).permutation(self.groups)[place[group]] % self.count
+            return
+
+        # A group lies where it begins. One that spans the period stays whole, and does not chain the others together.
+        beginnings = np.unique(group[np.argsort(times, kind="stable")], return_index=True)[1]
+        place = beginnings.argsort().argsort()[group]
+        memory = 1.0 if losses is None else _longest_memory(losses, place)
+        length = max(int(RUN_LENGTH * (memory - 1)), 1)
+        runs = max(self.groups // length, FEWEST_RUNS)
+        if runs < self.groups:
+            self.are_runs = True
+            self.count = min(runs, MOST_BLOCKS)
+            self.effective_groups = min(self.effective_groups, max(self.groups / memory, self.count))
+            self.freedom = min(self.freedom, self.count - 1)
+        self.of_row = place * self.count // self.groups
+
+    def describe(self) -> str:
+        """A sentence on how the dependence between rows was allowed for, or "" if they count as independent."""
+        if self.are_runs:
+            return (
+                "Neighbours in time may have similar errors, so the intervals and the verdict "
+                f"treat the rows as {self.count:,} runs of about {round(self.rows / self.count):,}."
+            )
+        if self.groups < self.rows:
+            return f"The intervals and the verdict treat the rows as {counted(self.groups, 'independent group')}."
+        return ""
 
     def sums(self, values: np.ndarray) -> np.ndarray:
         return np.bincount(self.of_row, values, self.count)
@@ -31,6 +68,29 @@ class Blocks:
     def counts(self, labels: np.ndarray, classes: int, weights: np.ndarray | None = None) -> np.ndarray:
         """(blocks, classes)."""
         return np.bincount(self.of_row * classes + labels, weights, self.count * classes).reshape(self.count, classes)
+
+
+def autocorrelation_time(series: np.ndarray) -> float:
+    """How many values of a centred series tell as much about its mean as one independent value would.
+
+    It is the sum of the autocorrelations, up to the first pair of them that is not positive (Geyer, 1992).
+    """
+    if not series.any():
+        return 1.0
+    spectrum = np.abs(np.fft.rfft(series / np.abs(series).max(), 2 * len(series))) ** 2
+    covariances = np.fft.irfft(spectrum)[: len(series) // 2 * 2]
+    pairs = covariances.reshape(-1, 2).sum(axis=1)
+    initial = pairs[np.logical_and.accumulate(pairs > 0)]
+    return max(float(2 * initial.sum() / covariances[0] - 1), 1.0) if len(initial) else 1.0
+
+
+def _longest_memory(losses: np.ndarray, place: np.ndarray) -> float:
+    """The longest autocorrelation time, in groups, of any model's losses or of their gap to the first model's."""
+    losses = np.where(np.isfinite(losses), losses, 0.0)
+    losses /= np.abs(losses).max() or 1
+    series = np.hstack([losses, losses[:, 1:] - losses[:, :1]]).T
+    varying = (each - each.mean() for each in series if np.ptp(each))
+    return max((autocorrelation_time(np.bincount(place, each)) for each in varying), default=1.0)
 
 
 def jackknife_variance(left_out: np.ndarray) -> float:
@@ -47,7 +107,7 @@ def proportion_interval(score: float, left_out: np.ndarray, blocks: Blocks, fewe
         return 0.0, 1.0
     variance = jackknife_variance(left_out) * (blocks.rows - 1) / blocks.rows
     rows = min((score * (1 - score) + UNSEEN_SPREAD / fewest) / (variance + UNSEEN_SPREAD / fewest**2), blocks.rows)
-    rows *= (stdtrit(blocks.rows - 1, TAIL) / stdtrit(max(blocks.effective_groups - 1, 1), TAIL)) ** 2
+    rows *= (stdtrit(blocks.rows - 1, TAIL) / stdtrit(max(blocks.freedom, 1), TAIL)) ** 2
     # With few rows of each class, macro F1 is biased low. The interval takes in the jackknife's correction too.
     corrected = np.clip(score + (blocks.count - 1) * (score - left_out.mean()), 0, 1)
     lower, upper = sorted([score, corrected])
@@ -88,4 +148,7 @@ def paired_test(merit: Callable[[np.ndarray], np.ndarray], first: np.ndarray, se
 def is_beyond_chance(agreement: np.ndarray, blocks: Blocks) -> bool:
     """Whether the rows' values, which chance would leave about 0, are clearly above it."""
     sums = blocks.sums(agreement)
+    if blocks.are_runs:  # they may be too few for the rule below, but each is a long sum, and so Student's t applies
+        critical = stdtrit(blocks.count - 1, ndtr(BEYOND_CHANCE))
+        return bool(sums.sum() > critical * np.sqrt(blocks.count) * sums.std(ddof=1) + 1e-9)
     return bool(sums.sum() > BEYOND_CHANCE * np.linalg.norm(sums) + 1e-9)
