@@ -1,17 +1,25 @@
-"""Other programs' table formats: fastText's and Stata's are read, and the rest are refused by name."""
+"""Which format a table's file has, and the small readers: Stata's and fastText's."""
 
 import json
 import re
-import struct
 import warnings
 import zipfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 
 from ...errors import UserError
+from ..array.fits import is_fits
 from ..files import extension, lines
-from .delimited import Row
+from ..settings import TableSettings
+from .arrow import read_arrow
+from .astronomy import read_fits_table, read_text_table, text_format
+from .delimited import Row, first_lines
+from .typed import Typed
 
+ARROW_FORMATS = {".parquet": "Parquet", ".pq": "Parquet", ".feather": "Feather", ".arrow": "Arrow"}
+SAVED_FRAME = ".rows"  # the extension of what `Typed.save` writes
 FASTTEXT_LABEL = re.compile(r"(?<!\S)__label__(\S+)")
 FASTTEXT_LINE = re.compile(r"__label__[^\s,;]+ |[^\t]*[^\s,;] +__label__\S+\s*$")  # the label comes first or last
 
@@ -19,8 +27,6 @@ FASTTEXT_LINE = re.compile(r"__label__[^\s,;]+ |[^\t]*[^\s,;] +__label__\S+\s*$"
 UNREAD: list[tuple[str, tuple[str, ...], tuple[bytes, ...]]] = [
     ("an SPSS file", (".sav", ".zsav", ".por"), (b"$FL2@", b"$FL3@")),
     ("a SAS file", (".sas7bdat", ".xpt"), (b"HEADER RECORD*******",)),
-    ("a Parquet file", (".parquet", ".pq"), (b"PAR1\x15",)),
-    ("a Feather or Arrow file", (".feather", ".arrow"), (b"ARROW1\0",)),
     ("an OpenDocument spreadsheet", (".ods",), ()),
     ("an Apple Numbers spreadsheet", (".numbers",), ()),
     ("a binary Excel workbook", (".xlsb",), ()),
@@ -30,16 +36,16 @@ UNREAD: list[tuple[str, tuple[str, ...], tuple[bytes, ...]]] = [
     ("a MATLAB file", (".mat",), (b"MATLAB 5.0 MAT", b"MATLAB 7.3 MAT")),
     ("an HDF5 file", (".h5", ".hdf5"), (b"\x89HDF",)),
     ("a NumPy file", (".npy", ".npz"), (b"\x93NUMPY",)),
-    ("a FITS file", (), (b"SIMPLE  =",)),
     ("an SQLite database", (".sqlite",), (b"SQLite format 3\0",)),
 ]
 ARCHIVES = (".bz2", ".xz", ".zst", ".tar", ".tgz", ".7z", ".rar")
 
 
-def refuse_unread_format(path: Path) -> None:
+def typed_format(path: Path, settings: TableSettings) -> tuple[str, Callable[[], Typed]] | None:
+    """The format's name and its reader, if the file states its own columns. A format that is not read is an error."""
     suffix = extension(path)
-    if suffix == ".xls" and zipfile.is_zipfile(path):  # an .xlsx workbook under the older name
-        return
+    if suffix in (".xls", ".xlsx") and zipfile.is_zipfile(path):
+        return None
     if suffix in ARCHIVES:
         raise UserError(f"{path} is a {suffix} archive, and this format is not read. Unpack it first.")
     with path.open("rb") as file:
@@ -47,6 +53,29 @@ def refuse_unread_format(path: Path) -> None:
     for kind, extensions, signatures in UNREAD:
         if suffix in extensions or start.startswith(signatures):
             raise UserError(f"{path} is {kind}, and this format is not read. Save it as CSV.")
+    if suffix in ARROW_FORMATS or start.startswith((b"PAR1\x15", b"ARROW1\0")):
+        return ARROW_FORMATS.get(suffix, "Parquet or Arrow"), partial(read_arrow, path)
+    if is_fits(path) or start.startswith(b"SIMPLE  ="):
+        return "FITS table", partial(read_fits_table, path, settings)
+    if suffix == ".dta":
+        return "Stata", partial(_read_stata, path)
+    if suffix == SAVED_FRAME:
+        return "from Python", partial(Typed.load, path)
+    if not zipfile.is_zipfile(path) and (found := text_format("".join(first_lines(path, settings.encoding)))):
+        return found[0], partial(read_text_table, path, found[1], settings)
+    return None
+
+
+@contextmanager
+def reading_as(path: Path, kind: str) -> Iterator[None]:
+    """Turns whatever a library raises about a file into a message."""
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            yield
+    except (UserError, MemoryError):
+        raise
+    except Exception as error:
+        raise UserError(f"{path} is not a readable {kind} file. It may be cut short or damaged ({error}).") from None
 
 
 def is_fasttext(path: Path, encoding: str) -> bool:
@@ -63,14 +92,8 @@ def fasttext_rows(path: Path, encoding: str) -> Iterator[Row]:
             yield Row(number, [label, FASTTEXT_LABEL.sub("", line).strip()])
 
 
-def stata_rows(path: Path) -> tuple[list[str], list[Row]]:
-    """The names and the rows. A labelled value reads as its label, as in Stata's own export."""
+def _read_stata(path: Path) -> Typed:
+    """A labelled value reads as its label, as in Stata's own export."""
     import pandas as pd
 
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            frame = pd.read_stata(path)
-    except (ValueError, KeyError, OSError, EOFError, struct.error) as error:
-        raise UserError(f"{path} is not a readable Stata file ({error}). Save it as CSV.") from None
-    values = frame.astype(str).mask(frame.isna(), "").itertuples(index=False)
-    return list(frame.columns), [Row(line, [cell.strip() for cell in cells]) for line, cells in enumerate(values, 1)]
+    return Typed.of([pd.read_stata(path)].__iter__)

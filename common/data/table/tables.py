@@ -15,15 +15,29 @@ from pathlib import Path
 
 from ...console import counted, listing
 from ...errors import UserError, require, suggestion
-from ..files import extension, lines
+from ..array.fits import is_fits
+from ..files import entries, extension, lines
 from ..settings import SEPARATORS, TableSettings, listed_names
+from .astronomy import is_fits_table
 from .delimited import SAMPLE_ROWS, Row, choose_separator, csv_rows
-from .formats import fasttext_rows, is_fasttext, refuse_unread_format, stata_rows
-from .json_rows import Fields, json_records
+from .formats import ARROW_FORMATS, SAVED_FRAME, fasttext_rows, is_fasttext, reading_as, typed_format
+from .json_rows import Fields, Record, json_records
 from .numbers import is_missing, is_number
+from .typed import Typed
 
 JSON_EXTENSIONS = (".json", ".jsonl", ".ndjson")
-TABLE_EXTENSIONS = (".csv", ".tsv", ".xlsx", *JSON_EXTENSIONS)
+ASTRONOMY_EXTENSIONS = (".ecsv", ".vot", ".votable", ".tbl", ".ipac", ".cat")
+TABLE_EXTENSIONS = (
+    ".csv",
+    ".tsv",
+    ".xlsx",
+    ".dta",
+    *JSON_EXTENSIONS,
+    *ARROW_FORMATS,
+    *ASTRONOMY_EXTENSIONS,
+    SAVED_FRAME,
+)
+LOOSE_EXTENSIONS = (".txt", ".dat")  # often a table, and as often something else
 MAX_TITLE_ROWS = 20
 MAX_COLUMNS = 10_000
 YEAR = re.compile(r"(19|20)\d\d")
@@ -43,6 +57,8 @@ class Table:
     rows: Callable[[], Iterator[Row]]  # reads the file afresh; a row without an error has one cell for each name
     layout: str  # what was found, in words
     separator: str = ""
+    categorical: frozenset[str] = frozenset()  # the columns that the source declares as categories
+    numeric: frozenset[str] = frozenset()  # those that it stores as numbers, whose cells have decimal points
 
     def find(self, name: str, by_position: bool = True) -> int | None:
         """The column with this name or, failing that, at this 1-based position."""
@@ -86,6 +102,22 @@ class Table:
         return [[cells[column] for cells in good] for column in range(len(self.names))]
 
 
+def is_table(path: Path) -> bool:
+    """Whether `open_table` reads this file, going by its extension. A FITS file must have a table and no image."""
+    if is_fits(path) and path.is_file():
+        return is_fits_table(path)
+    return extension(path) in (*TABLE_EXTENSIONS, *LOOSE_EXTENSIONS) and path.is_file()
+
+
+def tables_in(folder: Path) -> list[Path]:
+    """The table files directly in a folder. Of one that Hugging Face's `datasets` saved, those are its Arrow shards."""
+    files = entries(folder)
+    if {"dataset_info.json", "dataset_dict.json"} & {file.name for file in files}:
+        bookkeeping = ("dataset_info.json", "dataset_dict.json", "state.json")
+        files = [file for file in files if file.name not in bookkeeping and not file.name.startswith("cache-")]
+    return list(filter(is_table, files))
+
+
 def open_table(
     path: Path,
     settings: TableSettings,
@@ -100,15 +132,13 @@ def open_table(
     mark a header. `header_in_doubt` settles a first row that no rule does; None makes it an error. `is_value` is true
     of the cells that cannot be a column's name.
     """
-    refuse_unread_format(path)
+    if typed := typed_format(path, settings):
+        kind, reader = typed
+        with reading_as(path, kind):
+            return typed_table(path, reader(), kind, known_names)
     known = {plain(name) for name in (*known_names, *usual_names)}
     if extension(path) in JSON_EXTENSIONS:
         return _json_table(path, settings, known, known_names)
-    if extension(path) == ".dta":
-        names, cells = stata_rows(path)
-        require(cells, f"{path} has no rows.")
-        _require_few(path, len(names))
-        return Table(path, names, True, cells.__iter__, "Stata")
     separator = ""
     read: Callable[[], Iterator[Row]]
     if extension(path) == ".xlsx" or zipfile.is_zipfile(path):
@@ -287,6 +317,46 @@ def _is_header(
     if word_over_numbers:
         return word_over_numbers.pop() if len(word_over_numbers) == 1 else None
     return False if any(cell in below or is_value(cell) for cell, below in tops) else None
+
+
+def typed_table(path: Path, source: Typed, kind: str, asked_for: Collection[str] = ()) -> Table:
+    """A source that states its columns. Its lists and objects are read as those of JSON are."""
+    _require_few(path, len(source.names))
+    require(any(True for _ in source.rows()), f"{path} has no rows.")
+    start = next((column for column, name in enumerate(source.names) if not UNNAMED.fullmatch(name)), 0)
+    names = [name or str(place) for place, name in enumerate(source.names[start:], 1)]
+
+    def records() -> Iterator[Record]:
+        return ((line, dict(zip(names, row[start:], strict=True))) for line, row in enumerate(source.rows(), 1))
+
+    def flat_rows() -> Iterator[Row]:
+        for line, row in enumerate(source.rows(), 1):
+            yield Row(line, [value.strip() if value else "" for value in row[start:]])
+
+    def rows() -> Iterator[Row]:
+        found = fields.rows(records()) if fields else flat_rows()
+        while True:
+            with reading_as(path, kind):  # which a streamed file may show only further down
+                chunk = list(islice(found, 100))
+            if not chunk:
+                return
+            yield from chunk
+
+    nested = [column for column, name in enumerate(source.names) if name in source.nested]
+    fields = None
+    if nested and any(isinstance(row[column], list | dict) for row in source.rows() for column in nested):
+        require(len(set(names)) == len(names), f"{path} has several columns of one name. Rename all but one.")
+        fields = Fields(records(), asked_for, MAX_COLUMNS)
+        _require_few(path, len(fields.names))
+    return Table(
+        path=path,
+        names=fields.names if fields else names,
+        has_header=True,
+        rows=rows,
+        layout=kind,
+        categorical=frozenset(source.categorical),
+        numeric=frozenset(source.numeric),
+    )
 
 
 def _json_table(path: Path, settings: TableSettings, known: set[str], asked_for: Collection[str]) -> Table:

@@ -1,0 +1,93 @@
+"""Astronomers' tables, through astropy: FITS, ECSV, VOTable, IPAC and SExtractor's catalogues."""
+
+import re
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ...console import listing
+from ...errors import needing, require
+from ..array.errors import BadArray
+from ..array.files import naming_damage
+from ..array.fits import open_fits
+from ..files import lines
+from ..settings import TableSettings
+from .typed import Typed
+
+# What each text format is called, astropy's name for it, and how its files begin.
+TEXT_FORMATS = [
+    ("ECSV", "ascii.ecsv", re.compile(r"# %ECSV")),
+    ("VOTable", "votable", re.compile(r"(?=<).*<(\w+:)?VOTABLE", re.DOTALL)),
+    ("IPAC", "ascii.ipac", re.compile(r"(\\.*\n|\n)*(\|.*\| *\n){1,4} [^|]*$")),
+    ("SExtractor", "ascii.sextractor", re.compile(r"# +1 +\w.*\n# +\d+ +\w")),
+]
+
+
+def text_format(start: str) -> tuple[str, str] | None:
+    """The name of the format whose files start so, and astropy's name for it."""
+    return next(((kind, reader) for kind, reader, pattern in TEXT_FORMATS if pattern.match(start)), None)
+
+
+def read_text_table(path: Path, reader: str, settings: TableSettings) -> Typed:
+    with needing("fits"):
+        from astropy.io import votable
+        from astropy.table import Table
+
+    if reader == "votable":
+        tables = dict(enumerate(votable.parse(path).iter_tables(), 1))
+        widths = {place: len(table.fields) for place, table in tables.items()}
+        table = _choose(path, tables, widths, settings).to_table(use_names_over_ids=True)
+    else:
+        table = Table.read([line.rstrip("\n") for line in lines(path, settings.encoding)], format=reader, guess=False)
+    array = table.as_array()
+    return Typed.of_arrays({name: array[name] for name in table.colnames})
+
+
+def is_fits_table(path: Path) -> bool:
+    """Whether a FITS file has a table and no image. A damaged file is left for the reader of images to report."""
+    with suppress(BadArray), naming_damage(path), open_fits(path) as units:
+        return not any(unit.is_image and len(unit.shape) > 1 for unit in units) and bool(_tables(units))
+    return False
+
+
+def read_fits_table(path: Path, settings: TableSettings) -> Typed:
+    with open_fits(path) as units:
+        tables = _tables(units)
+        require(tables, f"{path} is a FITS file without a table.")
+        unit = _choose(path, tables, {place: len(unit.columns) for place, unit in tables.items()}, settings)
+        return Typed.of_arrays({column.name: _with_nulls(unit.data, column) for column in unit.columns})
+
+
+def _tables(units: Any) -> dict[int, Any]:
+    return {place: unit for place, unit in enumerate(units) if hasattr(unit, "columns") and not unit.is_image}
+
+
+def _choose(path: Path, tables: dict[int, Any], widths: dict[int, int], settings: TableSettings) -> Any:
+    """The table that the settings give by name or number, or else the only one with several columns."""
+
+    def named(name: object, places: list[int]) -> list[int]:
+        return [place for place in places if str(name).upper() in (str(place), (tables[place].name or "").upper())]
+
+    places = [place for place in tables if widths[place] > 1] or list(tables)
+    if settings.sheet:
+        places = named(settings.sheet, list(tables))
+    else:
+        places = named(getattr(settings, "hdu", None), places) or places  # it may be meant for the images
+    held = listing(f"{place} {table.name or ''}".strip() for place, table in tables.items())
+    require(len(places) == 1, f"{path}: choose a table with data.sheet, by its number or name. Tables: {held}.")
+    return tables[places[0]]
+
+
+def _with_nulls(data: Any, column: Any) -> np.ndarray:
+    """A column, masked at its nulls. They are found among the stored values, since astropy makes numbers of them."""
+    stored = data.view(np.ndarray)[column.name]
+    if column.ascii:
+        is_null = np.isin(np.char.strip(stored), [b"", str(column.null or "").strip().encode()])
+    else:
+        is_null = stored == (0 if column.format.endswith("L") else column.null)
+    values = np.asarray(data[column.name])
+    if values.dtype.kind == "u" and not is_null.any():
+        is_null = values == column.null  # astropy itself writes an unsigned column's null without the offset
+    return np.ma.masked_array(values, is_null if is_null.shape == values.shape else False)
