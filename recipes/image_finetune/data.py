@@ -17,6 +17,7 @@ from trainbook.common.data.splits import Split
 from trainbook.common.errors import require
 
 from .config import Config
+from .edges import uncropped_size
 from .pretrained import Backbone, find_backbone
 from .table import ChooseSize, is_table, listed_paths, read_tables
 
@@ -106,6 +107,8 @@ def prepare(rows: ImageRows, split: Split, outputs: int, config: Config) -> Imag
     size = list(rows.inputs[split.train[0]].shape[1:])
     height, width = settings.chosen_size() or network_size(size, backbone)
     config.resolve(height, width)
+    if not (saved and saved["network_size"] == [height, width]):  # saved weights keep the size that they are for
+        height, width = uncropped_size([height, width], backbone)
     weights = (
         f"weights of {backbone.source} (licence: {backbone.licence})" if config.model.pretrained else "random weights"
     )

@@ -20,7 +20,8 @@ def load(path: str) -> Image.Image:
 
 @torch.no_grad()
 def outputs(net: nn.Module, images: Dataset) -> tuple[torch.Tensor, torch.Tensor]:
-    found, labels = zip(*((net(batch), labels) for batch, labels in DataLoader(images, batch_size=32)), strict=True)
+    # clone: a ViT's output is a view that would keep all of its tokens in memory.
+    found, labels = zip(*((net(batch).clone(), labels) for batch, labels in DataLoader(images, 32)), strict=True)
     return torch.cat(found), torch.cat(labels)
 
 

@@ -1,8 +1,5 @@
 """The network, in PyTorch: a timm model without its classifier, and a linear head."""
 
-from typing import Any
-
-import timm
 import torch
 import torch.nn.functional as F
 from safetensors import SafetensorError
@@ -31,7 +28,7 @@ class Classifier(nn.Module):
         self.register_buffer("mean", torch.tensor(spec.backbone.mean).reshape(-1, 1, 1))
         self.register_buffer("std", torch.tensor(spec.backbone.std).reshape(-1, 1, 1))
         try:
-            self.backbone = create_backbone(spec).eval()
+            self.backbone = spec.backbone.create(self.size).eval()
             with torch.no_grad():
                 width = self.features(torch.zeros(1, 3, *self.size)).shape[1]
         except (AssertionError, RuntimeError) as error:
@@ -39,6 +36,7 @@ class Classifier(nn.Module):
                 f"{spec.backbone.architecture} does not run at {self.size} ({error}). "
                 f"It was made for data.size={'x'.join(map(str, spec.backbone.size))}."
             ) from error
+        self.backbone.train().eval()  # this clears what LeViT and its kin have just cached from the random weights
         self.head = nn.Linear(width, outputs)
 
     def features(self, images: Tensor) -> Tensor:
@@ -52,15 +50,6 @@ class Classifier(nn.Module):
         return self.head(self.features(images))
 
 
-def create_backbone(spec: ImageSpec, **options: Any) -> nn.Module:
-    if spec.backbone.has_fixed_size and spec.network_size != spec.backbone.size:
-        options["img_size"] = tuple(spec.network_size)  # timm resamples the position embeddings
-    # Given num_classes=0, timm would no longer check that the weights fit. So the classifier is removed afterwards.
-    network: Any = timm.create_model(spec.backbone.architecture, **spec.backbone.arguments | options)
-    network.reset_classifier(0)
-    return network
-
-
 def load_pretrained(model: Classifier, data: Data) -> None:
     if not data.config.model.pretrained:
         return
@@ -72,7 +61,7 @@ def load_pretrained(model: Classifier, data: Data) -> None:
     if "num_classes" in backbone.arguments:
         weights["num_classes"] = backbone.arguments["num_classes"]
     try:
-        pretrained = create_backbone(data.spec, pretrained=True, pretrained_cfg_overlay=weights)
+        pretrained = backbone.create(data.spec.network_size, pretrained=True, pretrained_cfg_overlay=weights)
     except (RuntimeError, SafetensorError) as error:
         raise UserError(
             f"{file} does not hold the weights of {backbone.architecture}: {shorten(str(error), 300)}"

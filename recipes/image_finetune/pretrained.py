@@ -1,12 +1,14 @@
 """Finding a pretrained network. Only its config.json and model.safetensors are read, so no code of its runs."""
 
 import json
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import timm
-from huggingface_hub import hf_hub_download
+from huggingface_hub import hf_hub_download, try_to_load_from_cache
+from torch import nn
 
 from trainbook.common.errors import UserError, require, suggestion
 
@@ -24,11 +26,20 @@ class Backbone:
     mean: list[float]
     std: list[float]
 
+    def create(self, size: Sequence[int], **options: Any) -> nn.Module:
+        """The network for images of this height and width, without its classifier."""
+        if self.has_fixed_size and list(size) != self.size:
+            options["img_size"] = tuple(size)  # timm resamples the position embeddings
+        # Given num_classes=0, timm would no longer check that the weights fit. So the classifier is removed afterwards.
+        network: Any = timm.create_model(self.architecture, **self.arguments | options)
+        network.reset_classifier(0)
+        return network
+
 
 def find_backbone(name: str) -> Backbone:
     """timm describes its own models without the network."""
     name = name.removeprefix("hf-hub:").removeprefix("hf_hub:").removeprefix("timm/")
-    if "/" in name:
+    if "/" in name or Path(name).is_dir():
         try:
             saved = json.loads(fetch(name, "config.json").read_bytes())
             architecture, described = saved["architecture"], saved["pretrained_cfg"]
@@ -43,12 +54,22 @@ def find_backbone(name: str) -> Backbone:
         is_known = name in tagged or (timm.is_model(name) and "." not in name)
         require(is_known, f"model.name={name} is neither a timm model nor a folder.{suggestion(name, tagged)}")
         described = timm.get_pretrained_cfg(name).to_dict()  # type: ignore[union-attr]
-        architecture, arguments, source = name, {}, described["hf_hub_id"] or ""
+        architecture = name
+        arguments = {}
+        source = described.get("hf_hub_id") or ""  # to_dict leaves out what is None
     is_fixed = bool(described.get("fixed_input_size"))
     channels, *size = (not is_fixed and described.get("test_input_size")) or described["input_size"]
     require(channels == 3, f"{name} takes {channels} channels, and this recipe gives it red, green and blue.")
-    licence, mean, std = described.get("license") or "not stated", list(described["mean"]), list(described["std"])
-    return Backbone(source, licence, architecture, arguments, size, is_fixed, mean, std)
+    return Backbone(
+        source=source,
+        licence=described.get("license") or "not stated",
+        architecture=architecture,
+        arguments=arguments,
+        size=size,
+        has_fixed_size=is_fixed,
+        mean=list(described["mean"]),
+        std=list(described["std"]),
+    )
 
 
 def fetch(source: str, file: str) -> Path:
@@ -59,7 +80,8 @@ def fetch(source: str, file: str) -> Path:
         )
         return Path(source, file)
     try:
-        return Path(hf_hub_download(source, file))
+        cached = try_to_load_from_cache(source, file)  # first, since a busy hub takes minutes to refuse
+        return Path(cached if isinstance(cached, str) else hf_hub_download(source, file))
     except Exception as error:  # the hub's errors, and those of its HTTP client
         raise UserError(
             f"{source} is not a folder, and its {file} could not be downloaded from the Hugging Face hub "

@@ -60,11 +60,13 @@ def fit_head(network: Classifier, data: Data, run: TorchRun) -> Tensor:
     train, validation, device = data.split.train, data.split.validation, data.config.device
     rows, batch_size = np.concatenate([train, validation]), data.config.train.batch_size
     own_rows = np.array_split(rows, run.processes.world_size)[run.processes.rank]
-    starts, parts = range(0, len(own_rows), batch_size), []
+    starts = range(0, len(own_rows), batch_size)
+    parts = []
     for start in run.track(starts, len(starts)):
         images = data.spec.encode([data.rows.inputs[row] for row in own_rows[start : start + batch_size]])
         with torch.autocast(device, torch.bfloat16, enabled=data.config.precision == Precision.bf16):
-            parts.append(network.features(to_device(images, device)).float())
+            # A copy, since a ViT's features are a view that would keep all of its tokens in memory.
+            parts.append(network.features(to_device(images, device)).to(torch.float32, copy=True))
     own_features = [part.cpu().numpy() for part in parts]  # only now, so that a GPU works while images are encoded
     gathered = np.concatenate([part for theirs in run.processes.gather(own_features) for part in theirs])
     features, val_features = np.split(gathered, [len(train)])

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from huggingface_hub import ModelCard
+from huggingface_hub import ModelCard, try_to_load_from_cache
 from transformers import AutoConfig, AutoTokenizer, BertConfig, BertTokenizer
 from transformers.utils import cached_file, logging
 
@@ -36,7 +36,7 @@ class Encoder(NamedTuple):
 def choose_encoder(texts: list[str]) -> str:
     """The English encoder, unless over a tenth of the texts are mostly words that it does not know."""
     with loading(ENGLISH):
-        known = AutoTokenizer.from_pretrained(ENGLISH, trust_remote_code=False).get_vocab()
+        known = _tokenizer(ENGLISH).get_vocab()
     words = [WORD.findall(text.lower()) for text in texts]
     foreign = sum(2 * sum(len(word) for word in each if word not in known) > sum(map(len, each)) for each in words)
     say(f"{1 - foreign / len(texts):.0%} of the texts look English.")
@@ -51,12 +51,12 @@ def open_encoder(name: str, texts: list[str]) -> Encoder:
         tiny.update({"num_hidden_layers": 1, "num_attention_heads": 2})
         return _describe(tiny, BertTokenizer({token: id for id, token in enumerate(tokens)}), "none", None)
     with loading(name):
-        config = AutoConfig.from_pretrained(name, trust_remote_code=False)
+        config = AutoConfig.from_pretrained(_source(name), trust_remote_code=False)
         is_text = hasattr(config, "vocab_size") and hasattr(config, "hidden_size") and not config.is_encoder_decoder
         require(is_text, f"model.name={name} is a {config.model_type} model, and not a text encoder such as BERT.")
-        tokenizer = AutoTokenizer.from_pretrained(name, trust_remote_code=False)
+        tokenizer = _tokenizer(name)
         require(tokenizer.is_fast, f"model.name={name} needs a tokenizer.json, which is what a run can save.")
-        weights = Path(cached_file(name, "model.safetensors") or "")
+        weights = _file(name, "model.safetensors")
     return _describe(config, tokenizer, _licence(name), weights.parent)
 
 
@@ -74,6 +74,27 @@ def loading(name: str) -> Iterator[None]:
         ) from None
 
 
+def _source(name: str, *files: str) -> str:
+    """The model's folder in the hub's cache if these files are there, or else its name.
+
+    Given a name, Transformers asks the hub at each load, and waits minutes if that is busy. `local_files_only` is no
+    safe way round that, since a tokenizer whose files are missing loads with an empty vocabulary.
+    """
+    config = None if Path(name).is_dir() else try_to_load_from_cache(name, "config.json")
+    if isinstance(config, str) and all(Path(config).with_name(file).is_file() for file in files):
+        return str(Path(config).parent)
+    return name
+
+
+def _file(name: str, file: str) -> Path:
+    return Path(cached_file(_source(name, file), file) or "")
+
+
+def _tokenizer(name: str) -> Any:
+    source = _source(name, "tokenizer.json", "tokenizer_config.json")
+    return AutoTokenizer.from_pretrained(source, trust_remote_code=False)
+
+
 def _describe(config: Any, tokenizer: Any, licence: str, folder: Path | None) -> Encoder:
     # A run saves the network's shape, without what depends on this machine or says where to find other files.
     dropped = ("_name_or_path", "transformers_version", "transformers_weights", "auto_map", "quantization_config")
@@ -86,7 +107,7 @@ def _describe(config: Any, tokenizer: Any, licence: str, folder: Path | None) ->
 
 def _licence(name: str) -> str:
     try:
-        stated = ModelCard.load(Path(cached_file(name, "README.md") or "")).data.get("license")
+        stated = ModelCard.load(_file(name, "README.md")).data.get("license")
     except Exception:  # the card is missing or malformed, which need not stop a run
         stated = None
     return str(stated or "not stated in a model card")

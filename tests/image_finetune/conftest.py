@@ -15,14 +15,15 @@ def module(name):
 
 
 @pytest.fixture(autouse=True)
-def timm(monkeypatch):
-    """With a hub that cannot be reached."""
+def timm(monkeypatch, tmp_path):
+    """With a hub that cannot be reached, and nothing in its cache."""
     library = pytest.importorskip("timm")
 
     def offline(*_):
         raise ConnectionError
 
     monkeypatch.setattr(module("pretrained"), "hf_hub_download", offline)
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(tmp_path / "hub"))
     return library
 
 

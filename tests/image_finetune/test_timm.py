@@ -1,0 +1,99 @@
+"""What is peculiar to some of timm's networks."""
+
+import shutil
+import weakref
+
+import numpy as np
+import pytest
+from PIL import Image
+
+import trainbook
+
+from ..helpers import load_data, read_json, results, stop_after_first_epoch
+from .conftest import RECIPE, module, save_model
+
+
+@pytest.mark.parametrize(
+    ("name", "expected"),
+    [
+        ("vit_tiny_patch16_224", [64, 80]),  # patches of 16
+        ("test_convnext", [64, 96]),  # patches of 4, and three halvings
+        ("vgg11", [64, 96]),  # five poolings
+        ("test_resnet", [60, 75]),  # padded throughout
+        ("tf_mobilenetv3_small_075", [60, 75]),  # padded as TensorFlow does it
+    ],
+)
+def test_the_size_is_rounded_up_only_where_an_edge_would_be_dropped(capsys, name, expected):
+    assert module("edges").uncropped_size([60, 75], module("pretrained").find_backbone(name)) == expected
+    assert ("cannot use all of 60x75" in capsys.readouterr().out) == (expected != [60, 75])
+
+
+def test_classes_that_differ_only_at_the_edge_are_learnt(train, tmp_path):
+    rng = np.random.default_rng(0)
+    for row in range(60):
+        name, colour = [("blue", (0, 0, 255)), ("red", (255, 0, 0))][row % 2]
+        pixels = rng.integers(100, 140, (36, 47, 3), np.uint8)
+        pixels[:, 33:] = colour
+        (tmp_path / "edged" / name).mkdir(parents=True, exist_ok=True)
+        Image.fromarray(pixels).save(tmp_path / "edged" / name / f"{row}.png")
+    settings = ["model.name=test_vit", "model.pretrained=false", "data.size=36x47"]
+    run = train(tmp_path / "edged", *settings, "train.epochs=1")
+    assert "test_vit at 48x48" in train.out
+    assert read_json(run / "metrics.json")["test"]["accuracy"] == 1
+
+
+def test_a_run_that_began_at_an_unrounded_size_keeps_it(cli, train, folders, tmp_path, monkeypatch):
+    settings = ["model.name=test_convnext", "model.pretrained=false", "data.size=40", "precision=fp32"]
+    with monkeypatch.context() as patch:
+        patch.setattr(module("data"), "uncropped_size", lambda size, _: size)
+        unbroken = train(folders, *settings)
+        predicted = trainbook.load(unbroken).predict(folders)
+        stop_after_first_epoch(patch)
+        cli("run", RECIPE, "--data", folders, "--out", "stopped", *settings, "baseline.classical=false", status=130)
+    assert "at 40x40" in cli("resume", "stopped").out
+    assert results(tmp_path / "stopped") == results(unbroken)
+    assert trainbook.load(unbroken).predict(folders).equals(predicted)
+
+
+def test_a_new_network_has_cached_nothing_from_its_random_weights(folders):
+    spec = load_data(RECIPE, folders, "model.name=efficientvit_m0", "model.pretrained=false").spec
+    layers = module("model_torch").build(spec, 3).modules()
+    caches = [layer.attention_bias_cache for layer in layers if hasattr(layer, "attention_bias_cache")]
+    assert caches and not any(caches)
+
+
+def test_the_tokens_behind_a_vits_features_are_freed(train, folders, monkeypatch):
+    classifier = module("model_torch").Classifier
+    features = classifier.features
+    storages = []
+    alive = []
+
+    def watched(network, images):
+        alive.append(sum(storage() is not None for storage in storages))
+        view = features(network, images)[:, None].repeat(1, 50, 1)[:, 0]
+        storages.append(weakref.ref(view.untyped_storage()))
+        return view
+
+    monkeypatch.setattr(classifier, "features", watched)
+    train(folders, "train.epochs=1", "train.batch_size=4")
+    assert len(alive) > 10 and max(alive) <= 1
+
+
+def test_a_model_without_weights_on_the_hub_says_so(cli, folders):
+    name = "model.name=gcvit_xxtiny.in1k"
+    assert "has no weights on the Hugging Face hub" in cli("run", RECIPE, "--data", folders, name, status=2).err
+
+
+def test_a_folder_whose_path_has_no_slash(tmp_path, monkeypatch):
+    """As on Windows."""
+    save_model(tmp_path / "mine")
+    monkeypatch.chdir(tmp_path)
+    assert module("pretrained").find_backbone("mine").licence == "cc-by-nc-4.0"
+
+
+def test_a_downloaded_model_needs_no_hub(model, tmp_path):
+    repository = tmp_path / "hub/models--someone--net"
+    shutil.copytree(model, repository / "snapshots/abc")
+    (repository / "refs").mkdir()
+    (repository / "refs/main").write_text("abc")
+    assert module("pretrained").find_backbone("someone/net").licence == "cc-by-nc-4.0"
