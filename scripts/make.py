@@ -16,7 +16,9 @@ from pathlib import Path
 from environment import PACKAGE, install, refuse
 
 # The package's own commands and their variables. Importing it would need the dependencies.
-COMMANDS = runpy.run_path(f"{PACKAGE}/usage.py")["COMMANDS"]
+USAGE = runpy.run_path(f"{PACKAGE}/usage.py")
+COMMANDS = USAGE["COMMANDS"]
+ABSENT = USAGE["ABSENT_COMMANDS"]
 PYTEST = ["pytest", "--numprocesses=auto", "--maxprocesses=4", "--dist=worksteal"]
 PROJECT_GOALS = {
     "install": [],
@@ -25,10 +27,11 @@ PROJECT_GOALS = {
     "lint": [["ruff", "check", "."], ["ruff", "format", "--check", "."], ["mypy"]],
 }
 BENCH_VARIABLES = {"DATA": "--data", "RECIPE": "--recipe", "SEEDS": "--seeds", "OUT": "--out", "DEVICE": "--device"}
-HELP_END = f"""\
+BENCH_HELP = """\
 make bench DATA=DIR [RECIPE=RECIPE] [SEEDS=3] [OUT=DIR] [DEVICE=cuda]
-    measure, and write docs/results.md
-make {" | ".join(PROJECT_GOALS)}
+    measure, and write docs/results.md"""
+HELP_END = f"""\
+make {" | ".join(goal for goal in PROJECT_GOALS if goal not in ABSENT)}
     `make install DEVICE=cuda` takes PyTorch's CUDA build even where there is no card
 
 Settings:  ARGS='train.epochs=3 seed=1', or plain train.epochs=3; DEVICE=auto|cpu|cuda|mps; BACKEND=auto|mxnet|torch
@@ -43,17 +46,24 @@ def print_help() -> None:
             if each.variable
         ]
         print(" ".join(["make", goal, *variables]) + f"\n    {command.summary}")
+    if "bench" not in ABSENT:
+        print(BENCH_HELP)
     print(HELP_END)
 
 
 def command_arguments(goal: str, given: dict[str, str]) -> list[str]:
+    """Turn make's variables into the command's arguments, and refuse any that it does not take."""
     if goal == "bench":
-        positional, options, required, takes_settings = [], BENCH_VARIABLES, ["DATA"], False
+        positional = []
+        options = BENCH_VARIABLES
+        required = ["DATA"]
+        takes_settings = False
     else:
         known = [each for each in COMMANDS[goal].arguments if each.variable]
         positional = [each.variable for each in known if not each.flag]
         options = {each.variable: each.flag for each in known if each.flag}
-        required, takes_settings = [each.variable for each in known if each.is_required], COMMANDS[goal].setting
+        required = [each.variable for each in known if each.is_required]
+        takes_settings = bool(COMMANDS[goal].setting)
     recipes = [path.parent.name for path in Path("recipes").glob("*/__init__.py")]
     if "RECIPE" in positional and len(recipes) == 1:
         given.setdefault("RECIPE", recipes[0])
@@ -84,7 +94,8 @@ def words_that_name_extras(goal: str, given: dict[str, str]) -> set[str]:
     """What this command's recipes list under `needs`, and its tracker. Those that are extras get installed."""
     if goal in ("install", "list", "new", "sample"):
         return set()
-    recipe, settings = given.get("RECIPE", "*"), " ".join(f"{name}={value}" for name, value in given.items())
+    recipe = given.get("RECIPE", "*")
+    settings = " ".join(f"{name}={value}" for name, value in given.items())
     if "RUN" in given:
         try:
             run = Path(given["RUN"]).expanduser()
@@ -114,6 +125,8 @@ def main(goal: str, *assignments: str) -> None:
     if goal == "help":
         print_help()
         return
+    if goal in ABSENT or goal not in (*COMMANDS, "bench", *PROJECT_GOALS):
+        refuse(f"There is no goal {goal!r}. See make help.")
     given = dict(assignment.split("=", 1) for assignment in assignments)
     own_python = given.pop("PYTHON", None)
     for_cuda = goal == "install" and given.get("DEVICE") == "cuda"
@@ -123,8 +136,6 @@ def main(goal: str, *assignments: str) -> None:
     if goal in (*COMMANDS, "bench"):
         program = ["tests.benchmarks"] if goal == "bench" else [PACKAGE, goal]
         commands = [[*program, *command_arguments(goal, given)]]
-    elif goal not in PROJECT_GOALS:
-        refuse(f"There is no goal {goal!r}. See make help.")
     elif given:
         refuse(f"make {goal} does not take {next(iter(given))}=. See make help.")
     else:

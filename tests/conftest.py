@@ -1,11 +1,14 @@
 import gc
+import inspect
 import itertools
 import os
+import re
 import sys
 from typing import NamedTuple
 
 import pytest
 
+from trainbook.catalog import find_recipe, recipe_names
 from trainbook.cli import main
 from trainbook.common.config.settings import Backend, Device
 from trainbook.common.paths import program_environment
@@ -15,6 +18,27 @@ if "PYTEST_XDIST_WORKER" in os.environ:  # the workers have the cores between th
     os.environ["OMP_NUM_THREADS"] = "1"
 os.environ.update(program_environment())
 use_the_whole_machine()
+
+# How a test's own source shows that it needs a backend.
+SIGNS_OF_BACKEND = {
+    "mxnet": r'backend=mxnet|require_backend\("mxnet"\)|module\("\w+_mxnet"\)',
+    "torch": r'backend=torch|require_backend\("torch"\)|module\("\w+_torch"\)|import torch|\bexported\(|"export"',
+}
+
+
+def pytest_runtest_setup(item):
+    """A copy of a recipe has one backend, so skip those of its tests that need the other."""
+    recipe = item.path.parent.name
+    if recipe not in recipe_names():
+        return
+    source = inspect.getsource(item.function)
+    needed = {name for name, signs in SIGNS_OF_BACKEND.items() if re.search(signs, source)}
+    if "mx" in item.fixturenames:
+        needed.add("mxnet")
+    if "backend" in item.fixturenames:
+        needed.add(item.callspec.params["backend"])
+    for name in needed - set(find_recipe(recipe).predicts_with):
+        pytest.skip(f"{recipe} has no {name} backend")
 
 
 class Outcome(NamedTuple):
@@ -80,10 +104,9 @@ def trainer(cli, tmp_path):
     def make(recipe, settings):
         def call(data, *overrides):
             out = tmp_path / f"run{next(numbers)}"
-            call.out, error = cli("run", recipe, *["--data", data] * bool(data), "--out", out, *settings, *overrides)[
-                1:
-            ]
-            assert not error
+            outcome = cli("run", recipe, *["--data", data] * bool(data), "--out", out, *settings, *overrides)
+            call.out = outcome.out
+            assert not outcome.err
             return out
 
         return call

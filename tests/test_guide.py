@@ -73,6 +73,6 @@ def test_a_copy_of_astro_npy_reads_archives(tmp_path):
         (project / "sky" / name).mkdir(parents=True, exist_ok=True)
         np.savez(project / "sky" / name / f"{index}.npz", mask=np.zeros((24, 24)), flux=flux)
 
-    follow(project, "## Another kind of input", "## Keeping two backends")
+    follow(project, "## Another kind of input", "## A project of its own")
     rows = read_csv(project / "sky.csv")
     assert len(rows) == 60 and np.mean([row["input"].startswith(row["prediction"]) for row in rows]) > 0.9

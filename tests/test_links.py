@@ -15,13 +15,18 @@ def anchors(page):
     return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
 
 
-def test_no_link_is_broken():
-    pages = [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md"), *ROOT.glob("recipes/*/README.md")]
+def broken_links(project):
+    pages = [*project.glob("*.md"), *project.glob("docs/*.md"), *project.glob("recipes/*/README.md")]
     links = [(page, link) for page in pages for link in re.findall(r"\]\((?!https?:)([^)]+)\)", prose(page))]
+    assert links
     broken = []
     for page, link in links:
         name, _, anchor = link.partition("#")
         target = page.parent / name if name else page
         if not target.exists() or (anchor and anchor not in anchors(target)):
-            broken.append(f"{page.relative_to(ROOT)}: {link}")
-    assert links and broken == []
+            broken.append(f"{page.relative_to(project)}: {link}")
+    return broken
+
+
+def test_no_link_is_broken():
+    assert broken_links(ROOT) == []

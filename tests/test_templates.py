@@ -12,14 +12,14 @@ import pytest
 
 from trainbook.catalog import find_recipe, recipe_names
 from trainbook.common.config.settings import Device
+from trainbook.common.imports import imported_files
 from trainbook.common.paths import ROOT
 from trainbook.common.training.backends import why_unusable
-from trainbook.templates.reach import Reach
 
 from .conftest import require_backend
 from .helpers import copy_of_the_project, make_in, read_csv, read_json, require_extras, write_csv
+from .test_links import broken_links
 
-each_recipe = pytest.mark.parametrize("recipe", recipe_names())
 BROUGHT_BY_OTHERS = ("pillow", "setuptools")  # Matplotlib and torch need them
 
 
@@ -84,54 +84,69 @@ def test_an_edit_to_the_copy_leaves_the_original_alone(tmp_path):
     assert float(read_csv(project / "run/coefficients.csv")[1]["coefficient"]) == pytest.approx(7, abs=1e-3)
     assert (project / "data/a.csv").read_bytes() == (ROOT / "data/a.csv").read_bytes()
     assert "make run RECIPE=prices" in (project / "recipes/prices/README.md").read_text(encoding="utf-8")
+    assert broken_links(project) == []
 
 
-def test_only_what_is_reached_is_kept():
-    used = "import math\n\nTWO = 2\n\n\ndef used():\n    return math.sqrt(TWO)\n"
-    unused = "\n\n# About it.\n@cache\ndef unused():\n    from . import far\n"
-    sources = {"p.__init__": "", "p.main": "from .near import used\n", "p.far": "import cv2\n"}
-    reach = Reach(sources | {"p.near": f"from functools import cache\n{used}{unused}"}, lambda module: False)
-    reach.add("p.main")
-    assert set(reach.trees) == {"p.__init__", "p.main", "p.near"} and reach.libraries == {"math"}
-    assert reach.source("p.near") == used
+def test_the_files_that_a_module_imports():
+    sources = {
+        "recipes/a/data.py": "import cv2\nfrom trainbook.common.near import used\nfrom . import sibling\n",
+        "recipes/a/sibling.py": "from .data import circle\nfrom .absent import nothing\n",
+        "recipes/a/__init__.py": "import trainbook.common.by_the_package\n",
+        "common/by_the_package.py": "",
+        "common/near.py": "def unused():\n    from .deep.far import name\n",
+        "common/deep/__init__.py": "from ..above import name\n",
+        "common/deep/far.py": "",
+        "common/above.py": "",
+    }
+    others = {"common/deep/other.py": "from . import far\n", "common/cv2.py": "", "recipes/b/data.py": ""}
+    available = {Path(path): source.encode() for path, source in (sources | others).items()}
+    assert imported_files([Path("recipes/a/data.py")], available) == set(map(Path, sources))
+
+
+IMAGES = {"opencv-python-headless", "imagecodecs", "simplejpeg", "tifffile"}
 
 
 @pytest.mark.parametrize(
-    ("recipe", "has", "lacks", "left_behind"),
+    ("recipe", "options", "required", "left_behind"),
     [
-        (
-            "astro_npy",
-            {"torch", "astropy", "onnxscript", "openpyxl"},
-            {"mxnet", "gluoncv", "timm"},
-            "mxnet|/text/|convert",
-        ),
-        ("image_finetune", {"torch", "timm", "openpyxl"}, {"mxnet", "transformers", "astropy"}, "mxnet|/text/"),
-        ("gluon_module", {"mxnet", "gluoncv", "torch"}, {"torchvision", "astropy"}, "torch_run|/text/"),
-        ("crepe", {"mxnet", "torch", "openpyxl"}, {"gluoncv", "torchvision", "opencv-python-headless"}, "/image/"),
-        (
-            "linreg",
-            {"mxnet", "torch", "openpyxl"},
-            {"astropy", "pillow", "opencv-python-headless"},
-            "/image/|/text/|convert",
-        ),
+        ("astro_npy", [], {"torch", "torchvision", *IMAGES}, "mxnet|convert"),
+        ("image_finetune", [], {"torch", "torchvision", "timm", *IMAGES}, "mxnet|convert"),
+        ("gluon_module", [], {"mxnet", "gluoncv", "torch", "pooch", *IMAGES}, "torch_run"),
+        ("image_pair", [], {"torch", *IMAGES}, "mxnet|/iterator|minimal|convert"),
+        ("crepe", ["--backend", "mxnet"], {"mxnet", "pooch"}, "torch|convert"),
+        ("linreg", [], {"torch"}, "mxnet|minimal|convert"),
     ],
 )
-def test_a_standalone_project_has_one_recipe_and_what_it_reaches(cli, tmp_path, recipe, has, lacks, left_behind):
-    cli("new", "mine", "--from", recipe, "--standalone", "p")
+def test_a_standalone_project_has_whole_files_and_one_backend(cli, tmp_path, recipe, options, required, left_behind):
+    new = ["new", "mine", "--from", recipe, *options, "--standalone", "p"]
+    cli(*new)
     project = tmp_path / "p"
-    assert has <= requirements(project) and not lacks & requirements(project)
-    required = requirements(project, with_extras=False) & {"mxnet", "timm", "onnx", "astropy"}
-    assert required == {"gluon_module": {"mxnet"}, "image_finetune": {"timm"}}.get(recipe, set())
+    heavy = {"torch", "torchvision", "mxnet", "gluoncv", "timm", "transformers", "pooch", *IMAGES}
+    assert requirements(project) & heavy == requirements(project, with_extras=False) & heavy == required
+    assert {"joblib", "scikit-learn"} <= requirements(project) and "trainbook" not in requirements(project)
+    assert ("onnx" in requirements(project)) == ("torch" in required)
     assert [path.parent.name for path in project.glob("recipes/*/__init__.py")] == ["mine"]
     code = [path.relative_to(project).as_posix() for path in project.rglob("*.py")]
     assert [path for path in code if re.search(f"{left_behind}|templates|trainbook", path)] == []
-    for page in project.rglob("*.md"):
-        text = page.read_text(encoding="utf-8")
-        assert all((page.parent / link).exists() for link in re.findall(r"\]\((?!http)([^)#]+)", text)), page
-        assert not set(re.findall(r"\w+", text)) & set(recipe_names()) - {recipe} and "make new" not in text, page
-        assert not re.search(r"\.ci/|tests/test_", text), page
-        assert recipe != "astro_npy" or not re.search("MXNet|public data set|`convert`", text), page
-    assert "already holds" in cli("new", "mine", "--from", recipe, "--standalone", "p", status=2).err
+
+    for path in code:
+        source = (project / path).read_text(encoding="utf-8")
+        assert not re.search(r"(?m)^ *(from|import) trainbook", source), path
+        if path.startswith(("common/", "mine/", "recipes/mine/")) and path != "recipes/mine/__init__.py":
+            ours = ROOT / re.sub("^mine/", "trainbook/", path).replace("/mine/", f"/{recipe}/")
+            assert source.replace("from mine.", "from trainbook.") == ours.read_text(encoding="utf-8"), path
+    declaration = (project / "recipes/mine/__init__.py").read_text(encoding="utf-8")
+    assert len(set(re.findall("torch|mxnet", declaration.lower()))) == 1
+    assert broken_links(project) == []
+    goals = set(re.findall(r"[\w-]+", make_in(project, "help")))
+    assert {"predict", "lint"} <= goals and not {"FROM", "bench", "test-templates"} & goals
+    assert ("SYMBOL" in goals) == (recipe == "gluon_module")
+    assert "already holds" in cli(*new, status=2).err
+
+
+def test_a_backend_that_the_recipe_lacks_is_refused(cli, tmp_path):
+    said = cli("new", "mine", "--from", "astro_npy", "--backend", "mxnet", "--standalone", "p", status=2).err
+    assert "has no mxnet backend" in said and not (tmp_path / "p").exists()
 
 
 @pytest.fixture
@@ -149,43 +164,13 @@ def train(copy, *settings, status=0):
     return make_in(copy.parents[1], "run", "RECIPE=mine", "DATA=texts.csv", *small, *settings, status=status)
 
 
-def without_a_relu(copy, backend):
-    """Another network with the same weights."""
-    edit(copy / f"model_{backend}.py", "self.norm(features).relu()", "self.norm(features)")
-
-
-def test_one_edited_backend_trains_and_its_twin_does_not(copy):
-    edit(copy / "model_mxnet.py", "The network, in Gluon.", "Mine.")
-    edit(copy / "train_mxnet.py", "# for the device", "# a comment is no edit")
-    without_a_relu(copy, "torch")
-    said = train(copy)
-    assert "Backend: torch" in said and "mxnet twin has not" in said
-    assert "mxnet twin has not" in train(copy, "backend=mxnet", status=2)
+def test_a_copy_has_one_backend_and_can_be_copied_again(copy):
+    project = copy.parents[1]
+    assert list(copy.glob("*_torch.py")) and not list(copy.glob("*mxnet*"))
+    assert "has no mxnet backend" in train(copy, "backend=mxnet", status=2)
     edit(copy / "data.py", "from .config import", "from trainbook.recipes.mine.config import")
-    make_in(copy.parents[1], "new", "NAME=second", "FROM=mine")
+    make_in(project, "new", "NAME=second", "FROM=mine", "BACKEND=torch")
     assert "trainbook.recipes.second.config" in (copy.with_name("second") / "data.py").read_text(encoding="utf-8")
-    assert "mxnet twin has not" in make_in(copy.parents[1], "run", "RECIPE=second", "backend=mxnet", status=2)
-
-
-@pytest.mark.templates
-def test_twins_that_are_both_edited_must_be_one_network(copy):
-    require_backend("mxnet")
-    without_a_relu(copy, "torch")
-    edit(copy / "train_mxnet.py", "trainer.step(1)", "trainer.step(batch_size=1)")
-    assert "no longer match" in train(copy, status=2) and not (copy.parents[1] / "runs").exists()
-    assert "no longer match" in train(copy, "backend=torch")
-    without_a_relu(copy, "mxnet")
-    assert "no longer match" not in train(copy)
-
-
-@pytest.mark.templates
-@pytest.mark.parametrize("pattern", ["*_mxnet.py", "train_mxnet.py"])
-def test_a_backend_can_be_deleted(copy, pattern):
-    for path in copy.glob(pattern):
-        path.unlink()
-    said = train(copy)
-    assert "Backend: torch" in said and "twin" not in said
-    assert "out of `backends`" in train(copy, "backend=mxnet", status=2)
 
 
 @pytest.mark.templates
@@ -229,11 +214,12 @@ def test_a_regression_that_kept_its_cross_entropy_fails(copy):
 
 
 @pytest.mark.templates
-@each_recipe
-def test_a_standalone_project_works_without_the_other_dependencies(cli, tmp_path, recipe):
-    """It holds the same files as a copy in place, and has no original to lean on. One backend stands for both."""
+@pytest.mark.parametrize(("recipe", "chosen"), [*((name, None) for name in recipe_names()), ("linreg", "mxnet")])
+def test_a_standalone_project_works_without_the_other_dependencies(cli, tmp_path, recipe, chosen):
+    """It holds the same files as a copy in place, and has no original to lean on."""
     require_runnable(recipe)
-    cli("new", "tickets", "--from", recipe, "--standalone", "project")
+    options = ["--backend", require_backend(chosen)] if chosen else []
+    cli("new", "tickets", "--from", recipe, *options, "--standalone", "project")
     project = tmp_path / "project"
     metadata = tomllib.loads((project / "pyproject.toml").read_text(encoding="utf-8"))["project"]
     kept = {*requirements(project), *metadata["optional-dependencies"]["dev"], *BROUGHT_BY_OTHERS}
@@ -246,12 +232,14 @@ def test_a_standalone_project_works_without_the_other_dependencies(cli, tmp_path
     make_in(project, "predict", "RUN=run", f"DATA={sample}", "OUT=predicted.csv", **alone)
     assert len(read_csv(project / "predicted.csv")) >= read_json(project / "run/metrics.json")["rows"]["test"]
 
-    # ruff finds any name that was pruned by mistake. Collecting the tests imports them all, and their fixtures.
-    for check in (["ruff", "check", "."], ["pytest", "--setup-plan", "-q"]):
-        command, environment = [python, "-m", *check], os.environ | {"PYTHONPATH": ""}
-        done = subprocess.run(command, cwd=project, env=environment, capture_output=True, text=True)
+    # Planning the tests imports them all, and their fixtures. They are run for one recipe, which is the quickest.
+    runs_everything = recipe == "linreg" and not chosen
+    checks = [["ruff", "check", "."]] if runs_everything else [["ruff", "check", "."], ["pytest", "--setup-plan", "-q"]]
+    for check in checks:
+        environment = os.environ | {"PYTHONPATH": ""}
+        done = subprocess.run([python, "-m", *check], cwd=project, env=environment, capture_output=True, text=True)
         assert done.returncode == 0, done.stdout + done.stderr
-    if recipe == "linreg":  # the quickest
-        options = {"PYTEST_ADDOPTS": f"-x --basetemp={tmp_path / 'temp'}", "PYTEST_XDIST_AUTO_NUM_WORKERS": "0"}
-        assert " passed" in make_in(project, "test", **alone, **options)
+    if runs_everything:
+        for_pytest = {"PYTEST_ADDOPTS": f"-x --basetemp={tmp_path / 'temp'}", "PYTEST_XDIST_AUTO_NUM_WORKERS": "0"}
+        assert " passed" in make_in(project, "test", **alone, **for_pytest)
         make_in(project, "smoke", **alone)

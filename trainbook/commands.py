@@ -155,14 +155,14 @@ def convert(symbol: Path, params: Path, out: Path, inputs: list[str]) -> None:
     write_folder(symbol, params, out, inputs)
 
 
-def new(name: str, original: str, standalone: Path | None) -> None:
+def new(name: str, original: str, backend: str | None, standalone: Path | None) -> None:
     from .templates.copy import copy_in_place
     from .templates.standalone import write_project
 
     if standalone:
-        write_project(name, original, standalone)
+        write_project(name, original, backend, standalone)
     else:
-        copy_in_place(name, original)
+        copy_in_place(name, original, backend)
 
 
 def smoke(device: str | None, recipe: str | None, backend: str | None, junit: Path | None) -> None:

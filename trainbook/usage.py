@@ -3,7 +3,13 @@
 make.py reads this file before anything is installed, so it imports only the standard library.
 """
 
+from pathlib import Path
 from typing import NamedTuple
+
+# A standalone project has this file beside this one. It names the commands whose code the project did not take.
+ABSENT_COMMANDS_FILE = "absent_commands.txt"
+_absent = Path(__file__).with_name(ABSENT_COMMANDS_FILE)
+ABSENT_COMMANDS = _absent.read_text(encoding="utf-8").split() if _absent.exists() else []
 
 
 class Argument(NamedTuple):
@@ -28,6 +34,7 @@ def path(name: str, flag: str, variable: str, value: str, help: str, is_required
     return Argument(name, flag, variable, value, help, is_required, is_path=True)
 
 
+BACKENDS = ("mxnet", "torch")
 RECIPE = Argument("recipe", "", "RECIPE", "RECIPE", "`list` names them")
 RUN = path("folder", "", "RUN", "RUN", "a run's folder")
 DATA = [
@@ -93,6 +100,7 @@ COMMANDS = {
         [
             Argument("name", "", "NAME", "NAME", "a Python identifier"),
             Argument("original", "--from", "FROM", "RECIPE", "the recipe to copy", is_required=True),
+            Argument("backend", "--backend", "BACKEND", "mxnet|torch", "default: torch, if offered", choices=BACKENDS),
             path("standalone", "--standalone", "STANDALONE", "DIR", "write a project of its own"),
         ],
     ),
@@ -101,7 +109,7 @@ COMMANDS = {
         [
             Argument("device", "--device", "DEVICE", "cpu|cuda", "default: cpu", choices=("cpu", "cuda")),
             Argument("recipe", "--recipe", "RECIPE", "RECIPE", "only this one"),
-            Argument("backend", "--backend", "BACKEND", "mxnet|torch", "only this one", choices=("mxnet", "torch")),
+            Argument("backend", "--backend", "BACKEND", "mxnet|torch", "only this one", choices=BACKENDS),
             path("junit", "--junit", "JUNIT", "FILE.xml", "default: runs/smoke.xml"),
         ],
     ),
@@ -111,3 +119,4 @@ COMMANDS = {
     ),
     "list": Command("name the recipes", []),
 }
+COMMANDS = {name: command for name, command in COMMANDS.items() if name not in ABSENT_COMMANDS}

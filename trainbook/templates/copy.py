@@ -1,31 +1,87 @@
-"""A recipe's files under a new name. Its code takes the name from its folder, so little has to be rewritten."""
+"""A recipe's files under a new name, with one backend. Its code takes the name from its folder."""
 
-import json
 import keyword
 import re
-from dataclasses import fields
+from dataclasses import fields, replace
 from pathlib import Path
 
 from ..catalog import find_recipe, working_recipes
+from ..common.config.settings import Backend
 from ..common.console import say
 from ..common.errors import require
 from ..common.paths import IS_INSTALLED, ROOT
-from ..common.runs.twins import RECORD, code_checksums
+from ..common.recipe import Recipe
 from ..common.suggestions import command_line
-
-Files = dict[Path, bytes]  # by path within a project
+from .files import Files, files_in, without_backend, without_dead_links, write_files
 
 HOMES = ("recipes", "conf", "data", "tests")
+FRAMEWORKS = {Backend.torch: "PyTorch", Backend.mxnet: "MXNet"}
 SAMPLE_FILE = re.compile(r'(?<=with_name\(")[^"]+')  # a file that a sample's module reads from beside itself
 
 
-def files_in(*paths: str, root: Path = ROOT) -> Files:
-    found = (file for path in paths for file in [root / path, *(root / path).rglob("*")] if file.is_file())
-    return {file.relative_to(root): file.read_bytes() for file in found if "__pycache__" not in file.parts}
+def copy_in_place(name: str, original: str, backend: str | None) -> None:
+    require(not IS_INSTALLED, "An installed trainbook is not for editing. Add --standalone DIR to write a project.")
+    _, files = copy_recipe(name, original, backend)
+    require_free(name, [path.relative_to(ROOT) for home in HOMES for path in (ROOT / home).iterdir()])
+    for path in files:
+        require(not (ROOT / path).exists(), f"The name {name} is taken by {path}.")
+    write_files(without_dead_links(files, others=set(files_in("README.md", "docs", *HOMES, "common"))), ROOT)
+    say(f"Copied {original} to {', '.join(sorted({'/'.join(path.parts[:2]) for path in files}))}.")
+    say(f"Train it: {command_line('run', RECIPE=Path(name))}")
 
 
-def recipe_files(name: str, original: str) -> Files:
+def copy_recipe(name: str, original: str, asked: str | None) -> tuple[Recipe, Files]:
+    """The copy's declaration and files. It has the backend that was asked for, or else PyTorch where there is one."""
     recipe = find_recipe(original)
+    require_recipe_name(name)
+    backend = Backend(asked or (Backend.torch if Backend.torch in recipe.backends else Backend.mxnet))
+    recipe.require_backend(backend, recipe.backends)
+
+    files = files_in(*(f"{home}/{original}" for home in HOMES))
+    for other in recipe.backends.keys() - {backend}:
+        files = without_backend(files, other)
+        declaration = Path("recipes", original, "__init__.py")
+        files[declaration] = without_declaration(files[declaration].decode(), other).encode()
+        if (readme := declaration.with_name("README.md")) in files:
+            note = f"This copy has only the {FRAMEWORKS[backend]} backend, although the page describes both."
+            files[readme] = files[readme].replace(b"\n\n", f"\n\n{note}\n\n".encode(), 1)
+        needs = [package for package in recipe.needs if package != other]
+        recipe = replace(recipe, backends={backend: recipe.backends[backend]}, needs=needs)
+    return recipe, renamed(files, name, original) | sample_files(name, original)
+
+
+def without_declaration(source: str, backend: Backend) -> str:
+    """A recipe's __init__.py without the backend's function, and without its place in `backends` and `needs`."""
+    source = re.sub(rf"(?m)^def in_{backend}\(.*\n(?:[ \t].*\n|\r?\n)*", "", source)
+    for item in (rf"Backend\.{backend}: in_{backend}", f'"{backend}"'):
+        source = re.sub(rf"{item},\s*|,\s*{item}", "", source)
+    require(
+        f"Backend.{backend}" not in source,
+        f"The recipe's __init__.py must declare each backend as in `Backend.{backend}: in_{backend}` to be copied.",
+    )
+    return re.sub(f"{FRAMEWORKS[backend]} or | or {FRAMEWORKS[backend]}", "", source, count=1)  # in the docstring
+
+
+def renamed(originals: Files, name: str, original: str) -> Files:
+    """The files in the copy's folders, with the new name in the README and in absolute imports."""
+    mentions = {".py": rf"(?<=\.recipes\.){original}\b", ".md": rf"(?<!md#)\b{original}\b"}  # results.md#NAME stays
+    files = {}
+    for path, content in originals.items():
+        if path.suffix in mentions:
+            content = re.sub(mentions[path.suffix].encode(), name.encode(), content)
+        files[Path(path.parts[0], name, *path.parts[2:])] = content
+    return files
+
+
+def sample_files(name: str, original: str) -> Files:
+    """The module that writes the sample, and the copy's own version of each file that it reads."""
+    source = (ROOT / f"data/{original}.py").read_text(encoding="utf-8")
+    files = {Path(f"data/{name}_{file}"): (ROOT / "data" / file).read_bytes() for file in SAMPLE_FILE.findall(source)}
+    files[Path(f"data/{name}.py")] = SAMPLE_FILE.sub(rf"{name}_\g<0>", source).encode()
+    return files
+
+
+def require_recipe_name(name: str) -> None:
     require(
         re.fullmatch(r"[A-Za-z]\w{0,59}", name, re.ASCII) and not keyword.iskeyword(name),
         f"{name!r} cannot name a recipe. Use a Python identifier: a letter, then up to 59 letters, digits or _.",
@@ -35,44 +91,10 @@ def recipe_files(name: str, original: str) -> Files:
     settings |= {"experiment", "hydra", "preset", "schema"}
     require(name.lower() not in settings, f"{name} is the name of a setting. Choose another.")
 
-    originals = files_in(*(f"{home}/{original}" for home in HOMES))
-    files = {Path(path.parts[0], name, *path.parts[2:]): content for path, content in originals.items()}
-    for path in (path for path in files if path.suffix == ".py"):  # an absolute import would reach the original
-        files[path] = re.sub(rf"(?<=\.recipes\.){original}\b".encode(), name.encode(), files[path])
-    sample = (ROOT / f"data/{original}.py").read_text(encoding="utf-8")
-    for file in SAMPLE_FILE.findall(sample):
-        files[Path(f"data/{name}_{file}")] = (ROOT / "data" / file).read_bytes()
-    files[Path(f"data/{name}.py")] = SAMPLE_FILE.sub(rf"{name}_\g<0>", sample).encode()
-    if (readme := Path("recipes", name, "README.md")) in files:  # a link to the original's results stays one
-        files[readme] = re.sub(rf"(?<!md#)\b{original}\b", name, files[readme].decode()).encode()
-    if len(recipe.backends) > 1:  # a copy of a copy keeps its record, since its twins may differ already
-        checksums = code_checksums(recipe.folder, list(recipe.backends))
-        files.setdefault(Path("recipes", name, RECORD), f"{json.dumps(checksums, indent=2)}\n".encode())
-    return files
-
 
 def require_free(name: str, paths: list[Path]) -> None:
-    """In any letter case, since many disks ignore it."""
+    """Refuse a name that one of these paths has, in any letter case, since many disks ignore it."""
     for path in paths:
         if path.parts[0] in HOMES:
             taken = Path(*path.parts[:2])
             require(taken.stem.lower() != name.lower(), f"The name {name} is taken by {taken.as_posix()}.")
-
-
-def write_files(files: Files, root: Path) -> None:
-    """A recipe is found by its __init__.py. That is written last, so that a copy which is cut short is not listed."""
-    for path in sorted(files, key=lambda path: path.match("recipes/*/__init__.py")):
-        (root / path).parent.mkdir(parents=True, exist_ok=True)
-        with (root / path).open("xb") as file:
-            file.write(files[path])
-
-
-def copy_in_place(name: str, original: str) -> None:
-    require(not IS_INSTALLED, "An installed trainbook is not for editing. Add --standalone DIR to write a project.")
-    files = recipe_files(name, original)
-    require_free(name, [path.relative_to(ROOT) for home in HOMES for path in (ROOT / home).iterdir()])
-    for path in files:
-        require(not (ROOT / path).exists(), f"The name {name} is taken by {path}.")
-    write_files(files, ROOT)
-    say(f"Copied {original} to {', '.join(sorted({'/'.join(path.parts[:2]) for path in files}))}.")
-    say(f"Train it: {command_line('run', RECIPE=Path(name))}")
