@@ -6,7 +6,7 @@ from pathlib import Path
 PACKAGE = __name__.partition(".")[0]
 ROOT = Path(__file__).resolve().parent.parent  # holds common/, recipes/, conf/ and data/
 IS_INSTALLED = (ROOT / "__main__.py").exists()
-DATAFRAME_FILE = "DataFrame.csv"  # a DataFrame is written out under this name, which messages and the report show
+DATAFRAME_FILE = "DataFrame.rows"  # a DataFrame is saved under this name, which messages and the report show
 
 
 def program_environment() -> dict[str, str]:

@@ -42,10 +42,10 @@ def test_messages_show_no_temporary_folder(cli, frame, model, tmp_path, capfd):
     assert "\na.csv (" in cli("check", "linreg").out
     trainbook.train("crepe", frame, *SETTINGS, "train.epochs=1", out=tmp_path / "run")
     printed = capfd.readouterr().out
-    assert re.search(r"(?m)^DataFrame\.csv", printed) and not re.search(r"\SDataFrame\.csv", printed)
+    assert re.search(r"(?m)^DataFrame\.rows", printed) and not re.search(r"\SDataFrame\.rows", printed)
     assert f"trainbook.load({str(tmp_path / 'run')!r}).predict(" in printed
     for method in (model.predict, model.evaluate):
-        with pytest.raises(trainbook.UserError, match=r"^DataFrame\.csv"):
+        with pytest.raises(trainbook.UserError, match=r"^DataFrame\.rows"):
             method(frame, "data.text=absent")
 
 
@@ -117,3 +117,33 @@ def test_in_a_notebook_a_model_shows_its_scores_and_progress_is_a_bar(frame, tmp
     page, score = model._repr_html_(), f"{model.metrics['test']['accuracy']:.4g}"
     assert score in page and score in repr(model) and "the commonest class" in page and "<b>" not in page
     assert "0%|" in capsys.readouterr().out
+
+
+def test_a_run_begun_on_a_frames_csv_file_resumes(cli, model, frame, tmp_path, monkeypatch):
+    """Version 0.2.0 kept a DataFrame so, with these settings."""
+    frame.to_csv(tmp_path / "DataFrame.csv")
+    written = [
+        "data.separator=comma",
+        "data.header=true",
+        "data.title_rows=0",
+        "data.quotes=true",
+        "data.decimal=point",
+    ]
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        stop_after_first_epoch(patch)
+        trainbook.train("crepe", tmp_path / "DataFrame.csv", *SETTINGS, *written, out="stopped")
+    cli("resume", "stopped")
+    assert results(tmp_path / "stopped") == results(model.folder)
+
+
+def test_a_carriage_return_is_part_of_its_text(model, frame):
+    texts = frame.text.str.replace(" ", "\r", n=1)
+    found = model.predict(texts.to_frame())
+    np.testing.assert_allclose(found["p_NA"], model.predict(list(texts))["p_NA"], atol=1e-6)
+
+
+def test_a_regression_predicts_nothing_for_an_empty_row(tmp_path):
+    x, z, noise = np.random.default_rng(0).normal(size=(3, 100))
+    model = trainbook.train("linreg", pd.DataFrame({"x": x, "z": z, "y": 2 * x + z + noise / 100}), out=tmp_path / "r")
+    found = model.predict(pd.DataFrame({"x": [None, 1], "z": [None, 1]}, index=[5, 5]))
+    np.testing.assert_allclose(found.prediction, [np.nan, 3], atol=0.02)

@@ -3,7 +3,6 @@
 import json
 import os
 import sys
-import tempfile
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from copy import deepcopy
@@ -63,14 +62,16 @@ def train(
         request = Request(recipe, data, test_data, settings, files, _path(init))
         require(not request.asks_for_a_sweep(), "train makes one run. Start a sweep with the command line.")
         config, run_dir = request.single_run()
-        data, test_data = request.data, request.test_data
+        data = request.data
+        test_data = request.test_data
         in_cache = []
         if _is_frame(data) or _is_frame(test_data):
-            from .frames import cached_csv, read_as_written
+            from .frames import cached_file, expect_frame
 
             require(_is_frame(data) and (test_data is None or _is_frame(test_data)), MIXED_SOURCES)
-            read_as_written(config, recipe)
-            data, test_data = cached_csv(data), None if test_data is None else cached_csv(test_data)
+            expect_frame(config, recipe)
+            data = cached_file(data)
+            test_data = None if test_data is None else cached_file(test_data)
             in_cache = [file.parent for file in (data, test_data) if file]
         out = _path(out) or run_dir
         with hiding_folders(*in_cache):
@@ -114,7 +115,8 @@ class Model:
     def __init__(self, folder: Path, *settings: str) -> None:
         with explained():
             self._saved = finished_run(folder.absolute())
-            self._settings, self._configs = settings, dict[tuple[str, ...], Settings]()
+            self._settings = settings
+            self._configs: dict[tuple[str, ...], Settings] = {}
             self.folder: Path = self._saved.path
             self.metrics: dict[str, Any] = self._saved.read("metrics.json")
 
@@ -147,7 +149,14 @@ class Model:
         ):
             chunks = list(self._trained.predict(readable, config, keep if isinstance(keep, str) else ",".join(keep)))
         columns = {name: np.concatenate([np.asarray(chunk[name]) for chunk in chunks]) for name in chunks[0]}
-        return pd.DataFrame(columns, index=source.index if isinstance(source, pd.DataFrame | pd.Series) else None)
+        result = pd.DataFrame(columns, index=source.index if isinstance(source, pd.DataFrame | pd.Series) else None)
+        if isinstance(source, pd.DataFrame):
+            from .frames import empty_rows
+
+            is_empty = empty_rows(source)  # a recipe that fills in gaps would predict the mean
+            for name in result.columns.drop("input"):
+                result[name] = result[name].mask(is_empty)
+        return result
 
     def evaluate(self, source: "PathLike | DataFrame", *settings: str, out: PathLike | None = None) -> dict[str, Any]:
         """Score the model on labelled rows.
@@ -173,11 +182,11 @@ class Model:
             configs = evaluate_settings(self._saved, [*self._settings, *settings])
             in_cache = []
             if _is_frame(source):
-                from .frames import cached_csv, read_as_written
+                from .frames import cached_file, expect_frame
 
                 for config in configs:
-                    read_as_written(config, self._saved.recipe)
-                source = cached_csv(source)
+                    expect_frame(config, self._saved.recipe)
+                source = cached_file(source)
                 in_cache = [source.parent]
             path = _path(source)
             require(path and path.exists(), f"{source} does not exist.")
@@ -221,11 +230,11 @@ class Model:
             require(os.path.lexists(Path(source).expanduser()), f"{source} does not exist.{hint}")
             yield Path(source).expanduser(), config
         elif _is_frame(source):
-            from .frames import read_as_written, write_csv
+            from .frames import expect_frame, temporary_file
 
-            read_as_written(config := deepcopy(config), self._saved.recipe)
-            with tempfile.TemporaryDirectory(prefix="trainbook-") as folder, hiding_folders(Path(folder)):
-                yield write_csv(source, Path(folder)), config
+            expect_frame(config := deepcopy(config), self._saved.recipe)
+            with temporary_file(source) as file:
+                yield file, config
         else:
             is_rows = isinstance(source, Iterable) and not isinstance(source, dict | set | bytes)
             require(is_rows, f"predict takes a path, a DataFrame or a list of rows, and not a {type(source).__name__}.")

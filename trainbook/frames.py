@@ -1,46 +1,58 @@
-"""A DataFrame goes through the same reader as a file, so that the two cannot give different results."""
+"""A DataFrame's cells are saved as they are, so that the readers get a path, and `resume` finds the rows again."""
 
-import hashlib
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
+from shutil import copy
 
+import numpy as np
 from pandas import DataFrame
 
 from .common.config.settings import Settings
+from .common.console import hiding_folders
 from .common.data.cache import cached
+from .common.data.files import fingerprint
 from .common.data.settings import TableSettings
-from .common.errors import UserError
+from .common.data.table.tables import UNNAMED
+from .common.data.table.typed import Typed
+from .common.errors import require
 from .common.paths import DATAFRAME_FILE
 
 
-def write_csv(frame: DataFrame, folder: Path) -> Path:
-    (folder / DATAFRAME_FILE).write_bytes(_as_csv(frame))
-    return folder / DATAFRAME_FILE
+@contextmanager
+def temporary_file(frame: DataFrame) -> Iterator[Path]:
+    """The frame as a file that `open_table` reads back exactly."""
+    with tempfile.TemporaryDirectory(prefix="trainbook-") as folder, hiding_folders(Path(folder)):
+        Typed.of([_flattened(frame)].__iter__).save(Path(folder, DATAFRAME_FILE))
+        yield Path(folder, DATAFRAME_FILE)
 
 
-def cached_csv(frame: DataFrame) -> Path:
-    """In the cache, where `resume` can find it again."""
-    content = _as_csv(frame)
-    return (
-        cached(hashlib.sha256(content).digest(), lambda folder: (folder / DATAFRAME_FILE).write_bytes(content))
-        / DATAFRAME_FILE
+def cached_file(frame: DataFrame) -> Path:
+    """The same file, in the cache."""
+    with temporary_file(frame) as file:
+        return cached(fingerprint([(file.name, file)]), lambda folder: copy(file, folder)) / file.name
+
+
+def expect_frame(config: Settings, recipe: str) -> None:
+    """Check that the recipe reads tables, and let the paths in a frame start from the working folder."""
+    require(
+        isinstance(config.data, TableSettings),
+        f"{recipe} does not read tables, so it cannot take a DataFrame. Give it a path or a list.",
     )
+    if hasattr(config.data, "root"):
+        config.data.root = config.data.root or str(Path.cwd())
 
 
-def read_as_written(config: Settings, recipe: str) -> None:
-    """Set what the reader would otherwise work out from the file. Paths are relative to the working folder."""
-    data = config.data
-    if not isinstance(data, TableSettings):
-        raise UserError(f"{recipe} does not read tables, so it cannot take a DataFrame. Give it a path or a list.")
-    data.encoding, data.separator, data.header, data.title_rows, data.quotes = "utf-8-sig", "comma", True, 0, True
-    data.decimal = data.decimal or "point"
-    if hasattr(data, "root"):
-        data.root = data.root or str(Path.cwd())
+def empty_rows(frame: DataFrame) -> np.ndarray:
+    """Which rows have no value at all. Row numbers that a CSV file brought along do not count."""
+    named = [not UNNAMED.fullmatch(str(name)) for name in frame.columns]
+    return frame.loc[:, named].isna().all(axis=1).to_numpy() & any(named)
 
 
-def _as_csv(frame: DataFrame) -> bytes:
-    """An index counts as a column if it has a name or holds dates. Row numbers go first, so that no row is empty."""
+def _flattened(frame: DataFrame) -> DataFrame:
+    """The frame with one name for each column. An index counts as a column if it has a name or holds dates."""
     if frame.columns.nlevels > 1:
         frame = frame.set_axis([".".join(map(str, names)) for names in frame.columns], axis=1)
     counts = any(frame.index.names) or frame.index.dtype.kind == "M"
-    frame = frame.reset_index(drop=not counts or any(name in frame.columns for name in frame.index.names))
-    return frame.reset_index(drop=True).to_csv().encode(errors="replace")
+    return frame.reset_index(drop=not counts or any(name in frame.columns for name in frame.index.names))

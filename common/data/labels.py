@@ -1,16 +1,18 @@
 """Labels as people spell them, to class numbers."""
 
+import json
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from decimal import Decimal
 
 import numpy as np
 
-from ..console import listing, say
-from ..errors import require
+from ..console import listing, say, shorten
+from ..errors import UserError, require
 from .table.numbers import is_missing, is_number, split_unit, to_number
 
 MAX_CLASSES = 1000
@@ -19,6 +21,7 @@ NEVER_A_NAME = re.compile(r"nan|null|<na>|#?n/a|(?-i:\\N)", re.IGNORECASE)  # da
 WHOLE_AS_FLOAT = re.compile(r"\+\d+|-?\d+(\.0+|,00?|(\.\d+)?[eE][-+]\d\d?)")  # as pandas, Excel and np.savetxt write 5
 LIST_ITEM = re.compile(r""""([^"]*)"|'([^']*)'|(-?\d+(?:\.\d+)?)""")
 LIST = re.compile(rf"\[\s*(?:(?:{LIST_ITEM.pattern})(?:[,\s]+|(?=\])))*\]")  # as JSON, Python and NumPy write one
+OBJECT = re.compile(r"""[\[\s]*\{\s*("[^"]*"|'[^']*')\s*:""")  # the start of one, or of a list of them
 LIST_MARK = re.compile(r"\s*[;|,]\s*")
 RATING = re.compile(r"-?\d+,(0+|50?|[27]5)")  # with a decimal comma
 
@@ -53,6 +56,7 @@ def label_key(spelling: str) -> str:
 def number_classes(spellings: list[str], spelled: np.ndarray, exact: bool) -> tuple[list[str], np.ndarray]:
     """The class names in order, and each row's class or NO_LABEL. Row i is labelled `spellings[spelled[i]]`."""
     if not exact:
+        refuse_objects(spellings)
         spellings = _single_labels(spellings)
     # Among numbers, NA is a missing label. Among names it is a name, perhaps North America's.
     numeric = any(map(is_number, spellings)) and all(is_number(each) or is_missing(each) for each in spellings)
@@ -72,6 +76,25 @@ def number_classes(spellings: list[str], spelled: np.ndarray, exact: bool) -> tu
     classes = sorted(groups, key=lambda name: (_value(name) if numeric else 0, name))
     number = {spelling: index for index, name in enumerate(classes) for spelling in groups[name]}
     return classes, np.array([number.get(spelling, NO_LABEL) for spelling in spellings], dtype=np.int64)[spelled]
+
+
+def refuse_objects(spellings: Sequence[str]) -> None:
+    """Stop at annotations such as [{"label": 2, "user": 7}], of which each label and user would make a class."""
+    for spelling in filter(OBJECT.match, spellings):
+        advice = "Put the label itself in a column of its own."
+        with suppress(ValueError, RecursionError):
+            if paths := listing(_paths(json.loads(spelling)), 8):
+                advice += f" In a JSON or Parquet file, add one of these to the name in data.label instead: {paths}"
+        raise UserError(f"The labels are objects, such as {shorten(spelling)}. {advice}")
+
+
+def _paths(value: object, start: str = "") -> Iterator[str]:
+    """The way to each plain value, such as `.0.label`, through the first item of each list."""
+    if isinstance(value, dict | list):
+        for step, inner in value.items() if isinstance(value, dict) else enumerate(value[:1]):
+            yield from _paths(inner, f"{start}.{step}")
+    else:
+        yield start
 
 
 def _single_labels(spellings: list[str]) -> list[str]:

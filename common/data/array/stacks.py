@@ -14,11 +14,12 @@ from ...console import listing
 from ...errors import UserError, needing, require
 from ..files import extension
 from .errors import BadArray
-from .files import naming_damage, npy_header, require_readable
+from .files import MAX_PLAIN_BANDS, naming_damage, npy_header, require_readable
 
 HDF5_EXTENSIONS = (".h5", ".hdf5", ".hdf")
 STACK_EXTENSIONS = (".npy", ".npz", *HDF5_EXTENSIONS)
 IMAGE_NAMES = ("images", "image", "x", "cutouts", "flux")
+LABEL_NAMES = ("label", "labels", "target", "targets", "y")
 BYTES_AT_ONCE = 2**28
 WIDEST = 200  # columns of an array of labels, which may be one-hot
 
@@ -44,7 +45,9 @@ class Stack:
             f"{path} must hold an array whose first axis counts the images. If there are several, name one with "
             f"data.image. It holds: {held}.",
         )
-        return cls(path, found[0], shapes)
+        stack = cls(path, found[0], shapes)
+        stack._refuse_reversed_axes()
+        return stack
 
     def __len__(self) -> int:
         return self.shapes[self.name][0]
@@ -60,8 +63,19 @@ class Stack:
 
     def columns(self) -> list[str]:
         """The file's other arrays that have a row for each image, but for wide ones such as spectra."""
-        narrow = (name for name, shape in self.shapes.items() if len(shape) < 3 and math.prod(shape[1:]) <= WIDEST)
-        return [name for name in narrow if self.shapes[name][:1] == (len(self),)]
+        return [name for name, shape in self.shapes.items() if _rows(shape) == len(self)]
+
+    def _refuse_reversed_axes(self) -> None:
+        """Stop if the labels match the images' last axis and not their first, as in files from MATLAB or IDL."""
+        shape = self.shapes[self.name]
+        has_coordinates = len(self.shapes.get("x", ())) == 1  # so that y is one too
+        for name in self.shapes:
+            is_labels = name.lower() in LABEL_NAMES and not (name == "y" and has_coordinates)
+            require(
+                not (is_labels and len(self) != _rows(self.shapes[name]) == shape[-1] > MAX_PLAIN_BANDS),
+                f"{self.path} has {shape[-1]:,} labels in {name}, and the first axis of {self.name} {shape} has "
+                f"{len(self):,}. That axis must count the images. Save them as np.moveaxis(images, -1, 0).",
+            )
 
     def _hdf5_blocks(self) -> Iterator[np.ndarray]:
         with _hdf5(self.path) as file:
@@ -84,6 +98,13 @@ class Stack:
                 yield np.load(self.path, mmap_mode="r", allow_pickle=False)
             else:
                 yield load_small(self.path, self.name)
+
+
+def _rows(shape: tuple[int, ...]) -> int:
+    """How many rows an array has as a narrow table, or 0 if it is none. A MATLAB column has the shape (1, n)."""
+    if len(shape) == 2 and shape[0] == 1:
+        return shape[1]
+    return shape[0] if len(shape) in (1, 2) and math.prod(shape[1:]) <= WIDEST else 0
 
 
 def shapes_in(path: Path) -> dict[str, tuple[int, ...]]:

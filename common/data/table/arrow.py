@@ -16,32 +16,30 @@ UNNAMED_INDEX = "__index_level_"  # how pandas begins the name of one
 
 def read_arrow(path: Path) -> Typed:
     """The file's columns, with the categories, index and class names that pandas or Hugging Face noted in it."""
-    with needing("parquet"):
-        import pyarrow as pa
     import pandas as pd
 
     def frames() -> Iterator[pd.DataFrame]:
         start = 0
         for batch in _batches(path):
-            # Arrow's own types, or integers with gaps would become floats.
-            frame = batch.to_pandas(
-                ignore_metadata=True,
-                types_mapper=lambda kind: None if pa.types.is_dictionary(kind) else pd.ArrowDtype(kind),
-            )
-            notes = {key: (batch.schema.metadata or {}).get(key, "{}") for key in (b"pandas", b"huggingface")}
-            for name, feature in json.loads(notes[b"huggingface"]).get("info", {}).get("features", {}).items():
-                if name in frame and "ClassLabel" in str(feature):
-                    named = pd.Series([_named(value, feature) for value in batch[name].to_pylist()], dtype=object)
-                    frame[name] = named.astype("category") if "names" in feature else named
-            yield _as_pandas_saved(frame, json.loads(notes[b"pandas"]), start)
+            notes = batch.schema.metadata or {}
+            features = json.loads(notes.get(b"huggingface", "{}")).get("info", {}).get("features", {})
+            names = batch.schema.names
+            columns = [_series(column, features.get(name)) for name, column in zip(names, batch.columns, strict=True)]
+            frame = pd.concat(columns, axis=1).set_axis(names, axis=1)
+            yield _as_pandas_saved(frame, json.loads(notes.get(b"pandas", "{}")), start)
             start += len(frame)
 
-    return Typed.of(frames)
+    typed = Typed.of(frames)
+    schema = next(_batches(path)).schema
+    typed.nested = [field.name.strip() for field in schema if field.type.num_fields]
+    typed.numeric += [field.name.strip() for field in schema if str(field.type).startswith("decimal")]
+    return typed
 
 
 def _batches(path: Path) -> Iterator[Any]:
-    import pyarrow as pa
-    from pyarrow import parquet
+    with needing("parquet"):
+        import pyarrow as pa
+        from pyarrow import parquet
 
     with pa.OSFile(str(path)) as file:
         signature = file.read(4)
@@ -59,6 +57,20 @@ def _batches(path: Path) -> Iterator[Any]:
             schema = batches.schema
         yield schema.empty_table()  # a file without rows still has columns
         yield from (batch.replace_schema_metadata(schema.metadata) for batch in batches)
+
+
+def _series(column: Any, feature: Any) -> Any:
+    """A column in pandas. pyarrow's own conversion would make floats of integers that have gaps."""
+    import pandas as pd
+    from pyarrow import types
+
+    has_classes = "ClassLabel" in str(feature)
+    if types.is_primitive(column.type) and not has_classes:
+        return pd.Series(column, dtype=pd.ArrowDtype(column.type))
+    values = pd.Series([_named(value, feature if has_classes else None) for value in column.to_pylist()], dtype=object)
+    if types.is_dictionary(column.type) or types.is_integer(column.type):
+        return values.astype("category")
+    return values
 
 
 def _named(value: Any, feature: Any) -> Any:

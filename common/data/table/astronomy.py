@@ -21,7 +21,7 @@ TEXT_FORMATS = [
     ("ECSV", "ascii.ecsv", re.compile(r"# %ECSV")),
     ("VOTable", "votable", re.compile(r"(?=<).*<(\w+:)?VOTABLE", re.DOTALL)),
     ("IPAC", "ascii.ipac", re.compile(r"(\\.*\n|\n)*(\|.*\| *\n){1,4} [^|]*$")),
-    ("SExtractor", "ascii.sextractor", re.compile(r"# +1 +\w.*\n# +\d+ +\w")),
+    ("SExtractor", "ascii.sextractor", re.compile(r"(# +\d+ +[A-Z][A-Z\d_]+\b.*\n){2}")),
 ]
 
 
@@ -33,7 +33,8 @@ def text_format(start: str) -> tuple[str, str] | None:
 def read_text_table(path: Path, reader: str, settings: TableSettings) -> Typed:
     with needing("fits"):
         from astropy.io import votable
-        from astropy.table import Table
+        from astropy.table import Table, represent_mixins_as_columns
+        from astropy.utils.data_info import serialize_context_as
 
     if reader == "votable":
         tables = dict(enumerate(votable.parse(path).iter_tables(), 1))
@@ -41,8 +42,9 @@ def read_text_table(path: Path, reader: str, settings: TableSettings) -> Typed:
         table = _choose(path, tables, widths, settings).to_table(use_names_over_ids=True)
     else:
         table = Table.read([line.rstrip("\n") for line in lines(path, settings.encoding)], format=reader, guess=False)
-    array = table.as_array()
-    return Typed.of_arrays({name: array[name] for name in table.colnames})
+    with serialize_context_as("ecsv"):  # so that a coordinate is two columns and a time is one, as in the file
+        array = represent_mixins_as_columns(table).as_array()
+    return Typed.of_arrays({name: array[name] for name in array.dtype.names})
 
 
 def is_fits_table(path: Path) -> bool:

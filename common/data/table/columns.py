@@ -22,7 +22,8 @@ from .sentinels import Sentinels
 from .summaries import MEAN, TOTAL, may_name_a_summary, summary_rows
 from .tables import Table
 
-CELLS_AT_ONCE, ROWS_AT_ONCE = 100_000, 1000  # few enough to stay in the processor's cache
+CELLS_AT_ONCE = 100_000  # few enough to stay in the processor's cache
+ROWS_AT_ONCE = 1000
 PLAIN_DIGITS = {mark: re.compile(rf"[-+0-9eE{mark}]*") for mark in ".,"}
 OPTIONS = re.compile(r"0|[1-9]\d?(([,;|] ?| )[1-9]\d?)*")
 
@@ -113,17 +114,23 @@ def read_columns(
     `earlier_decimal` is the training table's mark, if this is a further table. `compared` are the columns by which to
     find copies of a row. Their keys are the same whether or not they are also read as numbers or words.
     """
-    decimal = decimal_mark(table, numeric, settings, earlier_decimal)
-    if decimal == ",":
+    written = [column for column in numeric if table.names[column] not in table.numeric]
+    decimal = decimal_mark(table, written, settings, earlier_decimal)
+    marks = ["." if name in table.numeric else decimal for name in table.names]
+    if decimal == "," and written:
         say(f"{table.path} has decimal commas, so 1,5 is one and a half and 1.500 is fifteen hundred.")
     units = {column: _unit(cells) for column, cells in filled_cells(table, numeric, sentinels).items()}
     for column in (column for column in numeric if units[column] == "%"):
         say(f"{table.label(column)} holds percentages, which are read as fractions: 5% is 0.05.")
     missing = {c: (sentinels.words(table.label(c)), sentinels.numbers(table.label(c))) for c in (*numeric, *compared)}
-    numbers, keys, lines, words = array("d"), array("I"), array("q"), []
+    numbers = array("d")
+    keys = array("I")
+    lines = array("q")
+    words = []
     errors: RowErrors = {}
     named: dict[re.Pattern[str], set[int]] = {TOTAL: set(), MEAN: set()}
-    rows, blank = table.rows(), [""] * len(table.names)
+    rows = table.rows()
+    blank = [""] * len(table.names)
     while chunk := list(islice(rows, min(CELLS_AT_ONCE // len(table.names) + 1, ROWS_AT_ONCE))):
         start = len(lines)
         lines.extend(row.line for row in chunk)
@@ -131,14 +138,14 @@ def read_columns(
             if error:
                 errors[row] = [("unreadable", f"{table.path}, line {line}: {error}.")]
         cells = list(zip(*(row.cells or blank for row in chunk), strict=True))
-        parsed = {c: parse_numbers(cells[c], decimal, units.get(c, ""), *missing[c]) for c in missing}
+        parsed = {c: parse_numbers(cells[c], marks[c], units.get(c, ""), *missing[c]) for c in missing}
         for column in numeric:
             for typo in parsed[column][1]:
-                message = _typo(cells[column][typo], table.label(column), decimal, units[column])
+                message = _typo(cells[column][typo], table.label(column), marks[column], units[column])
                 error = f"{table.path}, line {chunk[typo].line}: {message}."
                 errors.setdefault(start + typo, []).append(("not a number", error))
         numbers.frombytes(np.transpose([parsed[column][0] for column in numeric]).tobytes())
-        parsed |= {c: parse_numbers(cells[c], decimal, "", *missing[c]) for c in compared if units.get(c)}
+        parsed |= {c: parse_numbers(cells[c], marks[c], "", *missing[c]) for c in compared if units.get(c)}
         keys.frombytes(np.transpose([_keys(cells[column], *parsed[column]) for column in compared]).tobytes())
         words.append(np.array([_interned(cells[column]) for column in worded], object).reshape(-1, len(chunk)))
         with_names = [c for c in range(len(cells)) if c not in units and may_name_a_summary(cells[c])]

@@ -3,7 +3,7 @@
 import csv
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from itertools import chain, islice
 from pathlib import Path
@@ -29,7 +29,7 @@ def first_lines(path: Path, encoding: str) -> list[str]:
     return list(islice(lines(path, encoding), SAMPLE_ROWS))
 
 
-def choose_separator(path: Path, settings: TableSettings) -> str:
+def choose_separator(path: Path, settings: TableSettings, is_known: Callable[[str], bool] = lambda name: False) -> str:
     """The separator that gives the most rows the same width, of two or more. A tie goes to the earlier candidate."""
     if settings.separator:
         return SEPARATORS.get(settings.separator, settings.separator)
@@ -41,7 +41,8 @@ def choose_separator(path: Path, settings: TableSettings) -> str:
     filled = [line.strip() for line in sample if line.strip() and not line.startswith("#")]
     if _has_bars_between_cells(filled):
         candidates.append("|")
-    if _has_spaces_between_cells(filled):
+    comments = [line.lstrip("# ") for line in sample if line.startswith("#")]
+    if _has_spaces_between_cells(filled) or any(_heads_words(top, filled, is_known) for top in comments + filled[:1]):
         candidates.append(" ")
     shares = {separator: share_of_equal_rows(sample, separator) for separator in candidates}
     best = max(shares, key=lambda separator: shares[separator])
@@ -68,6 +69,13 @@ def _has_bars_between_cells(sample: list[str]) -> bool:
         return True
     last = [line.split("|") for line in sample[1:][-3:]]  # below any title and header
     return bool(last) and all(len(cells) > 1 and any(is_number(cell.strip()) for cell in cells) for cells in last)
+
+
+def _heads_words(top: str, sample: list[str], is_known: Callable[[str], bool]) -> bool:
+    """Whether `top` is several names, of which one is known, and every line has a word for each."""
+    names = QUOTED_OR_WORD.findall(top)
+    is_header = any(map(is_known, names)) and not is_known(top)
+    return is_header and all(len(QUOTED_OR_WORD.findall(line)) == len(names) for line in sample)
 
 
 def _has_spaces_between_cells(sample: list[str]) -> bool:

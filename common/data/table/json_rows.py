@@ -98,15 +98,31 @@ def _flat(record: dict[str, Any], whole: set[str], depth: int = 1, prefix: str =
     return fields
 
 
+def _inside(value: Any, path: str) -> Any:
+    """What lies at a path such as `annotations.0.label`, where a number is a place in a list; or None."""
+    for step in path.split("."):
+        if isinstance(value, list):
+            value = value[int(step)] if step.isdecimal() and int(step) < len(value) else None
+        else:
+            value = value.get(step) if isinstance(value, dict) else None
+    return value
+
+
 class Fields:
     """The columns of a JSON file. Finding them takes a pass of its own, since any record may bring a new one."""
 
     def __init__(self, records: Iterable[Record], whole: Iterable[str], limit: int) -> None:
         self.whole = set(whole)
+        self.paths = sorted(name for name in self.whole if any(map(str.isdecimal, name.split(".")[1:])))
         spellings = self._find(records, limit)
         self.names = list(dict.fromkeys(spellings.values()))
         places = {name: column for column, name in enumerate(self.names)}
         self.columns = {spelling: places[name] for spelling, name in spellings.items()}
+
+    def _fields(self, record: dict[str, Any]) -> dict[str, Any]:
+        """A record's values by their dotted names. What lies inside a list is a field only if it was asked for."""
+        inside = {path: value for path in self.paths if (value := _inside(record, path)) is not None}
+        return _flat(record, self.whole) | inside
 
     def _find(self, records: Iterable[Record], limit: int) -> dict[str, str]:
         """Each field's spelling, and its column's name. `Text` is `text`, unless a record has both."""
@@ -115,7 +131,7 @@ class Fields:
         filled: set[str] = set()
         inner: Counter[str] = Counter()
         for _, record in records:
-            fields = _flat(record, self.whole) if isinstance(record, dict) else {}
+            fields = self._fields(record) if isinstance(record, dict) else {}
             if filled.issuperset(fields):
                 continue
             filled.update(key for key, value in fields.items() if value is not None)
@@ -140,7 +156,7 @@ class Fields:
                 yield Row(line, [], record)
                 continue
             cells = [""] * len(self.names)
-            for key, value in _flat(record, self.whole).items():
+            for key, value in self._fields(record).items():
                 if value is not None:
                     text = value.strip() if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
                     cells[self.columns[key]] = text

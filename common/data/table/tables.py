@@ -41,6 +41,7 @@ LOOSE_EXTENSIONS = (".txt", ".dat")  # often a table, and as often something els
 MAX_TITLE_ROWS = 20
 MAX_COLUMNS = 10_000
 YEAR = re.compile(r"(19|20)\d\d")
+COMMENT = re.compile(r"#(?!\w)")  # `#win` may be data
 UNNAMED = re.compile(r"(Unnamed: \d+(\.\d+)?)?")  # as pandas writes an index, or rewrites one
 
 
@@ -84,7 +85,8 @@ class Table:
 
     def columns(self, names: str | None, setting: str) -> list[int]:
         """The columns that a setting lists. A name may itself hold commas."""
-        parts, found = listed_names(names), []
+        parts = listed_names(names)
+        found = []
         while parts:
             runs = (length for length in range(len(parts), 1, -1) if self.find(",".join(parts[:length])) is not None)
             length = next(runs, 1)
@@ -145,13 +147,15 @@ def open_table(
         from .workbooks import workbook_rows  # openpyxl is slow to import
 
         sheet, cells = workbook_rows(path, settings.sheet)
-        read, found = cells.__iter__, [f"workbook, sheet {sheet!r}"]
+        read = cells.__iter__
+        found = [f"workbook, sheet {sheet!r}"]
     elif not settings.separator and is_fasttext(path, settings.encoding):
         return Table(path, ["label", "text"], True, partial(fasttext_rows, path, settings.encoding), "fastText")
     else:
-        separator = choose_separator(path, settings)
+        separator = choose_separator(path, settings, lambda name: plain(name) in known)
         word = next((word for word, mark in SEPARATORS.items() if mark == separator), repr(separator))
-        read, found = partial(csv_rows, path, separator, settings), [f"{word}-separated"]
+        read = partial(csv_rows, path, separator, settings)
+        found = [f"{word}-separated"]
 
     filled = []
     for row in islice((row for row in read() if any(row.cells)), SAMPLE_ROWS + (settings.title_rows or 0)):
@@ -159,30 +163,35 @@ def open_table(
         filled.append(row)
     sample = [row.cells for row in filled]
     require(len(sample) > (settings.title_rows or 0), f"{path} has no rows.")
-    if separator and _has_row_names(path, sample, separator, settings, known, is_value):
-        sample[0] = ["", *sample[0]]
-        titles, has_header = 0, True
+    if separator and (comment := _header_in_a_comment(sample, settings, known, is_value)):
+        titles, header, end_of_top = comment
+    elif separator and _has_row_names(path, sample, separator, settings, known, is_value):
+        titles = 0
+        header = ["", *sample[0]]
+        end_of_top = 1
     else:
         titles, has_header = _find_top(path, sample, settings, known, header_in_doubt, is_value)
-    first, body = sample[titles], sample[titles + has_header :]
-    header = first if has_header else None
+        header = sample[titles] if has_header else []
+        end_of_top = titles + has_header
+    body = sample[end_of_top:]
+    repeats = [header, sample[titles]] if header else []  # files joined end to end repeat the header
     require(body, f"{path} has a header and no rows.")
-    if has_header:
-        start = next((column for column, name in enumerate(first) if not UNNAMED.fullmatch(name)), 0)
-        end = max(_width(first), min(_commonest([_width(cells) for cells in body]), len(first)))
-        names = [first[column] or str(column - start + 1) for column in range(start, end)]
+    start = _first_named(header)
+    if header:
+        end = max(_width(header), min(_commonest([_width(cells) for cells in body]), len(header)))
+        names = [header[column] or str(column - start + 1) for column in range(start, end)]
     else:
         length = _commonest([len(cells) for cells in body])
-        start, end = 0, max(_width(cells) for cells in body if len(cells) == length)
+        end = max(_width(cells) for cells in body if len(cells) == length)
         names = [str(column + 1) for column in range(end)]
 
     def rows() -> Iterator[Row]:
-        first_line = filled[titles].line + has_header
+        first_line = filled[end_of_top - 1].line + 1 if header else filled[titles].line
         for line, cells, error in dropwhile(lambda row: row.line < first_line, read()):
             is_lone_blank = end == 1 and cells == [""]  # how pandas writes a missing value in a single column
             if error:
                 yield Row(line, [], error)
-            elif not (any(cells) or is_lone_blank) or cells == header:  # files joined end to end repeat the header
+            elif not (any(cells) or is_lone_blank) or cells in repeats:
                 continue
             elif len(cells) < end or any(cells[end:]):
                 yield Row(line, [], _wrong_width(cells, end, separator))
@@ -191,12 +200,41 @@ def open_table(
 
     if titles:
         found.append(f"{counted(titles, 'title row')} ignored")
-    found.append("with a header" if has_header else "no header")
+    found.append("with a header" if header else "no header")
     if start:
         found.append("unnamed index column ignored")
     if separator and end == 1 and not settings.separator:
         found[0] = "one column, since no data.separator was found"
-    return Table(path, names, has_header, rows, ", ".join(found), separator)
+    return Table(path, names, bool(header), rows, ", ".join(found), separator)
+
+
+def _first_named(names: list[str]) -> int:
+    """The first column that is not a saved index."""
+    return next((column for column, name in enumerate(names) if not UNNAMED.fullmatch(name)), 0)
+
+
+def _header_in_a_comment(
+    sample: list[list[str]], settings: TableSettings, known: set[str], is_value: Callable[[str], bool]
+) -> tuple[int, list[str], int] | None:
+    """The comment above the data that has a name for each column: its place, its names, and where the data begins."""
+    top = next((index for index, cells in enumerate(sample) if not COMMENT.match(cells[0])), 0)
+    top += sample[top][0].startswith("#") and not any(map(is_value, sample[top]))  # as in `#ra dec`
+    body = sample[top:]
+    if settings.header is False or (settings.title_rows or 0) >= top or not body:
+        return None
+    if _is_header(body, known, None, is_value) is not False:  # the data may have a header of its own
+        return None
+    width = _commonest([_width(cells) for cells in body])
+    found = []
+    for index in reversed(range(top)) if settings.title_rows is None else [settings.title_rows]:
+        first, *others = sample[index][: _width(sample[index])]
+        names = [name for name in (first if plain(first) in known else first.lstrip("# "), *others) if name]
+        if len(names) == 1:  # np.savetxt writes the header as it is given, whatever its separator
+            names = names[0].split()
+        is_remark = any(map(is_value, names)) or (width == 1 and not _known_count([names], known))
+        if len(names) == width and not is_remark and _is_header([names, *body], known, settings.header, is_value):
+            found.append((index, names, top))
+    return max(found, key=lambda comment: _known_count([comment[1]], known), default=None)
 
 
 def _wrong_width(cells: list[str], width: int, separator: str) -> str:
@@ -267,7 +305,8 @@ def _find_top(
         titles = next((index for index in candidates if _known_count(sample[index:], known) > 1), None)
     if titles is None:
         titles = next((index for index, cells in enumerate(sample) if len(cells) >= width and not is_remark(cells)), 0)
-        above, below = sample[:titles], sample[titles:]
+        above = sample[:titles]
+        below = sample[titles:]
         # A thin first row may be data with cells missing. It is a title if a header follows, or if it tops numbers.
         tops_numbers = all(is_remark(cells) and _is_header([cells, *below], set(), None, is_value) for cells in above)
         if not tops_numbers and not _is_header(below, known, settings.header, is_value):
@@ -323,7 +362,7 @@ def typed_table(path: Path, source: Typed, kind: str, asked_for: Collection[str]
     """A source that states its columns. Its lists and objects are read as those of JSON are."""
     _require_few(path, len(source.names))
     require(any(True for _ in source.rows()), f"{path} has no rows.")
-    start = next((column for column, name in enumerate(source.names) if not UNNAMED.fullmatch(name)), 0)
+    start = _first_named(source.names)
     names = [name or str(place) for place, name in enumerate(source.names[start:], 1)]
 
     def records() -> Iterator[Record]:

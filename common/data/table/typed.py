@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
-from typing import IO, TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -41,7 +41,7 @@ class Typed:
             names=[name for name, _ in types],
             categorical=[name for name, dtype in types if dtype.name == "category"],
             numeric=[name for name, dtype in types if dtype.kind in "iuf"],
-            nested=[name for name, dtype in types if dtype.type in (np.object_, list, dict)],
+            nested=[name for name, dtype in types if dtype.name == "object"],
             rows=rows,
         )
 
@@ -58,10 +58,11 @@ class Typed:
         frame = pd.DataFrame({name: column(array) for name, array in arrays.items() if array.ndim == 1})
         return cls.of([frame].__iter__)
 
-    def save(self, file: IO[str]) -> None:
+    def save(self, path: Path) -> None:
         """Write a line of JSON about the columns, and then one for each row."""
-        print(json.dumps([self.names, self.categorical, self.numeric, self.nested]), file=file)
-        file.writelines(json.dumps(row) + "\n" for row in self.rows())
+        with path.open("w", encoding="ascii") as file:
+            print(json.dumps([self.names, self.categorical, self.numeric, self.nested]), file=file)
+            file.writelines(json.dumps(row) + "\n" for row in self.rows())
 
     @classmethod
     def load(cls, path: Path) -> "Typed":
@@ -78,12 +79,11 @@ class Typed:
 
 
 def _values(column: "Series") -> list[Any]:
-    if column.dtype.kind == "f" and getattr(column.dtype, "itemsize", 8) < 8:
-        values = column.to_numpy(f"f{column.dtype.itemsize}", na_value=np.nan)  # as a Python float, 0.1 gains digits
-    else:
-        values = column.astype(object).tolist()
-    spelled = map(str if column.dtype.kind in "biuf" else _value, values)
-    return [None if is_gap else value for value, is_gap in zip(spelled, column.isna().tolist(), strict=True)]
+    if column.dtype.kind == "f":  # at its own precision, or 0.1 would gain digits
+        numbers = column.to_numpy(f"f{getattr(column.dtype, 'itemsize', 8)}", na_value=np.nan)
+        return [None if text == "nan" else text for text in map(str, numbers)]
+    values = zip(column.astype(object), column.isna(), strict=True)
+    return [None if is_gap else _value(value) for value, is_gap in values]
 
 
 def _value(value: Any) -> Any:
