@@ -1,5 +1,6 @@
 """The failures that end a command with a message instead of a traceback."""
 
+import errno
 import re
 import sys
 import traceback
@@ -48,6 +49,19 @@ def explained() -> Iterator[None]:
         raise Failed(
             "Out of memory. Lower train.batch_size, or data.size or text.length, or use fewer rows."
         ) from error
+
+
+@contextmanager
+def writing_to(path: Path) -> Iterator[None]:
+    """Names this path if the disk fills, since the error of a write to an open file names none."""
+    try:
+        yield
+    except OSError as error:
+        if error.errno is None and re.search(r"\d+ requested and \d+ written", str(error)):  # NumPy drops the cause
+            raise OSError(errno.ENOSPC, "The disk took only a part of the data", str(path)) from error
+        if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+            error.filename = error.filename2 or error.filename or str(path)  # a copy names its source first
+        raise
 
 
 @contextmanager

@@ -9,6 +9,7 @@ import pytest
 from safetensors.numpy import load_file
 
 import trainbook
+from trainbook.catalog import find_recipe
 from trainbook.common.tasks.scores import Validation
 from trainbook.common.training import run as run_module
 from trainbook.common.training.run import Run
@@ -217,16 +218,40 @@ def test_tensorboard_gets_the_settings_epochs_and_scores(cli, crepe, tmp_path):
     assert "settings/text_summary" in logged
 
 
-def test_mlflow_keeps_one_record_across_a_resume(cli, crepe, tmp_path, monkeypatch):
+@pytest.fixture
+def mlflow_client(tmp_path, monkeypatch):
     monkeypatch.setenv("MLFLOW_DISABLE_TELEMETRY", "true")
     monkeypatch.setenv("MLFLOW_TRACKING_URI", f"sqlite:///{tmp_path}/mlflow.db")
     monkeypatch.delenv("MLFLOW_EXPERIMENT_NAME", raising=False)
-    mlflow = pytest.importorskip("mlflow")
+    monkeypatch.delenv("MLFLOW_EXPERIMENT_ID", raising=False)
+    return pytest.importorskip("mlflow").MlflowClient()
+
+
+def test_mlflow_takes_any_metric_name_and_an_experiments_id(cli, mlflow_client, tmp_path, monkeypatch):
+    from trainbook.common.runs.trackers import MLflow
+
+    experiment = mlflow_client.create_experiment("stars")
+    monkeypatch.setenv("MLFLOW_EXPERIMENT_ID", experiment)
+    tracker = MLflow("linreg")
+    tracker.start(tmp_path, find_recipe("linreg").config())
+    names = ["rmse:[Fe/H]", "rmse:log(M)", "rmse:log[M]", "rmse:km/s", "rmse:a/../b/", "rmse:" + "x" * 300]
+    tracker.log({name: number for number, name in enumerate(names)}, 1)
+    (run,) = mlflow_client.search_runs([experiment])
+    assert sorted(run.data.metrics.values()) == [0, 1, 2, 3, 4, 5]
+
+    mlflow_client.delete_experiment(experiment)
+    monkeypatch.delenv("MLFLOW_EXPERIMENT_ID")
+    monkeypatch.setenv("MLFLOW_EXPERIMENT_NAME", "stars")
+    assert "stars has been deleted" in cli("run", "linreg", "tracker=mlflow", status=2).err
+    assert not (tmp_path / "runs").exists()
+
+
+def test_mlflow_keeps_one_record_across_a_resume(cli, crepe, mlflow_client, tmp_path, monkeypatch):
     with monkeypatch.context() as patch:
         stop_after_first_epoch(patch)
         cli(*crepe, "--out", "run", "tracker=mlflow", status=130)
     cli("resume", "run")
-    client = mlflow.MlflowClient()
+    client = mlflow_client
     (run,) = client.search_runs([client.get_experiment_by_name("crepe").experiment_id])
     assert run.info.status == "FINISHED" and run.data.params["model.filters"] == "32"
     assert [each.step for each in client.get_metric_history(run.info.run_id, "loss")] == [1, 2]

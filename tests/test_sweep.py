@@ -2,11 +2,13 @@ from functools import reduce
 
 import pytest
 import yaml
+from filelock import FileLock
 
+from trainbook.common.training.run import Epoch
 from trainbook.ranking import ranked
 
 from .crepe.conftest import TINY, labelled
-from .helpers import read_csv, read_json, write_csv
+from .helpers import read_csv, read_json, results, stop_after_first_epoch, write_csv
 
 QUICK = [*TINY, "backend=torch", "train.batch_size=8"]
 
@@ -99,7 +101,8 @@ def test_a_sweep_in_a_file_with_odd_names(cli, tmp_path):
     rows = read_csv(tmp_path / "a${b/sweep.csv")
     assert [row["rank"] for row in rows] == ["1", "2", ""]
     assert [row["settings"].strip("'") for row in rows] == [f"data.label={name}" for name in ("1.10", "???", "absent")]
-    assert sorted(path.name for path in (tmp_path / "a${b").iterdir()) == ["0", "2", "multirun.yaml", "sweep.csv"]
+    left = sorted(path.name for path in (tmp_path / "a${b").iterdir())
+    assert left == [".jobs", "0", "2", "multirun.yaml", "sweep.csv"]  # the records stay, so that job 1 can be retried
 
 
 def test_a_sweep_is_refused_under_torchrun(cli, monkeypatch):
@@ -145,3 +148,50 @@ def test_a_wrong_search_starts_no_job(cli, tmp_path, override, message):
 
 def test_a_launcher_that_is_not_installed_says_where_others_come_from(cli):
     assert "hydra-joblib-launcher" in cli("run", "linreg", "-m", "seed=0,1", "hydra/launcher=absent", status=2).err
+
+
+def stop_in_second_job(monkeypatch):
+    def finish_and_stop(*arguments, finish=Epoch.finish, **options):
+        finish(*arguments, **options)
+        epochs.append(None)
+        if len(epochs) == 3:
+            raise KeyboardInterrupt
+
+    epochs = []
+    monkeypatch.setattr(Epoch, "finish", finish_and_stop)
+
+
+def test_a_resumed_sweep_equals_an_unbroken_one(cli, tmp_path, table, monkeypatch):
+    for name in ("mine", "other"):
+        (tmp_path / name).mkdir()
+    (settings := tmp_path / "mine/quick.yaml").write_text("train: {lr: 0.03}")
+    files = ["-cp", "other", "-cd", "mine", "-cn", "quick"]
+    command = ["run", "crepe", "--data", "a.csv", *files, *QUICK, "-m", "seed=0,1,2"]
+    cli(*command, "--out", "whole")
+    with monkeypatch.context() as patch:
+        stop_in_second_job(patch)
+        assert "whole sweep" in cli(*command, "--out", "stopped", status=130).err
+    monkeypatch.chdir(tmp_path / "other")
+    with FileLock(tmp_path / "stopped/.jobs/lock"):
+        assert "another process" in cli("resume", "../stopped", status=2).err
+    settings.write_text("train: {lr: 0.01}")
+    assert "have changed" in cli("resume", "../stopped", status=2).err
+    settings.write_text("train: {lr: 0.03}")
+
+    said = cli("resume", "../stopped", "device=cpu").out
+    assert said.count("is finished") == said.count("after epoch 1") == said.count("Training into") == 1
+    assert read_csv(tmp_path / "stopped/sweep.csv") == read_csv(tmp_path / "whole/sweep.csv")
+    assert all(results(tmp_path / "stopped" / job) == results(tmp_path / "whole" / job) for job in "012")
+    assert "nothing to resume" in cli("resume", "../stopped").out
+
+
+def test_a_resumed_search_finishes_the_jobs_that_it_began(cli, tmp_path, table, monkeypatch):
+    pytest.importorskip("hydra_plugins.hydra_optuna_sweeper")
+    search = ["-m", "train.lr=interval(0.01,0.1)", "hydra/sweeper=optuna", "hydra.sweeper.n_jobs=1"]
+    with monkeypatch.context() as patch:
+        stop_after_first_epoch(patch)
+        cli("run", "crepe", "--data", table, "--out", "o", *QUICK, *search, status=130)
+    assert "only the jobs that it began" in cli("resume", "o").out
+    (row,) = read_csv(tmp_path / "o/sweep.csv")
+    rate = yaml.safe_load((tmp_path / "o/0/config.yaml").read_text())["train"]["lr"]
+    assert (row["rank"], row["settings"]) == ("1", f"train.lr={rate}")

@@ -5,6 +5,7 @@ Each function imports what it needs late, so that `import trainbook` and a misty
 
 import os
 import tempfile
+import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -14,14 +15,15 @@ from .catalog import find_recipe, sample_name, working_recipes, write_sample
 from .common.config.settings import Backend, Precision, Settings
 from .common.console import hiding_folders, say
 from .common.data.settings import TABLE_READING
-from .common.errors import require
+from .common.errors import require, writing_to
 from .common.recipe import Recipe
 from .common.suggestions import command_line
-from .common.training.backends import choose_backend, use_the_whole_machine
+from .common.training.backends import choose_backend, torch_defaults, use_the_whole_machine
 from .common.training.processes import Processes
 
 if TYPE_CHECKING:
     from .common.runs.folder import RunFolder
+    from .common.runs.job import Job
     from .common.runs.model import TrainedModel
 
 RESUME_SETTINGS = ("device", "train.workers", "train.replay")
@@ -31,6 +33,15 @@ LABEL_SETTINGS = ("label", "target", "divisor", "group", "missing", "decimal", "
 # These describe one file or machine. In `evaluate` they start from their defaults, and all others from the run's.
 FILE_SETTINGS = [name.removeprefix("data.") for name in TABLE_READING]
 FILE_SETTINGS += ["decimal", "on_bad", "root", "dataset", "catalogue"]
+
+_turn = threading.RLock()
+
+
+@contextmanager
+def taking_turns() -> Iterator[None]:
+    """One thread at a time, on torch's defaults. Threads share the random generators and the frameworks' settings."""
+    with _turn, torch_defaults():
+        yield
 
 
 def start_run(
@@ -45,7 +56,6 @@ def start_run(
     use_the_whole_machine()
     from .common.runs.folder import require_unused
     from .common.runs.job import Job
-    from .common.runs.train import train
 
     if out:
         require_unused(out)
@@ -58,7 +68,7 @@ def start_run(
         config.check()
     earlier = finished_run(init) if init else None
     with data_or_sample(recipe, config, data, test_data) as (path, sample):
-        return train(Job(recipe, config, path, test_data, out, sample, processes=processes, init=earlier))
+        return _train(Job(recipe, config, path, test_data, out, sample, processes=processes, init=earlier))
 
 
 def resume_run(folder: Path, overrides: Sequence[str]) -> None:
@@ -67,10 +77,15 @@ def resume_run(folder: Path, overrides: Sequence[str]) -> None:
     require_only(overrides, RESUME_SETTINGS, "resume")
     use_the_whole_machine()
     from .common.runs.earlier import INIT
-    from .common.runs.folder import RunFolder
+    from .common.runs.folder import RunFolder, tidy
     from .common.runs.job import Job
-    from .common.runs.train import train
+    from .sweep import is_sweep, resume_sweep
 
+    if Processes.from_environment().is_main:
+        tidy(folder)
+    if is_sweep(folder):
+        resume_sweep(folder, overrides)
+        return
     saved = RunFolder(folder)
     if saved.is_finished:
         say(f"{folder} is finished. There is nothing to resume.")
@@ -83,7 +98,19 @@ def resume_run(folder: Path, overrides: Sequence[str]) -> None:
     processes = _processes(recipe, config)
     earlier = RunFolder(folder / INIT) if saved.info.get("init") else None
     with data_or_sample(recipe, config, data, test_data) as (path, sample):
-        train(Job(recipe, config, path, test_data, sample=sample, resumed=saved, processes=processes, init=earlier))
+        _train(Job(recipe, config, path, test_data, sample=sample, resumed=saved, processes=processes, init=earlier))
+
+
+def _train(job: "Job") -> Path | None:
+    from .common.runs.train import train
+
+    try:
+        with taking_turns():
+            return train(job)
+    except OSError:
+        # The cache names itself, and until the run has a folder, all else that it writes is temporary.
+        with writing_to(job.folder or Path(tempfile.gettempdir())):
+            raise
 
 
 def finished_run(folder: Path) -> "RunFolder":
@@ -125,7 +152,8 @@ def open_model(saved: "RunFolder", config: Settings) -> "TrainedModel":
     recipe.require_backend(config.backend, recipe.predicts_with)
     trained_with = saved.read("metrics.json")["backend"]
     choose_backend(sorted(recipe.predicts_with, key=lambda backend: backend != trained_with), config)
-    return TrainedModel.open(recipe, saved, config)
+    with taking_turns():
+        return TrainedModel.open(recipe, saved, config)
 
 
 @contextmanager
@@ -142,7 +170,9 @@ def data_or_sample(
     else:
         say(f"No data was given, so this uses {sample_name(recipe)}.")
         with tempfile.TemporaryDirectory(prefix="trainbook-") as folder, hiding_folders(Path(folder)):
-            yield write_sample(recipe, Path(folder)), sample_name(recipe)
+            with writing_to(Path(folder)):
+                sample = write_sample(recipe, Path(folder))
+            yield sample, sample_name(recipe)
 
 
 def local_path(recipe: Recipe, data: Path | None) -> Path | None:

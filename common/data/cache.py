@@ -10,7 +10,7 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from ..errors import UserError, require
+from ..errors import UserError, require, writing_to
 from .files import fingerprint
 
 KEEP_UNUSED_DAYS = 30
@@ -41,11 +41,12 @@ def cached(key: object, build: Callable[[Path], object], code: Path | None = Non
             shutil.rmtree(entry, ignore_errors=True)
             entry.mkdir()
             try:
-                build(entry)
+                with writing_to(entry):
+                    build(entry)
+                    (entry / CHECKSUM).write_text(_checksum(entry))
             except BaseException:
                 shutil.rmtree(entry, ignore_errors=True)
                 raise
-            (entry / CHECKSUM).write_text(_checksum(entry))
         os.utime(entry)
     return entry
 

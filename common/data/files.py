@@ -15,6 +15,7 @@ from ..errors import UserError
 
 MAX_LINE = 10_000_000  # characters, in a line, a table cell or a .txt file
 LITTER = {"__macosx", "thumbs.db", "desktop.ini"}
+CLAIM = ".claimed"  # the lock in a run folder that is being made
 
 
 def extension(path: Path) -> str:
@@ -37,7 +38,9 @@ def entries(folder: Path) -> list[Path]:
 
 def holds_only_runs(folder: Path, depth: int = 3) -> bool:
     """Whether this is a run folder, a sweep's, or a folder of nothing else, such as `runs`."""
-    if all((folder / name).is_file() for name in ("run.json", "model.json")) or (folder / "sweep.csv").is_file():
+    if all((folder / name).is_file() for name in ("run.json", "model.json")):
+        return True
+    if any((folder / name).is_file() for name in ("sweep.csv", CLAIM)):
         return True
     found = False
     with os.scandir(folder) as inside:

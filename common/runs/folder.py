@@ -3,22 +3,25 @@
 import hashlib
 import json
 import os
-import secrets
 import shutil
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from itertools import count
 from pathlib import Path
 from typing import Any
 
 import yaml
+from filelock import FileLock, Timeout
 
-from ..data.files import fingerprint, replacing
-from ..errors import UserError, require
+from ..data.files import CLAIM, fingerprint, replacing
+from ..errors import UserError, require, writing_to
 
 FORMAT = 2
 CHECKPOINT = "checkpoint.safetensors"
+LOCK = ".lock"  # held by the process that trains the run
+STAGING = ".new-files"  # where the first files are written
 
 
 def as_json(value: Any) -> str:
@@ -41,37 +44,98 @@ def checksum(path: Path) -> str:
     return hashlib.sha256(json.dumps(values, sort_keys=True, default=str).encode()).hexdigest()
 
 
+def is_unused(folder: Path) -> bool:
+    """Whether it is absent, or empty but for what a process that was killed while making it left there."""
+    if folder.is_dir():
+        return all(path.name in (CLAIM, STAGING) for path in folder.iterdir())
+    return not os.path.lexists(folder)
+
+
 def require_unused(out: Path) -> None:
-    require(
-        not out.exists() or (out.is_dir() and not any(out.iterdir())),
-        f"{out} already holds something. Name a new or empty folder.",
-    )
+    require(is_unused(out), f"{out} already holds something. Name a new or empty folder.")
 
 
 def create_folder(recipe: str, out: Path | None, fill: Callable[[Path], None], suffix: str = "") -> Path:
-    """Make the run's folder. It appears with what `fill` writes in it, so a run that has a folder can be resumed."""
-    if out and out.exists():  # perhaps a mount point, which cannot be renamed over
-        require_unused(out)
-        (out / ".claimed").touch(exist_ok=False)  # of two runs, only one can do this
-        fill(out)
-        (out / ".claimed").unlink()
+    """Make the run's folder, with what `fill` writes. After a kill, it is either still unused or can be resumed."""
+    if out:
+        while not _fill_if_unused(out, fill):
+            require_unused(out)
         return out
-    first_choice = out or Path("runs", recipe, time.strftime("%Y-%m-%d_%H-%M-%S") + suffix)
-    staging = first_choice.with_name(f".new-{secrets.token_hex(4)}")
-    staging.mkdir(parents=True)
+    first_choice = Path("runs", recipe, time.strftime("%Y-%m-%d_%H-%M-%S") + suffix)
+    for staging in list(first_choice.parent.glob(f"*/{STAGING}")):  # no later run would choose these names
+        with suppress(OSError):
+            _finish_making(staging.parent)
+            staging.parent.rmdir()  # only if it is empty
+    folder = first_choice
+    numbers = count(2)
+    while not _fill_if_unused(folder, fill):
+        folder = first_choice.with_name(f"{first_choice.name}_{next(numbers)}")
+    return folder
+
+
+def tidy(folder: Path) -> None:
+    """Clear up after a process that was killed while making this folder, or while training in it."""
+    _finish_making(folder)
+    if (folder / "run.json").exists() and not (folder / "metrics.json").exists():
+        with suppress(Timeout), FileLock(folder / LOCK, timeout=0):  # a live process keeps its files
+            for partial in folder.rglob(".*.partial"):
+                partial.unlink()
+
+
+def _finish_making(folder: Path) -> None:
+    if (folder / CLAIM).exists() or (folder / STAGING).exists():
+        with _claimed(folder):
+            _settle(folder)
+
+
+def _fill_if_unused(folder: Path, fill: Callable[[Path], None]) -> bool:
+    """It fills the folder in place, since that may be a mount point, which cannot be renamed over."""
+    if not is_unused(folder):
+        return False
+    is_new = not folder.exists()
+    folder.mkdir(parents=True, exist_ok=True)
     try:
-        fill(staging)
-        folder, numbers = first_choice, count(2)
-        while True:
+        with writing_to(folder), _claimed(folder):
+            _settle(folder)
+            if not is_unused(folder):  # another process came first
+                return False
             try:
-                return staging.rename(folder)  # of two runs, only one can do this
-            except OSError:
-                if out or not os.path.lexists(folder):
-                    require_unused(folder)
-                    raise
-                folder = first_choice.with_name(f"{first_choice.name}_{next(numbers)}")
+                (folder / STAGING).mkdir()
+                fill(folder / STAGING)
+                _move_up(folder / STAGING)
+            finally:
+                _settle(folder)
+    except BaseException:
+        if is_new:
+            with suppress(OSError):
+                folder.rmdir()
+        raise
+    return True
+
+
+@contextmanager
+def _claimed(folder: Path) -> Iterator[None]:
+    """Wait for any other process that is making the folder. A killed one no longer holds the lock."""
+    try:
+        with FileLock(folder / CLAIM):
+            yield
     finally:
-        shutil.rmtree(staging, ignore_errors=True)
+        with suppress(OSError):
+            (folder / CLAIM).unlink()
+
+
+def _settle(folder: Path) -> None:
+    """If some of the first files are in place, all were written, so the rest follow them. Otherwise they go."""
+    if (folder / STAGING).exists():
+        if not is_unused(folder):
+            _move_up(folder / STAGING)
+        shutil.rmtree(folder / STAGING)
+
+
+def _move_up(staging: Path) -> None:
+    for path in sorted(staging.iterdir(), key=lambda path: path.name == "run.json"):  # last: it marks a run
+        if not os.path.lexists(staging.parent / path.name):
+            path.rename(staging.parent / path.name)
 
 
 @dataclass

@@ -1,6 +1,7 @@
 """tracker=tensorboard or mlflow: a run's settings, epochs and final scores, logged through that library."""
 
 import os
+import re
 from operator import attrgetter
 from pathlib import Path
 from typing import Any
@@ -8,7 +9,11 @@ from typing import Any
 from ..config.compose import to_yaml
 from ..config.overrides import Schema
 from ..config.settings import Settings, TrackerName
-from ..errors import UserError, needing
+from ..errors import UserError, needing, require
+from .folder import write_text
+
+# MLflow makes a file of each metric's name, so it refuses others, such as log(M) and [Fe/H].
+NOT_FOR_MLFLOW = re.compile(r"[^\w.\- :/]|(?<!\w)/|/(?!\w)" + (r"|:|[. ]$" if os.name == "nt" else ""))
 
 
 class Tracker:
@@ -62,13 +67,27 @@ class MLflow(Tracker):
         with needing("mlflow"):
             from mlflow import MlflowClient, MlflowException
 
-        name = os.environ.get("MLFLOW_EXPERIMENT_NAME", recipe)
+        self.names: dict[str, str] = {}  # MLflow's for each metric
         try:
             self.client = MlflowClient()
-            known = self.client.get_experiment_by_name(name)
-            self.experiment = known.experiment_id if known else self.client.create_experiment(name)
+            self.experiment = self._experiment_id(recipe)
         except MlflowException as error:
-            raise UserError(f"MLflow cannot open its store. Check MLFLOW_TRACKING_URI. It says: {error}") from None
+            raise UserError(
+                f"MLflow cannot open its store or experiment. Check MLFLOW_TRACKING_URI. It says: {error}"
+            ) from None
+
+    def _experiment_id(self, recipe: str) -> str:
+        name = os.environ.get("MLFLOW_EXPERIMENT_NAME")
+        if number := os.environ.get("MLFLOW_EXPERIMENT_ID"):
+            known = self.client.get_experiment(number)
+            require(not name or name == known.name, "MLFLOW_EXPERIMENT_ID and MLFLOW_EXPERIMENT_NAME disagree.")
+        elif not (known := self.client.get_experiment_by_name(name or recipe)):
+            return self.client.create_experiment(name or recipe)
+        require(
+            known.lifecycle_stage == "active",
+            f"MLflow's experiment {known.name} has been deleted. Restore it, or set MLFLOW_EXPERIMENT_NAME to another.",
+        )
+        return known.experiment_id
 
     def start(self, folder: Path, config: Settings) -> None:
         from mlflow.entities import Param
@@ -83,11 +102,20 @@ class MLflow(Tracker):
         self.run = self.client.create_run(self.experiment, tags=tags, run_name=folder.name).info.run_id
         settings = [Param(name, str(attrgetter(name)(config))) for name in Schema(type(config)).types]
         self.client.log_batch(self.run, params=settings)
-        record.write_text(self.run)
+        write_text(record, self.run)
 
     def log(self, values: dict[str, float], step: int) -> None:
         for name, value in values.items():
-            self.client.log_metric(self.run, name, value, step=step)
+            self.client.log_metric(self.run, self._accepted(name), value, step=step)
+
+    def _accepted(self, name: str) -> str:
+        """The name as MLflow takes it. Two metrics never share one."""
+        if name not in self.names:
+            accepted = NOT_FOR_MLFLOW.sub("_", name[:200])
+            while accepted in self.names.values():
+                accepted += "_"
+            self.names[name] = accepted
+        return self.names[name]
 
     def close(self, is_finished: bool) -> None:
         self.client.set_terminated(self.run, "FINISHED" if is_finished else "KILLED")

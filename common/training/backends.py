@@ -4,7 +4,10 @@ import ctypes
 import os
 import platform
 import shutil
+import sys
 import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
 from importlib import import_module
 from importlib.util import find_spec
 from pathlib import Path
@@ -31,6 +34,23 @@ def use_the_whole_machine() -> None:
         trim_threshold, mmap_max, arena_max = -1, -4, -8  # from malloc.h
         for option, value in ((trim_threshold, 2**30), (mmap_max, 0), (arena_max, 1)):
             ctypes.CDLL(None).mallopt(option, value)
+
+
+@contextmanager
+def torch_defaults() -> Iterator[None]:
+    """Gradients and float32, whatever a caller in Python has set. Its settings come back afterwards."""
+    torch = sys.modules.get("torch")
+    if torch is None:  # so nothing has been set
+        yield
+        return
+    callers = torch.get_default_dtype()
+    torch.set_default_dtype(torch.float32)
+    try:
+        with torch.inference_mode(False), torch.enable_grad():
+            yield
+    finally:
+        if callers != torch.float32:  # all threads share it, and another may have restored its own by now
+            torch.set_default_dtype(callers)
 
 
 def framework(backend: Backend) -> ModuleType:

@@ -10,6 +10,7 @@ import torch
 from torch import Tensor, nn
 
 from ..config.settings import Device
+from .backends import torch_defaults
 from .checkpoint import Weights, require_same_shapes
 
 CUDA_13_NEEDS = "This build is for CUDA 13, which needs driver 580 or later, and a card from Turing on."
@@ -48,7 +49,7 @@ def on_device(build: Callable[[], nn.Module], device: str) -> nn.Module:
 
 
 def infer(model: nn.Module, batch: np.ndarray) -> np.ndarray:
-    with evaluating(model), _true_fp32():
+    with torch_defaults(), evaluating(model), _true_fp32():
         return model(torch.as_tensor(batch, device=next(model.parameters()).device)).cpu().numpy()
 
 

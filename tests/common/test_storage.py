@@ -78,6 +78,8 @@ def test_folders_of_runs_are_not_data(tmp_path):
     for name in ("cat/1.png", "runs/a/noon/run.json", "runs/a/noon/model.json", "runs/smoke.xml", "mine/run.json"):
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).touch()
+    (tmp_path / "runs/a/being_made").mkdir()
+    (tmp_path / "runs/a/being_made/.claimed").touch()
     assert [path.name for path in entries(tmp_path)] == ["cat", "mine"]
     (tmp_path / "mine/model.json").touch()
     assert [path.name for path in entries(tmp_path)] == ["cat"]
