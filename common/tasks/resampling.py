@@ -70,6 +70,13 @@ class Blocks:
         return np.bincount(self.of_row * classes + labels, weights, self.count * classes).reshape(self.count, classes)
 
 
+def autocorrelations(series: np.ndarray) -> np.ndarray:
+    """Those of a centred series that is not all 0, at each lag from 0."""
+    spectrum = np.abs(np.fft.rfft(series / np.abs(series).max(), 2 * len(series))) ** 2
+    covariances = np.fft.irfft(spectrum)[: len(series)]
+    return covariances / covariances[0]
+
+
 def autocorrelation_time(series: np.ndarray) -> float:
     """How many values of a centred series tell as much about its mean as one independent value would.
 
@@ -77,11 +84,9 @@ def autocorrelation_time(series: np.ndarray) -> float:
     """
     if not series.any():
         return 1.0
-    spectrum = np.abs(np.fft.rfft(series / np.abs(series).max(), 2 * len(series))) ** 2
-    covariances = np.fft.irfft(spectrum)[: len(series) // 2 * 2]
-    pairs = covariances.reshape(-1, 2).sum(axis=1)
+    pairs = autocorrelations(series)[: len(series) // 2 * 2].reshape(-1, 2).sum(axis=1)
     initial = pairs[np.logical_and.accumulate(pairs > 0)]
-    return max(float(2 * initial.sum() / covariances[0] - 1), 1.0) if len(initial) else 1.0
+    return max(float(2 * initial.sum() - 1), 1.0)
 
 
 def _longest_memory(losses: np.ndarray, place: np.ndarray) -> float:

@@ -17,6 +17,7 @@ from .design import MISSING_LEVEL, Features, level_key
 from .roles import NO_TARGET, Roles
 
 TYPO_ADVICE = " For a column, there are data.categorical and data.drop; for a word that means missing, data.missing."
+MISSING_MARKS = {"NA", "#NA", "None"}  # missing to pandas, though each could be a real value. level_key knows the rest
 
 
 @dataclass
@@ -28,6 +29,7 @@ class Cells:
     keys: np.ndarray  # of the compared columns, by which copies are found
     errors: dict[int, str]  # row -> why it cannot be used
     decimal: str
+    marks: dict[int, list[str]]  # category's column -> the MISSING_MARKS that were read as empty cells
 
     @classmethod
     def read(
@@ -57,7 +59,21 @@ class Cells:
         targets = found.numbers[:, 0] if target else np.full(rows, np.nan)
         groups = found.words[:, len(roles.worded)].copy() if roles.group else np.full(rows, "", object)
         dates = {table.label(column): found.words[:, worded.index(column)] for column in roles.dates}
-        return cls(inputs, targets, groups, dates, found.keys, errors, found.decimal)
+        marks = {}
+        for column, words in zip(roles.worded, inputs.words.T, strict=True):
+            if column not in roles.literal and (present := sorted(MISSING_MARKS.intersection(words))):
+                marks[column] = present
+                words[np.isin(words, present)] = ""
+        return cls(
+            inputs=inputs,
+            targets=targets,
+            groups=groups,
+            dates=dates,
+            keys=found.keys,
+            errors=errors,
+            decimal=found.decimal,
+            marks=marks,
+        )
 
     def append(self, other: "Cells") -> None:
         self.errors |= {len(self.targets) + row: why for row, why in other.errors.items()}

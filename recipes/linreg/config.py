@@ -28,7 +28,7 @@ class Incomplete(StrEnum):
 class Errors(StrEnum):
     """The kind of standard errors."""
 
-    auto = "auto"  # clustered with data.group, HC3 if any number was filled in, and otherwise ordinary
+    auto = "auto"  # clustered with data.group, and otherwise HC3; both allow for autocorrelation in a series
     ordinary = "ordinary"
     hc3 = "hc3"
     clustered = "clustered"
@@ -44,6 +44,7 @@ class Data(TargetSettings):
     categorical: str | None = None  # take these as categories, whatever they hold
     numeric: str | None = None  # take these as numbers, though they look like codes or lists
     exact_categories: bool = False  # true: `Aa` and `AA`, or `5` and `5.0`, are different categories
+    literal: str | None = None  # categories in which `NA` and `None` are real values, and not missing ones
     weights: str | None = None  # a column of weights: a row of weight 2 has half the error variance
     incomplete: Incomplete = Incomplete.fill  # what becomes of a row with a missing feature
 

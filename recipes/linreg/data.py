@@ -22,7 +22,7 @@ from trainbook.common.data.table.targets import TARGET_NAMES, Sources, table_sub
 from trainbook.common.errors import require
 
 from .cells import Cells
-from .config import Config
+from .config import Config, Errors
 from .design import Category, Design, Features, Number
 from .equation import collinearity_notices
 from .filling import Filler, rows_to_learn_from
@@ -42,6 +42,7 @@ class TableRows(Rows):
     numeric: list[str]  # the names of the columns of inputs.numbers
     worded: list[str]  # and of inputs.words
     logged: list[str]  # the columns of model.log
+    literal: list[str]  # those of data.literal
     products: list[list[str]]
     weight_column: str | None
     clusters: np.ndarray  # equal where data.group is
@@ -49,7 +50,8 @@ class TableRows(Rows):
     left_out: dict[str, str]  # column -> why
     leaks: list[str]  # notices of features that give the target away
     drawn_from: np.ndarray  # the rows with a target, even if they have a typo in a feature
-    dated: DateOrder | None  # their order in time, if the table is in date order
+    dated: DateOrder | None  # their order in time, if the table is in date order and the split may follow it
+    series: DateOrder | None  # their order whatever the split: by date, or the file's with data.split=ordered
 
 
 def read(config: Config, data: Path, test_data: Path | None) -> TableRows:
@@ -58,7 +60,7 @@ def read(config: Config, data: Path, test_data: Path | None) -> TableRows:
         Subset.validation not in paths, f"This recipe has no validation split. Move it out of {data}, or into train."
     )
     named = [settings.target, settings.features, settings.drop, settings.categorical, settings.numeric]
-    named += [settings.weights, settings.group, config.model.log]
+    named += [settings.weights, settings.group, settings.literal, config.model.log]
     known_names = [*TARGET_NAMES, *(name for setting in named for name in listed_names(setting))]
     table = open_table(paths[Subset.train], settings, known_names)
     roles = assign_roles(table, config)
@@ -67,8 +69,7 @@ def read(config: Config, data: Path, test_data: Path | None) -> TableRows:
 
     # The split looks at every column but the identifiers, so that the choice of features cannot redraw it.
     compared = [c for c in range(len(table.names)) if c == roles.target or not is_identifier(table.label(c))]
-    if settings.split == Order.auto and Subset.test not in paths:
-        roles.dates = date_columns(table, [c for c in compared if c != roles.target], sentinels)
+    roles.dates = date_columns(table, [c for c in compared if c != roles.target], sentinels)
     cells = Cells.read(table, roles, settings, sentinels, compared=compared)
     drawn_from = np.flatnonzero(cells.keys[:, compared.index(roles.target)])
     dated = date_order(cells.dates, drawn_from, cells.decimal)
@@ -80,6 +81,9 @@ def read(config: Config, data: Path, test_data: Path | None) -> TableRows:
         f"{table.path}: the target, {target!r}, has fewer than two different values, so there is nothing to fit.",
     )
     leave_out_useless(table, roles, cells.inputs, usable, config)
+    for column in filter(cells.marks.__contains__, roles.worded):
+        name = table.label(column)
+        say(f"Taken as missing in {name}: {listing(cells.marks[column])}. For real values, set data.literal={name}.")
     products = find_products(table, roles, config.model.products)
     layout = Layout.of(table, roles.target, roles.numeric + roles.worded, cells.decimal)
     numeric, worded = list(map(table.label, roles.numeric)), list(map(table.label, roles.worded))
@@ -110,6 +114,7 @@ def read(config: Config, data: Path, test_data: Path | None) -> TableRows:
         numeric=numeric,
         worded=worded,
         logged=list(map(table.label, roles.logged)),
+        literal=list(map(table.label, roles.literal)),
         products=products,
         weight_column=table.label(roles.weights[0]) if roles.weights else None,
         clusters=cells.clusters(settings.exact_categories),
@@ -117,7 +122,8 @@ def read(config: Config, data: Path, test_data: Path | None) -> TableRows:
         left_out=roles.left_out,
         leaks=leaks,
         drawn_from=drawn_from,
-        dated=dated,
+        dated=dated if settings.split == Order.auto and Subset.test not in paths else None,
+        series=dated or (DateOrder("the file", drawn_from) if settings.split == Order.ordered else None),
     )
 
 
@@ -134,6 +140,7 @@ def append_test_rows(
 
     its_roles = Roles(place[roles.target], there(roles.numeric), there(roles.worded), group=there(roles.group))
     its_roles.logged = there([column for column in roles.numeric if column in roles.logged])
+    its_roles.literal = there(roles.literal)
     cells.keys = cells.keys[:, [column in place for column in compared]]
     cells.append(
         Cells.read(test, its_roles, config.data, Sentinels.parse(config.data.missing), cells.decimal, there(compared))
@@ -147,8 +154,13 @@ def prepare(rows: TableRows, split: Split, outputs: int, config: Config) -> Desi
         Number.fit(name, inputs.numbers[train, place], name in rows.logged) for place, name in enumerate(rows.numeric)
     ]
     categories = [
-        # Without an intercept, the first category keeps all its levels, as in R.
-        Category.fit(name, inputs.words[train, place], config.data.exact_categories, model.intercept or place > 0)
+        Category.fit(
+            name,
+            inputs.words[train, place],
+            exact=config.data.exact_categories,
+            has_reference=model.intercept or place > 0,  # without an intercept, the first keeps all its levels, as in R
+            literal=name in rows.literal,
+        )
         for place, name in enumerate(rows.worded)
     ]
     design = Design(
@@ -172,9 +184,20 @@ def prepare(rows: TableRows, split: Split, outputs: int, config: Config) -> Desi
     design.whitening = Whitening(terms, row_weights, model.intercept)
     require(len(design.whitening.kept), nothing_varies)
 
-    is_filled = np.isnan(inputs.numbers).any(axis=1)[train]
-    y, kind, clusters = design.response(rows.targets[train]), kind_of_errors(config, is_filled), rows.clusters[train]
-    design.uncertainty = Uncertainty.estimate(terms, y, row_weights, design.whitening, kind, clusters, is_filled)
+    times = None
+    if rows.series and model.errors == Errors.auto:
+        times = np.zeros(len(inputs), np.int64)
+        times[rows.series.rows] = np.arange(len(rows.series.rows))
+    design.uncertainty = Uncertainty.estimate(
+        terms,
+        y=design.response(rows.targets[train]),
+        row_weights=row_weights,
+        whitening=design.whitening,
+        kind=kind_of_errors(config),
+        clusters=rows.clusters[train],
+        is_filled=np.isnan(inputs.numbers).any(axis=1)[train],
+        times=None if times is None else times[train],
+    )
 
     if len(split.test):
         for notice in collinearity_notices(design.term_names, design.whitening, len(train)):
@@ -199,6 +222,7 @@ def read_inputs(source: Path | Sequence[Any], design: Design, task: Any, config:
     found = find_columns(table, wanted)
     roles = Roles(NO_TARGET, found[:count], found[count : len(design.columns)], weights=found[len(design.columns) :])
     roles.logged = [column for column, number in zip(roles.numeric, design.numbers, strict=True) if number.log]
+    roles.literal = design.literal_columns(roles.worded)
     cells = Cells.read(table, roles, settings, design.sentinels(settings.missing), design.layout.decimal)
     report_doubts(design, cells.inputs[np.delete(np.arange(len(cells.inputs)), list(cells.errors))], "these rows")
     for row in range(len(cells.inputs)):
@@ -217,6 +241,7 @@ def read_labels(source: Path, design: Design, config: Config) -> Labelled:
     group = table.find(settings.group, by_position=False) if settings.group else None
     require(group is not None or not settings.group, f"{source} has no column named as data.group={settings.group}.")
     roles = Roles(target_column, features[:count], features[count:], group=[] if group is None else [group])
+    roles.literal = design.literal_columns(roles.worded)
     sentinels = design.sentinels(settings.missing)
     cells = Cells.read(table, roles, settings, sentinels, layout.decimal)
     sentinels.require_no_others([target], cells.targets[:, None])

@@ -98,15 +98,16 @@ class Category:
     shares: list[float]  # of the training rows
     exact: bool
     has_reference: bool  # the first level has no term, since the intercept stands for it
+    literal: bool = True  # NA and None are real values, as in every run that did not record this
 
     @classmethod
-    def fit(cls, name: str, cells: Iterable[str], exact: bool, has_reference: bool) -> "Category":
+    def fit(cls, name: str, cells: Iterable[str], exact: bool, has_reference: bool, literal: bool) -> "Category":
         groups = sorted(spellings_by_level(cells, exact).items())
         if groups[0][0] == MISSING_LEVEL:  # the first level is the reference, which must be a real value
             groups.append(groups.pop(0))
         total = sum(group.total() for _, group in groups)
         levels = [key if key == MISSING_LEVEL else group.most_common(1)[0][0] for key, group in groups]
-        return cls(name, levels, [group.total() / total for _, group in groups], exact, has_reference)
+        return cls(name, levels, [group.total() / total for _, group in groups], exact, has_reference, literal)
 
     @cached_property
     def places(self) -> dict[str, int]:
@@ -175,6 +176,10 @@ class Design(Spec):
             places[category.name] = list(range(end - len(category.levels) + 1, end))  # all but the first level
         pairs = [pair for left, right in self.products for pair in product(places[left], places[right])]
         return np.array(pairs, np.int64).reshape(-1, 2)
+
+    def literal_columns(self, columns: list[int]) -> list[int]:
+        """Of the categories' places in another table, those in which NA and None are real values."""
+        return [column for column, category in zip(columns, self.categories, strict=True) if category.literal]
 
     def sentinels(self, missing: str | None) -> Sentinels:
         """For another table: the values that meant missing in training, and those of its own data.missing."""
@@ -279,6 +284,7 @@ class Design(Spec):
             "A column in `logged` must be above 0, or the output is NaN.",
             "A missing number is NaN. So is any value that `missing` names.",
             f"A column in `levels` is its value's place in that list, from 0. An empty cell is {MISSING_LEVEL}.",
+            "NA, #NA and None count as empty cells, unless the column is in `literal`.",
             "A value that is not in the list is -1, and any other code gives NaN.",
             "Letter case does not count, unless the column is in `exact`.",
         ]
@@ -287,6 +293,7 @@ class Design(Spec):
             "logged": [each.name for each in self.numbers if each.log],
             "levels": {each.name: each.levels for each in self.categories},
             "exact": [each.name for each in self.categories if each.exact],
+            "literal": [each.name for each in self.categories if each.literal],
             "missing": self.missing,
             "target": self.layout.target,
         }

@@ -9,7 +9,7 @@ import numpy as np
 from trainbook.common.console import listing, say
 from trainbook.common.data.settings import listed_names
 from trainbook.common.data.table.columns import are_lists, are_numbers, filled_cells
-from trainbook.common.data.table.dates import COMPACT_DATE, are_written_dates
+from trainbook.common.data.table.dates import COMPACT_DATE, are_written_dates, name_words
 from trainbook.common.data.table.numbers import is_number, to_number
 from trainbook.common.data.table.sentinels import Sentinels
 from trainbook.common.data.table.tables import Table, plain
@@ -47,6 +47,7 @@ class Roles:
     logged: list[int] = field(default_factory=list)  # among the target and the numbers
     dates: list[int] = field(default_factory=list)  # those that may put the rows in order
     declared: list[int] = field(default_factory=list)  # by data.categorical
+    literal: list[int] = field(default_factory=list)  # categories in which NA and None are real values
     levels: dict[str, int] = field(default_factory=dict)  # how many each category has
     left_out: dict[str, str] = field(default_factory=dict)  # name -> why
 
@@ -61,6 +62,7 @@ def assign_roles(table: Table, config: Config) -> Roles:
         "data.categorical. Name another target with data.target.",
     )
     numeric = table.columns(settings.numeric, "data.numeric")
+    roles.literal = table.columns(settings.literal, "data.literal")
     roles.weights = [table.column(settings.weights, "data.weights")] if settings.weights else []
     roles.group = [table.column(settings.group, "data.group")] if settings.group else []
     for column in roles.weights + roles.group:
@@ -82,6 +84,8 @@ def assign_roles(table: Table, config: Config) -> Roles:
             roles.numeric.append(column)
         elif is_identifier(name) and not chosen:
             roles.left_out[name] = "an identifier"
+        elif table.names[column] in table.categorical and not are_written_dates(cells):
+            roles.worded.append(column)
         elif are_numbers(cells) and are_codes(name, cells):
             say(f"{name} looks like codes, and not quantities. data.numeric takes it as a number.")
             roles.worded.append(column)
@@ -179,11 +183,6 @@ def describe(table: Table, roles: Roles, products: list[list[str]], rows: int, c
         f"That makes {terms:,} terms on {rows:,} rows. The limits are {MAX_TERMS:,} terms, and {MAX_CELLS:,} for rows "
         "times terms. Leave columns out with data.drop, or lower model.degree.",
     )
-
-
-def name_words(name: str) -> list[str]:
-    """`PassengerId`, `passenger_id` and `Passenger ID` have the same words."""
-    return re.findall(r"[^\W_]+|#", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower())
 
 
 def is_identifier(name: str) -> bool:

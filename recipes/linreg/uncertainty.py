@@ -11,10 +11,12 @@ import numpy as np
 from scipy.sparse import csr_array
 from scipy.special import stdtr, stdtrit  # Student's t distribution and its inverse
 
+from trainbook.common.console import counted
 from trainbook.common.data.dataset import Data
 from trainbook.common.tasks.regression import root_mean_square
 from trainbook.common.training.checkpoint import Weights
 
+from .autocorrelation import Autoregression, cosine_factor
 from .config import Config, Errors
 from .whitening import Whitening, chunks, qr_triangle
 
@@ -27,6 +29,11 @@ class Uncertainty:
     factor: np.ndarray  # of the covariance of (bias, weights)
     noise: float  # the standard deviation of the error of a complete row of weight 1
     freedom: int  # the degrees of freedom of t
+    noise_freedom: int  # those of the noise, which autocorrelation leaves far better known than the coefficients
+    lags: int = 0  # of the autoregression that was allowed for. It is only reported, and not saved
+    cosines: np.ndarray | None = (
+        None  # a second factor, if there are lags. It serves coefficients.csv, and is not saved
+    )
 
     @classmethod
     def estimate(
@@ -38,9 +45,14 @@ class Uncertainty:
         kind: Errors,
         clusters: np.ndarray,
         is_filled: np.ndarray,
+        times: np.ndarray | None = None,
     ) -> "Uncertainty | None":
-        """For the least-squares fit to these rows. None if they are too few to tell."""
-        rows, shares = len(y), row_weights / row_weights.sum()
+        """For the least-squares fit to these rows. None if they are too few to tell.
+
+        With `times`, which order the rows, robust and clustered errors allow for autocorrelation too.
+        """
+        rows = len(y)
+        shares = row_weights / row_weights.sum()
         freedom = rows - len(whitening.kept) - whitening.intercept
         clusters = np.unique(clusters, return_inverse=True)[1]
         if freedom < 1 or (kind == Errors.clustered and not clusters.any()):
@@ -56,35 +68,52 @@ class Uncertainty:
             residuals[:] = 0
         sigma = root_mean_square(residuals) * np.sqrt(rows / freedom)
 
+        complete = ~is_filled if (1 - leverage[~is_filled]).sum() >= 1 else np.ones(rows, bool)
+        noise = root_mean_square(residuals[complete]) * np.sqrt(row_weights.sum() / (1 - leverage[complete]).mean())
+        if kind == Errors.ordinary:
+            return cls(whitening.to_terms() * sigma, noise, freedom, noise_freedom=freedom)
+
+        errors = residuals
         if kind == Errors.hc3:
             # Each row's error in a fit without it. Where there is no such fit, the typical error stands in.
             errors = np.divide(residuals, 1 - leverage, out=np.full(rows, sigma), where=leverage < FULL_LEVERAGE)
+        order = np.arange(rows) if times is None else np.argsort(times)
+        series = None if times is None else Autoregression.fit(residuals[order])
+        if series:
+            series.prewhiten(x, errors, order)
+
+        if kind == Errors.hc3:
             factor = qr_triangle(x[part] * errors[part, None] for part in chunks(rows)).T
-        elif kind == Errors.clustered:
-            sums = csr_array((residuals, (clusters, np.arange(rows)))) @ x  # of each cluster's gradients
+        else:
+            sums = csr_array((errors, (clusters, np.arange(rows)))) @ x  # of each cluster's gradients
             correction = len(sums) / (len(sums) - 1) * (rows - 1) / freedom  # for small samples, as in Stata
             factor = qr_triangle(sums[part] for part in chunks(len(sums))).T * np.sqrt(correction)
             freedom = len(sums) - 1
-        else:
-            factor = sigma * np.eye(x.shape[1])
-
-        complete = ~is_filled if (1 - leverage[~is_filled]).sum() >= 1 else np.ones(rows, bool)
-        noise = root_mean_square(residuals[complete]) * np.sqrt(row_weights.sum() / (1 - leverage[complete]).mean())
-        return cls(whitening.to_terms() @ factor, noise, freedom)
+        found = cls(whitening.to_terms() @ factor, noise, freedom, noise_freedom=freedom)
+        if series:
+            found.lags = len(series.coefficients)
+            found.cosines = whitening.to_terms() @ cosine_factor(x, errors, order)
+            found.freedom = min(freedom, series.freedom(rows), found.cosines.shape[1])
+        return found
 
     @classmethod
     def from_arrays(cls, saved: Weights) -> "Uncertainty | None":
         if "errors.factor" not in saved:
             return None
-        return cls(saved["errors.factor"], saved["errors.noise"].item(), saved["errors.freedom"].item())
+        freedoms = saved["errors.freedom"].tolist()  # earlier runs have one for both
+        return cls(saved["errors.factor"], saved["errors.noise"].item(), freedoms[0], noise_freedom=freedoms[-1])
 
     def arrays(self) -> Weights:
-        noise, freedom = np.array([self.noise]), np.array([self.freedom])
-        return {"errors.factor": self.factor, "errors.noise": noise, "errors.freedom": freedom}
+        freedoms = np.array([self.freedom, self.noise_freedom])
+        return {"errors.factor": self.factor, "errors.noise": np.array([self.noise]), "errors.freedom": freedoms}
 
     def standard_errors(self, combinations: np.ndarray) -> np.ndarray:
-        """Of `combinations @ (bias, weights)`."""
-        return np.hypot.reduce(np.abs(combinations @ self.factor), axis=1)
+        """Of `combinations @ (bias, weights)`. Of two estimates the larger counts, since each misses something.
+
+        The cosines miss a term that lasts only a short while, and `factor` a dependence that is no autoregression.
+        """
+        factors = [factor for factor in (self.factor, self.cosines) if factor is not None]
+        return np.max([np.hypot.reduce(np.abs(combinations @ factor), axis=1) for factor in factors], axis=0)
 
     def critical_t(self, level: float) -> float:
         return float(stdtrit(self.freedom, (1 + level) / 2))
@@ -93,7 +122,7 @@ class Uncertainty:
         """Half the width of each row's interval: the doubt about the fit, and the row's own error."""
         of_fit = self.standard_errors(np.column_stack([np.ones(len(terms)), terms]))
         of_row = self.noise / np.sqrt(np.where(row_weights > 0, row_weights, np.nan))
-        return self.critical_t(level) * np.hypot(of_fit, of_row)
+        return np.hypot(self.critical_t(level) * of_fit, stdtrit(self.noise_freedom, (1 + level) / 2) * of_row)
 
 
 class Coefficient(NamedTuple):
@@ -116,29 +145,32 @@ def coefficient_row(term: str, value: float, error: float, uncertainty: Uncertai
     return Coefficient(term, value, error, t, p, value - margin, value + margin)
 
 
-def kind_of_errors(config: Config, is_filled: np.ndarray) -> Errors:
+def kind_of_errors(config: Config) -> Errors:
     if config.model.errors != Errors.auto:
         return config.model.errors
-    if config.data.group:
-        return Errors.clustered
-    return Errors.hc3 if is_filled.any() else Errors.ordinary  # a filled row has a larger error than the others
+    return Errors.clustered if config.data.group else Errors.hc3
 
 
 def describe_errors(data: Data) -> str:
     if not (uncertainty := data.spec.uncertainty):
         return "There are too few rows or groups for standard errors."
     is_filled = np.isnan(data.rows.inputs.numbers).any(axis=1)[data.split.train]
-    kind = kind_of_errors(data.config, is_filled)
+    kind = kind_of_errors(data.config)
     names = {
         Errors.ordinary: "ordinary",
-        Errors.hc3: "robust (HC3)",
+        Errors.hc3: "robust to unequal variance (HC3)",
         Errors.clustered: f"clustered by {data.config.data.group}",
     }
     text = (
         f"The standard errors in coefficients.csv are {names[kind]}, with {uncertainty.freedom:,} degrees of freedom."
     )
-    if kind == Errors.clustered and uncertainty.freedom + 1 < FEW_CLUSTERS:
-        text += f" With only {uncertainty.freedom + 1} groups, they may be too small."
+    if data.config.model.errors == Errors.auto:
+        if series := data.rows.series:
+            found = f"with {counted(uncertainty.lags, 'lag')}" if uncertainty.lags else "though none was found"
+            text += f" They allow for autocorrelation in the order of {series.column}, {found}."
+        text += " For R's table, set model.errors=ordinary."
+    if kind == Errors.clustered and (groups := uncertainty.noise_freedom + 1) < FEW_CLUSTERS:
+        text += f" With only {groups} groups, the errors may be too small."
     if is_filled.any():
         text += f" Rows with a number filled in: {is_filled.sum():,}. data.incomplete=drop leaves them out, as R does."
     return text

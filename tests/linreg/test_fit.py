@@ -37,7 +37,7 @@ def test_the_sample(backend, cli, tmp_path):
 
 def test_the_score_is_held_out_and_the_model_is_the_refit(backend, train):
     frame = homes()
-    run = train(frame, f"backend={backend}")
+    run = train(frame, f"backend={backend}", "model.errors=ordinary")
     predictions, metrics = read_csv(run / "predictions.csv"), read_json(run / "metrics.json")
     test = column(predictions, "input").astype(int) - 1
     fit = frame.index.difference(test)

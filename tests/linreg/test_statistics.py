@@ -39,15 +39,16 @@ def assert_same_table(run, fit):
 @pytest.mark.parametrize(
     ("settings", "formula", "errors", "said"),
     [
-        ([], "y ~ area + age + town", "nonrobust", "are ordinary, with 85 degrees"),
+        ([], "y ~ area + age + town", "HC3", "unequal variance (HC3), with 85 degrees"),
+        (["model.errors=ordinary"], "y ~ area + age + town", "nonrobust", "are ordinary, with 85 degrees"),
         (
             ["model.errors=hc3", "model.intercept=false", "model.products=town:area"],
             "y ~ 0 + town + area + town:area + age",
             "HC3",
-            "robust (HC3)",
+            "(HC3)",
         ),
         (
-            ["model.degree=2", "model.products=area:age"],
+            ["model.degree=2", "model.products=area:age", "model.errors=ordinary"],
             "y ~ area * age + I(area ** 2) + I(age ** 2) + town",
             "nonrobust",
             "are ordinary",
@@ -62,7 +63,7 @@ def test_the_table(train, settings, formula, errors, said):
 
 def test_weights_logs_and_products(backend, cli, save, train):
     frame = streets()
-    run = train(frame, f"backend={backend}", *OPTIONS)
+    run = train(frame, f"backend={backend}", "model.errors=ordinary", *OPTIONS)
     fit = smf.wls(FORMULA, frame, weights=frame.w).fit()
     assert_same_table(run, fit)
     assert "log(y) = " in train.out and "stopped short" not in train.out
@@ -98,7 +99,7 @@ def test_robust_errors_with_weights_and_groups(train, errors):
 def test_incomplete_rows_are_dropped_as_in_statsmodels(train):
     frame = streets().assign(note=[f"note {row}" if row % 2 else None for row in range(90)])  # not a feature
     frame.loc[:4, "area"], frame.loc[4:7, "town"], frame.loc[8, "w"], frame.loc[9, "w"] = np.nan, None, 0, np.nan
-    run = train(frame, "data.incomplete=drop", "data.weights=w", "data.drop=street")
+    run = train(frame, "data.incomplete=drop", "data.weights=w", "data.drop=street", "model.errors=ordinary")
     assert_same_table(run, smf.wls("y ~ area + age + town", frame[10:], weights=frame.w[10:]).fit())
     assert [row["reason"] for row in read_csv(run / "skipped.csv")] == 8 * ["incomplete"] + 2 * ["no weight"]
 
@@ -107,7 +108,7 @@ def test_filled_rows_get_hc3_and_leave_the_interval_of_a_complete_row_alone(cli,
     frame = homes(400)
     frame.loc[:150, "area"], frame.loc[399, "town"] = np.nan, "Wick"  # its only row, for which HC3 would be 0 / 0
     run = train(frame)
-    assert "robust (HC3)" in train.out and "data.incomplete=drop" in train.out
+    assert "(HC3)" in train.out and "data.incomplete=drop" in train.out
     assert np.isfinite(column(read_csv(run / "coefficients.csv"), "p")).all()
     new = save({"area": [100, None, 100], "age": 40, "town": ["Ely", "Ely", "Bath"]}, "new.csv")
     complete, *others = parse_csv(cli("predict", run, new, "interval=0.95").out)

@@ -34,6 +34,12 @@ NUMERIC_DATES = {
     re.compile(r".*date(time)?|period|(year)?month"): (10_000, np.inf),  # 45296 in a spreadsheet, or 202401
     re.compile(r".*time|.*timestamp.*|ts|epoch|(created|updated)(at|utc)?"): (1e8, np.inf),  # Unix time
 }
+# Dates that describe a row's subject, and not when the row was recorded. Matched in a name's words, joined by spaces.
+ATTRIBUTE_DATE = re.compile(
+    r"birth|geburt|geboorte|naissance|nacimiento|nascimento|nascita|出生|生日|生年|рождения"
+    r"|built|baujahr|construction|remod|renovat|founded|founding|established|manufactur|expir|model ?year|vintage"
+    r"|\b(date|year)?(born|hired?|blt|bday|[dy] ?o ?b)(date|year)?\b"
+)
 RESPELLINGS = {"月$|日": "", "[年月]": "-", r"^(Q\d).(\d+)$": r"\2\1", " Q": "Q"}  # into forms that pandas reads
 OTHER_FORMATS = ["ISO8601", "%b-%y", "%y-%m-%d", "%d.%m.%y", "%YM%m", "%H:%M:%S", "%H.%M.%S"]  # not always inferred
 SAMPLE = 1000
@@ -51,7 +57,11 @@ class DateOrder(NamedTuple):
 
 
 def date_columns(table: Table, columns: Sequence[int], sentinels: Sentinels) -> list[int]:
-    """Those of the columns that may hold dates, by their first cells or their names."""
+    """Those of the columns that may hold dates, by their first cells or their names.
+
+    A date of birth or the like is left out: a table sorted by it is sorted by a feature, and not by time.
+    """
+    columns = [column for column in columns if not ATTRIBUTE_DATE.search(" ".join(name_words(table.label(column))))]
     return [
         column
         for column, cells in filled_cells(table, columns, sentinels).items()
@@ -66,6 +76,11 @@ def date_order(cells: Mapping[str, np.ndarray], rows: np.ndarray, decimal: str =
     candidates = [(name, times) for name in written for times in written[name]] + list(_numeric_dates(numbers))
     best = max(candidates, key=lambda candidate: _orderliness(candidate[1]), default=None)
     return DateOrder(best[0], rows[_earliest_first(best[1])]) if best and _orderliness(best[1]) else None
+
+
+def name_words(name: str) -> list[str]:
+    """`PassengerId`, `passenger_id` and `Passenger ID` have the same words."""
+    return re.findall(r"[^\W_]+|#", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower())
 
 
 def are_written_dates(cells: Sequence[str]) -> bool:
