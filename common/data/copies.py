@@ -1,10 +1,11 @@
-"""Finding copies and near-copies among rows, so that a split can keep them on one side.
+"""Finding copies and near-copies among rows, and knowing them again in other data.
 
 Each kind of data gives its rows a signature: a few symbols, most of which survive a small change to the row. Sorting by
 a stretch of the signature brings similar rows together, so only neighbours are compared, and never all pairs.
 """
 
 from collections.abc import Callable
+from typing import NamedTuple, Protocol
 
 import numpy as np
 from scipy.sparse import coo_array
@@ -14,29 +15,77 @@ AreNear = Callable[[np.ndarray, np.ndarray], np.ndarray]
 
 SORTS = 16  # each by another stretch of the signature
 PAIRS_AT_ONCE = 5000
+CROWD = 50  # a group of more different rows than this is a kind of row, such as shirts, and not one row's copies
 
 
-def find_copies(signatures: np.ndarray, are_near: AreNear) -> np.ndarray:
-    """A group number for each row. Near-copies share one, also where only other near-copies connect them.
+class Copies(NamedTuple):
+    groups: np.ndarray  # (rows,) equal for near-copies, directly or through other rows
+    pairs: np.ndarray  # (n, 2) rows that were directly found near each other, enough to connect each group
+
+
+class CopySearch(Protocol):
+    def copies(self) -> Copies:
+        """The copies and near-copies among these rows."""
+
+    def memory(self, rows: np.ndarray) -> dict[str, np.ndarray]:
+        """Hashes of these learnt rows, for a run folder. Whoever holds a row, or can guess it, can confirm it."""
+
+    def recognised(self, memory: dict[str, np.ndarray]) -> np.ndarray:
+        """For each row, whether it is a copy or near-copy of one in a memory of other data."""
+
+
+def near_pairs(signatures: np.ndarray, are_near: AreNear) -> np.ndarray:
+    """(n, 2) rows that are near each other. Two rows that others already connect are not compared.
 
     signatures: (rows, symbols) of uint16; or (views, rows, symbols), if a copy may be another view, such as a flip.
     are_near:   takes two arrays of row numbers, and says of each pair whether it is near.
     """
     rows, length = signatures.shape[-2:]
-    symbols, groups = signatures.reshape(-1, length), np.arange(rows)
+    symbols = signatures.reshape(-1, length)
+    groups = np.arange(rows)
+    found = [np.empty((0, 2), np.int64)]
     for start in range(0, length, max(length // SORTS, 1))[:SORTS]:
         stretch = np.ascontiguousarray(symbols[:, (start + np.arange(4)) % length], ">u2").view(">u8").ravel()
         order = np.argsort(stretch.astype(np.uint64), kind="stable")
         leading = symbols[order, start]
         alike = np.flatnonzero(leading[1:] == leading[:-1])
-        first, second = order[alike] % rows, order[alike + 1] % rows
-        unsettled = groups[first] != groups[second]
-        first, second = first[unsettled], second[unsettled]
-        near = np.zeros(len(first), bool)
-        for part in (slice(place, place + PAIRS_AT_ONCE) for place in range(0, len(first), PAIRS_AT_ONCE)):
-            near[part] = are_near(first[part], second[part])
-        groups = connect(groups[first[near]], groups[second[near]], rows)[groups]
-    return groups
+        pairs = np.column_stack([order[alike], order[alike + 1]]) % rows
+        pairs = pairs[groups[pairs[:, 0]] != groups[pairs[:, 1]]]
+        parts = np.split(pairs, range(PAIRS_AT_ONCE, len(pairs), PAIRS_AT_ONCE))
+        found.append(np.concatenate([part[are_near(*part.T)] for part in parts]))
+        groups = linked(groups[found[-1]], rows).groups[groups]
+    return np.concatenate(found)
+
+
+def equal_pairs(keys: np.ndarray) -> np.ndarray:
+    """(n, 2): each row whose key is not 0 and came before, with the first row that has it."""
+    _, first, same = np.unique(keys, return_index=True, return_inverse=True)
+    later = np.flatnonzero((first[same] != np.arange(len(keys))) & (keys != 0))
+    return np.column_stack([first[same[later]], later])
+
+
+def linked(pairs: np.ndarray, rows: int) -> Copies:
+    return Copies(connect(pairs[:, 0], pairs[:, 1], rows), pairs)
+
+
+def is_crowded(groups: np.ndarray) -> np.ndarray:
+    return np.bincount(groups)[groups] > CROWD
+
+
+def mix(numbers: np.ndarray) -> np.ndarray:
+    """A uint64 hash of each number, by SplitMix64's finaliser. Memories are saved with it, so it must never change."""
+    hashes = numbers.astype(np.uint64)
+    for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
+        hashes ^= hashes >> np.uint64(shift)
+        hashes *= np.uint64(factor)
+    return hashes ^ (hashes >> np.uint64(31))
+
+
+def is_among(hashes: np.ndarray, known: np.ndarray) -> np.ndarray:
+    """Like np.isin, for `known` in ascending order, which is then not sorted again for every call."""
+    if not len(known):
+        return np.zeros(hashes.shape, bool)
+    return known.take(np.searchsorted(known, hashes), mode="clip") == hashes
 
 
 def connect(first: np.ndarray, second: np.ndarray, nodes: int) -> np.ndarray:
