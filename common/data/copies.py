@@ -5,7 +5,7 @@ a stretch of the signature brings similar rows together, so only neighbours are 
 """
 
 from collections.abc import Callable
-from typing import NamedTuple, Protocol
+from typing import Protocol
 
 import numpy as np
 from scipy.sparse import coo_array
@@ -18,14 +18,9 @@ PAIRS_AT_ONCE = 5000
 CROWD = 50  # a group of more different rows than this is a kind of row, such as shirts, and not one row's copies
 
 
-class Copies(NamedTuple):
-    groups: np.ndarray  # (rows,) equal for near-copies, directly or through other rows
-    pairs: np.ndarray  # (n, 2) rows that were directly found near each other, enough to connect each group
-
-
 class CopySearch(Protocol):
-    def copies(self) -> Copies:
-        """The copies and near-copies among these rows."""
+    def copies(self) -> np.ndarray:
+        """A group number for each row, which its copies and near-copies share."""
 
     def memory(self, rows: np.ndarray) -> dict[str, np.ndarray]:
         """Hashes of these learnt rows, for a run folder. Whoever holds a row, or can guess it, can confirm it."""
@@ -34,8 +29,8 @@ class CopySearch(Protocol):
         """For each row, whether it is a copy or near-copy of one in a memory of other data."""
 
 
-def near_pairs(signatures: np.ndarray, are_near: AreNear) -> np.ndarray:
-    """(n, 2) rows that are near each other. Two rows that others already connect are not compared.
+def find_copies(signatures: np.ndarray, are_near: AreNear) -> np.ndarray:
+    """A group number for each row. Near-copies share one, also where only other near-copies connect them.
 
     signatures: (rows, symbols) of uint16; or (views, rows, symbols), if a copy may be another view, such as a flip.
     are_near:   takes two arrays of row numbers, and says of each pair whether it is near.
@@ -43,7 +38,6 @@ def near_pairs(signatures: np.ndarray, are_near: AreNear) -> np.ndarray:
     rows, length = signatures.shape[-2:]
     symbols = signatures.reshape(-1, length)
     groups = np.arange(rows)
-    found = [np.empty((0, 2), np.int64)]
     for start in range(0, length, max(length // SORTS, 1))[:SORTS]:
         stretch = np.ascontiguousarray(symbols[:, (start + np.arange(4)) % length], ">u2").view(">u8").ravel()
         order = np.argsort(stretch.astype(np.uint64), kind="stable")
@@ -51,25 +45,19 @@ def near_pairs(signatures: np.ndarray, are_near: AreNear) -> np.ndarray:
         alike = np.flatnonzero(leading[1:] == leading[:-1])
         pairs = np.column_stack([order[alike], order[alike + 1]]) % rows
         pairs = pairs[groups[pairs[:, 0]] != groups[pairs[:, 1]]]
-        parts = np.split(pairs, range(PAIRS_AT_ONCE, len(pairs), PAIRS_AT_ONCE))
-        found.append(np.concatenate([part[are_near(*part.T)] for part in parts]))
-        groups = linked(groups[found[-1]], rows).groups[groups]
-    return np.concatenate(found)
+        near = np.concatenate([part[are_near(*part.T)] for part in in_batches(pairs, PAIRS_AT_ONCE)])
+        groups = connect(groups[near[:, 0]], groups[near[:, 1]], rows)[groups]
+    return groups
 
 
-def equal_pairs(keys: np.ndarray) -> np.ndarray:
-    """(n, 2): each row whose key is not 0 and came before, with the first row that has it."""
-    _, first, same = np.unique(keys, return_index=True, return_inverse=True)
-    later = np.flatnonzero((first[same] != np.arange(len(keys))) & (keys != 0))
-    return np.column_stack([first[same[later]], later])
+def in_batches(rows: np.ndarray, size: int) -> list[np.ndarray]:
+    """The rows in batches of at most this size. There is always a batch, even if it is empty."""
+    return np.split(rows, range(size, len(rows), size))
 
 
-def linked(pairs: np.ndarray, rows: int) -> Copies:
-    return Copies(connect(pairs[:, 0], pairs[:, 1], rows), pairs)
-
-
-def is_crowded(groups: np.ndarray) -> np.ndarray:
-    return np.bincount(groups)[groups] > CROWD
+def alone_where(is_alone: np.ndarray, groups: np.ndarray) -> np.ndarray:
+    """The same groups, except that each of these rows has one to itself."""
+    return np.where(is_alone, len(groups) + np.arange(len(groups)), groups)
 
 
 def mix(numbers: np.ndarray) -> np.ndarray:

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from PIL import Image, ImageEnhance, ImageOps
 
-from trainbook.common.data.copies import join, near_pairs
+from trainbook.common.data.copies import find_copies, join
 from trainbook.common.data.image.copies import image_copies
 from trainbook.common.data.image.images import thumbnail
 from trainbook.common.data.text.copies import text_copies
@@ -95,7 +95,7 @@ def test_the_comparisons_grow_with_the_rows_and_not_with_their_pairs():
         compared.append(len(first))
         return np.zeros(len(first), bool)
 
-    assert len(near_pairs(signatures, never)) == 0 and 0 < sum(compared) <= 16 * 20_000
+    assert len(set(find_copies(signatures, never))) == 20_000 and 0 < sum(compared) <= 16 * 20_000
 
 
 def test_groupings_join_through_one_another():

@@ -1,11 +1,12 @@
 """Near-copies among images: those whose thumbnails have the same edges, in some flip or quarter turn."""
 
 from functools import cached_property
+from itertools import product
 
 import numpy as np
 from scipy.fft import dctn
 
-from ..copies import CROWD, Copies, is_among, is_crowded, linked, mix, near_pairs
+from ..copies import CROWD, find_copies, in_batches, is_among, join, mix
 
 LOOSE = 0.9  # the correlation of two near-copies
 STRICT = 0.98  # the same in a crowd of images that are alike anyway, as centred shirts are
@@ -29,53 +30,58 @@ class ImageSearch:
 
     def __init__(self, thumbnails: np.ndarray) -> None:
         self.thumbnails = thumbnails
+        # A flip negates the odd frequencies along its axis, and a quarter turn is a flip of the transpose.
+        side = thumbnails.shape[1]
+        down, across = (-1) ** np.indices((side, side)).reshape(2, -1)
+        self._flips = np.array([np.ones_like(down), down, across, down * across], np.float32)
+        self._transpose = np.arange(side**2).reshape(side, side).T.ravel()
 
-    def copies(self) -> Copies:
-        return self._searched[0]
+    def copies(self) -> np.ndarray:
+        return self._groups_and_crowds[0]
 
     def memory(self, rows: np.ndarray) -> dict[str, np.ndarray]:
-        kept = [np.empty(0, np.uint64)]
-        for part in np.split(rows, range(IMAGES_AT_ONCE, len(rows), IMAGES_AT_ONCE)):
-            spectra = _edge_spectra(self.thumbnails[part])
+        is_crowded = self._groups_and_crowds[1]
+        kept = []
+        for batch in in_batches(rows, IMAGES_AT_ONCE):
+            spectra = _edge_spectra(self.thumbnails[batch])
             loose, strict = _hashes(spectra, self._directions)
-            kept.append(np.where(self._searched[1][part, None], strict, loose)[spectra.any(axis=1)].ravel())
+            has_edges = spectra.any(axis=1)
+            kept.append(np.where(is_crowded[batch, None], strict, loose)[has_edges])
         return {"hashes": np.unique(np.concatenate(kept))}
 
     def recognised(self, memory: dict[str, np.ndarray]) -> np.ndarray:
-        known = np.zeros(len(self.thumbnails), bool)
-        for part in (slice(start, start + IMAGES_AT_ONCE) for start in range(0, len(known), IMAGES_AT_ONCE)):
-            spectra = _edge_spectra(self.thumbnails[part])
-            for order, signs in _views(self.thumbnails.shape[1]):
-                hashes = _hashes(spectra[:, order] * signs, self._directions)
-                known[part] |= is_among(hashes, memory["hashes"]).sum(axis=(0, 2)) >= FEWEST_KNOWN
-        return known
+        is_known = np.zeros(len(self.thumbnails), bool)
+        for batch in in_batches(np.arange(len(is_known)), IMAGES_AT_ONCE):
+            spectra = _edge_spectra(self.thumbnails[batch])
+            for each, flip in product((spectra, spectra[:, self._transpose]), self._flips):
+                hashes = _hashes(each * flip, self._directions)
+                is_known[batch] |= is_among(hashes, memory["hashes"]).sum(axis=(0, 2)) >= FEWEST_KNOWN
+        return is_known
 
     @cached_property
-    def _searched(self) -> tuple[Copies, np.ndarray]:
-        """The copies, and which rows are in a crowd. Close copies count as one image, so they never make a crowd."""
-        spectra = _edge_spectra(self.thumbnails)
-        views = _views(self.thumbnails.shape[1])
-        flips = np.column_stack([signs for _, signs in views[:4]])
-        transposed = spectra[:, views[-1][0]]
+    def _groups_and_crowds(self) -> tuple[np.ndarray, np.ndarray]:
+        """Each row's group, and whether it is in a crowd. Close copies count as one image, so they make no crowd."""
+        groups = self._search(self.thumbnails, LOOSE)
+        large = np.flatnonzero(np.bincount(groups)[groups] > CROWD)
+        close = self._search(self.thumbnails[large], STRICT)
+        different = large[np.unique(close, return_index=True)[1]]
+        is_crowded = np.bincount(groups[different], minlength=len(groups))[groups] > CROWD
+        groups[is_crowded] = len(groups) + close[is_crowded[large]]
+        return join(groups), is_crowded
+
+    def _search(self, thumbnails: np.ndarray, least_correlation: float) -> np.ndarray:
+        straight = _edge_spectra(thumbnails)
+        both = (straight, straight[:, self._transpose])
         # A bit says on which side of a plane an image lies, so the more alike two images are, the more bits agree.
         planes = self._directions[:, : 16 * SYMBOLS]
-        sides = (each @ (planes * flip[:, None]) > 0 for each in (spectra, transposed) for flip in flips.T)
+        sides = (each @ (planes * flip[:, None]) > 0 for each, flip in product(both, self._flips))
         signatures = np.array([np.ascontiguousarray(np.packbits(bits, axis=1)).view("<u2") for bits in sides])
 
-        def pairs_among(rows: np.ndarray, least: float) -> np.ndarray:
-            def are_near(first: np.ndarray, second: np.ndarray) -> np.ndarray:
-                one = spectra[rows[first]]
-                correlations = [(one * each[rows[second]]) @ flips for each in (spectra, transposed)]
-                return np.hstack(correlations).max(axis=1) >= least
+        def are_near(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+            correlations = [(straight[first] * each[second]) @ self._flips.T for each in both]
+            return np.hstack(correlations).max(axis=1) >= least_correlation
 
-            return rows[near_pairs(signatures[:, rows], are_near)]
-
-        loose = linked(pairs_among(np.arange(len(spectra)), LOOSE), len(spectra))
-        strict = linked(pairs_among(np.flatnonzero(is_crowded(loose.groups)), STRICT), len(spectra))
-        different = np.unique(strict.groups, return_index=True)[1]
-        crowded = np.bincount(loose.groups[different], minlength=len(spectra))[loose.groups] > CROWD
-        pairs = np.concatenate([loose.pairs[~crowded[loose.pairs[:, 0]]], strict.pairs[crowded[strict.pairs[:, 0]]]])
-        return linked(pairs, len(spectra)), crowded
+        return find_copies(signatures, are_near)
 
     @cached_property
     def _directions(self) -> np.ndarray:
@@ -86,7 +92,7 @@ class ImageSearch:
 
 
 def image_copies(thumbnails: np.ndarray) -> np.ndarray:
-    return ImageSearch(thumbnails).copies().groups
+    return ImageSearch(thumbnails).copies()
 
 
 def _edge_spectra(thumbnails: np.ndarray) -> np.ndarray:
@@ -95,14 +101,6 @@ def _edge_spectra(thumbnails: np.ndarray) -> np.ndarray:
     lengths = np.linalg.norm(spectra, axis=(1, 2), keepdims=True)
     is_flat = lengths <= 1e-3 * np.abs(thumbnails).max(axis=(1, 2), keepdims=True)
     return (spectra / np.where(is_flat, np.inf, lengths)).reshape(-1, thumbnails.shape[1] ** 2)
-
-
-def _views(side: int) -> list[tuple[np.ndarray, np.ndarray]]:
-    """The order and signs of a spectrum in each view. A flip negates the odd frequencies, and a turn also transposes."""
-    places = np.arange(side**2).reshape(side, side)
-    down, across = (1 - 2 * (np.indices((side, side)).reshape(2, -1) % 2)).astype(np.float32)
-    flips = (np.ones_like(down), down, across, down * across)
-    return [(order.ravel(), signs) for order in (places, places.T) for signs in flips]
 
 
 def _hashes(spectra: np.ndarray, directions: np.ndarray) -> np.ndarray:

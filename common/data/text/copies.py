@@ -8,9 +8,8 @@ from functools import cache, cached_property
 from unicodedata import ucd_3_2_0
 
 import numpy as np
-from scipy.sparse import csr_array
 
-from ..copies import Copies, equal_pairs, is_among, linked, mix, near_pairs
+from ..copies import alone_where, find_copies, is_among, join, mix
 
 NOT_LETTERS = (string.digits + string.punctuation + string.whitespace).encode()
 RUN = 8  # bytes, which is eight Latin letters or nearly three Chinese characters
@@ -20,97 +19,92 @@ PASSAGE_RUNS = 40  # or so many shared runs,
 PASSAGE_SHARE = 0.7  # if they are this much of the shorter text
 BOILERPLATE_SHARE = 0.05  # a run in more of the texts than this,
 BOILERPLATE_TEXTS = 20  # and in more than so many, is from a signature or a notice
-BLANK_RUNS = 28  # fewer runs of a text's own are a name or the like in a form letter,
-BLANK_SHARE = 0.15  # if they are less than this much of it
+BLANK_RUNS = 28  # a shorter stretch amid boilerplate is a name or the like in a form letter,
+BLANK_SHARE = 0.15  # if all such blanks are less than this much of the text
 SYMBOLS = 64
 BUCKET_BITS = 24
 BYTES_AT_ONCE = 200_000
 BYTES_SAMPLED = 5_000_000
 
 # These define the saved memory.
-PHRASE = 3 * RUN  # bytes
+PHRASE_RUNS = 2 * RUN + 1  # the runs in a phrase, which has 24 bytes
 PHRASES = 8  # at most, of a text
-TEXTS_OF_A_PHRASE = 4  # so many are compared with a new text that has it
 
 
 class TextSearch:
     """Searches texts of these lengths. Case, digits, punctuation and boilerplate make no difference.
 
-    The memory has a hash of all of a text's letters, their number, and hashes of a few phrases of 24 bytes. Whoever can
-    guess a whole phrase or a whole text, such as a text of one word, can confirm it.
+    The memory has a hash of all of a text's letters, and hashes of a few of its phrases. A text is known again by the
+    first, or by most of the second. Whoever can guess a whole phrase or a whole text can confirm it.
     """
 
     def __init__(self, texts: Sequence[str], lengths: np.ndarray) -> None:
         self.texts = texts
         self.lengths = lengths
 
-    def copies(self) -> Copies:
+    def copies(self) -> np.ndarray:
         count = len(self.lengths)
         signatures = np.empty((count, SYMBOLS), np.uint16)
         runs = np.empty(count, np.int64)
         wholes = np.empty(count, np.uint64)
         for part, letters in self._chunks(np.arange(count)):
             owners, hashes = _hashed_runs(letters)
-            counts = self._telling(owners, hashes, len(letters))[0]
-            signatures[part], runs[part] = _min_hash(owners[counts], hashes[counts], len(letters))
+            is_compared, _ = self._compared_runs(owners, hashes, len(letters))
+            signatures[part], runs[part] = _min_hash(owners[is_compared], hashes[is_compared], len(letters))
             wholes[part] = _hashed_wholes(letters)
 
         def are_near(first: np.ndarray, second: np.ndarray) -> np.ndarray:
             jaccard = np.count_nonzero(signatures[first] == signatures[second], axis=1) / SYMBOLS
-            return _share_enough(jaccard, runs[first], runs[second]) & (wholes[first] != wholes[second])
+            shared = jaccard / (1 + jaccard) * (runs[first] + runs[second])
+            shorter = np.minimum(runs[first], runs[second])
+            # Under a quarter, too few symbols agree to estimate what is shared.
+            has_passage = (jaccard >= 0.25) & (shared >= np.maximum(PASSAGE_RUNS, PASSAGE_SHARE * shorter))
+            return ((jaccard >= LEAST_SHARED) | has_passage) & (shorter >= FEWEST_RUNS)
 
-        return linked(np.concatenate([equal_pairs(wholes), near_pairs(signatures, are_near)]), count)
+        same_letters = alone_where(wholes == 0, np.unique(wholes, return_inverse=True)[1])
+        return join(find_copies(signatures, are_near), same_letters)
 
     def memory(self, rows: np.ndarray) -> dict[str, np.ndarray]:
         wholes = np.empty(len(rows), np.uint64)
         phrases = np.zeros((len(rows), PHRASES), np.uint32)
-        runs = np.empty((len(rows), 2), np.uint32)
+        longest_copy = np.empty(len(rows), np.uint32)
         for part, letters in self._chunks(rows):
             owners, hashes = _hashed_runs(letters)
-            counts, runs[part] = self._telling(owners, hashes, len(letters))
-            starts = _phrase_starts(owners)
-            starts = starts[counts[starts] & counts[starts + RUN] & counts[starts + 2 * RUN]]
-            # They are spread evenly, and few in a short text, so that one phrase does not give away most of the next.
-            available = np.bincount(owners[starts], minlength=len(letters))
-            taken = np.minimum((available + PHRASE - 2) // (PHRASE // 2), PHRASES) * (available > 1)
-            text, place = np.nonzero(np.arange(PHRASES) < taken[:, None])
-            chosen = (np.cumsum(available) - available)[text] + place * (available[text] - 1) // (taken[text] - 1)
-            phrases[part][text, place] = _hashed_phrases(hashes, starts[chosen])
+            is_compared, is_form = self._compared_runs(owners, hashes, len(letters))
+            starts = _stretches(owners, is_compared, PHRASE_RUNS)
+            # A text's phrases are spread evenly over it, at least a run apart.
+            texts = owners[starts]
+            step = np.maximum(np.bincount(texts) // PHRASES + 1, RUN)[texts]
+            place, offset = np.divmod(np.arange(len(texts)) - np.searchsorted(texts, texts), step)
+            chosen = offset == 0
+            phrases[part][texts[chosen], place[chosen]] = _hashed_phrases(hashes, starts[chosen])
             wholes[part] = _hashed_wholes(letters)
-        wholes, first = np.unique(wholes, return_index=True)
-        first = first[wholes != 0]
-        return {"wholes": wholes[wholes != 0], "phrases": phrases[first], "runs": runs[first]}
+            # A form letter's phrases are boilerplate, which a longer text may have beside a message of its own.
+            form_limit = np.array([len(text) for text in letters]) + BLANK_RUNS
+            longest_copy[part] = np.where(is_form, form_limit, np.iinfo(np.uint32).max)
+        first = np.unique(wholes, return_index=True)[1]
+        kept = first[wholes[first] != 0]
+        return {"wholes": wholes[kept], "phrases": phrases[kept], "longest_copy": longest_copy[kept]}
 
     def recognised(self, memory: dict[str, np.ndarray]) -> np.ndarray:
-        """Every phrase of a new text is looked up, so the memory need not say what was boilerplate."""
-        phrases, holders = _index(memory["phrases"])
-        taken = np.count_nonzero(memory["phrases"], axis=1)
-        known = np.zeros(len(self.lengths), bool)
-        for part, letters in self._chunks(np.arange(len(known))):
+        # A phrase that several learnt texts have counts for the first of them, which keeps the time linear.
+        slots = np.flatnonzero(memory["phrases"])
+        phrases, first = np.unique(memory["phrases"].ravel()[slots], return_index=True)
+        learnt_text = slots[first] // PHRASES
+        needed = np.maximum(np.bincount(learnt_text) // 2 + 1, 2)
+        is_known = np.zeros(len(self.lengths), bool)
+        for part, letters in self._chunks(np.arange(len(is_known))):
             owners, hashes = _hashed_runs(letters)
-            starts = _phrase_starts(owners)
-            asked, which = np.unique(_hashed_phrases(hashes, starts), return_inverse=True)
-            found = is_among(asked, phrases)[which]
-            places = (owners[starts[found]], np.searchsorted(phrases, asked[which[found]]))
-            has = csr_array((np.ones(found.sum(), bool), places), (len(letters), len(phrases)))
-            hits = (has.astype(np.int8) @ holders).tocoo()
-            own, total = memory["runs"][hits.col].astype(np.int64).T
-            new_own, new_total = self._telling(owners, hashes, len(letters))[1][hits.row].T
-            beyond_boilerplate = new_total - (total - own)
-            # A change spoils more phrases than runs, since they are longer.
-            share = (hits.data / taken[hits.col]) ** 0.6
-            new_own = np.maximum(
-                np.where(_is_form(new_own, new_total), beyond_boilerplate, np.minimum(new_own, beyond_boilerplate)), 1
-            )
-            shared = np.minimum(share * own, new_own)
-            is_near = np.where(
-                _is_form(own, total),
-                _is_form(beyond_boilerplate, new_total) & (share >= LEAST_SHARED),
-                _share_enough(shared / (own + new_own - shared), own, new_own),
-            )
-            known[part] = is_among(_hashed_wholes(letters), memory["wholes"])
-            known[part][hits.row[is_near & (hits.data > 1)]] = True
-        return known
+            starts = _stretches(owners, np.ones(len(owners), bool), PHRASE_RUNS)
+            asked = _hashed_phrases(hashes, starts)
+            is_hit = is_among(asked, phrases)
+            new, phrase, _ = _count_pairs(owners[starts[is_hit]], np.searchsorted(phrases, asked[is_hit]))
+            new, learnt, shared = _count_pairs(new, learnt_text[phrase])
+            lengths = np.array([len(text) for text in letters])
+            is_near = (shared >= needed[learnt]) & (lengths[new] <= memory["longest_copy"][learnt])
+            is_known[part] = is_among(_hashed_wholes(letters), memory["wholes"])
+            is_known[part][new[is_near]] = True
+        return is_known
 
     def _chunks(self, rows: np.ndarray) -> Iterator[tuple[slice, list[bytes]]]:
         """Stretches of these rows, each with its texts' letters."""
@@ -118,12 +112,12 @@ class TextSearch:
         for part in map(slice, starts, [*starts[1:], len(rows)]):
             yield part, [_letters(self.texts[row]) for row in rows[part].tolist()]
 
-    def _telling(self, owners: np.ndarray, hashes: np.ndarray, texts: int) -> tuple[np.ndarray, np.ndarray]:
-        """Which runs texts are compared by; and (texts, 2), how many runs are not boilerplate, and how many in all."""
+    def _compared_runs(self, owners: np.ndarray, hashes: np.ndarray, texts: int) -> tuple[np.ndarray, np.ndarray]:
+        """Which runs count, and which texts are form letters. Boilerplate counts only in form letters."""
         is_own = ~self._is_boilerplate[_bucket(hashes)]
-        own = np.bincount(owners[is_own], minlength=texts)
-        total = np.bincount(owners, minlength=texts)
-        return is_own | _is_form(own, total)[owners], np.column_stack([own, total])
+        is_form = np.bincount(owners[is_own], minlength=texts) < BLANK_SHARE * np.bincount(owners, minlength=texts)
+        is_form[owners[_stretches(owners, is_own, BLANK_RUNS)]] = False
+        return is_own | is_form[owners], is_form
 
     @cached_property
     def _is_boilerplate(self) -> np.ndarray:
@@ -139,20 +133,7 @@ class TextSearch:
 
 
 def text_copies(texts: Sequence[str], lengths: np.ndarray) -> np.ndarray:
-    return TextSearch(texts, lengths).copies().groups
-
-
-def _share_enough(jaccard: np.ndarray, runs: np.ndarray, other_runs: np.ndarray) -> np.ndarray:
-    shared = jaccard / (1 + jaccard) * (runs + other_runs)
-    shorter = np.minimum(runs, other_runs)
-    # Under a quarter, too few symbols agree to estimate what is shared.
-    has_passage = (jaccard >= 0.25) & (shared >= np.maximum(PASSAGE_RUNS, PASSAGE_SHARE * shorter))
-    return ((jaccard >= LEAST_SHARED) | has_passage) & (shorter >= FEWEST_RUNS)
-
-
-def _is_form(own: np.ndarray, total: np.ndarray) -> np.ndarray:
-    """Whether a text is nearly all boilerplate. It is then compared as a whole."""
-    return own < np.minimum(BLANK_RUNS, BLANK_SHARE * total)
+    return TextSearch(texts, lengths).copies()
 
 
 def _letters(text: str) -> bytes:
@@ -189,25 +170,22 @@ def _bucket(hashes: np.ndarray) -> np.ndarray:
     return (hashes >> np.uint64(64 - BUCKET_BITS)).view(np.int64)
 
 
-def _phrase_starts(owners: np.ndarray) -> np.ndarray:
-    return np.flatnonzero(owners[: RUN - PHRASE] == owners[PHRASE - RUN :])
+def _stretches(owners: np.ndarray, is_wanted: np.ndarray, length: int) -> np.ndarray:
+    """The places at which so many wanted runs of one text follow each other."""
+    wanted = np.flatnonzero(is_wanted)
+    first = wanted[: 1 - length]
+    last = wanted[length - 1 :]
+    return first[(last - first == length - 1) & (owners[first] == owners[last])]
 
 
 def _hashed_phrases(runs: np.ndarray, starts: np.ndarray) -> np.ndarray:
     return mix(mix(mix(runs[starts]) + runs[starts + RUN]) + runs[starts + 2 * RUN]).astype(np.uint32)
 
 
-def _index(phrases: np.ndarray) -> tuple[np.ndarray, csr_array]:
-    """The different phrases of a memory in order, and a (phrases, texts) matrix of the first few texts with each."""
-    entries = np.unique(
-        (phrases.astype(np.uint64) << np.uint64(32) | np.arange(len(phrases), dtype=np.uint64)[:, None])[phrases != 0]
-    )
-    different, first, which = np.unique(
-        (entries >> np.uint64(32)).astype(np.uint32), return_index=True, return_inverse=True
-    )
-    kept = np.arange(len(entries)) - first[which] < TEXTS_OF_A_PHRASE
-    places = (which[kept], entries[kept].astype(np.uint32))
-    return different, csr_array((np.ones(kept.sum(), np.int8), places), (len(different), len(phrases)))
+def _count_pairs(first: np.ndarray, second: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The different pairs of these numbers, as two arrays, and how often each occurs."""
+    pairs, counts = np.unique(first << 32 | second, return_counts=True)
+    return pairs >> 32, pairs % 2**32, counts
 
 
 def _min_hash(owners: np.ndarray, hashes: np.ndarray, texts: int) -> tuple[np.ndarray, np.ndarray]:
