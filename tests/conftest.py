@@ -21,8 +21,8 @@ use_the_whole_machine()
 
 # How a test's own source shows that it needs a backend.
 SIGNS_OF_BACKEND = {
-    "mxnet": r'backend=mxnet|require_backend\("mxnet"\)|module\("\w+_mxnet"\)',
-    "torch": r'backend=torch|require_backend\("torch"\)|module\("\w+_torch"\)|import torch|\bexported\(|"export"',
+    "mxnet": r'backend=mxnet|_mxnet"|require_backend.*"mxnet"',
+    "torch": r'backend=torch|_torch"|require_backend.*"torch"|"mxnet", "torch"|import torch|\bexported\(|"export"',
 }
 
 

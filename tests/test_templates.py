@@ -232,14 +232,14 @@ def test_a_standalone_project_works_without_the_other_dependencies(cli, tmp_path
     make_in(project, "predict", "RUN=run", f"DATA={sample}", "OUT=predicted.csv", **alone)
     assert len(read_csv(project / "predicted.csv")) >= read_json(project / "run/metrics.json")["rows"]["test"]
 
-    # Planning the tests imports them all, and their fixtures. They are run for one recipe, which is the quickest.
-    runs_everything = recipe == "linreg" and not chosen
-    checks = [["ruff", "check", "."]] if runs_everything else [["ruff", "check", "."], ["pytest", "--setup-plan", "-q"]]
-    for check in checks:
+    # Planning the tests imports them all, and their fixtures.
+    for check in (["ruff", "check", "."], ["pytest", "--setup-plan", "-q"]):
         environment = os.environ | {"PYTHONPATH": ""}
         done = subprocess.run([python, "-m", *check], cwd=project, env=environment, capture_output=True, text=True)
         assert done.returncode == 0, done.stdout + done.stderr
-    if runs_everything:
-        for_pytest = {"PYTEST_ADDOPTS": f"-x --basetemp={tmp_path / 'temp'}", "PYTEST_XDIST_AUTO_NUM_WORKERS": "0"}
-        assert " passed" in make_in(project, "test", **alone, **for_pytest)
+    if recipe == "linreg" and not chosen:  # the quickest
+        # The files are those that `make test` has tried. So run only the tests that a new name or one backend affects.
+        chosen_tests = f"-x -k 'python or export or pitfalls or killed' --basetemp={tmp_path / 'temp'}"
+        said = make_in(project, "test", **alone, PYTEST_ADDOPTS=chosen_tests, PYTEST_XDIST_AUTO_NUM_WORKERS="0")
+        assert " passed" in said and " skipped" in said
         make_in(project, "smoke", **alone)

@@ -21,7 +21,7 @@ def find_recipe(name: str) -> Recipe:
 
 
 def working_recipes() -> list[Recipe]:
-    """Those that load. A copy that an edit has broken must not stop work on the others."""
+    """The recipes that load. A copy that an edit has broken must not stop work on the others."""
     recipes = []
     for name in recipe_names():
         with suppress(Exception):
@@ -34,7 +34,7 @@ def summary(recipe: Recipe) -> str:
 
 
 def sample_name(recipe: Recipe) -> str:
-    """A sample is generated, unless its module says what it is CALLED."""
+    """What messages call the recipe's sample. Its module can set this as CALLED."""
     return getattr(import_module(f"{PACKAGE}.data.{recipe.name}"), "CALLED", "the generated sample")
 
 

@@ -40,7 +40,8 @@ class Inherited(NamedTuple):
     defaults: dict[str, Any]
 
 
-NO_FILES, NO_INIT = ConfigFiles(), Inherited({}, {})
+NO_FILES = ConfigFiles()
+NO_INIT = Inherited({}, {})
 
 
 class Composer(ConfigLoaderImpl):
@@ -57,7 +58,8 @@ class Composer(ConfigLoaderImpl):
         self.repository = RecipeRepository(
             recipe.name, self.schema, files, is_sample, inherited.defaults | inherited.fixed
         )
-        self.task_for, self.fixed = recipe.task_for, inherited.fixed
+        self.task_for = recipe.task_for
+        self.fixed = inherited.fixed
         self.config_search_path = self.repository.search_path
 
     def rewrite(self, typed: Sequence[str], is_sweep: bool = False) -> list[str]:
@@ -103,7 +105,7 @@ class Composer(ConfigLoaderImpl):
         return Path(text).expanduser() if text else None
 
     def load_configuration(self, config_name: str | None, overrides: list[str], *args: Any, **kwargs: Any) -> Any:
-        """Hydra's launchers call this too, for each job."""
+        """Compose the config as Hydra 1.3 does. Hydra's launchers call this too, for each job."""
         self.repository.overridden = [name_of(override) for override in overrides]
         base = version.VersionBase.instance()
         callers = base.version_base
@@ -138,7 +140,8 @@ class Composer(ConfigLoaderImpl):
             shared.cfg = callers
 
     def _explain(self, error: Exception) -> str:
-        message, cause = str(error).partition("\n")[0].rstrip("."), error.__cause__ or error.__context__
+        message = str(error).partition("\n")[0].rstrip(".")
+        cause = error.__cause__ or error.__context__
         if isinstance(error, MissingConfigException) and error.options is not None:
             group, _, name = str(error.missing_cfg_file).rpartition("/")
             known = listing(error.options) or "none"
@@ -189,7 +192,8 @@ def to_yaml(config: Settings) -> str:
 
 def from_yaml(recipe: Recipe, text: str, overrides: Sequence[str]) -> Any:
     """The settings that `to_yaml` wrote, with overrides. A setting that the text lacks keeps its default."""
-    composer, saved = Composer(recipe), yaml.safe_load(text)
+    composer = Composer(recipe)
+    saved = yaml.safe_load(text)
     exact = []
     for name, kind in composer.schema.types.items():
         *groups, last = name.split(".")

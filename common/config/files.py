@@ -20,7 +20,11 @@ from .overrides import GROUPS, Schema, literal
 
 CONF = ROOT / "conf"
 # Hydra knows a config by its name alone, and the user's is often `config`, like ours. So the layers have these names.
-PRIMARY, SCHEMA, SHARED, SAMPLE, USERS = "_primary", "_schema", "_shared", "_sample", "_users"
+PRIMARY = "_primary"
+SCHEMA = "_schema"
+SHARED = "_shared"
+SAMPLE = "_sample"
+USERS = "_users"
 
 
 class ConfigFiles(NamedTuple):
@@ -62,7 +66,9 @@ class RecipeRepository(ConfigRepository):
     def __init__(
         self, recipe: str, schema: Schema, files: ConfigFiles, is_sample: bool, defaults: dict[str, Any]
     ) -> None:
-        self.recipe, self.schema, self.defaults = recipe, schema, defaults
+        self.recipe = recipe
+        self.schema = schema
+        self.defaults = defaults
         self.folders = [folder.absolute() for folder in files.folders(recipe)]
         self.layers = {SHARED: CONF / "config.yaml"}
         if is_sample and (CONF / recipe / "sample.yaml").exists():
@@ -94,7 +100,8 @@ class RecipeRepository(ConfigRepository):
         if config_path != PRIMARY:  # it lists these groups already, so another file can only override them
             for each in defaults:
                 if isinstance(each, GroupDefault) and str(each.group).lstrip("/") in GROUPS:
-                    each.group, each.override = "/" + str(each.group).lstrip("/"), True
+                    each.group = "/" + str(each.group).lstrip("/")
+                    each.override = True
             defaults.sort(key=lambda each: each.is_override())
         # is_schema_source stops Hydra from merging in a config of the same name from the caller's own ConfigStore.
         return ConfigResult("trainbook", config_path, config, {"package": package}, defaults, is_schema_source=True)
@@ -104,11 +111,11 @@ class RecipeRepository(ConfigRepository):
         return is_ours or super().config_exists(config_path)
 
     def group_exists(self, config_path: str) -> bool:
-        """A folder named `seed` must not turn seed=1 into a choice of file."""
+        """Whether this is a config group. A folder named `seed` must not turn seed=1 into a choice of file."""
         return config_path in GROUPS or (config_path not in self.schema.types and super().group_exists(config_path))
 
     def get_sources(self) -> list[ConfigSource]:
-        """Hydra copies these paths into the config, for information, and OmegaConf would parse a `${` in one."""
+        """The folders that Hydra lists in the config, less any with a `${`, which OmegaConf would parse."""
         return [source for source in self.sources if "${" not in source.path]
 
     def _order(self) -> list[Any]:
@@ -130,11 +137,13 @@ class RecipeRepository(ConfigRepository):
     def _merged(self, config_path: str, paths: list[Path]) -> tuple[Any, str | None]:
         """The files' values, and the package that they go in."""
         group = config_path.rpartition("/")[0]
-        configs, package = [], None
+        configs = []
+        package = None
         for path in paths:
             try:
                 text = path.read_text(encoding="utf-8-sig")
-                values, spelled = yaml.load(text, get_yaml_loader()) or {}, yaml.load(text, yaml.BaseLoader)
+                values = yaml.load(text, get_yaml_loader()) or {}
+                spelled = yaml.load(text, yaml.BaseLoader)
             except (yaml.YAMLError, UnicodeError) as error:
                 raise UserError(f"{path} is not YAML in UTF-8: {' '.join(str(error).split())}") from None
             require(isinstance(values, dict), f"{path} must hold settings, as in `seed: 1`.")
@@ -151,7 +160,8 @@ class RecipeRepository(ConfigRepository):
     def _keep_text(self, values: dict[str, Any], spelled: Any, prefix: str, is_literal: bool) -> None:
         """Put free text back as the file spells it, since YAML reads 1.10 as a number and `no` as false."""
         for key, value in values.items():
-            name, text = f"{prefix}{key}", spelled.get(key, value)
+            name = f"{prefix}{key}"
+            text = spelled.get(key, value)
             if isinstance(value, dict):
                 self._keep_text(value, text, f"{name}.", is_literal)
             elif value is not None and self.schema.is_text(name):
@@ -160,5 +170,5 @@ class RecipeRepository(ConfigRepository):
 
 
 def _is_no_choice(config_path: str) -> bool:
-    """Hydra takes no null for a group on the command line, so preset=null chooses an empty config."""
+    """Whether this is a path like preset/null, which stands for an empty config since Hydra takes no null there."""
     return config_path in [f"{group}/null" for group in GROUPS]

@@ -63,7 +63,8 @@ def for_hydra(schema: Schema, overrides: Sequence[str], is_group: Callable[[str]
     """The overrides in Hydra's grammar. Of two for one setting, the later is kept."""
     rewritten: dict[str, str] = {}
     for override in overrides:
-        name, value = name_of(override), override.partition("=")[2]
+        name = name_of(override)
+        value = override.partition("=")[2]
         members = [known for known in schema.types if name == known or known.startswith(f"{name}.")]
         if override.startswith("~") and (members or name in GROUPS):
             require("=" not in override, f"~{name} restores the default, and takes no value.")
@@ -134,7 +135,7 @@ def _choices(value: str) -> list[str]:
 
 
 def _quoted(text: str) -> str:
-    """A plain word stays bare, since Hydra shows overrides in folder names and in Optuna's results."""
+    """Quote text for Hydra. A plain word stays bare, since overrides appear in folder names and Optuna's results."""
     if re.fullmatch(r"[A-Za-z]\w*", text, re.ASCII) and text.lower() not in ("null", "true", "false", "inf", "nan"):
         return text
     return QuotedString(text, Quote.single).with_quotes()

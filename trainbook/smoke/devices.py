@@ -37,7 +37,8 @@ def _watch_torch(seen: Seen) -> Any:
 def _watch_mxnet(seen: Seen) -> Iterator[None]:
     from ..common.training.mxnet_backend import autograd, gluon, mx, nd
 
-    call_block, call_module = gluon.Block.__call__, mx.mod.Module.forward
+    call_block = gluon.Block.__call__
+    call_module = mx.mod.Module.forward
 
     def note(part: str, arrays: Iterable[Any]) -> None:
         kinds = (array.context.device_type for array in arrays if isinstance(array, nd.NDArray))

@@ -37,7 +37,8 @@ def try_backend(backend: Backend, device: Device) -> tuple[str, str]:
 
 
 def try_recipe(name: str, backend: Backend, device: Device, folder: Path) -> str:
-    recipe, run = find_recipe(name), folder / "run"
+    recipe = find_recipe(name)
+    run = folder / "run"
     sample = write_sample(recipe, folder / "sample")
 
     def settings(*more: str) -> Settings:
@@ -51,7 +52,8 @@ def try_recipe(name: str, backend: Backend, device: Device, folder: Path) -> str
     detail = check_loss(run)
 
     def predict(on: Device) -> Predictions:
-        commands.predict(run, sample, folder / f"{on}.csv", None, [f"backend={backend}", f"device={on}"])
+        overrides = [f"backend={backend}", f"device={on}"]
+        commands.predict(folder=run, source=sample, out=folder / f"{on}.csv", keep=None, overrides=overrides)
         return read_predictions(folder / f"{on}.csv")
 
     predicted = predict(device)
@@ -83,14 +85,15 @@ def train_on_sample(recipe: Recipe, config: Settings, sample: Path, out: Path) -
 
 def check_loss(run: Path) -> str:
     losses = [float(epoch["loss"]) for epoch in csv.DictReader((run / "history.csv").read_text("utf-8").splitlines())]
-    first, last = losses[0], losses[-1]
+    first = losses[0]
+    last = losses[-1]
     detail = f"loss {first:.3f} to {last:.3f}"
     expect(last < (1 - LEAST_FALL) * first, f"{detail}, which is not a fall of {LEAST_FALL:.0%}")
     return detail
 
 
 def check_resume(recipe: Recipe, config: Settings, sample: Path, whole: Path, out: Path) -> None:
-    """A run that is stopped after its first epoch must end with the weights of the whole one, to the bit."""
+    """Stop a run after its first epoch and resume it. It must end with the whole run's weights, to the bit."""
     from ..common.training.run import Epoch
 
     finish = Epoch.finish

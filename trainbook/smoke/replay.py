@@ -11,7 +11,8 @@ from ..common.data.dataset import Data
 from ..common.training.torch_precision import MixedPrecision
 from ..common.training.torch_replay import Replayed
 
-STEPS, ROWS = 5, 8  # torch warms up in the first step and records in the second, so the last three are replays
+STEPS = 5
+ROWS = 8
 
 
 def replay_difference(network: nn.Module, data: Data) -> float | None:
@@ -19,15 +20,17 @@ def replay_difference(network: nn.Module, data: Data) -> float | None:
 
     Each step has new rows, new weights and new dropout, so a graph that held on to old ones would be noticed.
     """
-    rows, device = data.train, data.config.device
+    rows = data.train
+    device = data.config.device
     inputs, _ = data.collate([rows[place] for place in np.random.default_rng(0).choice(len(rows), STEPS * ROWS)])
-    replayed, differences = Replayed(deepcopy(network)), []
-    twins: list[nn.Module] = [replayed, network]
+    replayed = Replayed(deepcopy(network))
+    differences = []
+    networks: list[nn.Module] = [replayed, network]
     if data.config.precision == Precision.bf16:
-        twins = [MixedPrecision(twin, device) for twin in twins]
+        networks = [MixedPrecision(each, device) for each in networks]
     for step, batch in enumerate(torch.as_tensor(inputs, device=device).chunk(STEPS)):
         replayed.module.load_state_dict(network.state_dict())
-        for found, expected in zip(*(_step(twin, batch, step) for twin in twins), strict=True):
+        for found, expected in zip(*(_step(each, batch, step) for each in networks), strict=True):
             differences.append(torch.dist(found, expected) / expected.norm())
         with torch.no_grad():
             for weight in network.parameters():

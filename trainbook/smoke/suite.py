@@ -29,7 +29,8 @@ class Outcome:
 
 
 def run_suite(device: str, recipe: str | None, backend: str | None, junit: Path) -> None:
-    jobs, outcomes = [], []
+    jobs = []
+    outcomes = []
     for name in [recipe] if recipe else recipe_names():
         try:
             jobs += [(name, str(own)) for own in find_recipe(name).backends if backend in (None, own)]
@@ -77,7 +78,7 @@ def run_suite(device: str, recipe: str | None, backend: str | None, junit: Path)
 
 
 def in_own_process(recipe: str, backend: str, device: str) -> Outcome:
-    """Without a recipe, the process only tries the backend on the device, and describes both."""
+    """Run a job in a new process. Without a recipe, it only tries the backend on the device, and describes both."""
     started = time.perf_counter()
     with tempfile.TemporaryDirectory(prefix="trainbook-") as folder:
         try:
@@ -91,13 +92,14 @@ def in_own_process(recipe: str, backend: str, device: str) -> Outcome:
                 timeout=TIME_LIMIT,
             )
         except subprocess.TimeoutExpired:
-            return Outcome(recipe, backend, "failed", f"not done after {TIME_LIMIT} s", TIME_LIMIT)
+            return Outcome(recipe, backend, "failed", f"not done after {TIME_LIMIT} s", seconds=TIME_LIMIT)
         if process.returncode == 0:
             status, detail = json.loads(Path(folder, "outcome.json").read_bytes())
         else:
             last_line = process.stdout.strip().rpartition("\n")[2]
-            status, detail = "failed", f"the process ended with status {process.returncode}: {last_line}"
-    return Outcome(recipe, backend, status, detail, time.perf_counter() - started, process.stdout)
+            status = "failed"
+            detail = f"the process ended with status {process.returncode}: {last_line}"
+    return Outcome(recipe, backend, status, detail, seconds=time.perf_counter() - started, log=process.stdout)
 
 
 def as_junit(outcomes: list[Outcome], device: str, builds: dict[str, str]) -> str:
