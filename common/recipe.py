@@ -2,48 +2,45 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
-from enum import StrEnum, auto
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from .config.settings import Backend, Settings
+from .data.settings import Task
 from .errors import require
 from .paths import ROOT
 
 if TYPE_CHECKING:  # a declaration must load at once, so nothing here imports NumPy or a framework
     import numpy as np
 
-    from .data.dataset import Data, Input, Labelled, Rows, Spec
-    from .data.splits import Split
-    from .runs.report import Explanation
+    from .data.dataset import Data
+    from .data.draws import Draw, Pool
+    from .data.spec import Spec
     from .tasks.baselines import Baseline
     from .training.checkpoint import Weights
 
-IMAGE_PACKAGES = ("opencv-python-headless", "imagecodecs", "pillow-heif", "simplejpeg", "tifffile")  # for `needs`
-
-
-class Task(StrEnum):
-    classification = auto()  # the network gives a logit for each class; the targets are int64, of shape (batch,)
-    regression = auto()  # the network gives a number; the targets are standardised floats, of shape (batch, 1)
+IMAGE_PACKAGES = ("opencv-python-headless", "imagecodecs", "simplejpeg", "tifffile")  # for `needs`
 
 
 @dataclass(frozen=True)
 class Pipeline:
     """A recipe's handling of data, which is the same for every backend."""
 
-    read: Callable[[Any, Path, Path | None], Rows]  # (config, data, test data): every row, checked
-    prepare: Callable[[Any, Split, int, Any], Spec]  # (rows, split, outputs, config): what training rows determine
-    spec: type[Spec]  # the class of what `prepare` returns
-    read_inputs: Callable[[Path | Sequence[Any], Any, Any, Any], Iterator[Input]]  # (source, spec, task, config)
+    spec: type[Spec]  # how it reads, and what it learns before training
     baseline: Callable[[Data], Baseline]  # the classical model to beat
-    split: Callable[[Any, Any], Split] | None = None  # (rows, config), in place of the task's own split
-    explain: Callable[[Data, Weights, Path], Explanation] | None = None  # more to report about the saved model
     more_baselines: Mapping[str, Callable[[Data], Baseline]] = field(default_factory=dict)  # by key in metrics.json
-    read_labels: Callable[[Path, Any, Any], Labelled] | None = (
-        None  # (source, spec, config): for `evaluate`, not `read`
-    )
+    draw: Callable[[Pool], Draw] | None = None  # holds out rows that have no order in time, in place of a random draw
+    explain: Callable[[Data, Weights, Path], Explanation] | None = None  # more to report about the saved model
+
+
+@dataclass
+class Explanation:
+    """What a recipe adds about its saved model."""
+
+    lines: list[str] = field(default_factory=list)  # to print at the end of the run
+    values: dict[str, Any] = field(default_factory=dict)  # for the recipe's report.html, which extends its task's page
 
 
 @dataclass(frozen=True)

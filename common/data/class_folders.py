@@ -12,10 +12,10 @@ import numpy as np
 
 from ..console import listing
 from ..errors import require
+from .draws import Subset
 from .files import entries, extension, files_under
 from .folders import SUBSET_NAMES, file_types, given_subsets, report_ignored
 from .labels import Labels, label_key
-from .splits import Subset
 
 File = TypeVar("File")  # a path, or a place inside a file
 

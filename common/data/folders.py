@@ -7,8 +7,8 @@ from pathlib import Path
 
 from ..console import listing, say
 from ..errors import require
+from .draws import Subset
 from .files import entries, extension, stem
-from .splits import Subset
 
 SUBSET_NAMES = {"train": Subset.train, "training": Subset.train, "test": Subset.test, "testing": Subset.test}
 SUBSET_NAMES |= dict.fromkeys(("val", "valid", "validation", "dev"), Subset.validation)

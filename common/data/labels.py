@@ -8,6 +8,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from decimal import Decimal
+from itertools import compress
 
 import numpy as np
 
@@ -36,8 +37,17 @@ class Labels:
 
     @classmethod
     def of(cls, labels: Sequence[str], exact: bool = False) -> "Labels":
-        spellings, spelled = np.unique(np.array(labels, object), return_inverse=True)
-        return cls(spellings.tolist(), spelled, exact)
+        places = {spelling: place for place, spelling in enumerate(sorted(set(labels)))}
+        return cls(list(places), np.array([places[label] for label in labels], np.int64), exact)
+
+    @classmethod
+    def of_folders(cls, labels: Sequence[str], is_trained: np.ndarray) -> "Labels":
+        """Training's folders `a` and `A` are two classes. Without such a pair, a test folder `Cat` is training's `cat`."""
+        trained = set(compress(labels, is_trained))
+        counts = Counter(map(label_key, trained))
+        own_spelling = {label_key(label): label for label in trained if counts[label_key(label)] == 1}
+        spelling_of = {label: own_spelling.get(label_key(label), label) for label in set(labels)}
+        return cls.of([spelling_of[label] for label in labels], exact=True)
 
     def __getitem__(self, row: int) -> str:
         return self.spellings[self.spelled[row]]

@@ -34,6 +34,11 @@ def height_and_width(size: str, least: int, most: int) -> tuple[int, int]:
     return height, width
 
 
+class Task(StrEnum):
+    classification = auto()  # the network gives a logit for each class; the targets are int64, of shape (batch,)
+    regression = auto()  # the network gives a number; the targets are standardised floats, of shape (batch, 1)
+
+
 class Layout(StrEnum):
     """Where an array of three dimensions has its channels."""
 
@@ -60,6 +65,7 @@ class DataSettings(SettingsGroup):
     split_seed: int | None = None  # for the split and the folds; None: `seed`
     folds: int | None = None  # also cross-validate, in this many folds
     on_bad: OnBad = OnBad.stop  # an unusable row stops the run, or is skipped and counted
+    near_copies: bool = True  # false: look only for exact copies
 
     def check(self) -> None:
         require(0 <= (self.split_seed or 0) < 2**31, f"data.split_seed must be from 0 to {2**31 - 1}.")
@@ -115,16 +121,20 @@ class TargetSettings(TableSettings):
 
 
 @dataclass
-class ImageListSettings(TableSettings):
-    image: str | None = None  # a table's column of paths; by name or 1-based position
-    label: str | None = None  # its column of labels
-    exact_labels: bool = False  # true: every spelling in that column is a class, even `Cat` beside `cat`
-    root: str | None = None  # where its paths start; None: the table's folder
+class FileSettings(TableSettings):
+    root: str | None = None  # where a table's paths start; None: the table's folder
 
     def check(self) -> None:
         super().check()
         if self.root:  # `resume` may start in another folder
             self.root = str(Path(self.root).expanduser().absolute())
+
+
+@dataclass
+class ImageListSettings(FileSettings):
+    image: str | None = None  # a table's column of paths or IDs; by name or 1-based position
+    label: str | None = None  # its column of labels, or a column of 0 and 1 for each class
+    exact_labels: bool = False  # true: every spelling in that column is a class, even `Cat` beside `cat`
 
 
 @dataclass

@@ -1,68 +1,82 @@
-"""Training, validation and test rows with no copy or near-copy on two sides."""
+"""The one split into training, validation and test rows. docs/splits.md gives its rules."""
 
 from collections import Counter
-from dataclasses import dataclass, field
-from enum import IntEnum
-from typing import NamedTuple
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from ..console import counted, listing
+from ..console import listing
 from ..errors import require
-from .copies import count_copies, join
-from .labels import NO_LABEL
-from .settings import DataSettings, OnBad, Order
+from .draws import LEFT_OUT, Draw, Pool, Subset, draw_at_random, draw_latest, without_linked_rows
+from .relations import NO_LINK, Relations, first_equal
+from .settings import Order, TableSettings
 
-NEAR_COPY = "near-copy of"  # how the reason starts, for a row that is skipped as one
-MOST_OF_A_CLASS, FEWEST_ALIKE = 0.8, 20  # near-copies are let apart only if they exceed this share and this count
-MOST_LOST = 0.25  # of the rows, to keep groups on one side, before data.split=auto gives up the order of dates
-LEFT_OUT = -1  # in place of a Subset
-
-
-class Subset(IntEnum):
-    train = 0
-    validation = 1
-    test = 2
-
-
-class Arrangement(NamedTuple):
-    """What a table's other columns say about its rows. Each array has a number for every row."""
-
-    groups: np.ndarray | None = None  # equal where data.group is; a row without a value has a number of its own
-    times: np.ndarray | None = None  # the rank by date, if the table is in date order
-    date_column: str = ""
-
-
-NO_ARRANGEMENT = Arrangement()
+ENOUGH_NEW_ROWS = 30  # to judge by, where most rows are not new
+LEAST_NEW_SHARE = 0.25  # of the validation rows. If fewer are new, inputs recur by nature, and choices must suit those
 
 
 @dataclass
 class Split:
-    """Row numbers. Every row that was read is in exactly one of the four."""
+    """Row numbers. Every row that was read is in one of `train`, `validation`, `familiar`, `test` and `skipped`."""
 
     train: np.ndarray
-    validation: np.ndarray
+    validation: np.ndarray  # the validation rows that make choices, such as the epoch
     test: np.ndarray
-    skipped: dict[int, str] = field(default_factory=dict)  # row -> why
-    copies: int = 0  # rows that were kept on one side with a copy or near-copy
+    skipped: dict[int, str]  # row -> why
+    relations: Relations
+    known: np.ndarray  # for every row: whether the run that this one starts from may have learnt a copy of it
+    # Validation rows that make no choice, since training has copies of them.
+    familiar: np.ndarray = field(default_factory=lambda: np.empty(0, np.int64))
+    left_out: list[int] = field(default_factory=list)  # skipped rows that are usable, but linked to held-out ones
     notes: list[str] = field(default_factory=list)  # what to say about how it was drawn
-    groups: np.ndarray | None = field(default=None, kw_only=True)  # for every row; equal where rows must stay together
-    times: np.ndarray | None = field(default=None, kw_only=True)  # for every row, if the latest were held out: its rank
+    times: np.ndarray | None = None  # for every row, if the latest were held out: its place in that order
+    groups: np.ndarray | None = None  # for every row, if they were drawn at random: what was kept whole
+
+    @property
+    def all_validation(self) -> np.ndarray:
+        return np.union1d(self.validation, self.familiar)
+
+    @property
+    def used(self) -> np.ndarray:
+        return np.sort(np.concatenate([self.train, self.all_validation, self.test]))
 
     def counts(self) -> dict[str, int]:
-        return {part: len(getattr(self, part)) for part in ("train", "validation", "test", "skipped")}
+        return {
+            "train": len(self.train),
+            "validation": len(self.all_validation),
+            "test": len(self.test),
+            "skipped": len(self.skipped),
+        }
+
+    def copied_rows(self) -> np.ndarray:
+        """The rows that are used, and of which another such row has a copy or near-copy."""
+        used = self.used
+        return used[self.relations.copy_among(used, used) != NO_LINK]
+
+    def is_new(self, rows: np.ndarray, learnt: np.ndarray) -> np.ndarray:
+        """For each of `rows`, whether a model that learnt from the rows `learnt` has seen no copy or near-copy of it."""
+        return (self.relations.copy_among(rows, learnt) == NO_LINK) & ~self.known[rows]
+
+    def choosing_by_new_rows(self) -> "Split":
+        """With only the new validation rows in `validation`, if there are enough of them."""
+        rows = self.all_validation
+        is_new = self.is_new(rows, self.train)
+        if not are_enough(is_new) or is_new.sum() < LEAST_NEW_SHARE * len(rows):
+            is_new[:] = True
+        return replace(self, validation=rows[is_new], familiar=rows[~is_new])
 
     def skipped_by_reason(self) -> list[tuple[str, int]]:
         return Counter(reason.partition(":")[0] for reason in self.skipped.values()).most_common()
 
-    def held_back(self) -> list[int]:
-        """The rows that are usable, and are skipped only because held-out rows have near-copies of them."""
-        return [row for row, reason in self.skipped.items() if reason.startswith(NEAR_COPY)]
-
     def remarks(self) -> list[str]:
         """For the terminal and the report."""
-        copies = f"{self.copies:,} rows are copies or near-copies of others, and each such group stays on one side."
-        return [copies, *self.notes] if self.copies else self.notes
+        remarks = list(self.notes)
+        if copies := len(self.copied_rows()):
+            remarks.insert(0, f"{copies:,} rows are copies or near-copies of others. A run lists them in copies.csv.")
+        if len(self.familiar):
+            remarks.append(f"Choices such as the epoch go by the {len(self.validation):,} new validation rows.")
+        return remarks
 
     def describe(self) -> list[str]:
         counts = ", ".join(f"{count:,} {subset}" for subset, count in self.counts().items())
@@ -70,287 +84,105 @@ class Split:
         return [f"Rows: {counts}.", *skipped, *self.remarks()]
 
 
-@dataclass
-class ClassSplit(Split):
-    classes: list[str] = field(default_factory=list)
-    labels: np.ndarray = field(default_factory=lambda: np.empty(0, int))  # of every row; valid unless it is skipped
-    conflicts: list[int] = field(default_factory=list)  # rows whose input also occurs with another label
-
-    def describe(self) -> list[str]:
-        counts = np.bincount(self.labels[self.train], minlength=len(self.classes))
-        sizes = [f"{name} ({count:,})" for name, count in zip(self.classes, counts, strict=True)]
-        classes = f"{counted(len(self.classes), 'class')}, with their training rows: {listing(sizes, 20)}."
-        untested = [self.classes[label] for label in np.setdiff1d(np.arange(len(counts)), self.labels[self.test])]
-        if len(self.test) and untested:
-            classes += f"\nNo test rows for: {listing(untested)}. Is each a real class?"
-        return [*super().describe(), classes]
+def are_enough(is_new: np.ndarray) -> bool:
+    """Whether the new ones among these rows can stand for them."""
+    return bool(is_new.sum() >= min(ENOUGH_NEW_ROWS, len(is_new) / 2))
 
 
-def split_by_class(
-    keys: np.ndarray,
-    labels: np.ndarray,
-    classes: list[str],
+def split_rows(
+    relations: Relations,
+    strata: np.ndarray | None,
     given: np.ndarray,
     unusable: dict[int, str],
-    settings: DataSettings,
+    settings: TableSettings,
     seed: int,
-    copies: np.ndarray | None = None,
-    arrangement: Arrangement = NO_ARRANGEMENT,
-) -> ClassSplit:
-    """Split rows class by class. Equal `keys` mark identical inputs, and equal `copies` near-copies.
-
-    `given` is the Subset on which the user put each row. A side that the user did not give is drawn from training.
-    """
-    skipped, side = dict(unusable), given.astype(np.int8)
-    used = np.ones(len(keys), bool)
-    used[list(skipped)] = False
-
-    def skip(rows: np.ndarray, reason: str) -> None:
-        rows = np.flatnonzero(rows & used)
-        skipped.update(dict.fromkeys(rows.tolist(), reason))
-        used[rows] = False
-
-    skip(labels == NO_LABEL, "no label")
-    group = np.unique(keys, return_inverse=True)[1]
-    pair = group * len(classes) + labels
-    labels_in_group = np.bincount(np.unique(pair[used]) // max(len(classes), 1), minlength=len(keys))
-    conflicts = np.flatnonzero(used & (labels_in_group[group] > 1))
-
-    together, alike = _kept_together(group, group if copies is None else copies, labels, used)
-
-    for held in (each for each in (Subset.test, Subset.validation) if each in given):
-        held_labels = np.unique(labels[used & (given == held)])
-        require(
-            np.isin(held_labels, labels[given == Subset.train]).any(),
-            f"The {held.name} set has no real labels: no usable row has a class that training has (it has "
-            f"{listing((classes[label] for label in held_labels), 4) or 'none'}). If its labels are withheld, train "
-            "without it, and then give it to predict.",
-        )
-        for same, reason in ((group, "also in"), (together, f"{NEAR_COPY} a row in")):
-            skip((side < held) & np.isin(same, same[used & (side == held)]), f"{reason} the {held.name} set")
-        if (own := arrangement.groups) is not None:
-            skip((side < held) & np.isin(own, own[used & (side == held)]), f"shares a group with the {held.name} set")
-    # A test set of the user's is scored whole, repeats included, so that its score can be compared with others'.
-    candidates = np.flatnonzero(used & (side != Subset.test))
-    repeats = side != Subset.test
-    repeats[candidates[np.unique(pair[candidates], return_index=True)[1]]] = False
-    skip(repeats, "repeat of an earlier row")
-
-    pool = np.flatnonzero(used & (side == Subset.train))
-    trained = np.unique(labels[pool])
-    require(
-        len(pool) or not skipped,
-        f"No rows are left to train on. Skipped: {listing(dict.fromkeys(skipped.values()), 4)}.",
-    )
-    require(
-        len(trained) > 1,
-        f"The training rows have a single class ({listing(classes[label] for label in trained)}), and a classifier "
-        "needs at least two. Add another class or, in a table, name the label column with data.label.",
-    )
-    unknown = used & ~np.isin(labels, trained)
-    require(
-        settings.on_bad == OnBad.skip or not unknown.any(),
-        f"Test or validation rows have a class that no training row has: "
-        f"{listing(classes[label] for label in np.unique(labels[unknown]))}. "
-        "Correct the labels, or leave those rows out with data.on_bad=skip.",
-    )
-    skip(unknown, "class not in the training rows")
-
-    test_fraction = 0 if Subset.test in given else settings.test_fraction
-    validation_fraction = 0 if Subset.validation in given else settings.validation_fraction
-    copied = count_copies(together[pool])
-    if arrangement.groups is not None:  # a repeat is not used, so it must not link its group to another
-        together = join(together, np.where(used, arrangement.groups, -1 - np.arange(len(used))))
-    fractions = test_fraction, validation_fraction
-    latest, times, notes = _hold_out_latest(pool, together, labels, arrangement, settings, fractions)
-    side[pool] = draw_sides(together[pool], labels[pool], *fractions, seed) if latest is None else latest
-    skip(side == LEFT_OUT, _straddling(arrangement))
-    train, validation, test = (np.flatnonzero(used & (side == part)) for part in Subset)
-    require(
-        len(test) or (test_fraction == 0 and Subset.test not in given),
-        "No rows are left to test on. Each class needs at least two rows that are not near-copies, nor in one group of "
-        "data.group. Is data.label the right column?",
-    )
-    conflicts = conflicts[np.argsort(group[conflicts], kind="stable")]
-    names, numbers = [classes[label] for label in trained], np.searchsorted(trained, labels)
-    split = ClassSplit(train, validation, test, skipped, copied, notes, names, numbers, conflicts.tolist())
-    split.groups, split.times = together, times
-    if alike:
-        split.notes.append(
-            f"Most rows of these classes are near-copies of one another, and so are on every side: "
-            f"{listing(classes[label] for label in alike)}. If they come from one clip or template, the score says "
-            "nothing about others."
-        )
-    return split
-
-
-def split_groups(
-    groupings: list[np.ndarray],
-    given: np.ndarray,
-    unusable: dict[int, str],
-    settings: DataSettings,
-    seed: int,
-    arrangement: Arrangement = NO_ARRANGEMENT,
+    date_column: str = "",
+    draw: Callable[[Pool], Draw] = draw_at_random,
 ) -> Split:
-    """Split rows that have no classes. Those that are equal in any of the `groupings` stay on one side."""
-    copies = join(*groupings) if groupings else np.arange(len(given))
-    groups = copies if arrangement.groups is None else join(copies, arrangement.groups)
-    usable, skipped = np.setdiff1d(np.arange(len(given)), list(unusable)), dict(unusable)
-    rows = {subset: usable[given[usable] == subset] for subset in Subset}
-    fractions = {Subset.test: settings.test_fraction, Subset.validation: settings.validation_fraction}
-    for held_out in (each for each in fractions if each in given):
-        require(len(rows[held_out]), f"The {held_out.name} set has no row with a target.")
-        for subset in (each for each in Subset if each < held_out):
-            is_copy = np.isin(groups[rows[subset]], groups[rows[held_out]])
-            skipped |= dict.fromkeys(
-                rows[subset][is_copy].tolist(), _straddling(arrangement, f"the {held_out.name} set")
-            )
-            rows[subset] = rows[subset][~is_copy]
-    pool, rng = rows[Subset.train], np.random.default_rng(seed)
-    drawn = {each: fractions[each] for each in fractions if fractions[each] and each not in given and len(pool)}
-    shares = drawn.get(Subset.test, 0), drawn.get(Subset.validation, 0)
-    latest, times, notes = _hold_out_latest(pool, groups, np.zeros(len(given), int), arrangement, settings, shares)
-    if latest is not None:
-        rows |= {subset: pool[latest == subset] for subset in (Subset.train, *drawn)}
-        skipped |= dict.fromkeys(pool[latest == LEFT_OUT].tolist(), _straddling(arrangement))
-    for held_out in drawn if latest is None else ():
-        left = rows[Subset.train]
-        chosen = (
-            hold_out_groups(groups[left], fractions[held_out] * len(pool) / max(len(left), 1), rng)
-            if len(left)
-            else left
-        )
-        rows[Subset.train], rows[held_out] = np.delete(left, chosen), left[chosen]
-    require(len(rows[Subset.train]) > 1, "Too few rows are left to train on, once near-copies are kept on one side.")
+    """Split the usable rows. A set that the user did not give is drawn from the training rows.
+
+    Args:
+        strata: each row's class, if there are classes. An input that is repeated with one class is then used once.
+        given: the Subset in which the user put each row.
+        draw: what holds rows out where they have no order in time.
+    """
+    skipped = dict(unusable)
+    sets = given.astype(np.int64)
+    sets[list(skipped)] = LEFT_OUT
+    for held in (Subset.test, Subset.validation):
+        require(held in sets or held not in given, f"The {held.name} set has no usable row.")
+    if strata is not None:
+        repeats = _repeats(relations, strata, sets)
+        skipped |= dict.fromkeys(repeats.tolist(), "repeat of an earlier row")
+        sets[repeats] = LEFT_OUT
+    usable = np.flatnonzero(sets != LEFT_OUT)
+    sets[usable] = without_linked_rows(sets[usable], relations.links[usable])
+
+    rows = np.flatnonzero(sets == Subset.train)
+    _require_training_rows(len(rows), skipped, linked=np.count_nonzero(sets[usable] == LEFT_OUT))
+    can_spare_rows = len(rows) > 2 or strata is not None
+    pool = Pool(
+        relations=relations.take(rows),
+        strata=np.zeros(len(rows), np.int64) if strata is None else strata[rows],
+        test=settings.test_fraction if Subset.test not in given and can_spare_rows else 0,
+        validation=settings.validation_fraction if Subset.validation not in given and can_spare_rows else 0,
+        seed=seed,
+    )
+    drawn = _draw(pool, settings, date_column, draw)
+    sets[rows] = drawn.sets
+    left_out = usable[sets[usable] == LEFT_OUT].tolist()
+    _require_training_rows(np.count_nonzero(sets == Subset.train), skipped, linked=len(left_out))
+    require(
+        Subset.test in sets or not pool.test,
+        "No rows are left to test on. That takes two different rows of a class, which data.group does not put in one "
+        "group. Check data.group and data.label, or give a test set with --test-data (TEST= with make).",
+    )
+    shared = "a group or an image" if relations.copies.shape[1] > 1 else "a group"
     return Split(
-        rows[Subset.train],
-        rows[Subset.validation],
-        rows[Subset.test],
-        skipped,
-        count_copies(copies[pool]),
-        notes,
-        groups=groups,
-        times=times,
+        train=np.flatnonzero(sets == Subset.train),
+        validation=np.flatnonzero(sets == Subset.validation),
+        test=np.flatnonzero(sets == Subset.test),
+        skipped=skipped | dict.fromkeys(left_out, f"shares {shared} with a held-out row"),
+        relations=relations,
+        known=np.zeros(len(sets), bool),
+        left_out=left_out,
+        notes=drawn.notes,
+        times=_for_every_row(drawn.times, rows, len(sets)),
+        groups=_for_every_row(drawn.groups, rows, len(sets)),
     )
 
 
-def _straddling(arrangement: Arrangement, held_out: str = "a later, held-out set") -> str:
-    return f"{NEAR_COPY}{'' if arrangement.groups is None else ', or in one group with,'} a row in {held_out}"
+def _draw(pool: Pool, settings: TableSettings, date_column: str, otherwise: Callable[[Pool], Draw]) -> Draw:
+    is_dated = pool.relations.times is not None
+    if settings.split == Order.shuffled or (settings.split == Order.auto and not is_dated):
+        return otherwise(pool)
+    reason = f"The rows are in date order, by {date_column}" if is_dated else "data.split=ordered"
+    if drawn := draw_latest(pool, reason, is_required=settings.split == Order.ordered):
+        return drawn
+    drawn = otherwise(pool)
+    return replace(drawn, notes=[f"{reason}, but groups span the period, so the dates are not used.", *drawn.notes])
 
 
-def _hold_out_latest(
-    pool: np.ndarray,
-    groups: np.ndarray,
-    labels: np.ndarray,
-    arrangement: Arrangement,
-    settings: DataSettings,
-    fractions: tuple[float, float],
-) -> tuple[np.ndarray | None, np.ndarray | None, list[str]]:
-    """The side of each row in the pool, every row's time, and what to say. Two Nones call for a random draw."""
-    order, times = getattr(settings, "split", Order.shuffled), arrangement.times
-    if order == Order.shuffled or (order == Order.auto and times is None) or not len(pool):
-        return None, None, []
-    why = "data.split=ordered" if times is None else f"The rows are in date order, by {arrangement.date_column}"
-    times = np.arange(len(labels)) if times is None else times
-    held = Subset.test if fractions[0] else Subset.validation
-    classes, counts = np.unique(labels[pool], return_counts=True)
-
-    def has_all(wanted: np.ndarray, sides: np.ndarray, subset: Subset) -> bool:
-        return bool(np.isin(wanted, labels[pool][sides == subset]).all())
-
-    sides, note = latest_sides(groups[pool], times[pool], *fractions), f"{why}, so the {held.name} rows are the latest."
-    if not any(fractions):
-        return sides, times, []
-    if order == Order.ordered:
-        require(
-            has_all(classes, sides, Subset.train),
-            "With data.split=ordered, a class or the whole table has no rows left to train on. The rows may be sorted "
-            "by class, or their groups may span the whole period. Use data.split=auto.",
-        )
-        return sides, times, [note]
-    if not (has_all(classes, sides, Subset.train) and has_all(classes[counts > 1], sides, held)):
-        times = _within_classes(times, labels, pool)
-        sides = latest_sides(groups[pool], times[pool], *fractions)
-        note = f"{why}, but the latest would leave a class out, so the {held.name} rows are the latest of each class."
-    if np.mean(sides == LEFT_OUT) > MOST_LOST or not has_all(classes, sides, Subset.train):
-        return None, None, [f"{why}, but groups or near-copies span the period, so the split is drawn at random."]
-    return sides, times, [f"{note} data.split=shuffled draws them at random."]
+def _repeats(relations: Relations, strata: np.ndarray, sets: np.ndarray) -> np.ndarray:
+    """The rows that repeat an earlier one's input and class. A set of the user's stays whole, and costs no other a row."""
+    rows = np.flatnonzero(sets == Subset.train)
+    if relations.times is not None:
+        rows = rows[np.argsort(relations.times[rows], kind="stable")]
+    rows = rows[relations.exact[rows] != NO_LINK]
+    input_and_class = relations.exact[rows] * (strata.max() + 1) + strata[rows]
+    return np.sort(rows[first_equal(input_and_class) != np.arange(len(rows))])
 
 
-def _within_classes(times: np.ndarray, labels: np.ndarray, pool: np.ndarray) -> np.ndarray:
-    """Times that run from 0 to 1 in each class."""
-    shares = np.zeros(len(times))
-    for label in np.unique(labels[pool]):
-        rows = pool[labels[pool] == label]
-        shares[rows[np.argsort(times[rows], kind="stable")]] = np.linspace(0, 1, len(rows))
-    return shares
+def _require_training_rows(count: int, skipped: dict[int, str], linked: int) -> None:
+    reasons = f" Skipped: {listing(dict.fromkeys(skipped.values()), 4)}." if skipped else ""
+    if linked:
+        reasons += f" {linked:,} share a group or an image with held-out rows: see data.group and --test-data."
+    require(count > 1, f"Too few rows are left to train on.{reasons}")
 
 
-def latest_sides(groups: np.ndarray, times: np.ndarray, test: float, validation: float) -> np.ndarray:
-    """Each row's side: test rows last, and validation rows before them. A group's earlier sides are LEFT_OUT."""
-    latest_first, sides = np.argsort(times, kind="stable")[::-1], np.full(len(times), Subset.train)
-    tested = max(round(test * len(times)), 1) if test else 0
-    sides[latest_first[: tested + round(validation * len(times))]] = Subset.validation
-    sides[latest_first[:tested]] = Subset.test
-    for held in (Subset.test, Subset.validation):
-        sides[(sides < held) & np.isin(groups, groups[sides == held])] = LEFT_OUT
-    return sides
-
-
-def _kept_together(
-    identical: np.ndarray, copies: np.ndarray, labels: np.ndarray, used: np.ndarray
-) -> tuple[np.ndarray, list[int]]:
-    """Each row's group, and the classes whose near-copies are let apart.
-
-    Where one group is most of a class, as with a fixed camera or a log message, that is what the class looks like, and
-    keeping it on one side would leave nothing to train or to test on.
-    """
-    copies = join(identical, copies)
-    rows = np.flatnonzero(used)[np.unique(identical[used], return_index=True)[1]]
-    classes = max(labels.max(), 0) + 1
-    pairs, sizes = np.unique(copies[rows] * classes + labels[rows], return_counts=True)
-    groups, of_class = np.divmod(pairs, classes)
-    is_most = sizes > np.maximum(MOST_OF_A_CLASS * np.bincount(labels[rows])[of_class], FEWEST_ALIKE)
-    if is_most.any():
-        copies = join(identical, np.where(np.isin(copies, groups[is_most]), -1 - identical, copies))
-    return copies, sorted(of_class[is_most].tolist())
-
-
-def hold_out(sizes: np.ndarray, wanted: float) -> np.ndarray:
-    """Which groups of these sizes to hold out: in order, each one that brings the count of rows nearer to `wanted`."""
-    chosen = np.zeros(len(sizes), bool)
-    for place, size in enumerate(sizes.tolist()):
-        if wanted <= 0.5:
-            break
-        if size < 2 * wanted:
-            chosen[place], wanted = True, wanted - size
-    return chosen
-
-
-def hold_out_groups(groups: np.ndarray, fraction: float, rng: np.random.Generator) -> np.ndarray:
-    """A mask of about this fraction of the rows, in whole groups drawn at random. It has at least one group."""
-    sizes = np.bincount(groups)
-    order = rng.permutation(np.flatnonzero(sizes))
-    chosen = order[hold_out(sizes[order], fraction * len(groups))]
-    return np.isin(groups, chosen if len(chosen) else order[sizes[order].argmin()])
-
-
-def draw_sides(group: np.ndarray, labels: np.ndarray, test: float, validation: float, seed: int) -> np.ndarray:
-    """Each row's side. Groups move whole, and each class keeps a row in training."""
-    rng = np.random.default_rng(seed)
-    rarest_first = np.argsort(np.bincount(labels)[labels], kind="stable")
-    groups, first = np.unique(group[rarest_first], return_index=True)
-    group_label = labels[rarest_first][first]  # a group with several labels counts for its rarest
-    side, sizes = np.full(groups.max() + 1, Subset.train), np.bincount(group)
-    for label in np.unique(group_label):
-        members = rng.permutation(groups[group_label == label])
-        rows, spare = sizes[members].sum(), members[:-1]  # the last group stays in training
-        tested = hold_out(sizes[spare], round(test * rows))
-        if test and len(spare) and not tested.any():
-            tested[sizes[spare].argmin()] = True
-        rest = spare[~tested]
-        side[spare[tested]] = Subset.test
-        side[rest[hold_out(sizes[rest], round(validation * rows))]] = Subset.validation
-    for label in np.setdiff1d(labels, labels[side[group] == Subset.train]):
-        side[group[labels == label][0]] = Subset.train
-    return side[group]
+def _for_every_row(values: np.ndarray | None, rows: np.ndarray, count: int) -> np.ndarray | None:
+    if values is None:
+        return None
+    spread = np.zeros(count, values.dtype)
+    spread[rows] = values
+    return spread

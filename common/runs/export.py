@@ -12,7 +12,7 @@ from torch import Tensor, nn
 
 from ..config.settings import Backend
 from ..console import say
-from ..data.dataset import Preprocessing, Spec
+from ..data.spec import Preprocessing, Spec
 from ..errors import Failed, needing
 from ..tasks import Classification, FittedTask, SeveralTargets
 from .folder import as_json

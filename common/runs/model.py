@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import compress
 from pathlib import Path
 from typing import Any
 
@@ -10,9 +11,12 @@ import numpy as np
 
 from ..config.settings import Settings
 from ..console import counted, say
-from ..data.dataset import Data, Spec
-from ..data.settings import TableSettings
-from ..errors import UserError, require
+from ..data.dataset import Data
+from ..data.examples import Examples, list_examples
+from ..data.kept_columns import with_kept_columns
+from ..data.listing import Query
+from ..data.spec import Spec
+from ..errors import require
 from ..recipe import Recipe
 from ..tasks import Classification, FittedTask, Regression
 from ..training.backends import framework
@@ -80,31 +84,29 @@ class TrainedModel:
             logits = self.predictor.outputs(data.rows.inputs[row] for row in rows)
             self.task = self.task.calibrated(logits, data.truth[rows])
 
-    def predict(self, source: Path | Sequence[Any], config: Settings, keep: str = "") -> Iterator[dict[str, Any]]:
+    def predict(self, source: Path | Sequence[Any], config: Any, keep: str = "") -> Iterator[dict[str, Any]]:
         """The output's columns, for some rows at a time. In a row that cannot be predicted, they hold None or NaN."""
-        if not keep:
-            return self._predictions(source, config)
-        if not (isinstance(source, Path) and source.is_file() and isinstance(config.data, TableSettings)):
-            raise UserError("Columns can be kept only from one table. Otherwise, the column `input` names each row.")
-        from ..data.table.kept_columns import with_kept_columns
+        classes = getattr(self.task, "classes", [])
+        query = Query(config.data, task=None, trained=self.spec.columns, classes=classes, keep=keep)
+        examples = list_examples(source, None, self.spec.inputs(config, self.spec), query)
+        require(len(examples), f"{source if isinstance(source, Path) else 'The input'} holds nothing to predict.")
+        chunks = self._predictions(examples, config)
+        return with_kept_columns(chunks, examples) if keep else chunks
 
-        return with_kept_columns(self._predictions(source, config), source, config.data, keep)
-
-    def _predictions(self, source: Path | Sequence[Any], config: Settings) -> Iterator[dict[str, Any]]:
-        inputs = self.recipe.pipeline().read_inputs(source, self.spec, self.task, config)
-        total = blank = 0
-        for chunk in self.predictor.chunks(inputs, lambda each: each.value):
-            usable = np.array([each.value is not None for each in chunk])
-            values = [each.value for each in chunk if each.value is not None]
+    def _predictions(self, examples: Examples, config: Settings) -> Iterator[dict[str, Any]]:
+        inputs = enumerate(self.spec.stream(examples, config))
+        blank = 0
+        for chunk in self.predictor.chunks(inputs, lambda each: each[1]):
+            usable = np.array([value is not None and row not in examples.errors for row, value in chunk])
+            values = [value for _, value in compress(chunk, usable)]
             columns = self.task.columns(self.predictor.outputs(values))
             columns |= self.spec.extra_columns(values, next(iter(columns.values())), config)
-            yield {"input": [each.name for each in chunk]} | {
-                name: _with_blanks(column, usable) for name, column in columns.items()
-            }
-            total, blank = total + len(chunk), blank + len(chunk) - int(usable.sum())
-        require(total, f"{source if isinstance(source, Path) else 'The input'} holds nothing to predict.")
+            names = [examples.names[row] for row, _ in chunk]
+            yield {"input": names} | {name: _with_blanks(column, usable) for name, column in columns.items()}
+            blank += len(chunk) - len(values)
+        examples.stop_or_skip()
         left = f" Empty or unusable, and left blank: {blank:,}." if blank else ""
-        say(f"Predicted {counted(total - blank, 'row')}.{left}")
+        say(f"Predicted {counted(len(examples) - blank, 'row')}.{left}")
 
     def save_probe(self, folder: Path) -> None:
         """People edit recipes. A run keeps generated inputs and their outputs, to notice such an edit later."""

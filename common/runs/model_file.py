@@ -4,7 +4,7 @@ from dataclasses import asdict, fields, is_dataclass
 from types import UnionType
 from typing import Any, get_args, get_origin, get_type_hints
 
-from ..data.dataset import Spec
+from ..data.spec import Spec
 from ..errors import UserError
 from ..recipe import Recipe, Task
 from ..tasks import FittedTask, task_class

@@ -1,11 +1,11 @@
 """report.html: one page with nothing to fetch. The user's text goes only into HTML, where it is escaped."""
 
-from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from ..config.compose import to_yaml
 from ..data.dataset import Data
+from ..recipe import Explanation
 from ..tasks import Classification
 from ..tasks.details import Details, training_examples
 from ..tasks.plots import learning_curves
@@ -15,14 +15,6 @@ from .scoring import Results
 
 EXPLAINING_SHARE = 0.05  # of the training time: how long explaining the mistakes may take
 EXPLAINING_SECONDS = 10.0  # and the most that it may
-
-
-@dataclass
-class Explanation:
-    """What a recipe adds about its saved model."""
-
-    lines: list[str] = field(default_factory=list)  # to print at the end of the run
-    values: dict[str, Any] = field(default_factory=dict)  # for the recipe's report.html, which extends its task's page
 
 
 class Training(NamedTuple):

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from ..data.dataset import Spec
+from ..data.spec import Spec
 
 Support = Callable[[list[Any]], np.ndarray]  # for each of some inputs, how strongly the model favours the prediction
 

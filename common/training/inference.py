@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from ..data.dataset import Spec
+from ..data.spec import Spec
 from ..errors import require
 from .batches import in_order_of_length
 

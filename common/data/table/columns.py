@@ -24,6 +24,7 @@ from .tables import Table
 
 CELLS_AT_ONCE = 100_000  # few enough to stay in the processor's cache
 ROWS_AT_ONCE = 1000
+SPACES = b" \t\r\n"
 PLAIN_DIGITS = {mark: re.compile(rf"[-+0-9eE{mark}]*") for mark in ".,"}
 OPTIONS = re.compile(r"0|[1-9]\d?(([,;|] ?| )[1-9]\d?)*")
 
@@ -36,6 +37,7 @@ class Columns:
     errors: RowErrors
     decimal: str
     keys: np.ndarray  # (rows, compared columns) of uint32: equal where the cells mean the same, and 0 where missing
+    identities: np.ndarray  # a hash of each row's identifying columns
 
 
 def filled_cells(table: Table, columns: Sequence[int], sentinels: Sentinels) -> dict[int, list[str]]:
@@ -108,8 +110,9 @@ def read_columns(
     sentinels: Sentinels,
     earlier_decimal: str = ".",
     compared: Sequence[int] = (),
+    identifying: Sequence[int] = (),
 ) -> Columns:
-    """Read the whole table once. A column may be in more than one of the three lists.
+    """Read the whole table once. A column may be in more than one of the lists.
 
     `earlier_decimal` is the training table's mark, if this is a further table. `compared` are the columns by which to
     find copies of a row. Their keys are the same whether or not they are also read as numbers or words.
@@ -126,7 +129,8 @@ def read_columns(
     numbers = array("d")
     keys = array("I")
     lines = array("q")
-    words = []
+    words = [np.empty((len(worded), 0), object)]
+    identities = [np.empty(0, np.uint64)]
     errors: RowErrors = {}
     named: dict[re.Pattern[str], set[int]] = {TOTAL: set(), MEAN: set()}
     rows = table.rows()
@@ -148,7 +152,8 @@ def read_columns(
         parsed |= {c: parse_numbers(cells[c], marks[c], "", *missing[c]) for c in compared if units.get(c)}
         keys.frombytes(np.transpose([_keys(cells[column], *parsed[column]) for column in compared]).tobytes())
         words.append(np.array([_interned(cells[column]) for column in worded], object).reshape(-1, len(chunk)))
-        with_names = [c for c in range(len(cells)) if c not in units and may_name_a_summary(cells[c])]
+        identities.append(sum((hash_words(cells[c]) for c in identifying), np.zeros(len(chunk), np.uint64)))
+        with_names = [c for c in range(len(cells)) if numeric and c not in units and may_name_a_summary(cells[c])]
         for pattern, column in product(named, with_names):
             if names := {cell for cell in set(cells[column]) if len(cell) < 60 and pattern.fullmatch(cell)}:
                 named[pattern].update(row for row, cell in enumerate(cells[column], start) if cell in names)
@@ -157,8 +162,21 @@ def read_columns(
         message = f"{table.path}, line {lines[row]}: this row is the total or mean of others, not data."
         errors[row] = [("a summary row", message)]
     values[list(errors)] = np.nan
-    all_keys = np.frombuffer(keys, np.uint32).reshape(len(lines), len(compared))
-    return Columns(values, np.concatenate(words, axis=1).T, np.array(lines), errors, decimal, all_keys)
+    return Columns(
+        numbers=values,
+        words=np.concatenate(words, axis=1).T,
+        lines=np.array(lines),
+        errors=errors,
+        decimal=decimal,
+        keys=np.frombuffer(keys, np.uint32).reshape(len(lines), len(compared)),
+        identities=np.concatenate(identities),
+    )
+
+
+def hash_words(cells: Sequence[str], whole: bool = False) -> np.ndarray:
+    """A hash of each cell, whatever its case and spacing. Of a path only the file's name counts, unless `whole`."""
+    ends = cells if whole else (cell[max(cell.rfind("/"), cell.rfind("\\")) + 1 :] for cell in cells)
+    return np.array([zlib.crc32(end.casefold().encode(errors="replace").translate(None, SPACES)) for end in ends], "u8")
 
 
 def parse_numbers(

@@ -12,7 +12,6 @@ import numpy as np
 import pandas as pd
 from pandas.tseries.api import guess_datetime_format
 
-from ..splits import Arrangement
 from .columns import filled_cells, parse_numbers
 from .sentinels import Sentinels
 from .tables import Table, plain
@@ -48,12 +47,6 @@ SAMPLE = 1000
 class DateOrder(NamedTuple):
     column: str
     rows: np.ndarray  # from the earliest to the latest
-
-    def arrangement(self, rows: int) -> Arrangement:
-        """For this many rows, of which the dated ones come first."""
-        times = np.zeros(rows, np.int64)
-        times[self.rows] = np.arange(len(self.rows))
-        return Arrangement(None, times, self.column)
 
 
 def date_columns(table: Table, columns: Sequence[int], sentinels: Sentinels) -> list[int]:

@@ -1,0 +1,166 @@
+"""Which columns of a table hold what is to be predicted, and which holds the groups."""
+
+from collections.abc import Collection, Sequence
+
+import numpy as np
+
+from ..console import listing
+from ..errors import UserError, require
+from ..suggestions import same_command_with
+from .labels import label_key
+from .listing import NoTargets, Query
+from .settings import Task
+from .table.columns import are_lists, are_numbers, filled_cells, parse_numbers
+from .table.numbers import is_missing, is_number
+from .table.sentinels import Sentinels
+from .table.tables import Table, plain
+
+TARGET_NAMES = ("label", "target", "y")
+LABEL_NAMES = (*TARGET_NAMES, "labels", "class", "classindex", "category", "sentiment", "topic", "intent", "ans")
+FEW_VALUES = 20  # so many whole numbers may well be classes
+
+
+def group_column(table: Table, query: Query) -> int | None:
+    """The column of data.group. Only the training table must have it."""
+    name = query.settings.group
+    if not (name and query.task):
+        return None
+    if query.is_training_set:
+        return table.column(name, "data.group")
+    return table.find(name, by_position=not (table.has_header and query.trained and query.trained.has_header))
+
+
+def target_columns(table: Table, query: Query, inputs: Collection[int]) -> list[int]:
+    """The columns that a setting names; else those that training had; else the usual one. It may raise NoTargets.
+
+    `inputs` are the columns that are known to be something else. In `predict` there are no targets.
+    """
+    if not query.task:
+        return []
+    group = group_column(table, query)
+    others = [column for column in range(len(table.names)) if column not in (*inputs, group)]
+    columns = named_targets(table, query) or _usual_targets(table, query, others, has_inputs=bool(inputs))
+    setting = f"data.{query.target_setting}"
+    require(group not in columns, f"{table.path}: data.group and {setting} name one column. Choose another for one.")
+    require(not set(columns) & set(inputs), f"{table.path}: the column of {setting} is also an input.")
+    if query.task == Task.regression:
+        _require_numbers(table, query, columns)
+    return columns
+
+
+def named_targets(table: Table, query: Query) -> list[int]:
+    """The columns that the setting names, or those of the training table. It is empty if neither tells."""
+    setting = f"data.{query.target_setting}"
+    named = query.setting(query.target_setting)
+    trained = query.trained
+    if trained and trained.has_header and table.has_header and trained.targets and not named:
+        found = [table.find(name, by_position=False) for name in trained.targets]
+        if None not in found:
+            return [column for column in found if column is not None]
+        if query.task == Task.regression:  # any other column would be another quantity
+            raise NoTargets(
+                f"The model predicts {listing(trained.targets)}, and {table.path} has: {listing(table.names, 30)}. "
+                f"Name the true values' columns, in the model's order, with {setting}."
+            )
+    try:
+        return table.columns(named, setting)
+    except UserError as error:
+        raise NoTargets(str(error)) from None
+
+
+def usual_column(table: Table, names: Collection[str], setting: str, among: Sequence[int]) -> int | None:
+    """The one column with a usual name. `text` and `label` win over the others; any other tie is the user's call."""
+    found = [column for column in among if plain(table.names[column]) in names]
+    found = [column for column in found if plain(table.names[column]) in ("text", "label")] or found
+    candidates = listing(table.names[column] for column in found)
+    require(len(found) < 2, f"{table.path} has several likely columns ({candidates}). Choose with {setting}.")
+    return found[0] if found else None
+
+
+def one_hot_columns(table: Table, among: Sequence[int]) -> list[int]:
+    """The columns of 0 and 1, if there are several and each of the first rows has one 1 in them."""
+    sample = table.sample()
+    columns = [column for column in among if set(map(label_key, sample[column])) <= {"0", "1"}]
+    rows = zip(*(map(label_key, sample[column]) for column in columns), strict=True)
+    return columns if len(columns) > 1 and all(row.count("1") == 1 for row in rows) else []
+
+
+def class_of_one_hot(cells: Sequence[str], names: Sequence[str]) -> str:
+    """The name of the column that holds a 1. Several give a list, which is refused as several labels."""
+    keys = list(map(label_key, cells))
+    require(
+        all(key in ("0", "1") or is_missing(key) for key in keys),
+        f"Several columns of labels must hold 0 and 1, and {listing(names)} hold {listing(cells)} in one row.",
+    )
+    found = [name for name, key in zip(names, keys, strict=True) if key == "1"]
+    return repr(found) if len(found) > 1 else "".join(found)
+
+
+def require_classes(labels: Sequence[str], name: str, query: Query) -> None:
+    """Stop at measurements, or at a code such as -99, which would otherwise pass for classes."""
+    filled = [label for label in labels if not is_missing(label)]
+    values = list(dict.fromkeys(filled))
+    if not values or not all(map(is_number, values)):
+        return
+    keys = {label_key(value) for value in values}
+    are_whole = all(key.removeprefix("-").isdecimal() for key in keys)
+    numbers = np.sort(parse_numbers(list(keys), ".")[0])
+    are_numbered = are_whole and np.ptp(numbers) < 2 * len(keys)  # as classes 0 to 999 are, however few their rows
+    how = f"set data.target={name} in place of data.label" if hasattr(query.settings, "target") else "use a regression"
+    require(
+        are_numbered or len(keys) <= FEW_VALUES or (are_whole and len(keys) <= len(filled) / 4),
+        f"{name!r} holds numbers such as {listing(values, 3)}. To predict the number, {how}. "
+        "If each value is a class, set data.exact_labels=true.",
+    )
+    if are_whole:
+        Sentinels.parse(query.settings.missing).require_no_others([name], parse_numbers(filled, ".")[0][:, None])
+
+
+def _usual_targets(table: Table, query: Query, others: list[int], has_inputs: bool) -> list[int]:
+    setting = f"data.{query.target_setting}"
+    if query.task == Task.classification:
+        usual = usual_column(table, LABEL_NAMES, setting, others)
+        if usual is not None:
+            return [usual]
+        is_named_otherwise = table.has_header and query.trained and query.trained.has_header
+        if found := one_hot_columns(table, others) or (others if len(others) == 1 and not is_named_otherwise else []):
+            return found
+        or_target = ", or of numbers with data.target" if hasattr(query.settings, "target") else ""
+        raise NoTargets(
+            f"{table.path}: name the column of labels with {setting}{or_target}. "
+            f"Its columns ({table.layout}): {listing(table.names, 30)}."
+        )
+    named = [column for column in others if plain(table.names[column]) in TARGET_NAMES]
+    if len(named) == 1:
+        return named
+    if len(others) < (1 if has_inputs else 2):
+        raise NoTargets(f"{table.path} ({table.layout}) has no column beside its inputs to predict.")
+    if not named and (len(others) == (1 if has_inputs else 2) or not (table.has_header or has_inputs)):
+        return others[-1:]
+    filled = filled_cells(table, others, Sentinels.parse(query.settings.missing))
+    numeric = [table.names[column] for column, cells in filled.items() if are_numbers(cells)]
+    require(numeric, f"{table.path} ({table.layout}) has no column of numbers to predict.")
+    raise UserError(
+        f"{table.path}: cannot tell which column to predict. Its numeric columns: {listing(numeric, 60)}.\n"
+        f"Name one with {setting}, as in:\n  {same_command_with(f'{setting}={numeric[-1]}')}"
+    )
+
+
+def _require_numbers(table: Table, query: Query, columns: list[int]) -> None:
+    setting = f"data.{query.target_setting}"
+    for column, cells in filled_cells(table, columns, Sentinels.parse(query.settings.missing)).items():
+        name = table.label(column)
+        if not cells:
+            raise NoTargets(f"{table.path}: the target, {name!r}, must hold numbers, and it holds nothing.")
+        require(
+            query.settings.decimal or not are_lists(cells),
+            f"{table.path}: the cells of the target, {name!r}, look like lists of options. "
+            f"Name another column with {setting} or, if they are decimals, set data.decimal=comma.",
+        )
+        has_classes = setting == "data.target" and hasattr(query.settings, "label")
+        require(
+            are_numbers(cells),
+            f"{table.path}: the target, {name!r}, must hold numbers, and it holds "
+            f"{listing(map(repr, dict.fromkeys(cells)), 3)}. Name another column with {setting}"
+            f"{' or, for classes, use data.label instead' if has_classes else ''}.",
+        )
