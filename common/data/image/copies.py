@@ -15,16 +15,16 @@ IMAGES_AT_ONCE = 500
 
 # These define the saved memory. A hash says which direction fits an image best, in each of a few sets of directions.
 HASHES = 32
-SETS = 5
+SETS = 4
 DIRECTIONS = 64
-JOINED_IN_A_CROWD = 3  # hashes, into one that only a closer copy shares
+JOINED_IN_A_CROWD = 4  # hashes, into one that only a closer copy shares
 FEWEST_KNOWN = 2  # of an image's hashes
 
 
 class ImageSearch:
     """Searches (rows, side, side) thumbnails. Size, compression, brightness and contrast make no difference.
 
-    The memory is one sorted list of all the images' hashes. Trying every value of a hash tells 35 bits about the edges
+    The memory is one sorted list of all the images' hashes. Trying every value of a hash tells 28 bits about the edges
     of some thumbnail, which is far too little for a picture, and the list does not say which hashes belong together.
     """
 

@@ -92,15 +92,17 @@ class TableSearch:
         """A group number for each distinct row."""
         information = self._information
         totals = information.sum(axis=1)
-        # A cell that no other row has holds log(rows), and cannot be one of the equal cells.
-        recurring = information.sum(axis=1, where=information < math.log(max(len(totals), 1) / 1.5))
-        candidates = np.flatnonzero((recurring > self.by_chance) & (recurring >= LEAST_EQUAL * totals))
+        one_off = math.log(max(len(totals), 1))  # the information of a value that no other row has
+        recurring = information.sum(axis=1, where=information < one_off - 0.1)
+        # Among all the pairs of rows, a few share two rare cells by chance, such as a date and a price.
+        by_chance = max(self.by_chance, 2 * one_off)
+        candidates = np.flatnonzero((recurring > by_chance) & (recurring >= LEAST_EQUAL * totals))
         cells = self.distinct[np.ix_(candidates, self._counted)]
 
         def are_near(one: np.ndarray, other: np.ndarray) -> np.ndarray:
             equal = np.einsum("ij,ij->i", information[candidates[one]], cells[one] == cells[other])
             larger = np.maximum(totals[candidates[one]], totals[candidates[other]])
-            return (equal > self.by_chance) & (equal >= LEAST_EQUAL * larger)
+            return (equal > by_chance) & (equal >= LEAST_EQUAL * larger)
 
         blocks = np.array_split(self.names[self._counted], np.clip(len(self._counted), 1, SYMBOLS))
         signatures = np.column_stack([self._hashed(block)[candidates].astype(np.uint16) for block in blocks])

@@ -72,9 +72,9 @@ class TextSearch:
             owners, hashes = _hashed_runs(letters)
             is_compared, is_form = self._compared_runs(owners, hashes, len(letters))
             starts = _stretches(owners, is_compared, PHRASE_RUNS)
-            # A text's phrases are spread evenly over it, at least a run apart.
+            # A text's phrases are spread evenly over it, at least half a run apart.
             texts = owners[starts]
-            step = np.maximum(np.bincount(texts) // PHRASES + 1, RUN)[texts]
+            step = np.maximum(np.bincount(texts) // PHRASES + 1, RUN // 2)[texts]
             place, offset = np.divmod(np.arange(len(texts)) - np.searchsorted(texts, texts), step)
             chosen = offset == 0
             phrases[part][texts[chosen], place[chosen]] = _hashed_phrases(hashes, starts[chosen])
