@@ -7,10 +7,10 @@ from typing import Any
 from ..config.compose import changed_settings
 from ..console import say, say_table
 from ..data.dataset import Data
-from ..data.splits import ClassSplit, Split
+from ..data.splits import Split
 from ..paths import DATAFRAME_FILE, PACKAGE
 from ..suggestions import command_line
-from ..tasks import SeveralTargets
+from ..tasks import Classification, SeveralTargets
 from ..tasks.scores import Scores, format_interval, format_score
 from .csv_out import prediction_rows, write_csv
 from .folder import CHECKPOINT, FORMAT, as_json, write_text
@@ -100,7 +100,7 @@ def _metrics(job: Job, results: Results, data: Data, history: History) -> dict[s
         "backend": data.config.backend,
         "device": data.config.device,
         "rows": data.split.counts(),
-        "copies": data.split.copies,
+        "copies": len(data.split.copied_rows()),
         "validation": validation or None,
         **results.metrics(),
         "best_epoch": best["epoch"],
@@ -117,10 +117,11 @@ def _write_tables(folder: Path, data: Data, history: History) -> None:
     write_csv(
         folder / "skipped.csv", ["input", "reason"], ((names[row], why) for row, why in sorted(split.skipped.items()))
     )
-    if isinstance(split, ClassSplit):
+    if isinstance(data.task, Classification):
         inputs, labels = data.rows.inputs, data.rows.targets
         conflicts = (
-            (names[row], labels[row], inputs[row] if isinstance(inputs[row], str) else "") for row in split.conflicts
+            (names[row], labels[row], inputs[row] if isinstance(inputs[row], str) else "")
+            for row in data.task.conflicts(data.rows, data.truth)
         )
         write_csv(folder / "conflicts.csv", ["input", "label", "text"], conflicts)
 
@@ -129,10 +130,8 @@ def _predict_command(job: Job, folder: Path, data: Data) -> str:
     """On the user's own file if it suits. The sample is deleted after the run, so a few of its rows are kept."""
     if job.data.name == DATAFRAME_FILE:
         return f"{PACKAGE}.load({str(folder)!r}).predict(new_rows)"
-    if not data.rows.write_examples or (data.rows.example and not job.sample):
-        settings = changed_settings(data.config, [*job.recipe.predict_settings, "data.on_bad"])
-        return command_line("predict", *settings, RUN=folder, DATA=data.rows.example)
     rows = data.split.test if len(data.split.test) else data.split.train
-    return command_line(
-        "predict", RUN=folder, DATA=data.rows.write_examples(folder, rows[:: len(rows) // EXAMPLES + 1])
-    )
+    example = data.spec.example(data.rows, rows[:: len(rows) // EXAMPLES + 1], folder, bool(job.sample))
+    is_written_by_run = example.is_relative_to(folder)
+    settings = [] if is_written_by_run else changed_settings(data.config, [*job.recipe.predict_settings, "data.on_bad"])
+    return command_line("predict", *settings, RUN=folder, DATA=example)

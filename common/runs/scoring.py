@@ -123,7 +123,10 @@ def _fit_now(fit: Callable[[], Baseline]) -> tuple[Baseline | None, str]:
 
 def score(model: TrainedModel, data: Data, baselines: dict[str, PendingBaseline]) -> Results:
     """Score a run's test rows, beside its baselines."""
-    rows, trivial = ScoredRows.of(data, data.split.test), data.task.trivial(data.truth[data.split.train])
+    rows, trivial = (
+        ScoredRows.of(data.rows, data.truth, data.split.test),
+        data.task.trivial(data.truth[data.split.train]),
+    )
     results = Results(model, rows, model.predictor.outputs(rows.inputs), (data.task.trivial_name, trivial))
     for key, wait in baselines.items():
         baseline, error = wait()

@@ -1,6 +1,6 @@
-"""Classification and regression: targets, splits, scores, prediction columns and baselines."""
+"""Classification and regression: targets, scores, prediction columns and baselines."""
 
-from ..recipe import Task
+from ..data.settings import Task
 from .classification import Classification
 from .regression import Regression
 from .several_targets import SeveralTargets

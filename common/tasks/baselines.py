@@ -18,7 +18,7 @@ def baseline_rows(data: Data) -> np.ndarray:
     """At most baseline.max_rows training rows, and one more for each class that these would miss."""
     rows = data.split.train
     if data.spec.has_learnt_validation_rows():  # or the model would win by having more rows
-        rows = np.append(rows, data.split.validation)
+        rows = np.append(rows, data.split.all_validation)
     rows = np.random.default_rng(data.config.seed).permutation(rows)
     chosen = rows[: data.config.baseline.max_rows]
     if isinstance(data.task, Classification):

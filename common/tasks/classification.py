@@ -7,13 +7,18 @@ import numpy as np
 from scipy.special import log_softmax
 
 from ..config.settings import Settings
-from ..console import listing, say, shorten
-from ..data.dataset import Labelled, Rows
-from ..data.labels import NO_LABEL, Labels, label_key
-from ..data.splits import ClassSplit, Split, split_by_class
+from ..console import counted, listing, shorten
+from ..data.draws import Subset
+from ..data.labels import NO_LABEL, label_key
+from ..data.relations import NO_LINK
+from ..data.rows import Rows
+from ..data.settings import OnBad
+from ..data.splits import Split
+from ..errors import require
 from .probabilities import fit_temperature
 from .resampling import Blocks, Interval, is_beyond_chance, proportion_interval
 from .scores import Scores, Validation
+from .truth import Truth
 
 UNEVEN = 2  # classes are uneven if one has this many times the rows of another
 LOW_RECALL, FEWEST_TO_TELL = 0.2, 3  # a class is almost never found if its recall is below this, on so many rows
@@ -31,26 +36,67 @@ class Classification:
     trivial_name = "the commonest class"
 
     @staticmethod
-    def split(rows: Rows, config: Settings) -> ClassSplit:
-        classes, labels = as_labels(rows).numbered()
-        keys = np.arange(len(labels)) if rows.keys is None else rows.keys
-        split = split_by_class(
-            keys, labels, classes, rows.given, rows.unusable, config.data, config.seed, rows.copies, rows.arrangement
-        )
-        if split.conflicts:
-            say(
-                f"{len(split.conflicts):,} rows have an input that also occurs with another label "
-                f"({listing((rows.names[row] for row in split.conflicts), 4)}). "
-                "Each such input stays on one side of the split. A run lists them in conflicts.csv."
+    def read_truth(rows: Rows) -> Truth:
+        """Number the classes that the usable training rows have. A row with another class, or none, is unusable."""
+        names, labels = rows.targets.numbered()
+        unusable = dict.fromkeys(np.flatnonzero(labels == NO_LABEL).tolist(), "no label") | rows.unusable
+        is_usable = np.ones(len(labels), bool)
+        is_usable[list(unusable)] = False
+        trained = np.unique(labels[is_usable & (rows.given == Subset.train)])
+        require(len(trained), f"No rows are left to train on. Skipped: {listing(dict.fromkeys(unusable.values()), 4)}.")
+        for held in (Subset.test, Subset.validation):
+            found = np.unique(labels[is_usable & (rows.given == held)])
+            require(
+                held not in rows.given or np.isin(found, trained).any(),
+                f"The {held.name} set has no real labels: no usable row has a class that training has (it has "
+                f"{listing((names[label] for label in found), 4) or 'none'}). If its labels are withheld, train "
+                "without it, and then give it to predict.",
             )
-        return split
+        classes = [names[label] for label in trained]
+        require(
+            len(classes) > 1,
+            f"The training rows have a single class ({listing(classes)}), and a classifier needs at least two. "
+            "Add another class or, in a table, name the label column with data.label.",
+        )
+        unknown = np.flatnonzero(is_usable & ~np.isin(labels, trained))
+        require(
+            not len(unknown) or rows.examples.query.settings.on_bad == OnBad.skip,
+            "Test or validation rows have a class that no training row has: "
+            f"{listing(names[label] for label in np.unique(labels[unknown]))}. "
+            "Correct the labels, or leave those rows out with data.on_bad=skip.",
+        )
+        unusable |= dict.fromkeys(unknown.tolist(), "class not in the training rows")
+        values = np.where(np.isin(labels, trained), np.searchsorted(trained, labels), NO_LABEL)
+        return Truth(values=values, strata=values, unusable=unusable, classes=classes)
 
     @classmethod
-    def fit(cls, rows: Rows, split: Split, config: Settings) -> tuple[Self, np.ndarray]:
-        """The task for these training rows, and every row's class number."""
-        classes, labels = (split.classes, split.labels) if isinstance(split, ClassSplit) else as_labels(rows).numbered()
-        shares = np.bincount(labels[split.train], minlength=len(classes)).clip(1) / len(split.train)
-        return cls(classes, shares.tolist() if config.train.balance else None), labels
+    def fit(cls, rows: Rows, truth: Truth, train_rows: np.ndarray, config: Settings) -> Self:
+        """The task for these training rows."""
+        shares = np.bincount(truth.values[train_rows], minlength=len(truth.classes)).clip(1) / len(train_rows)
+        return cls(list(truth.classes), shares.tolist() if config.train.balance else None)
+
+    def describe(self, rows: Rows, truth: np.ndarray, split: Split) -> list[str]:
+        """Lines to print before training: the classes, those that are not tested, and inputs with two labels."""
+        counts = np.bincount(truth[split.train], minlength=self.outputs)
+        sizes = [f"{name} ({count:,})" for name, count in zip(self.classes, counts, strict=True)]
+        lines = [f"{counted(self.outputs, 'class')}, with their training rows: {listing(sizes, 20)}."]
+        untested = np.setdiff1d(np.arange(self.outputs), truth[split.test])
+        if len(split.test) and len(untested):
+            lines.append(f"No test rows for: {listing(self.spell(untested))}. Is each a real class?")
+        if len(conflicts := self.conflicts(rows, truth)):
+            lines.append(
+                f"{len(conflicts):,} rows have an input that also occurs with another label "
+                f"({listing((rows.names[row] for row in conflicts), 4)}). A run lists them in conflicts.csv."
+            )
+        return lines
+
+    def conflicts(self, rows: Rows, truth: np.ndarray) -> np.ndarray:
+        """The rows whose input also occurs with another label. Those of one input are next to each other."""
+        inputs = rows.relations.exact
+        usable = np.flatnonzero((inputs != NO_LINK) & (truth != NO_LABEL))
+        once_for_each_label = np.unique(inputs[usable] * self.outputs + truth[usable]) // self.outputs
+        found = usable[np.bincount(once_for_each_label)[inputs[usable]] > 1]
+        return found[np.argsort(inputs[found], kind="stable")]
 
     @property
     def outputs(self) -> int:
@@ -163,9 +209,3 @@ class Classification:
     def confusion_matrix(self, truth: np.ndarray, predictions: np.ndarray) -> np.ndarray:
         """Counts, with a row for each true class and a column for each predicted one."""
         return np.bincount(truth * self.outputs + predictions, minlength=self.outputs**2).reshape(self.outputs, -1)
-
-
-def as_labels(rows: Rows | Labelled) -> Labels:
-    if isinstance(rows.targets, Labels):
-        return rows.targets
-    return Labels.of(["" if np.isnan(number) else f"{number:.15g}" for number in rows.targets])

@@ -7,7 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from ..data.dataset import Data, Spec
+from ..data.dataset import Data
+from ..data.spec import Spec
 from . import FittedTask, SeveralTargets
 from .classification import Classification
 from .occlusion import image_marks, text_marks

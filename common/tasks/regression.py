@@ -7,13 +7,12 @@ import numpy as np
 from scipy.linalg import norm
 
 from ..config.settings import Settings
-from ..data.dataset import Labelled, Rows
-from ..data.labels import Labels
-from ..data.splits import Split, split_groups
-from ..data.table.targets import labels_as_numbers
+from ..data.rows import Rows
+from ..data.splits import Split
 from ..errors import require
 from .resampling import Blocks, Interval, error_interval, is_beyond_chance
 from .scores import Scores, Validation
+from .truth import Truth
 
 
 def root_mean_square(values: np.ndarray) -> float:
@@ -37,16 +36,16 @@ class Regression:
     trivial_name = "the training mean"
 
     @staticmethod
-    def split(rows: Rows, config: Settings) -> Split:
-        unusable = dict.fromkeys(rows_without_target(as_numbers(rows, config)), "no target") | rows.unusable
-        groupings = [each for each in (rows.keys, rows.copies) if each is not None]
-        return split_groups(groupings, rows.given, unusable, config.data, config.seed, rows.arrangement)
+    def read_truth(rows: Rows) -> Truth:
+        return Truth(values=rows.targets, strata=None, unusable=dict(rows.unusable))
 
     @classmethod
-    def fit(cls, rows: Rows, split: Split, config: Settings) -> tuple[Self, np.ndarray]:
-        """The task for these training rows, and every row's target."""
-        truth = as_numbers(rows, config)
-        return cls.of(str(rows.target_name), truth[split.train]), truth
+    def fit(cls, rows: Rows, truth: Truth, train_rows: np.ndarray, config: Settings) -> Self:
+        """The task for these training rows."""
+        return cls.of(str(rows.target_name), truth.values[train_rows])
+
+    def describe(self, rows: Rows, truth: np.ndarray, split: Split) -> list[str]:
+        return []
 
     @classmethod
     def of(cls, target: str, trained: np.ndarray) -> Self:
@@ -143,14 +142,3 @@ def _centred_ranks(values: np.ndarray) -> np.ndarray:
     """From -0.5 to 0.5. Equal values share their mean rank."""
     _, places, counts = np.unique(values, return_inverse=True, return_counts=True)
     return (counts.cumsum() - counts / 2)[places] / len(values) - 0.5
-
-
-def rows_without_target(truth: np.ndarray) -> list[int]:
-    """Or, with several targets, without one of them."""
-    return np.unique(np.nonzero(np.isnan(truth))[0]).tolist()
-
-
-def as_numbers(rows: Rows | Labelled, config: Settings) -> np.ndarray:
-    if isinstance(rows.targets, Labels):
-        return labels_as_numbers(rows.targets, str(rows.target_name), rows.names, config.data)
-    return rows.targets

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..data.dataset import Data, Lazy
+from ..data.rows import Lazy, Rows
 
 Scores = dict[str, float | None]  # by metric; None where one is undefined
 
@@ -42,12 +42,17 @@ class ScoredRows(NamedTuple):
     captions: Sequence[str] | None = None  # for the report, in place of the names
 
     @classmethod
-    def of(cls, data: Data, rows: np.ndarray) -> "ScoredRows":
-        names = Lazy(lambda place: data.rows.names[rows[place]], len(rows))
-        inputs = Lazy(lambda place: data.rows.inputs[rows[place]], len(rows))
-        groups = None if data.split.groups is None else data.split.groups[rows]
-        captions = data.rows.captions and Lazy(lambda place: data.rows.captions[rows[place]], len(rows))
-        return cls(names, inputs, data.truth[rows], groups, captions)
+    def of(cls, rows: Rows, truth: np.ndarray, chosen: np.ndarray) -> "ScoredRows":
+        def taken(values: Sequence[Any]) -> Lazy:
+            return Lazy(lambda place: values[chosen[place]], len(chosen))
+
+        return cls(
+            names=taken(rows.names),
+            inputs=taken(rows.inputs),
+            truth=truth[chosen],
+            groups=rows.relations.dependent_groups()[chosen],
+            captions=taken(rows.store.captions or rows.names),
+        )
 
 
 class Validation(NamedTuple):

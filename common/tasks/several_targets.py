@@ -6,11 +6,12 @@ from typing import Any, Self
 import numpy as np
 
 from ..config.settings import Settings
-from ..data.dataset import Rows
+from ..data.rows import Rows
 from ..data.splits import Split
-from .regression import Regression, as_numbers, root_mean_square
+from .regression import Regression, root_mean_square
 from .resampling import Blocks, Interval
 from .scores import Scores, Validation
+from .truth import Truth
 
 
 @dataclass(frozen=True)
@@ -28,12 +29,15 @@ class SeveralTargets:
     output_name = Regression.output_name
     trivial_name = Regression.trivial_name
 
+    read_truth = staticmethod(Regression.read_truth)
+
     @classmethod
-    def fit(cls, rows: Rows, split: Split, config: Settings) -> tuple[Self, np.ndarray]:
-        truth = as_numbers(rows, config)
-        parts = [Regression.of(name, each) for name, each in zip(rows.target_name, truth[split.train].T, strict=True)]
-        means, stds = [part.target_mean for part in parts], [part.target_std for part in parts]
-        return cls(list(rows.target_name), means, stds), truth
+    def fit(cls, rows: Rows, truth: Truth, train_rows: np.ndarray, config: Settings) -> Self:
+        parts = [Regression.of(*each) for each in zip(rows.target_name, truth.values[train_rows].T, strict=True)]
+        return cls(list(rows.target_name), [part.target_mean for part in parts], [part.target_std for part in parts])
+
+    def describe(self, rows: Rows, truth: np.ndarray, split: Split) -> list[str]:
+        return []
 
     @property
     def outputs(self) -> int:

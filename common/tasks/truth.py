@@ -1,0 +1,15 @@
+"""What a task reads from the rows' labels or targets."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+
+class Truth(NamedTuple):
+    """Each array has an entry for every row, which means nothing if the row is unusable."""
+
+    values: np.ndarray  # class numbers, or targets in the user's units
+    strata: np.ndarray | None  # what a split keeps in proportion
+    unusable: dict[int, str]  # row -> why, with the rows that could not be read
+    classes: Sequence[str] = ()
