@@ -1,135 +1,111 @@
-"""Which columns of a table hold the text and the label."""
+"""Which columns of a table hold the text, and which the label where that depends on the text."""
 
-from collections.abc import Collection
-from dataclasses import dataclass
+from collections.abc import Collection, Sequence
 
 from ...console import listing
-from ...errors import UserError, require
+from ...errors import UserError
 from ..files import extension
 from ..labels import label_key
+from ..listing import NoTargets, Query
+from ..settings import Task
 from ..table.numbers import is_number
 from ..table.tables import JSON_EXTENSIONS, Table, plain
+from ..targets import LABEL_NAMES, group_column, named_targets, target_columns, usual_column
 
 TITLE_NAMES = {"summary", "title", "headline", "subject"}
 BODY_NAMES = {"text", "reviewtext", "reviewbody", "review", "content", "body", "description", "document"}
 BODY_NAMES |= {"sentence", "message", "comment", "commenttext", "tweet", "question"}
-LABEL_NAMES = {"label", "labels", "class", "classindex", "category", "target", "sentiment", "topic", "intent", "y"}
-USUAL_NAMES = TITLE_NAMES | BODY_NAMES | LABEL_NAMES
+USUAL_NAMES = {*TITLE_NAMES, *BODY_NAMES, *LABEL_NAMES}
 AMAZON_FIELDS = ("reviewText", "asin", "overall")
 BY_FILE_NAME = "filename"  # as data.label
 
 
-@dataclass
-class TextLayout:
-    """What training read, so that prediction joins the same columns in the same order."""
+def labelled_columns(table: Table, query: Query, is_in_folder: bool) -> tuple[list[int], list[int]]:
+    """The columns of the text and of the targets. A file in a folder may have no target: its name is then the class."""
+    may_be_a_class = is_in_folder and query.task == Task.classification
+    is_a_class = may_be_a_class and query.setting("label") == BY_FILE_NAME
+    group = group_column(table, query)
+    text = table.columns(query.setting("text"), "data.text")
+    targets = [] if is_a_class else named_targets(table, query) or _likely_label(table, query, [*text, group])
+    others = _columns_but(table, [*targets, group])
+    if not text and table.has_header and query.trained and query.trained.has_header:
+        text = prediction_columns(table, query)
+    elif not text:
+        text = _usual_text(table, others) if table.has_header else _headerless_text(table, others)
+    if not text and targets and len(others) == 1:
+        text = others
+    if not text:
+        raise _ask_for(table, ["text"] if targets or may_be_a_class else ["text", query.target_setting])
+    if is_a_class:
+        return text, []
+    if may_be_a_class and not targets:
+        _require_no_labels(table, [column for column in others if column not in text])
+        return text, []
+    if targets and not table.has_header and not query.setting(query.target_setting):
+        return text, targets
+    return text, target_columns(table, query, text)
 
-    text: list[str]
-    has_header: bool
-    width: int
+
+def prediction_columns(table: Table, query: Query) -> list[int]:
+    """The columns that training used, if the table has them; else the usual ones, less any column of labels."""
+    trained = query.trained
+    if query.setting("text"):
+        return table.columns(query.setting("text"), "data.text")
+    if table.has_header:
+        text = _like_training(table, trained.inputs if trained and trained.has_header else [])
+    else:
+        keys = {"", *map(label_key, query.classes)}
+        shares = [sum(label_key(cell) in keys for cell in cells) / max(len(cells), 1) for cells in table.sample()]
+        label = shares.index(max(shares)) if max(shares) > 0.5 and len(shares) > 1 else None
+        text = _headerless_text(table, _columns_but(table, [label]))
+        if trained and not trained.has_header and trained.width == len(shares):
+            same = [int(name) - 1 for name in trained.inputs]
+            text = same if label is not None and label not in same else text
+    if not text:
+        raise _ask_for(table, ["text"], f" The model was trained on {' | '.join(trained.inputs)}." if trained else "")
+    return text
 
 
-def usual_column(table: Table, names: Collection[str], setting: str, taken: Collection[int | None]) -> int | None:
-    """The one column with a usual name. `text` and `label` win over the others; any other tie is the user's call."""
-    found = [column for column, name in enumerate(table.names) if plain(name) in names and column not in taken]
-    found = [column for column in found if plain(table.names[column]) in ("text", "label")] or found
-    candidates = listing(table.names[column] for column in found)
-    require(len(found) < 2, f"{table.path} has several likely columns ({candidates}). Choose with {setting}.")
-    return found[0] if found else None
-
-
-def usual_text_columns(table: Table, taken: Collection[int | None]) -> list[int]:
-    """A title, then a body: this order, whatever the file's. A title alone will not do beside a longer column."""
-    title, body = (usual_column(table, names, "data.text", taken) for names in (TITLE_NAMES, BODY_NAMES))
-    if body is None and title != longest_column(table, [c for c in range(len(table.names)) if c not in taken]):
-        return []
-    return [column for column in (title, body) if column is not None]
-
-
-def longest_column(table: Table, columns: list[int]) -> int | None:
+def longest_column(table: Table, columns: Sequence[int]) -> int | None:
     sample = table.sample()
     return max(columns, key=lambda column: sum(map(len, sample[column])), default=None)
 
 
-def repeats(cells: list[str]) -> bool:
-    """Whether a column's values repeat, as labels do and texts do not."""
-    return any(cells) and len(set(cells)) <= len(cells) / 2
+def _columns_but(table: Table, taken: Collection[int | None]) -> list[int]:
+    return [column for column in range(len(table.names)) if column not in taken]
 
 
-def headerless_label(table: Table, group: int | None) -> int | None:
-    """In `label,text`, `text,label` and `class,title,description`: the column with the fewest different values."""
+def _likely_label(table: Table, query: Query, taken: Collection[int | None]) -> list[int]:
+    """The column with a usual name or, without a header, the one with the fewest different values.
+
+    That covers `label,text`, `text,label` and `class,title,description`.
+    """
+    if table.has_header:
+        label = usual_column(table, LABEL_NAMES, f"data.{query.target_setting}", _columns_but(table, taken))
+        return [] if label is None else [label]
+    group = group_column(table, query)
     filled = {column: cells for column, cells in enumerate(table.sample()) if any(cells) and column != group}
     if len(filled) not in (2, 3):
-        return None
+        return []
     label = min(filled, key=lambda column: (len(set(filled[column])), sum(map(len, filled[column]))))
     all_differ = len(set(filled[label])) == len(filled[label]) >= 10
-    return label if (len(filled) == 2 or label == min(filled)) and not all_differ else None
+    return [label] if (len(filled) == 2 or label == min(filled)) and not all_differ and label not in taken else []
 
 
-def headerless_text(table: Table, taken: Collection[int | None]) -> list[int]:
+def _usual_text(table: Table, among: Sequence[int]) -> list[int]:
+    """A title, then a body: this order, whatever the file's. A title alone will not do beside a longer column."""
+    title = usual_column(table, TITLE_NAMES, "data.text", among)
+    body = usual_column(table, BODY_NAMES, "data.text", among)
+    if body is None and title != longest_column(table, among):
+        return []
+    return [column for column in (title, body) if column is not None]
+
+
+def _headerless_text(table: Table, among: Sequence[int]) -> list[int]:
     """The columns beside the label, unless one may be a row number or a second label, which could give it away."""
-    rest = {column: cells for column, cells in enumerate(table.sample()) if any(cells) and column not in taken}
-    worded = all(not all(map(is_number, cells)) and len(set(cells)) > len(cells) / 10 for cells in rest.values())
-    return list(rest) if len(rest) == 1 or (len(rest) == 2 and worded) else []
-
-
-def training_columns(
-    table: Table, text_setting: str | None, label_setting: str | None, class_per_file: bool, group: int | None = None
-) -> tuple[list[int], int | None]:
-    """The text columns and the label column. With `class_per_file`, the label may be None: the file's name.
-
-    The `group` column is never taken for either, unless a setting names it as text.
-    """
-    text = table.columns(text_setting, "data.text")
-    label: int | None = None
-    if label_setting and not (class_per_file and label_setting == BY_FILE_NAME):
-        label = table.column(label_setting, "data.label")
-    elif not label_setting and table.has_header:
-        label = usual_column(table, LABEL_NAMES, "data.label", [*text, group])
-    elif not label_setting:
-        label = headerless_label(table, group)
-    require(group is None or group != label, f"{table.path}: data.group names the label, so no class could be tested.")
-    if not text:
-        text = (usual_text_columns if table.has_header else headerless_text)(table, [label, group])
-    others = [column for column in range(len(table.names)) if column not in (label, group)]
-    if not text and label is not None and len(others) == 1:
-        text = others
-    missing = [] if text else ["data.text"]
-    if label is None and not class_per_file:
-        missing.append("data.label")
-    if missing:
-        raise _ask_for(table, missing)
-    require(label not in text, f"{table.path}: the label column is also a text column. Set data.text and data.label.")
-    is_amazon = extension(table.path) in JSON_EXTENSIONS and any(table.find(name) is not None for name in AMAZON_FIELDS)
-    if label is None and not label_setting and not is_amazon:
-        sample = table.sample()
-        likely = [table.names[column] for column in others if column not in text and repeats(sample[column])]
-        require(
-            not likely,
-            f"{table.path}: the class may be the file's name, or a column ({listing(likely)}). "
-            f"Set data.label={BY_FILE_NAME} or data.label=COLUMN.",
-        )
-    return text, label
-
-
-def prediction_columns(table: Table, setting: str | None, trained: TextLayout | None, classes: list[str]) -> list[int]:
-    """The columns that training used, if the table has them; else the usual ones, less any column of labels."""
-    if setting:
-        return table.columns(setting, "data.text")
-    if table.has_header:
-        text = _like_training(table, trained.text if trained and trained.has_header else [])
-    else:
-        keys = {"", *map(label_key, classes)}
-        shares = [sum(label_key(cell) in keys for cell in cells) / max(len(cells), 1) for cells in table.sample()]
-        label = shares.index(max(shares)) if max(shares) > 0.5 and len(shares) > 1 else None
-        text = headerless_text(table, [label])
-        if trained and not trained.has_header and trained.width == len(shares):
-            same = [int(name) - 1 for name in trained.text]
-            text = same if label is not None and label not in same else text
-    if not text:
-        raise _ask_for(
-            table, ["data.text"], f" The model was trained on {' | '.join(trained.text)}." if trained else ""
-        )
-    return text
+    rest = {column: cells for column, cells in enumerate(table.sample()) if any(cells) and column in among}
+    are_texts = all(not all(map(is_number, cells)) and len(set(cells)) > len(cells) / 10 for cells in rest.values())
+    return list(rest) if len(rest) == 1 or (len(rest) == 2 and are_texts) else []
 
 
 def _like_training(table: Table, names: list[str]) -> list[int]:
@@ -139,14 +115,30 @@ def _like_training(table: Table, names: list[str]) -> list[int]:
     if len(table.names) == 1 and not same:
         return [0]
     # A usual body can stand in for the trained columns, but nothing less: a title alone would be another input.
-    usual = usual_text_columns(table, [])
+    usual = _usual_text(table, range(len(table.names)))
     has_body = any(plain(table.names[column]) in BODY_NAMES for column in usual)
-    replaceable = not same or all(plain(name) in USUAL_NAMES for name in names)
-    return usual if not names or (has_body and replaceable) else []
+    is_replaceable = not same or all(plain(name) in USUAL_NAMES for name in names)
+    return usual if not names or (has_body and is_replaceable) else []
+
+
+def _require_no_labels(table: Table, others: list[int]) -> None:
+    """Before a file's name is taken for the class, see that no column repeats its values as labels do."""
+    if extension(table.path) in JSON_EXTENSIONS and any(table.find(name) is not None for name in AMAZON_FIELDS):
+        return
+    sample = table.sample()
+    likely = [
+        column for column in others if any(sample[column]) and 2 * len(set(sample[column])) <= len(sample[column])
+    ]
+    if likely:
+        raise NoTargets(
+            f"{table.path}: the class may be the file's name, or a column ({listing(map(table.label, likely))}). "
+            f"Set data.label={BY_FILE_NAME} or data.label=COLUMN."
+        )
 
 
 def _ask_for(table: Table, settings: list[str], note: str = "") -> UserError:
+    wanted = " and ".join(f"data.{name}=COLUMN" for name in settings)
     return UserError(
-        f"{table.path}: cannot tell which column to use. Set {' and '.join(f'{name}=COLUMN' for name in settings)}. "
+        f"{table.path}: cannot tell which column to use. Set {wanted}. "
         f"Its columns ({table.layout}): {listing(table.names, 30)}.{note}"
     )

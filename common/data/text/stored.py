@@ -8,9 +8,15 @@ from typing import Any, Self
 import numpy as np
 
 
+def code_points(text: str) -> np.ndarray:
+    return np.frombuffer(text.encode("utf-32-le"), "<u4")
+
+
 class TextWriter:
     def __init__(self, path: Path) -> None:
-        self._path, self._file, self._offsets = path, path.open("wb"), array("q", [0])
+        self._path = path
+        self._file = path.open("wb")
+        self._offsets = array("q", [0])
 
     def append(self, text: str) -> None:
         self._offsets.append(self._offsets[-1] + self._file.write(text.encode(errors="backslashreplace")))
@@ -25,7 +31,8 @@ class TextWriter:
 
 class StoredTexts(Sequence[str]):
     def __init__(self, path: Path) -> None:
-        self._path, self._offsets = path, np.load(path.with_suffix(".offsets.npy")).data
+        self._path = path
+        self._offsets = np.load(path.with_suffix(".offsets.npy")).data
         self._bytes = np.memmap(path, np.uint8, "r").data if self._offsets[-1] else memoryview(b"")
 
     def __len__(self) -> int:
