@@ -12,23 +12,26 @@ from ..config.compose import Inherited, from_yaml
 from ..config.overrides import Schema
 from ..config.settings import Settings
 from ..console import listing, say
-from ..data.dataset import Data, Rows, Spec
+from ..data.dataset import Data
+from ..data.draws import Subset
 from ..data.labels import NO_LABEL
-from ..data.splits import Split, Subset
+from ..data.relations import components
+from ..data.rows import Rows
+from ..data.spec import Spec
+from ..data.splits import Split
 from ..errors import require
 from ..recipe import Recipe, Task
 from ..tasks import Classification, FittedTask, Regression, SeveralTargets
-from ..tasks.regression import as_numbers
 from ..training.backends import framework
 from ..training.checkpoint import Weights
 from .folder import RunFolder
 from .model import TrainedModel
 from .model_file import read_model
-from .trained_rows import FILE, digests_of, read_digests
+from .trained_rows import FILE, digests_of, known_rows, read_digests
 
 INIT = "init"  # a folder in the new run. Until that ends, it holds a copy of the earlier model, for `resume`
 KEPT = ("model", "text", "data.size", "data.bits", "data.symmetries")  # settings and groups that a spec records
-CANNOT_TELL = "This run starts from an earlier one. If that was trained on any test row, the scores are too good."
+CANNOT_TELL = "The run that this one starts from cannot tell which rows it learnt, so no row here counts as new."
 SIMILAR_UNITS = 5  # a target keeps the earlier scaling if its mean and spread are within this many of the old spread
 
 
@@ -113,27 +116,35 @@ class EarlierRun:
             gone = [name for place, name in enumerate(self._classes()) if place not in places.values()]
             say(f"New classes: {listing(new) or 'none'}. No longer predicted: {listing(gone) or 'none'}.")
 
-    def without_known_rows(self, rows: Rows, split: Split, config: Settings) -> Split:
-        """Rows that the earlier run has seen would score too well, so they go to training, with their groups."""
-        saved = read_digests(self.folder)
-        if not saved:
-            return replace(split, notes=[*split.notes, _said(CANNOT_TELL)]) if len(split.test) else split
-        truth = np.zeros(len(rows.given)) if isinstance(self.task, Classification) else as_numbers(rows, config)
-        groups = np.arange(len(rows.given)) if split.groups is None else split.groups
+    def without_known_rows(self, rows: Rows, truth: np.ndarray, split: Split, config: Settings) -> Split:
+        """The split, with exact repeats of the earlier run's rows moved to training, and its near-copies marked."""
+        if saved := read_digests(self.folder):
+            split = self._without_repeats(rows, truth, split, saved, has_folds=bool(config.data.folds))
+        known = known_rows(self.folder, rows, self.spec, self.task, truth)
+        if known is None:
+            return replace(split, known=np.ones_like(split.known), notes=[*split.notes, CANNOT_TELL])
+        return replace(split, known=known)
+
+    def _without_repeats(
+        self, rows: Rows, truth: np.ndarray, split: Split, saved: dict[str, np.ndarray], has_folds: bool
+    ) -> Split:
+        """Rows that the earlier run has seen would score too well, so they go to training with those linked to them."""
+
+        def repeated(among: np.ndarray, digests: np.ndarray) -> np.ndarray:
+            is_repeat = np.isin(digests_of(self.spec, self.task, rows.inputs, truth, among), digests)
+            groups = components(rows.relations.links[among])
+            return among[np.isin(groups, groups[is_repeat])]
+
         seen = np.append(saved["trained"], saved["validated"])
-
-        def known(among: np.ndarray, digests: np.ndarray) -> np.ndarray:
-            found = np.isin(digests_of(self.spec, self.task, rows.inputs, truth, among), digests)
-            return among[np.isin(groups[among], groups[among[found]])]
-
-        test, validation = known(split.test, seen), known(split.validation, saved["trained"])
+        test = repeated(split.test, seen)
+        validation = repeated(split.validation, saved["trained"])
         require(
             not len(test) or (len(test) < len(split.test) and Subset.test not in rows.given),
             f"{self.folder.path} learnt from {len(test):,} of the rows that this run would test on, or from others in "
             "their groups, so the scores would be too good. Give a test set of new rows.",
         )
         require(
-            not (config.data.folds and len(known(split.train, seen))),
+            not (has_folds and len(repeated(split.used[rows.given[split.used] == Subset.train], seen))),
             f"{self.folder.path} learnt from rows that the folds would test on. Leave out data.folds.",
         )
         if not len(test) + len(validation):
@@ -147,7 +158,7 @@ class EarlierRun:
             train=np.sort(np.concatenate([split.train, validation, test])),
             validation=np.setdiff1d(split.validation, validation),
             test=np.setdiff1d(split.test, test),
-            notes=[*split.notes, _said(note)],
+            notes=[*split.notes, note],
         )
 
     def _classes(self) -> list[str]:
@@ -157,8 +168,3 @@ class EarlierRun:
         """From a class's number now to its number in the earlier run."""
         numbers = Classification(self._classes()).numbers_of(task.classes)
         return {now: then for now, then in enumerate(numbers) if then != NO_LABEL}
-
-
-def _said(note: str) -> str:
-    say(note)
-    return note

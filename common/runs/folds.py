@@ -2,36 +2,52 @@
 
 import json
 from collections.abc import Callable
+from typing import Any
 
+from ..config.settings import Settings
 from ..console import quietly, say
 from ..data.dataset import Data
 from ..data.splits import Split
-from ..tasks.scores import Scores, format_score
+from ..tasks.scores import format_score
 from ..training.checkpoint import Weights
 from .folder import CHECKPOINT, as_json, write_text
 from .job import Job
 from .model import TrainedModel
-from .prepare import prepare_data
+from .prepare import Preparation
+from .trained_rows import learnt_rows
 
 FINISHED_FOLDS = "folds.json"  # their scores, until the run ends
 
 
-def cross_validate(job: Job, whole: Data, splits: list[Split], fit: Callable[[Data, str], Weights]) -> list[Scores]:
-    """Every fold has the run's settings, and learns its preprocessing and chooses its epoch without its test rows."""
+def cross_validate(
+    job: Job, preparation: Preparation, config: Settings, splits: list[Split], fit: Callable[[Data, str], Weights]
+) -> list[dict[str, Any]]:
+    """Each fold's scores on its test rows and, under `new`, on the new ones among them.
+
+    Every fold has the run's settings, and learns its preprocessing and chooses its epoch without its test rows.
+    """
     record = job.folder and job.folder / FINISHED_FOLDS
-    scores: list[Scores] = json.loads(record.read_bytes()) if record and record.exists() else []
-    scores = job.processes.gather(scores)[0]
-    for number, split in list(enumerate(splits, 1))[len(scores) :]:
+    finished = json.loads(record.read_bytes()) if record and record.exists() else []
+    finished = job.processes.gather(finished)[0]
+    for number, split in list(enumerate(splits, 1))[len(finished) :]:
         with quietly():
-            data = prepare_data(job.recipe, whole.rows, split, whole.config, job.earlier)
+            data = preparation.data(split, config)
         weights = fit(data, f"fold{number}")
         if not (record and job.processes.is_main):
             continue
         model = TrainedModel(job.recipe, data.spec, data.task, weights, data.config)
-        outputs = model.predictor.outputs(data.rows.inputs[row] for row in split.test)
-        scores.append(data.task.scores(data.truth[split.test], data.task.predictions(outputs)))
-        write_text(record, as_json(scores))
+        predictions = data.task.predictions(model.predictor.outputs(data.rows.inputs[row] for row in split.test))
+        truth = data.truth[split.test]
+        is_new = split.is_new(split.test, learnt_rows(data))
+        scores = data.task.scores(truth, predictions)
+        new_scores = data.task.scores(truth[is_new], predictions[is_new]) if is_new.any() else dict.fromkeys(scores)
+        finished.append({**scores, "new": {"rows": int(is_new.sum()), **new_scores}})
+        write_text(record, as_json(finished))
         record.with_name(f"fold{number}.{CHECKPOINT}").unlink()
-        shown = "  ".join(f"{metric} {format_score(metric, score)}" for metric, score in scores[-1].items())
-        say(f"Fold {number} of {len(splits)}, on {len(split.test):,} test rows: {shown}")
-    return scores
+        line = f"Fold {number} of {len(splits)}, on {len(split.test):,} test rows: {_shown(scores)}"
+        say(line if is_new.all() else f"{line}; on the {is_new.sum():,} new ones: {_shown(new_scores)}")
+    return finished
+
+
+def _shown(scores: dict[str, Any]) -> str:
+    return "  ".join(f"{metric} {format_score(metric, score)}" for metric, score in scores.items())

@@ -4,10 +4,14 @@ from dataclasses import asdict, fields, is_dataclass
 from types import UnionType
 from typing import Any, get_args, get_origin, get_type_hints
 
+import yaml
+
+from ..data.rows import Rows
 from ..data.spec import Spec
 from ..errors import UserError
 from ..recipe import Recipe, Task
 from ..tasks import FittedTask, task_class
+from . import legacy
 from .folder import RunFolder
 
 
@@ -16,8 +20,21 @@ def describe_model(spec: Any, task: FittedTask) -> dict[str, Any]:
     return asdict(spec) | {name: value for name, value in asdict(task).items() if name != "temperature"}
 
 
-def read_model(recipe: Recipe, folder: RunFolder) -> tuple[Spec, FittedTask]:
+def saved_description(folder: RunFolder) -> dict[str, Any]:
+    """A run's model.json, in the form that `describe_model` gives today."""
     saved = folder.read(folder.unchanged("model.json").name)
+    return saved if folder.format > 2 else legacy.upgraded(saved, yaml.safe_load(folder.config_text()))
+
+
+def began_with(folder: RunFolder, rows: Rows) -> bool:
+    """Whether these rows were read from the very files that the run began with."""
+    if folder.format > 2:
+        return folder.info["fingerprint"] == rows.fingerprint
+    return folder.info["fingerprint"] in legacy.fingerprints(folder.read("model.json"), rows)
+
+
+def read_model(recipe: Recipe, folder: RunFolder) -> tuple[Spec, FittedTask]:
+    saved = saved_description(folder)
     task = recipe.task
     if not isinstance(task, Task):  # the run's settings chose it
         task = Task.classification if "classes" in saved else Task.regression

@@ -1,73 +1,115 @@
 """From the user's files to what a training loop gets: read, split, and learn the preprocessing."""
 
 from copy import deepcopy
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 
 from ..config.settings import Settings
 from ..console import say
-from ..data.dataset import Data, Rows
+from ..data.dataset import Data
+from ..data.draws import Subset, draw_at_random
 from ..data.folds import draw_folds
-from ..data.settings import Order
-from ..data.splits import Split, Subset
+from ..data.reading import read_training_rows
+from ..data.rows import Rows
+from ..data.spec import Spec, TrainingSet
+from ..data.splits import Split, split_rows
 from ..errors import require
 from ..recipe import Recipe
-from ..tasks import TASKS, Regression, task_class
+from ..tasks import Regression, task_class
 from .earlier import EarlierRun
 
 
 def load_data(recipe: Recipe, config: Settings, data: Path, test_data: Path | None = None) -> Data:
     """Read, split and prepare, and say what was found."""
-    rows = recipe.pipeline().read(config, data, test_data)
-    split = draw_split(recipe, rows, config)
-    fold_splits(rows, split, config)
-    return prepare_data(recipe, rows, split, config)
+    rows = read_rows(recipe, config, data, test_data)
+    preparation = Preparation(recipe, config, rows)
+    split = preparation.draw_split()
+    preparation.draw_folds(split)
+    prepared = preparation.data(split, config)
+    describe(prepared)
+    return prepared
 
 
-def draw_split(recipe: Recipe, rows: Rows, config: Settings) -> Split:
-    """The function that draws it gets a config whose seed is the split's."""
-    own, seeded = recipe.pipeline().split, replace(config, seed=config.split_seed())
-    require(
-        own or not getattr(config.data, "group", None) or rows.arrangement.groups is not None,
-        "data.group has no effect here: the recipe's `read` must put the groups in Rows.arrangement.",
-    )
-    split = (own or TASKS[recipe.task_for(config)].split)(rows, seeded)
-    if split.times is None and getattr(config.data, "split", None) == Order.ordered:
-        split.times = np.arange(len(rows.given))
-    require(
-        len(split.validation) or not config.train.patience,
-        "train.patience watches the validation score, and this run has no validation rows.",
-    )
-    for line in split.describe():
+def read_rows(recipe: Recipe, config: Settings, data: Path, test_data: Path | None) -> Rows:
+    return read_training_rows(recipe.pipeline().spec, config, recipe.task_for(config), data, test_data)
+
+
+@dataclass
+class Preparation:
+    """Splits the rows, and makes the `Data` for a split: the run's own, a fold's or the refit's."""
+
+    recipe: Recipe
+    config: Settings  # as given
+    rows: Rows
+    earlier: EarlierRun | None = None  # the run that --init names
+    resumed: Spec | None = None  # that of the checkpoint, on resuming
+
+    def __post_init__(self) -> None:
+        self.task_class = task_class(self.recipe.task_for(self.config), self.rows.target_name)
+        self.truth = self.task_class.read_truth(self.rows)
+
+    def draw_split(self) -> Split:
+        split = split_rows(
+            relations=self.rows.relations,
+            strata=self.truth.strata,
+            given=self.rows.given,
+            unusable=self.truth.unusable | self.rows.unusable,
+            settings=self.rows.examples.query.settings,
+            seed=self.config.split_seed(),
+            date_column=self.rows.examples.date_column,
+            draw=self.recipe.pipeline().draw or draw_at_random,
+        )
+        if self.earlier:
+            split = self.earlier.without_known_rows(self.rows, self.truth.values, split, self.config)
+        require(
+            len(split.validation) or not self.config.train.patience,
+            "train.patience watches the validation score, and this run has no validation rows.",
+        )
+        return split.choosing_by_new_rows()
+
+    def draw_folds(self, split: Split) -> list[Split]:
+        """Say what the split is, and give one for each fold of a cross-validation, if the run has one."""
+        for line in split.describe():
+            say(line)
+        settings = self.config.data
+        if not settings.folds:
+            return []
+        folds = draw_folds(
+            split,
+            strata=self.truth.strata,
+            given=self.rows.given,
+            folds=settings.folds,
+            validation_fraction=settings.validation_fraction,
+            seed=self.config.split_seed(),
+        )
+        how = "" if split.times is None else " Each is trained on earlier rows than it is tested on."
+        say(f"Cross-validation: {len(folds)} folds test {sum(len(fold.test) for fold in folds):,} rows.{how}")
+        return folds
+
+    def data(self, split: Split, config: Settings) -> Data:
+        """Fit the task and the spec. Settings that depend on the data are resolved in a copy, which is then frozen."""
+        config = deepcopy(config)
+        task = self.task_class.fit(self.rows, self.truth, split.train, config)
+        if isinstance(task, Regression) and not self.recipe.standardise_target:
+            task = Regression(task.target)
+        earlier_spec = self.earlier.spec if self.earlier else self.resumed
+        spec = self.recipe.pipeline().spec.fit(TrainingSet(self.rows, split, config, task.outputs, earlier_spec))
+        spec.columns = self.rows.examples.layout
+        if self.earlier:
+            spec, task = self.earlier.continued(spec, task, self.rows.inputs[split.train[0]])
+        config.freeze()
+        return Data(self.rows, split, spec, task, config, self.truth.values)
+
+
+def describe(data: Data) -> None:
+    for line in data.task.describe(data.rows, data.truth, data.split):
         say(line)
-    return split
-
-
-def fold_splits(rows: Rows, split: Split, config: Settings) -> list[Split]:
-    if not (folds := config.data.folds):
-        return []
-    splits = draw_folds(split, rows.given, folds, config.data.validation_fraction, config.split_seed())
-    how = "" if split.times is None else " Each is trained on earlier rows than it is tested on."
-    say(f"Cross-validation: {folds} folds test {sum(len(each.test) for each in splits):,} rows.{how}")
-    return splits
-
-
-def prepare_data(recipe: Recipe, rows: Rows, split: Split, config: Settings, earlier: EarlierRun | None = None) -> Data:
-    """The settings that depend on the data are resolved here, in a copy that cannot be changed afterwards."""
-    config = deepcopy(config)
-    task, truth = task_class(recipe.task_for(config), rows.target_name).fit(rows, split, config)
-    if isinstance(task, Regression) and not recipe.standardise_target:
-        task = Regression(task.target)
-    spec = recipe.pipeline().prepare(rows, split, task.outputs, config)
-    if earlier:
-        spec, task = earlier.continued(spec, task, rows.inputs[split.train[0]])
-    config.freeze()
-    return Data(rows, split, spec, task, config, truth)
 
 
 def refit_split(rows: Rows, split: Split) -> Split:
     """Every usable row for training, but for those of a test set of the user's."""
-    train = np.sort(np.concatenate([split.train, split.validation, split.test, np.array(split.held_back(), np.int64)]))
-    return replace(split, train=train[rows.given[train] != Subset.test], validation=train[:0], test=train[:0])
+    usable = np.union1d(split.used, split.left_out).astype(np.int64)
+    none = usable[:0]
+    return replace(split, train=usable[rows.given[usable] != Subset.test], validation=none, familiar=none, test=none)

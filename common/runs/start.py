@@ -16,23 +16,25 @@ from filelock import FileLock, Timeout
 
 from ..config.compose import to_yaml
 from ..console import say
-from ..data.dataset import Data, Rows
-from ..data.splits import ClassSplit, Split, Subset
+from ..data.dataset import Data
+from ..data.rows import Rows
+from ..data.splits import Split
 from ..errors import UserError, require
-from ..training.checkpoint import Checkpoint, load_arrays, save_arrays
-from .folder import CHECKPOINT, FORMAT, as_json, checksum, create_folder, write_text
+from ..training.checkpoint import load_arrays, save_arrays
+from .folder import CHECKPOINT, FORMAT, LOCK, RunFolder, as_json, checksum, create_folder, write_text
+from .folds import FINISHED_FOLDS
 from .job import Job
-from .model import TrainedModel
-from .model_file import describe_model
+from .model_file import began_with, describe_model, saved_description
 
 SPLIT = "split.safetensors"
-LIBRARIES = ("mxnet", "torch", "numpy", "sklearn", "cv2")
+SETS = ("train", "validation", "familiar", "test")  # the fields of a Split that are saved
+LIBRARIES = ("mxnet", "torch", "numpy", "sklearn", "cv2", "timm", "transformers")
 
 
 def require_same_data(job: Job, rows: Rows) -> None:
     paths = " or ".join(str(path) for path in (job.data, job.test_data) if path)
     require(
-        not job.resumed or job.resumed.info["fingerprint"] == rows.fingerprint,
+        not job.resumed or began_with(job.resumed, rows),
         f"The data has changed since this run began ({paths}), "
         "so it cannot be resumed. Put the same files back, or start a new run.",
     )
@@ -43,13 +45,18 @@ def saved_split(job: Job, drawn: Split) -> Split:
     if not job.resumed or job.resumed.format == 1:
         return drawn
     saved = load_arrays(job.resumed.unchanged(SPLIT))[0]
-    parts = {subset.name: saved[subset.name].astype(np.int64) for subset in Subset}
-    if all(np.array_equal(rows, getattr(drawn, name)) for name, rows in parts.items()):
+    sets = {name: saved.get(name, np.empty(0)).astype(np.int64) for name in SETS}  # format 2 has no `familiar`
+    if all(np.array_equal(rows, getattr(drawn, name)) for name, rows in sets.items()):
         return drawn
     say(f"The run began with another split, and keeps it: see {job.resumed.path / SPLIT}.")
-    unused = np.setdiff1d(np.arange(sum(drawn.counts().values())), np.concatenate(list(parts.values()))).tolist()
-    skipped = {row: drawn.skipped.get(row, "left out when the run began") for row in unused}
-    return replace(drawn, **parts, skipped=skipped)  # type: ignore[arg-type]
+    unused = np.setdiff1d(np.arange(len(drawn.known)), np.concatenate(list(sets.values())))
+    return replace(
+        drawn,
+        **sets,  # type: ignore[arg-type]
+        skipped={row: drawn.skipped.get(row, "left out when the run began") for row in unused.tolist()},
+        left_out=np.intersect1d(unused, np.append(drawn.used, drawn.left_out)).astype(np.int64).tolist(),
+        notes=[],
+    )
 
 
 def open_folder(job: Job, scored: Data, saved: Data, cleanup: ExitStack) -> None:
@@ -57,32 +64,38 @@ def open_folder(job: Job, scored: Data, saved: Data, cleanup: ExitStack) -> None
     write = partial(_write_start, job, scored, saved)
     job.folder = job.folder or create_folder(job.recipe.name, job.out, write)
     try:
-        cleanup.enter_context(FileLock(job.folder / ".lock", timeout=0))
+        cleanup.enter_context(FileLock(job.folder / LOCK, timeout=0))
     except Timeout:
         raise UserError(f"{job.folder} is still being trained by another process.") from None
     if not job.resumed:
         return
-    then = job.resumed.read(job.resumed.unchanged("model.json").name)
-    is_same_model = _agrees(then, json.loads(as_json(describe_model(saved.spec, saved.task))))
-    if job.resumed.format > 1:
-        require(
-            is_same_model,
-            f"The recipe now builds another model than {job.folder / 'model.json'} describes, so this run cannot "
-            "be resumed. Use the code that it began with, or start a new run.",
-        )
-        return
-    if (job.folder / CHECKPOINT).exists() and not (is_same_model and _has_format_1_split(job, job.folder, scored)):
-        say("This run began under trainbook 0.1.0, whose split or model may differ from today's, so it starts over.")
-        for checkpoint in job.folder.glob(f"*{CHECKPOINT}"):
-            checkpoint.unlink()
-    write(job.folder)
+    if job.resumed.format == 1:
+        say("This run began under trainbook 0.1.0, which did not save its split, so it starts over.")
+        outdated = list(job.folder.glob(f"*{CHECKPOINT}"))
+    else:
+        _require_same_model(job.resumed, saved)
+        outdated = [job.folder / FINISHED_FOLDS, *job.folder.glob(f"fold*.{CHECKPOINT}")]  # other folds were drawn
+    if job.resumed.format < FORMAT:
+        for path in outdated:
+            path.unlink(missing_ok=True)
+        write(job.folder)
+
+
+def _require_same_model(resumed: RunFolder, data: Data) -> None:
+    then = saved_description(resumed)
+    then.pop("columns", None)  # the fingerprint vouches for them, and format 2 saved less of them
+    require(
+        _agrees(then, json.loads(as_json(describe_model(data.spec, data.task)))),
+        f"The recipe now builds another model than {resumed.path / 'model.json'} describes, so this run cannot "
+        "be resumed. Use the code that it began with, or start a new run.",
+    )
 
 
 def _write_start(job: Job, scored: Data, saved: Data, folder: Path) -> None:
     write_text(folder / "config.yaml", to_yaml(scored.config))
     write_text(folder / "model.json", as_json(describe_model(saved.spec, saved.task)))
-    save_arrays(folder / SPLIT, {subset.name: getattr(scored.split, subset.name).astype(np.int32) for subset in Subset})
-    if job.earlier:
+    save_arrays(folder / SPLIT, {name: getattr(scored.split, name).astype(np.int32) for name in SETS})
+    if job.earlier and not job.resumed:
         job.earlier.copy_to(folder)
     versions = {name: str(sys.modules[name].__version__) for name in LIBRARIES if name in sys.modules}
     info = {
@@ -90,7 +103,7 @@ def _write_start(job: Job, scored: Data, saved: Data, folder: Path) -> None:
         "recipe": job.recipe.name,
         "data": None if job.sample else str(job.data.absolute()),
         "test_data": job.test_data and str(job.test_data.absolute()),
-        "init": job.init and str(job.init.path.absolute()),
+        "init": job.resumed.info.get("init") if job.resumed else job.init and str(job.init.path.absolute()),
         "fingerprint": scored.rows.fingerprint,
         "checksums": {name: checksum(folder / name) for name in ("config.yaml", "model.json", SPLIT)},
         "processes": job.processes.world_size,
@@ -109,19 +122,3 @@ def _agrees(then: Any, now: Any) -> bool:
     if isinstance(then, float) and isinstance(now, float):
         return math.isclose(then, now, rel_tol=1e-8, abs_tol=1e-300)
     return bool(then == now)
-
-
-def _has_format_1_split(job: Job, folder: Path, data: Data) -> bool:
-    """Format 1 did not save its split. It is today's if no new rule applies and the validation loss is the same."""
-    split, checkpoint = data.split, Checkpoint.load(folder / CHECKPOINT)
-    if split.copies or split.held_back():
-        return False
-    try:
-        model = TrainedModel(job.recipe, data.spec, data.task, checkpoint.weights, data.config)
-    except UserError:  # the checkpoint does not fit today's network
-        return False
-    if not len(split.validation):
-        return not isinstance(split, ClassSplit)  # whose draw could depend on settings such as text.length
-    outputs = model.predictor.outputs(data.rows.inputs[row] for row in split.validation)
-    loss = data.task.validate(outputs, data.truth[split.validation]).loss
-    return math.isclose(loss, checkpoint.history[-1].get("validation_loss", -1), rel_tol=1e-5)

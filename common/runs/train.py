@@ -23,8 +23,8 @@ from .folder import CHECKPOINT, RunFolder, as_json
 from .folds import FINISHED_FOLDS, cross_validate
 from .job import Job
 from .model import TrainedModel, build_network
-from .model_file import describe_model
-from .prepare import draw_split, fold_splits, prepare_data, refit_split
+from .model_file import describe_model, read_model
+from .prepare import Preparation, describe, read_rows, refit_split
 from .results import finish
 from .scoring import score, start_baselines
 from .start import open_folder, require_same_data, saved_split
@@ -52,22 +52,24 @@ def train(job: Job) -> Path | None:
 
 
 def _train(job: Job, cleanup: ExitStack) -> None:
-    recipe, config = job.recipe, job.config
+    recipe = job.recipe
+    config = job.config
     tracker = TRACKERS[config.tracker](recipe.name) if job.processes.is_main else Tracker(recipe.name)
     job.earlier = EarlierRun.open(recipe, job.init, config) if job.init else None
-    rows = recipe.pipeline().read(config, job.data, job.test_data)
+    rows = read_rows(recipe, config, job.data, job.test_data)
     require_same_data(job, rows)
-    if source := job.init or (job.resumed if job.folder and (job.folder / CHECKPOINT).exists() else None):
-        rows.saved_model = source.read(source.unchanged("model.json").name)
-    split = draw_split(recipe, rows, config)
-    split = saved_split(job, job.earlier.without_known_rows(rows, split, config) if job.earlier else split)
-    folds = fold_splits(rows, split, config)
-    scored = saved = prepare_data(recipe, rows, split, config, job.earlier)
+    preparation = Preparation(recipe, config, rows, job.earlier)
+    if job.resumed and job.resumed.format > 1 and (job.resumed.path / CHECKPOINT).exists():
+        preparation.resumed = read_model(recipe, job.resumed)[0]
+    split = saved_split(job, preparation.draw_split())
+    folds = preparation.draw_folds(split)
+    scored = saved = preparation.data(split, config)
+    describe(scored)
     if job.earlier:
         job.earlier.describe(scored.task)
     if recipe.refit and len((everything := refit_split(rows, split)).train) > len(split.train):
         with quietly():
-            saved = prepare_data(recipe, rows, everything, scored.config, job.earlier)
+            saved = preparation.data(everything, scored.config)
 
     _try_network(job, scored)
     described = rows.fingerprint, as_json(describe_model(saved.spec, saved.task)), to_yaml(scored.config)
@@ -81,14 +83,15 @@ def _train(job: Job, cleanup: ExitStack) -> None:
         _start_tracking(tracker, job, scored, cleanup)
     job.processes.gather(None)  # the others wait here, since a run that starts over loses its checkpoint
 
-    fold_scores = cross_validate(job, scored, folds, lambda data, stage: _fit(job, data, stage)[1])
+    fold_scores = cross_validate(job, preparation, scored.config, folds, lambda data, stage: _fit(job, data, stage)[1])
     run, weights = _fit(job, scored, tracker=tracker)
     if not job.processes.is_main:
         return
     model = TrainedModel(recipe, scored.spec, scored.task, weights, scored.config)
     model.calibrate(scored)
     results = score(model, scored, baselines)
-    results.folds, results.validation = fold_scores, run.final_validation
+    results.folds = fold_scores
+    results.validation = run.final_validation
     if saved is not scored:
         model = TrainedModel(recipe, saved.spec, saved.task, _fit(job, saved, "refit")[1], saved.config)
     finish(job, results, run.checkpoint.history, scored, model, saved)

@@ -1,4 +1,8 @@
-"""A digest of each row that a model was trained on, so that `evaluate` and --init know one that they meet again."""
+"""Hashes of the rows that a model learnt from, by which `evaluate` and --init know them and their near-copies.
+
+The file has a digest of each `trained` and each `validated` row. From format 3 it also has a memory of near-copies for
+this run and for each run that it started from, in arrays named `memory.NUMBER.NAME`, and their count in `memories`.
+"""
 
 import hashlib
 from pathlib import Path
@@ -6,7 +10,10 @@ from typing import Any
 
 import numpy as np
 
-from ..data.dataset import Data, Spec
+from ..data.dataset import Data
+from ..data.relations import NO_LINK
+from ..data.rows import Rows
+from ..data.spec import Spec
 from ..tasks import Classification, FittedTask
 from ..training.checkpoint import load_arrays, save_arrays
 from .folder import RunFolder
@@ -15,35 +22,74 @@ FILE = "trained_rows.safetensors"
 UNKNOWN = 0  # the digest of an input that has no identity
 
 
-def digest(spec: Spec, task: FittedTask, value: Any, truth: Any) -> int:
-    """In a regression the target counts too, since different rows of a table often have the same features."""
-    if (identity := spec.identity(value)) is None:
-        return UNKNOWN
-    numbers = [] if isinstance(task, Classification) else np.ravel(truth).tolist()
-    target = "".join((float(number) + 0.0).hex() for number in numbers).encode()
-    return int.from_bytes(hashlib.sha256(identity + target).digest()[:8], signed=True)
+def learnt_rows(data: Data) -> np.ndarray:
+    """The rows that this run's model learns from."""
+    split = data.split
+    return np.union1d(split.train, split.all_validation) if data.spec.has_learnt_validation_rows() else split.train
+
+
+def save_digests(folder: Path, data: Data, earlier: RunFolder | None) -> None:
+    """They include those of the run that --init named. What that run cannot tell, this one cannot either."""
+    empty = np.empty(0, np.int64)
+    saved = read_digests(earlier) if earlier else {"trained": empty, "validated": empty, "memories": np.zeros(1, int)}
+    if not saved:
+        return
+    rows = data.rows
+    learnt = learnt_rows(data)
+    for use, chosen in (("trained", learnt), ("validated", np.setdiff1d(data.split.all_validation, learnt))):
+        saved[use] = np.union1d(saved[use], digests_of(data.spec, data.task, rows.inputs, data.truth, chosen))
+    if "memories" in saved and data.config.data.near_copies:
+        items = rows.store.items_of(learnt)[rows.relations.copies[learnt] != NO_LINK]  # which leaves out references
+        memory = rows.store.search.memory(np.unique(items))
+        saved |= {f"memory.{saved['memories'][0]}.{name}": array for name, array in memory.items()}
+        saved["memories"] = saved["memories"] + 1
+    save_arrays(folder / FILE, saved)
+
+
+def read_digests(folder: RunFolder) -> dict[str, np.ndarray]:
+    """The file's arrays; or nothing, if the folder cannot tell even exact repeats. Format 1 kept none."""
+    if not (folder.path / FILE).exists():
+        return {}
+    saved = load_arrays(folder.path / FILE)[0]
+    return {} if UNKNOWN in saved["trained"] or UNKNOWN in saved["validated"] else saved
+
+
+def exactly_known(folder: RunFolder, rows: Rows, spec: Spec, task: FittedTask, truth: np.ndarray) -> np.ndarray | None:
+    """For every row, whether that run learnt from this very row. None if it cannot tell."""
+    saved = read_digests(folder)
+    if not saved:
+        return None
+    usable = np.setdiff1d(np.arange(len(rows.given)), list(rows.unusable))
+    digests = digests_of(spec, task, rows.inputs, truth, usable)
+    if UNKNOWN in digests:
+        return None
+    is_known = np.zeros(len(rows.given), bool)
+    is_known[usable] = np.isin(digests, saved["trained"])
+    return is_known
+
+
+def known_rows(folder: RunFolder, rows: Rows, spec: Spec, task: FittedTask, truth: np.ndarray) -> np.ndarray | None:
+    """For every row, whether that run learnt from a copy or near-copy of it. None if it cannot tell."""
+    saved = read_digests(folder)
+    is_known = exactly_known(folder, rows, spec, task, truth) if "memories" in saved else None
+    if is_known is None or not rows.examples.query.settings.near_copies:
+        return is_known
+    items = rows.store.items_of(np.arange(len(is_known)))
+    for number in range(saved["memories"][0]):
+        prefix = f"memory.{number}."
+        memory = {name.removeprefix(prefix): array for name, array in saved.items() if name.startswith(prefix)}
+        is_known |= (rows.store.search.recognised(memory)[items] & (rows.relations.copies != NO_LINK)).any(axis=1)
+    return is_known
 
 
 def digests_of(spec: Spec, task: FittedTask, inputs: Any, truth: np.ndarray, rows: np.ndarray) -> np.ndarray:
     return np.fromiter((digest(spec, task, inputs[row], truth[row]) for row in rows), np.int64)
 
 
-def save_digests(folder: Path, data: Data, earlier: RunFolder | None) -> None:
-    """They include those of the run that --init named. If that has none, nothing can be told of this run either."""
-    saved = read_digests(earlier) if earlier else {"trained": np.empty(0, np.int64), "validated": np.empty(0, np.int64)}
-    if saved:
-        validation = "trained" if data.spec.has_learnt_validation_rows() else "validated"
-        for use, rows in (("trained", data.split.train), (validation, data.split.validation)):
-            saved[use] = np.union1d(saved[use], digests_of(data.spec, data.task, data.rows.inputs, data.truth, rows))
-        save_arrays(folder / FILE, saved)
-
-
-def read_digests(folder: RunFolder) -> dict[str, np.ndarray]:
-    """Those of the `trained` and the `validated` rows; or nothing, if the folder cannot tell. Format 1 kept none."""
-    saved = load_arrays(folder.path / FILE)[0] if (folder.path / FILE).exists() else {}
-    return {} if any(UNKNOWN in digests for digests in saved.values()) else saved
-
-
-def count_trained(folder: RunFolder, digests: np.ndarray) -> int | None:
-    saved = read_digests(folder)
-    return int(np.isin(digests, saved["trained"]).sum()) if saved and UNKNOWN not in digests else None
+def digest(spec: Spec, task: FittedTask, value: Any, truth: Any) -> int:
+    """A hash of one row. In a regression the target counts too, since rows of a table often have the same features."""
+    if (identity := spec.identity(value)) is None:
+        return UNKNOWN
+    numbers = [] if isinstance(task, Classification) else np.ravel(truth).tolist()
+    target = "".join((float(number) + 0.0).hex() for number in numbers).encode()
+    return int.from_bytes(hashlib.sha256(identity + target).digest()[:8], signed=True)
