@@ -20,6 +20,7 @@ from ..data.dataset import Data
 from ..data.rows import Rows
 from ..data.splits import Split
 from ..errors import UserError, require
+from ..paths import PACKAGE
 from ..training.checkpoint import load_arrays, save_arrays
 from .folder import CHECKPOINT, FORMAT, LOCK, RunFolder, as_json, checksum, create_folder, write_text
 from .folds import FINISHED_FOLDS
@@ -28,7 +29,7 @@ from .model_file import began_with, describe_model, saved_description
 
 SPLIT = "split.safetensors"
 SETS = ("train", "validation", "familiar", "test")  # the fields of a Split that are saved
-LIBRARIES = ("mxnet", "torch", "numpy", "sklearn", "cv2", "timm", "transformers")
+LIBRARIES = (PACKAGE, "mxnet", "torch", "numpy", "sklearn", "cv2", "timm", "transformers")
 
 
 def require_same_data(job: Job, rows: Rows) -> None:
