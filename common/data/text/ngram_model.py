@@ -1,0 +1,52 @@
+"""A linear model on the TF-IDF of hashed n-grams. Each text recipe says for itself what its n-grams are."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy import sparse
+
+BUCKETS = 2**22  # an n-gram is hashed to a number below this
+
+# A batch's n-grams: a (batch, n-grams) array of buckets for each kind, such as words. A row may repeat a bucket.
+Ngrams = list[np.ndarray]
+
+
+@dataclass
+class NgramModel:
+    """Row 0 of `idf` and of `weight` stands for all n-grams that the model lacks, and is zero."""
+
+    buckets: np.ndarray  # of the n-grams in rows 1 and on
+    idf: np.ndarray  # inverse document frequency: rare n-grams count for more
+    weight: np.ndarray  # (rows, classes)
+    bias: np.ndarray
+
+    @cached_property
+    def row_of(self) -> np.ndarray:
+        """For each bucket, its row."""
+        table = np.zeros(BUCKETS, np.int32)
+        table[self.buckets] = 1 + np.arange(len(self.buckets))
+        return table
+
+    def features(self, ngrams: Ngrams) -> sparse.csr_array:
+        """(batch, rows): the IDF of each n-gram that a text has. Each kind of n-gram is scaled to unit length."""
+        parts = []
+        for present in map(presence, ngrams):
+            rows = self.row_of[present.indices]
+            starts = present.indptr
+            lengths = np.sqrt(np.add.reduceat(self.idf[rows] ** 2, starts[:-1])).clip(1e-12)
+            values = self.idf[rows] / np.repeat(lengths, np.diff(starts))
+            parts.append(sparse.csr_array((values, rows, starts), (len(lengths), len(self.idf))))
+        return sum(parts[1:], parts[0])
+
+    def scores(self, ngrams: Ngrams) -> np.ndarray:
+        """(batch, classes)."""
+        return self.features(ngrams) @ self.weight + self.bias
+
+
+def presence(buckets: np.ndarray) -> sparse.csr_array:
+    """(batch, BUCKETS): whether each text has each n-gram of one kind."""
+    buckets = np.sort(buckets.astype(np.int32))
+    is_first = np.diff(buckets, prepend=-1) != 0
+    starts = np.append(0, is_first.sum(1).cumsum()).astype(np.int32)
+    return sparse.csr_array((np.ones(starts[-1], bool), buckets[is_first], starts), (len(buckets), BUCKETS))
