@@ -1,17 +1,18 @@
 """Classify texts with a pretrained Transformers encoder (PyTorch)"""
 
 from trainbook.common.config.settings import Backend
+from trainbook.common.data.settings import TABLE_READING
 from trainbook.common.recipe import Implementation, Pipeline, Recipe, Task
 
-from .config import PREDICT_SETTINGS, Config
+from .config import Config
 
 
 def pipeline() -> Pipeline:
     from trainbook.common.tasks.text_baseline import tfidf_baseline
 
-    from .data import TokenSpec, prepare, read, read_inputs
+    from .data import TokenSpec
 
-    return Pipeline(read, prepare, TokenSpec, read_inputs, baseline=tfidf_baseline)
+    return Pipeline(TokenSpec, baseline=tfidf_baseline)
 
 
 def in_torch() -> Implementation:
@@ -28,5 +29,5 @@ RECIPE = Recipe(
     pipeline=pipeline,
     backends={Backend.torch: in_torch},
     needs=["torch", "pandas", "transformers"],
-    predict_settings=PREDICT_SETTINGS,
+    predict_settings=[*TABLE_READING, "data.text"],
 )

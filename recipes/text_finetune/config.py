@@ -4,10 +4,8 @@ from dataclasses import dataclass, field
 
 from trainbook.common.config.group import SettingsGroup
 from trainbook.common.config.settings import Settings, TrainSettings
-from trainbook.common.data.settings import TABLE_READING, TextSettings
+from trainbook.common.data.settings import TextSettings
 from trainbook.common.errors import require
-
-PREDICT_SETTINGS = [*TABLE_READING, "data.text"]  # what `predict` accepts
 
 
 @dataclass

@@ -17,7 +17,8 @@ def main(file: str, name: str = "sentence-transformers/all-MiniLM-L6-v2", epochs
     torch.manual_seed(0)
     # "NA" is a text, and a repeated text is kept once, so it cannot be on both sides of the split.
     table = pd.read_csv(file, dtype=str, keep_default_na=False).drop_duplicates("text")
-    texts, (classes, labels) = table["text"].to_numpy(), np.unique(table["label"], return_inverse=True)
+    texts = table["text"].to_numpy()
+    classes, labels = np.unique(table["label"], return_inverse=True)
     test, validation, train = np.split(torch.randperm(len(texts)).numpy(), [len(texts) // 5, len(texts) * 3 // 10])
 
     tokenizer = AutoTokenizer.from_pretrained(name, trust_remote_code=False, padding_side="right")
@@ -44,13 +45,13 @@ def main(file: str, name: str = "sentence-transformers/all-MiniLM-L6-v2", epochs
     with torch.no_grad():
         probe = LogisticRegression(C=30, max_iter=500)
         probe.fit(torch.cat([features(some) for some in steps]), labels[np.concatenate(steps)])
-        head.weight.zero_(), head.bias.zero_()
+        head.weight.zero_()
+        head.bias.zero_()
         fitted = probe.classes_[-len(probe.coef_) :]  # of two classes, scikit-learn fits only the second
-        head.weight[fitted], head.bias[fitted] = (
-            torch.tensor(probe.coef_).float(),
-            torch.tensor(probe.intercept_).float(),
-        )
-    best, kept = accuracy(validation), deepcopy(model.state_dict())
+        head.weight[fitted] = torch.tensor(probe.coef_).float()
+        head.bias[fitted] = torch.tensor(probe.intercept_).float()
+    best = accuracy(validation)
+    kept = deepcopy(model.state_dict())
     print(f"frozen: validation accuracy {best:.3f}")
 
     optimizer = torch.optim.AdamW(model.parameters(), 1e-4)
@@ -63,7 +64,8 @@ def main(file: str, name: str = "sentence-transformers/all-MiniLM-L6-v2", epochs
             schedule.step()
         print(f"epoch {epoch + 1}: validation accuracy {(score := accuracy(validation)):.3f}")
         if score > best:
-            best, kept = score, deepcopy(model.state_dict())
+            best = score
+            kept = deepcopy(model.state_dict())
     model.load_state_dict(kept)
     print(f"test accuracy {accuracy(test):.3f} on {len(test)} texts")
 

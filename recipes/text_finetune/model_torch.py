@@ -19,14 +19,15 @@ TOKENS_AT_ONCE = 4096  # through the encoder. This bounds its memory, however lo
 
 
 def build(spec: TokenSpec, outputs: int) -> nn.Module:
-    """Training, prediction and export all take their network from here."""
+    """The network, for training, prediction and export alike."""
     return TextClassifier(spec, outputs)
 
 
 class TextClassifier(nn.Module):
     def __init__(self, spec: TokenSpec, outputs: int) -> None:
         super().__init__()
-        self.encoder, self.ngram_share = build_encoder(spec), spec.ngram_share
+        self.encoder = build_encoder(spec)
+        self.ngram_share = spec.ngram_share
         self.head = nn.Linear(spec.encoder["hidden_size"], outputs)
         self.ngrams = NgramModel(spec.buckets, outputs) if spec.ngram_share else None
 
@@ -101,10 +102,11 @@ def build_encoder(spec: TokenSpec) -> nn.Module:
 
 
 def check(model: TextClassifier, data: Data) -> None:
-    """A few architectures, such as FNet, mix padding into their outputs whatever the mask says."""
+    """Refuse an encoder that mixes padding into its outputs whatever the mask says, as FNet does."""
     tokens = torch.as_tensor(data.spec.encode(["It is"]), device=model.head.weight.device)
     with torch.no_grad():
-        alone, padded = (model.eval().features(F.pad(tokens, (0, more), value=PADDING)) for more in (0, 3))
+        alone = model.eval().features(tokens)
+        padded = model.features(F.pad(tokens, (0, 3), value=PADDING))
     require(
         torch.dist(alone, padded) < 0.005,
         f"Padding changes the outputs of {data.spec.name}, so a prediction would depend on its batch. Use another.",

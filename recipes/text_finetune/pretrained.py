@@ -25,12 +25,14 @@ logging.disable_progress_bar()
 
 
 class Encoder(NamedTuple):
-    config: dict[str, Any]
+    """What TokenSpec takes from an encoder's files, under the same names."""
+
+    encoder: dict[str, Any]
     tokenizer: str
     unknown: int | None
     licence: str
-    longest: int  # of the windows that it takes
-    folder: Path | None = None  # where its weights are
+    window: int  # the longest that it takes
+    pretrained: Path | None  # the folder of its weights
 
 
 def choose_encoder(texts: list[str]) -> str:
@@ -47,8 +49,9 @@ def open_encoder(name: str, texts: list[str]) -> Encoder:
     if name == UNTRAINED:
         counts = Counter(word for text in texts for word in WORD.findall(text.lower()))
         tokens = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", *(word for word, _ in counts.most_common(5000))]
-        tiny = BertConfig(vocab_size=len(tokens), hidden_size=32, intermediate_size=64)
-        tiny.update({"num_hidden_layers": 1, "num_attention_heads": 2})
+        tiny = BertConfig(
+            vocab_size=len(tokens), hidden_size=32, intermediate_size=64, num_hidden_layers=1, num_attention_heads=2
+        )
         return _describe(tiny, BertTokenizer({token: id for id, token in enumerate(tokens)}), "none", None)
     with loading(name):
         config = AutoConfig.from_pretrained(_source(name), trust_remote_code=False)
@@ -102,7 +105,14 @@ def _describe(config: Any, tokenizer: Any, licence: str, folder: Path | None) ->
     shape["hidden_size"] = config.hidden_size  # some files have another name for it
     positions = getattr(config, "max_position_embeddings", 0) - 2  # RoBERTa counts them from 2
     longest = min(positions, tokenizer.model_max_length) if positions > 0 else tokenizer.model_max_length
-    return Encoder(shape, tokenizer.backend_tokenizer.to_str(), tokenizer.unk_token_id, licence, longest, folder)
+    return Encoder(
+        encoder=shape,
+        tokenizer=tokenizer.backend_tokenizer.to_str(),
+        unknown=tokenizer.unk_token_id,
+        licence=licence,
+        window=longest,
+        pretrained=folder,
+    )
 
 
 def _licence(name: str) -> str:

@@ -24,7 +24,8 @@ def fit(network: TextClassifier, data: Data, run: TorchRun) -> Weights:
     model, loader = run.prepare(network, batches)  # for the device, the precision and torchrun
     tuned = [weight for weight in model.parameters() if weight.requires_grad]
     optimizer = AdamW(tuned, train.lr, fused=True)
-    share, stretch = run.warm_up_and_decay(len(loader)), train.epochs / max(train.epochs - 1, 1)
+    share = run.warm_up_and_decay(len(loader))
+    stretch = train.epochs / max(train.epochs - 1, 1)
     schedule = LambdaLR(optimizer, lambda step: share(int(step * stretch)))  # over the epochs after the first
     class_weights = run.class_weights()
 

@@ -38,7 +38,7 @@ def trips(monkeypatch):
 
 def test_a_cached_encoder_makes_no_trip_to_the_hub(snapshot, trips):
     found = module("pretrained").open_encoder("someone/encoder", [])
-    assert (found.folder, found.licence) == (snapshot, "cc-by-nc-4.0")
+    assert (found.pretrained, found.licence) == (snapshot, "cc-by-nc-4.0")
     assert TOKENS[-1] in found.tokenizer and not trips
 
 
