@@ -131,7 +131,7 @@ def list_examples(source: Path | Sequence[Any], test_source: Path | None, kind: 
             del sets[subset]
             continue
         sheets += found
-        later = _like_training(query, sheets[0])
+        later = _like_training(query, sheets)
     return _joined(sheets, sets, kind, query)
 
 
@@ -156,15 +156,16 @@ def _read_set(subset: Subset, path: Path, root: Path, kind: Inputs, query: Query
     return sheets
 
 
-def _like_training(query: Query, training: Sheet) -> Query:
+def _like_training(query: Query, training: list[Sheet]) -> Query:
     """The query for the other sets. A position was one in the training table, so in those the name counts."""
     if not query.is_training_set:
         return query
-    layout = training.layout()
+    layout = training[0].layout()
     settings = query.settings
     if layout and layout.has_header and layout.targets and query.setting(query.target_setting):
         settings = replace(settings, **{query.target_setting: None})  # type: ignore[arg-type]
-    return replace(query, settings=settings, is_training_set=False, trained=layout)
+    classes = sorted({label for sheet in training for label in sheet.labels})
+    return replace(query, settings=settings, is_training_set=False, trained=layout, classes=classes)
 
 
 def _require_real_labels(held_out: Sheet, training: list[Sheet]) -> None:

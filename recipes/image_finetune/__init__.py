@@ -9,16 +9,16 @@ from .config import PREDICT_SETTINGS, Config
 def pipeline() -> Pipeline:
     from trainbook.common.tasks.image_baseline import image_baseline
 
-    from .data import ImageSpec, prepare, read, read_inputs, read_labels
+    from .data import ImageSpec
 
-    return Pipeline(read, prepare, ImageSpec, read_inputs, baseline=image_baseline, read_labels=read_labels)
+    return Pipeline(ImageSpec, baseline=image_baseline)
 
 
 def in_torch() -> Implementation:
-    from .model_torch import build, check
+    from .model_torch import build, load_pretrained
     from .train_torch import fit
 
-    return Implementation(build, fit, check=check)
+    return Implementation(build, fit, check=load_pretrained)
 
 
 RECIPE = Recipe(

@@ -67,9 +67,3 @@ def load_pretrained(model: Classifier, data: Data) -> None:
             f"{file} does not hold the weights of {backbone.architecture}: {shorten(str(error), 300)}"
         ) from None
     model.backbone.load_state_dict(pretrained.state_dict())
-
-
-def check(model: Classifier, data: Data) -> None:
-    """Refuse pretrained weights that are missing or do not fit. With --init, the earlier run's take their place."""
-    if not data.rows.saved_model:
-        load_pretrained(model, data)

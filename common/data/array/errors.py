@@ -7,7 +7,6 @@ from ..row_errors import RowErrors
 ADVICE = {
     "unclear layout": " data.layout=chw or hwc sets the layout.",
     "not an image": " data.hdu names a FITS unit.",
-    "missing file": " Files are looked for from the table's folder, or from data.root.",
 }
 
 

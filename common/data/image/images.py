@@ -1,18 +1,13 @@
 """Images as arrays: resizing, augmenting and showing them. decoding.py turns a file into one."""
 
-import tempfile
-from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
-from typing import Any, NamedTuple, TypeVar
+from typing import TypeVar
 
 import numpy as np
 from joblib import cpu_count
 
 from ...errors import UserError
-from ..row_errors import BadImage
-from .recordio import ImageFile
 
 try:
     import cv2
@@ -28,53 +23,6 @@ MAX_THREADS = 8  # each may hold a whole decoded image
 THUMBNAIL_SIDE = 16
 
 cv2.setNumThreads(1)  # images are already read side by side, and a pool of threads can hang a forked loader
-
-
-class Decoded(NamedTuple):
-    pixels: np.ndarray  # (3, height, width), of uint8 or uint16
-    original: tuple[int, int]  # the upright height and width
-    peak: int | None  # as in decoding.Picture
-
-
-def read_image(source: ImageFile | np.ndarray, height: int, width: int, bits: int | None = None) -> Decoded | BadImage:
-    from .decoding import decode  # here, since a recipe that reads no image files needs no decoders
-
-    picture = decode(source, bits)
-    if isinstance(picture, BadImage):
-        return picture
-    pixels, peak = picture
-    return Decoded(resized_rgb(pixels, height, width), (pixels.shape[0], pixels.shape[1]), peak)
-
-
-def usual_size(paths: Sequence[ImageFile]) -> tuple[int, int]:
-    """The height and width that most of these images have, going by a sample of 50.
-
-    If they vary, it is a square of their median side. Images that are twice as wide as high, or the reverse, would
-    suffer in a square, so they get their median height and median width.
-    """
-    some = on_threads(lambda path: read_image(path, 1, 1), paths[:: len(paths) // 50 + 1])
-    sizes = [image.original for image in some if isinstance(image, Decoded)] or [(8, 8)]
-    ((size, count),) = Counter(sizes).most_common(1)
-    if 2 * count > len(sizes):
-        return size
-    height, width = (int(side) for side in np.median(sizes, axis=0))
-    if max(height, width) >= 2 * min(height, width):
-        return height, width
-    return int(np.median(sizes)), int(np.median(sizes))
-
-
-def probe_images() -> list[Any]:
-    """Six small generated colour images that are not square, as lists."""
-    return np.random.default_rng(0).integers(256, size=(6, 3, 5, 7)).tolist()
-
-
-def through_files(images: list[Any], height: int, width: int) -> list[Any]:
-    """Saved and read again, so that a probe checks the decoding and the resizing too."""
-    with tempfile.TemporaryDirectory(prefix="trainbook-") as folder:
-        paths = [Path(folder, f"{index}.png") for index in range(len(images))]
-        for path, pixels in zip(paths, images, strict=True):
-            path.write_bytes(as_png(np.array(pixels, np.uint8)))
-        return [read_image(path, height, width) for path in paths]
 
 
 def resized_rgb(pixels: np.ndarray, height: int, width: int) -> np.ndarray:

@@ -1,14 +1,13 @@
 """MXNet's RecordIO files of labelled images, as im2rec and `mx.recordio.pack_img` write them. It needs no MXNet."""
 
 import struct
-from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
 from typing import BinaryIO
 
 from ...console import say
 from ...errors import UserError, require
-from ..files import entries, extension, files_under
+from ..listing import Listing, Query
 
 MAGIC = struct.pack("<I", 0xCED7230A)  # it starts every record. One that contains it is cut into parts there
 WHOLE, FIRST, MIDDLE, LAST = range(4)  # which part
@@ -36,13 +35,15 @@ class Record:
 ImageFile = Path | Record
 
 
-def record_files(path: Path, image_extensions: Collection[str]) -> list[Path]:
-    """The .rec file itself, or those in a folder. None if it holds image files too, which are then read."""
-    if not path.is_dir():
-        return [path] if path.suffix.lower() == ".rec" else []
-    files = [entry for entry in entries(path) if entry.suffix.lower() == ".rec" and entry.is_file()]
-    has_images = files and any(extension(file) in image_extensions for file in files_under(path))
-    return [] if has_images else files
+def is_record_file(path: Path) -> bool:
+    return path.suffix.lower() == ".rec"
+
+
+def list_records(path: Path, query: Query) -> Listing:
+    records = read_records(path)
+    names = [f"{path.name}:{record.number}" for record, _ in records]
+    classes = [class_of(record, labels) for record, labels in records] if query.task else []
+    return Listing.of(path, [(record,) for record, _ in records], names, classes)
 
 
 def read_records(path: Path) -> list[tuple[Record, tuple[float, ...]]]:

@@ -1,138 +1,177 @@
-"""Many images, each decoded once into the memory-mapped cache."""
+"""Images or arrays of one shape: decoded once into the memory-mapped cache, or one at a time for prediction."""
 
 import hashlib
+import inspect
 import json
-from collections import Counter
-from collections.abc import Sequence
+import math
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
-from typing import BinaryIO, NamedTuple
+from typing import Any, BinaryIO, NamedTuple
 
 import numpy as np
+from joblib import cpu_count
 
-from ...console import counted, listing, say
+from ..array.errors import BadArray
 from ..cache import MapsPixels, cached, require_room
-from .copies import image_copies
-from .decoding import decode, why_unopenable
-from .images import THUMBNAIL_SIDE, BadImage, as_16_bits, cv2, on_threads, resized_rgb, thumbnail
-from .recordio import ImageFile
+from ..examples import Examples
+from ..row_errors import BadImage
+from .decoding import why_unopenable
+from .images import MAX_THREADS, THUMBNAIL_SIDE, as_16_bits
+
+ITEMS_AT_ONCE = 64  # these two limit what is read ahead for the threads
+VALUES_AT_ONCE = 2**22
+
+
+class Decoded(NamedTuple):
+    pixels: np.ndarray  # of the reader's shape
+    note: dict[str, Any]  # for `review`, as JSON can hold it
+    whole: Any  # for `signature`: the image before any setting changed it
+
+
+class Noted(NamedTuple):
+    row: int  # the first that has the image
+    source: str  # its class, or the folder that holds it
+    note: dict[str, Any]
+
+
+class ArrayReader:
+    """Turns a file or an array into pixels. A subclass is a dataclass, whose repr holds all that they depend on.
+
+    `load` and `decode` raise BadArray for an item that cannot be used.
+    """
+
+    dtype: type = np.uint8  # of the pixels. If one image of uint8 has 16 bits, all are widened
+
+    @property
+    def shape(self) -> tuple[int, int, int]:
+        """Channels, height and width."""
+        raise NotImplementedError
+
+    def load(self, item: Any) -> Any:
+        """The part of the work that must stay on one thread."""
+        return item
+
+    def decode(self, loaded: Any) -> Decoded:
+        raise NotImplementedError
+
+    def signature(self, decoded: Decoded) -> tuple[bytes, np.ndarray]:
+        """Sixteen bytes that are equal for exact copies, and a 16x16 thumbnail by which near-copies are found."""
+        raise NotImplementedError
+
+    def review(self, notes: list[Noted], examples: Examples) -> None:
+        """Check the usable images together, and say what was found."""
 
 
 @dataclass
-class ImageStore(MapsPixels):
-    file: Path
-    dtype: str  # uint8, or uint16 if any image has 16 bits; a store of measurements has float32
-    size: tuple[int, int]
-    keys: np.ndarray  # for each path; equal exactly where the upright, full-size pixels are
-    peaks: list[int | None]  # see bit_depths.py. An image with an error has 0
+class Arrays(MapsPixels):
+    """Many images in the cache. One that has an error is all zeros."""
+
+    entry: Path
+    fingerprint: str  # of the items' bytes
+    shape: tuple[int, ...]
+    dtype: str
+    notes: list[dict[str, Any]]
     errors: dict[int, BadImage]
-    originals: Counter[tuple[int, ...]]  # the images' own sizes
-    fingerprint: str
 
     @cached_property
     def pixels(self) -> np.ndarray:
-        """(paths, 3, height, width). An image with an error is black."""
-        return np.asarray(np.memmap(self.file, self.dtype, "r", shape=(len(self.keys), 3, *self.size)))
+        return np.asarray(np.memmap(self.entry / "pixels", self.dtype, "r", shape=self.shape))
 
-    @property
-    def thumbnails(self) -> np.ndarray:
-        """(paths, 16, 16) of float32, from the full-size images. An image with an error has zeros."""
-        return np.fromfile(self.file.with_name("thumbnails"), np.float32).reshape(-1, THUMBNAIL_SIDE, THUMBNAIL_SIDE)
+    def __len__(self) -> int:
+        return self.shape[0]
 
-    def image(self, place: int) -> np.ndarray:
+    def __getitem__(self, place: Any) -> np.ndarray:
         return self.pixels[place]
 
-    def describe(self) -> None:
-        counts = {f"{height}x{width}": count for (height, width), count in self.originals.most_common()}
-        sizes = listing((f"{size} ({count:,})" if len(counts) > 1 else size for size, count in counts.items()), 3)
-        if list(counts) != [size := f"{self.size[0]}x{self.size[1]}"]:
-            sizes += f", each resized to {size}"
-        bits = 8 * np.dtype(self.dtype).itemsize
-        say(f"{counted(self.originals.total(), 'image')} of {sizes} (height x width), kept in {bits} bits.")
-        if len(self.originals) > 1:
-            say("Their sizes differ, and the network cannot see by how much.")
+    def keys(self) -> np.ndarray:
+        return np.fromfile(self.entry / "keys", "S16")
+
+    def thumbnails(self) -> np.ndarray:
+        return np.fromfile(self.entry / "thumbnails", np.float32).reshape(-1, THUMBNAIL_SIDE, THUMBNAIL_SIDE)
 
 
-def store_images(paths: Sequence[ImageFile], size: tuple[int, int], bits: int | None = None) -> ImageStore:
-    """The entry is keyed by the files' bytes, so a change is noticed whatever the file's date says."""
-    fingerprint = hashlib.sha256(repr(list(on_threads(_digest, paths))).encode()).hexdigest()
-    entry = cached(("images", fingerprint, size, bits), lambda folder: _write(folder, paths, size, bits))
-    notes = json.loads((entry / "notes.json").read_text())
-    errors = {place: BadImage(*error) for place, error in notes["errors"]}
-    originals = Counter(map(tuple, notes["originals"]))
-    keys = np.fromfile(entry / "keys", "S16")
-    return ImageStore(entry / "pixels", notes["dtype"], size, keys, notes["peaks"], errors, originals, fingerprint)
+def store_arrays(items: Callable[[], Iterable[Any]], reader: ArrayReader) -> Arrays:
+    """The entry is keyed by the items' bytes, so a change is noticed whatever a file's date says."""
+    digests = list(_on_threads(_digest, items()))
+    fingerprint = hashlib.sha256(repr(digests).encode()).hexdigest()
+    code = Path(inspect.getfile(type(reader))).parent
+    entry = cached((fingerprint, reader), partial(_write, items(), len(digests), reader), code)
+    saved = json.loads((entry / "notes.json").read_text())
+    return Arrays(
+        entry=entry,
+        fingerprint=fingerprint,
+        shape=(len(digests), *reader.shape),
+        dtype=saved["dtype"],
+        notes=saved["notes"],
+        errors={place: BadImage(*error) for place, error in saved["errors"]},
+    )
 
 
-def cached_copies(thumbnails: np.ndarray) -> np.ndarray:
-    """A group number for each image, which its near-copies share. Finding them takes seconds in a large set."""
-    key = "image copies", hashlib.sha256(np.ascontiguousarray(thumbnails).data).digest()
-    entry = cached(key, lambda folder: np.save(folder / "groups.npy", image_copies(thumbnails)))
-    return np.load(entry / "groups.npy")
+def decode_all(items: Iterable[Any], reader: ArrayReader, keep: Callable[[Decoded], Any]) -> Iterator[Any]:
+    """For each item, its BadImage or what `keep` takes of it, so that its full-size pixels can be freed at once."""
+    loaded = (_attempt(reader.load, item) for item in items)
+    return _on_threads(partial(_attempt, lambda each: keep(reader.decode(each))), loaded)
 
 
-def _digest(path: ImageFile) -> bytes | BadImage:
-    if not isinstance(path, Path):
-        return hashlib.sha256(path.read_bytes()).digest()
-    if error := why_unopenable(path):
+def _attempt(step: Callable[[Any], Any], item: Any) -> Any:
+    try:
+        return item if isinstance(item, BadImage) else step(item)
+    except BadArray as error:
+        return BadImage(error.kind, error.detail)
+
+
+def _on_threads(function: Callable[[Any], Any], items: Iterable[Any]) -> Iterator[Any]:
+    """Like map. It works a little ahead of its reader, so neither items nor results pile up in memory."""
+    with ThreadPoolExecutor(min(cpu_count(), MAX_THREADS)) as pool:
+        batch = []
+        values = 0
+        for item in items:
+            batch.append(item)
+            values += getattr(item, "size", 0)
+            if values >= VALUES_AT_ONCE or len(batch) == ITEMS_AT_ONCE:
+                yield from pool.map(function, batch)
+                batch = []
+                values = 0
+        yield from pool.map(function, batch)
+
+
+def _digest(item: Any) -> bytes | BadImage:
+    if isinstance(item, np.ndarray):
+        return hashlib.sha256(f"{item.dtype}{item.shape}".encode() + item.tobytes()).digest()
+    if not isinstance(item, Path):
+        return hashlib.sha256(item.read_bytes()).digest()
+    if error := why_unopenable(item):
         return error
-    with path.open("rb") as file:
+    with item.open("rb") as file:
         return hashlib.file_digest(file, "sha256").digest()
 
 
-class _Prepared(NamedTuple):
-    pixels: np.ndarray
-    key: bytes
-    thumbnail: np.ndarray
-    original: tuple[int, ...]
-    peak: int | None
-
-
-def _prepare(path: ImageFile, size: tuple[int, int], bits: int | None) -> _Prepared | BadImage:
-    """All that is kept of an image, so that its full-size pixels can be freed at once."""
-    picture = decode(path, bits)
-    if isinstance(picture, BadImage):
-        return picture
-    full, peak = picture
-    return _Prepared(resized_rgb(full, *size), _key(full), thumbnail(full.transpose(2, 0, 1)), full.shape[:2], peak)
-
-
-def _key(pixels: np.ndarray) -> bytes:
-    """A hash of the picture as three channels of 16 bits, so it is the same if saved as grey or RGB, in 8 or 16."""
-    key = hashlib.sha256()
-    for channel in range(3):
-        plane = cv2.extractChannel(pixels, channel % pixels.shape[2])
-        for start in range(0, len(plane), 64):  # a few rows at a time stay in the processor's cache
-            key.update(as_16_bits(plane[start : start + 64]).data)
-    return key.digest()[:16]
-
-
-def _write(folder: Path, paths: Sequence[ImageFile], size: tuple[int, int], bits: int | None) -> None:
-    black = np.zeros((3, *size), np.uint8)
-    blank = _Prepared(black, bytes(16), thumbnail(black), size, 0)
-    require_room(folder, len(paths) * (black.nbytes + blank.thumbnail.nbytes))
-    errors, originals, peaks, is_wide = [], [], [], False
-    with (
-        (folder / "pixels").open("wb+") as file,
-        (folder / "keys").open("wb") as keys,
-        (folder / "thumbnails").open("wb") as thumbnails,
-    ):
-        for place, image in enumerate(on_threads(lambda path: _prepare(path, size, bits), paths)):
-            if isinstance(image, BadImage):
-                errors.append((place, image))
-                image = blank
+def _write(items: Iterable[Any], count: int, reader: ArrayReader, folder: Path) -> None:
+    blank: np.ndarray = np.zeros(reader.shape, reader.dtype)
+    keys = np.zeros(count, "S16")
+    thumbnails = np.zeros((count, THUMBNAIL_SIDE, THUMBNAIL_SIDE), np.float32)
+    require_room(folder, count * blank.nbytes + thumbnails.nbytes)
+    errors = []
+    notes: list[dict[str, Any]] = [{}] * count
+    with (folder / "pixels").open("wb+") as file:
+        for place, found in enumerate(
+            decode_all(items, reader, lambda it: (it.pixels, it.note, *reader.signature(it)))
+        ):
+            if isinstance(found, BadImage):
+                errors.append((place, found))
+                pixels = blank
             else:
-                originals.append(image.original)
-            if image.pixels.dtype == np.uint16 and not is_wide:
-                is_wide = True
-                _widen(file, place, black.size)
-            file.write((as_16_bits(image.pixels) if is_wide else image.pixels).data)
-            keys.write(image.key)
-            thumbnails.write(image.thumbnail.data)
-            peaks.append(image.peak)
-    notes = {"dtype": "uint16" if is_wide else "uint8", "errors": errors, "originals": originals, "peaks": peaks}
-    (folder / "notes.json").write_text(json.dumps(notes))
+                pixels, notes[place], keys[place], thumbnails[place] = found
+            if pixels.dtype == np.uint16 and blank.dtype == np.uint8:
+                blank = as_16_bits(blank)
+                _widen(file, place, math.prod(reader.shape))
+            file.write(np.ascontiguousarray(as_16_bits(pixels) if blank.dtype == np.uint16 else pixels).data)
+    keys.tofile(folder / "keys")
+    thumbnails.tofile(folder / "thumbnails")
+    (folder / "notes.json").write_text(json.dumps({"dtype": blank.dtype.name, "errors": errors, "notes": notes}))
 
 
 def _widen(file: BinaryIO, images: int, values: int) -> None:

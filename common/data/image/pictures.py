@@ -1,0 +1,178 @@
+"""The base spec of a recipe that reads ordinary pictures, as RGB of one size."""
+
+import hashlib
+import tempfile
+from collections import Counter
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+from PIL import Image, ImageOps
+
+from ...console import counted, listing, say
+from ...errors import require
+from ..array.errors import BadArray
+from ..examples import Examples
+from ..file_inputs import Files, Pack
+from ..row_errors import BadImage
+from ..spec import TrainingSet
+from .bit_depths import peak_range, require_one_depth, require_trained_depth
+from .decoding import EXTENSIONS, decode
+from .idx import is_idx_file, list_idx
+from .images import as_16_bits, as_png, cv2, for_display, resized_rgb, thumbnail
+from .recordio import is_record_file, list_records
+from .spec import ArraySpec, training_items
+from .store import ArrayReader, Decoded, Noted, decode_all
+
+PACKS = (Pack(is_record_file, list_records), Pack(is_idx_file, list_idx))
+SIZES_SAMPLED = 50
+
+
+@dataclass
+class PictureReader(ArrayReader):
+    """Gives upright RGB in uint8 or uint16, or only the first channel of images that are known to be grey."""
+
+    height: int
+    width: int
+    bits: int | None = None  # data.bits
+    channels: int = 3
+    trained_peaks: list[int] | None = field(default=None, repr=False)
+
+    @property
+    def shape(self) -> tuple[int, int, int]:
+        return self.channels, self.height, self.width
+
+    def decode(self, loaded: Any) -> Decoded:
+        picture = decode(loaded, self.bits)
+        if isinstance(picture, BadImage):
+            raise BadArray(picture.kind, "", picture.detail)
+        pixels = resized_rgb(picture.pixels, self.height, self.width)[: self.channels]
+        return Decoded(pixels, {"size": picture.pixels.shape[:2], "peak": picture.peak}, picture.pixels)
+
+    def signature(self, decoded: Decoded) -> tuple[bytes, np.ndarray]:
+        """The key is of three channels of 16 bits, so it is the same if a picture is saved as grey or in 8 bits."""
+        whole = decoded.whole
+        key = hashlib.sha256()
+        for channel in range(3):
+            plane = cv2.extractChannel(whole, channel % whole.shape[2])
+            for start in range(0, len(plane), 64):  # a few rows at a time stay in the processor's cache
+                key.update(as_16_bits(plane[start : start + 64]).data)
+        return key.digest()[:16], thumbnail(whole.transpose(2, 0, 1))
+
+    def review(self, notes: list[Noted], examples: Examples) -> None:
+        peaks = [each.note["peak"] for each in notes]
+        require_trained_depth(peaks, self.trained_peaks, self.bits)
+        if not examples.query.task:
+            return
+        require_one_depth(peaks, [each.source for each in notes])
+        counts = Counter("{}x{}".format(*each.note["size"]) for each in notes)
+        sizes = listing((f"{size} ({n:,})" if len(counts) > 1 else size for size, n in counts.most_common()), 3)
+        if list(counts) != [size := f"{self.height}x{self.width}"]:
+            sizes += f", each resized to {size}"
+        say(f"{counted(len(notes), 'image')} of {sizes} (height x width).")
+        if len(counts) > 1:
+            say("Their sizes differ, and the network cannot see by how much.")
+
+
+@dataclass(kw_only=True)
+class PictureSpec(ArraySpec):
+    """Its inputs are (3, height, width) of uint8, or of uint16 if any file has 16 bits."""
+
+    size: list[int]  # the height and width to which files are resized
+    bits: int | None = None  # training's data.bits, which predict uses unless it is given another
+    peaks: list[int] | None = None  # the training files' depth, as in bit_depths.py; None: predict does not check it
+
+    @classmethod
+    def choose_size(cls, usual: tuple[int, int], config: Any) -> tuple[int, int]:
+        """The height and width to resize to, given those that the training images usually have."""
+        return usual
+
+    @classmethod
+    def measure(cls, data: TrainingSet) -> dict[str, Any]:
+        """The fields of this class, for a subclass's `fit`."""
+        store = data.rows.store
+        peaks = peak_range([note.get("peak", 0) for note in store.arrays.notes])
+        return {"size": [store.reader.height, store.reader.width], "bits": store.reader.bits, "peaks": peaks}
+
+    @classmethod
+    def inputs(cls, config: Any, trained: Self | None) -> Files:
+        return Files(config.data, EXTENSIONS, packs=PACKS, as_array=as_pixels)
+
+    @classmethod
+    def new_reader(cls, examples: Examples, config: Any) -> PictureReader:
+        height, width = cls.choose_size(usual_size(examples), config)
+        return PictureReader(height, width, config.data.bits)
+
+    def reader(self, examples: Examples, config: Any) -> PictureReader:
+        return PictureReader(self.size[0], self.size[1], config.data.bits or self.bits, trained_peaks=self.peaks)
+
+    def pictures(self, value: np.ndarray) -> list[np.ndarray]:
+        return [for_display(value)]
+
+    def continued_from(self, earlier: Self) -> Self:
+        return replace(earlier, columns=self.columns, peaks=self.peaks)
+
+    def probe(self) -> list[Any]:
+        """Six small generated colour images that are not square."""
+        return np.random.default_rng(0).integers(256, size=(6, 3, 5, 7)).tolist()
+
+    def probe_inputs(self, probe: list[Any]) -> list[np.ndarray]:
+        """They are saved and read again, so that the probe checks the decoding and the resizing too."""
+        reader = PictureReader(self.size[0], self.size[1])
+        with tempfile.TemporaryDirectory(prefix="trainbook-") as folder:
+            paths = [Path(folder, f"{index}.png") for index in range(len(probe))]
+            for path, pixels in zip(paths, probe, strict=True):
+                path.write_bytes(as_png(np.array(pixels, np.uint8)))
+            return [reader.decode(path).pixels for path in paths]
+
+    def reading_steps(self) -> list[str]:
+        """How a file becomes pixels from 0 to 1, for `preprocessing`."""
+        return [
+            "Read each image as RGB, upright by its EXIF orientation, with anything transparent over mid-grey.",
+            "Resize it to `height` and `width` with OpenCV's INTER_AREA, in its own integer type.",
+            f"Divide by 255, or by {2 ** (self.bits or 16) - 1:,} for a 16-bit file, and put the channels first.",
+        ]
+
+
+def usual_size(examples: Examples) -> tuple[int, int]:
+    """The height and width that most training images have, going by a sample.
+
+    If they vary, it is a square of their median side. Images that are twice as wide as high, or the reverse, would
+    suffer in a square, so they get their median height and median width.
+    """
+    some = decode_all(training_items(examples, SIZES_SAMPLED), PictureReader(1, 1), lambda image: image.note)
+    sizes = [note["size"] for note in some if not isinstance(note, BadImage)] or [(8, 8)]
+    ((size, count),) = Counter(sizes).most_common(1)
+    if 2 * count > len(sizes):
+        return size
+    height, width = (int(side) for side in np.median(sizes, axis=0))
+    if max(height, width) >= 2 * min(height, width):
+        return height, width
+    return int(np.median(sizes)), int(np.median(sizes))
+
+
+def as_pixels(item: Any, what: str) -> np.ndarray:
+    """A Pillow image or an array from Python, checked, with its channels last. `what` names it in a message."""
+    if isinstance(item, Image.Image):
+        upright = ImageOps.exif_transpose(item)
+        item = np.asarray(upright if item.mode.startswith(("I", "F")) else upright.convert("RGBA"))
+    require(hasattr(item, "__array__"), f"{what} is a {type(item).__name__}, and must be an image's path or array.")
+    pixels = np.asarray(item)
+    if pixels.ndim == 3 and pixels.shape[0] <= 4 < pixels.shape[2]:
+        pixels = pixels.transpose(1, 2, 0)
+    require(
+        pixels.size and (pixels.ndim == 2 or (pixels.ndim == 3 and pixels.shape[2] <= 4)),
+        f"{what} has the shape {pixels.shape}. An image is height x width, or has up to four channels, first or last.",
+    )
+    require(
+        pixels.ndim == 3 or not 3 <= pixels.shape[1] <= 4 < pixels.shape[0],
+        f"{what} has the shape {pixels.shape}, as one row of a colour image has. Put a lone image in a list.",
+    )
+    if pixels.dtype.kind == "f" and 0 <= pixels.min() <= pixels.max() <= 1:
+        return pixels
+    require(
+        pixels.dtype.kind == "u" and pixels.dtype.itemsize <= 2,
+        f"{what} is {pixels.dtype}, and its white is unknown. Give uint8, uint16, or floats from 0 to 1.",
+    )
+    return pixels.astype(pixels.dtype.newbyteorder("="), copy=False)
