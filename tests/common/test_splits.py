@@ -1,145 +1,201 @@
+"""The split and its folds, on rows that are described only by how they are related."""
+
 import numpy as np
 import pytest
 from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
-from trainbook.common.data.labels import NO_LABEL, number_classes
-from trainbook.common.data.settings import DataSettings, OnBad
-from trainbook.common.data.splits import split_by_class, split_groups
+from trainbook.common.data.folds import draw_folds
+from trainbook.common.data.relations import NO_LINK, Relations
+from trainbook.common.data.settings import Order, TableSettings
+from trainbook.common.data.splits import split_rows
 from trainbook.common.errors import UserError
-from trainbook.common.training.batches import BatchSampler
+
+TRAIN, VALIDATION, TEST = range(3)
+PROPERTY = settings(max_examples=150, deadline=None, derandomize=True)
 
 
-def split(keys, labels, sides=None, seed=0, **options):
-    sides = np.array(sides or [0] * len(keys), np.int8)
-    return split_by_class(np.array(keys), np.array(labels), list("abcde"), sides, {}, DataSettings(**options), seed)
+def split(count, classes=None, *, exact=None, copies=None, groups=None, times=None, sets=None, seed=0, **options):
+    """By default, no row is related to another, and all are in the training file."""
+    exact = np.arange(count) if exact is None else np.array(exact)
+    relations = Relations(
+        tickets=np.arange(count, dtype=np.uint64),
+        links=np.array([NO_LINK] * count if groups is None else groups)[:, None],
+        exact=exact,
+        copies=(exact if copies is None else np.array(copies))[:, None],
+        times=None if times is None else np.array(times),
+    )
+    classes = None if classes is None else np.array(classes)
+    sets = np.array([TRAIN] * count if sets is None else sets, np.int8)
+    return split_rows(relations, classes, sets, {}, TableSettings(**options), seed, date_column="day")
 
 
-def numbered(spellings, exact=False):
-    different = list(dict.fromkeys(spellings))
-    classes, labels = number_classes(different, np.array([different.index(each) for each in spellings]), exact)
-    return classes, labels.tolist()
+def sets_of(found):
+    return [found.train.tolist(), found.validation.tolist(), found.test.tolist()]
 
 
-def test_integers_are_any_integers_in_numeric_order():
-    assert numbered(["10", "-1", "2", "NA", ""]) == (["-1", "2", "10"], [2, 0, 1, NO_LABEL, NO_LABEL])
+def are_apart(numbers, found):
+    """Whether no number is in two sets."""
+    held = [set(np.array(numbers)[rows]) for rows in sets_of(found)]
+    return sum(map(len, held)) == len(set.union(*held))
 
 
-def test_na_among_names_is_a_name():
-    assert numbered(["NA", "EU", "None", "NaN", "#N/A"])[0] == ["EU", "NA", "None"]
-    assert numbered(["*", "**"])[0] == ["*", "**"]
-    assert numbered(["1", "none"], exact=True)[0] == ["1", "none"]
-
-
-def test_spellings_of_one_label_are_one_class():
-    assert numbered(["spam", "Spam", "Spam", "ham"]) == (["Spam", "ham"], [0, 0, 0, 1])
-    assert numbered(["5", "5.0", "5.00e+00", "5", "1.1", "1.10"])[0] == ["1.1", "1.10", "5"]
-    assert numbered(["a", "A"], exact=True)[0] == ["A", "a"]
-
-
-def test_too_many_classes():
-    with pytest.raises(UserError, match="limit is 1,000 classes"):
-        numbered([str(number) for number in range(1001)])
-
-
-@settings(max_examples=300, deadline=None, derandomize=True)
-@given(st.lists(st.tuples(st.integers(0, 25), st.integers(0, 3)), min_size=2, max_size=60), st.integers(0, 9))
-def test_every_row_is_counted_once_and_no_input_is_on_two_sides(rows, seed):
-    keys, labels = map(np.array, zip(*rows, strict=True))
-    try:
-        result = split(keys.tolist(), labels, seed=seed, test_fraction=0.4, validation_fraction=0.3)
-    except UserError:
-        assume(False)
-    sides = [result.train, result.validation, result.test]
-    assert sorted([*np.concatenate(sides), *result.skipped]) == list(range(len(rows)))
-    assert sum(len(set(keys[side])) for side in sides) == len(set(keys))
-    assert sum(map(len, sides)) == len(set(rows))
-    assert set(labels[result.train]) == set(labels)
-    assert set(result.conflicts) == {row for row, key in enumerate(keys) if len(set(labels[keys == key])) > 1}
+def folds_of(found, count, classes=None):
+    rows = len(found.known)
+    return draw_folds(found, classes, np.zeros(rows, np.int8), count, validation_fraction=0.1, seed=0)
 
 
 def test_each_class_is_split_in_proportion_and_tiny_ones_survive():
-    labels = [0] * 100 + [1] * 20 + [2] * 3 + [3] * 2 + [4]
-    result = split(range(len(labels)), labels)
-    assert np.bincount(result.labels[result.test]).tolist() == [20, 4, 1, 1]
-    assert np.bincount(result.labels[result.train]).tolist() == [70, 14, 2, 1, 1]
+    classes = np.repeat(range(5), [100, 20, 3, 2, 1])
+    found = split(len(classes), classes)
+    assert np.bincount(classes[found.test]).tolist() == [20, 4, 1, 1]
+    assert np.bincount(classes[found.train]).tolist() == [70, 14, 2, 1, 1]
 
 
 def test_the_seed_decides():
-    tests = [split(range(100), [0, 1] * 50, seed=seed).test.tolist() for seed in (0, 0, 1)]
+    tests = [split(100, [0, 1] * 50, seed=seed).test.tolist() for seed in (0, 0, 1)]
     assert tests[0] == tests[1] != tests[2]
 
 
-def test_a_given_test_set_is_scored_whole_and_its_overlap_leaves_training():
-    result = split([1, 2, 3, 4, 3, 3, 4], [0, 1, 0, 1, 1, 1, 1], [0, 0, 0, 0, 2, 2, 2])
-    assert (result.train.tolist(), result.test.tolist()) == ([0, 1], [4, 5, 6])
-    assert result.skipped == {2: "also in the test set", 3: "also in the test set"}
+@pytest.mark.parametrize("seed", range(3))
+def test_added_rows_move_few_others(seed):
+    before = split(1000, np.arange(1000) % 3, seed=seed)
+    after = split(1050, np.arange(1050) % 3, seed=seed)
+    assert np.isin(before.test, after.test).mean() > 0.93
+    assert np.isin(before.validation, after.validation).mean() > 0.9
 
 
-def test_a_test_class_that_training_lacks():
-    case = [1, 2, 3, 4], [1, 2, 0, 2], [0, 0, 2, 2]
-    with pytest.raises(UserError, match="no training row has: a"):
-        split(*case)
-    result = split(*case, on_bad=OnBad.skip)
-    assert [result.classes[label] for label in result.labels[result.test]] == ["c"]
+@pytest.mark.parametrize("seed", range(3))
+def test_a_group_that_is_found_moves_few_other_rows(seed):
+    classes = np.arange(1000) % 2
+    copies = np.arange(1000)
+    copies[2:12:2] = 0
+    moved = np.setxor1d(split(1000, classes, seed=seed).test, split(1000, classes, copies=copies, seed=seed).test)
+    assert len(moved) <= 12
 
 
-def test_a_single_class():
-    with pytest.raises(UserError, match=r"single class \(b\)"):
-        split([1, 2, 3], [1, 1, NO_LABEL])
-
-
-@settings(max_examples=200, deadline=None, derandomize=True)
-@given(
-    st.lists(st.tuples(st.integers(0, 30), st.integers(0, 2), st.sampled_from([0] * 6 + [2])), min_size=4),
-    st.booleans(),
-)
-def test_no_group_of_near_copies_is_on_two_sides(rows, has_classes):
-    copies, labels, sides = map(np.array, zip(*rows, strict=True))
+@PROPERTY
+@given(st.lists(st.tuples(st.integers(0, 25), st.integers(0, 3)), min_size=2, max_size=60), st.integers(0, 9))
+def test_every_row_is_counted_once_and_a_repeat_with_one_label_is_used_once(rows, seed):
+    inputs, classes = map(np.array, zip(*rows, strict=True))
     try:
-        if has_classes:
-            found = split_by_class(np.arange(len(rows)), labels, list("abc"), sides, {}, DataSettings(), 0, copies)
-        else:
-            found = split_groups([copies], sides, {}, DataSettings(), 0)
+        found = split(len(rows), classes, exact=inputs, seed=seed, test_fraction=0.4, validation_fraction=0.3)
     except UserError:
         assume(False)
-    groups = [set(copies[part]) for part in (found.train, found.validation, found.test)]
-    assert sum(map(len, groups)) == len(set.union(*groups)) and sum(found.counts().values()) == len(rows)
+    assert sorted([*found.used, *found.skipped]) == list(range(len(rows)))
+    assert sorted(rows[row] for row in found.used) == sorted(set(rows))
+    assert set(classes[found.train]) == set(classes)
 
 
-def test_fractions_count_rows_and_not_groups():
+@PROPERTY
+@given(
+    st.lists(st.tuples(st.integers(0, 6), st.integers(0, 2), st.sampled_from([TRAIN] * 6 + [TEST])), min_size=8),
+    st.booleans(),
+    st.booleans(),
+)
+def test_near_copies_cost_no_row_stop_no_run_and_change_no_given_set_or_order(rows, has_classes, is_dated):
+    copies, classes, sets = map(np.array, zip(*rows, strict=True))
+    case = {"classes": classes if has_classes else None, "sets": sets, "times": range(len(rows)) if is_dated else None}
+    try:
+        plain = split(len(rows), **case)
+    except UserError:
+        assume(False)
+    found = split(len(rows), copies=copies, **case)
+    assert not found.skipped and found.used.tolist() == list(range(len(rows)))
+    if TEST in sets:
+        assert found.test.tolist() == np.flatnonzero(sets == TEST).tolist()
+    if plain.times is not None:
+        assert sets_of(found) == sets_of(plain)
+    trained = set(copies[found.train])
+    assert found.is_new(found.test, found.train).tolist() == [each not in trained for each in copies[found.test]]
+
+
+@PROPERTY
+@given(st.lists(st.tuples(st.integers(0, 30), st.sampled_from([TRAIN] * 6 + [TEST])), min_size=4), st.booleans())
+def test_no_group_of_the_users_is_in_two_sets(rows, is_dated):
+    groups, sets = zip(*rows, strict=True)
+    try:
+        found = split(len(rows), groups=groups, sets=sets, times=range(len(rows)) if is_dated else None)
+    except UserError:
+        assume(False)
+    assert are_apart(groups, found) and sum(found.counts().values()) == len(rows)
+
+
+def test_near_copies_stay_together_and_fractions_count_rows():
     copies = np.concatenate([np.arange(600) // 30, np.arange(600, 1000)])
-    found = split_by_class(np.arange(1000), copies % 2, list("ab"), np.zeros(1000), {}, DataSettings(), 0, copies)
-    assert len(found.test) == pytest.approx(200, abs=20) and found.copies == 600
+    found = split(1000, copies % 2, copies=copies)
+    assert are_apart(copies, found) and len(found.copied_rows()) == 600
+    assert len(found.test) == pytest.approx(200, abs=20)
+    assert "data.near_copies=false" in found.notes[0]
 
 
-def test_a_class_that_is_one_scene_is_still_tested_and_the_run_says_why():
-    labels = np.arange(200) % 2
-    copies = np.where(labels, 1, np.arange(200))
-    found = split_by_class(np.arange(200), labels, list("ab"), np.zeros(200), {}, DataSettings(), 0, copies)
-    assert np.bincount(labels[found.test]).tolist() == [20, 20] and "on every side: b." in found.remarks()[0]
+def test_a_few_near_copies_need_no_remark_about_the_score():
+    found = split(1000, copies=np.maximum(np.arange(1000), 3))
+    assert not found.notes and len(found.copied_rows()) == 4
 
 
-@settings(deadline=None, derandomize=True)
-@given(st.integers(1, 200), st.integers(1, 50), st.booleans())
-def test_batches_neither_pad_nor_drop(count, size, by_length):
-    rows = np.arange(count) * 2
-    sampler = BatchSampler(rows, size, np.arange(2 * count) % 17 if by_length else None)
-    batches = [plan.rows for plan in sampler]
-    assert sorted(np.concatenate(batches)) == rows.tolist() and len(batches) == len(sampler)
-    assert size >= max(map(len, batches)) <= min(map(len, batches)) + 1
+@pytest.mark.parametrize("positions", [1, 2, 3, 9])
+def test_a_fixed_camera_gives_sets_of_the_usual_sizes(positions):
+    classes = np.arange(400) % 2
+    found = split(400, classes, copies=np.random.default_rng(0).integers(0, positions, 400))
+    for rows, asked in zip(sets_of(found), (280, 40, 80), strict=True):
+        assert asked / 1.5 <= len(rows) <= asked * 1.5 + 2
+        assert set(classes[rows]) == {0, 1}
 
 
-def test_long_texts_get_smaller_batches():
-    lengths = np.random.default_rng(0).lognormal(7, 1.5, 2000).clip(1, 100_000).astype(int)
-    batches = [plan.rows for plan in BatchSampler(np.arange(2000), 64, lengths)]
-    assert max(len(rows) * lengths[rows].max() for rows in batches) < 1.3 * 64 * 2048
-    assert max(map(len, batches)) == 63 and sorted(np.concatenate(batches)) == list(range(2000))
+def test_one_large_group_lets_no_small_one_apart():
+    classes = np.arange(400) // 200
+    copies = np.where(classes, 200, np.arange(400) // 2)
+    found = split(400, classes, copies=copies)
+    assert np.bincount(classes[found.test]).tolist() == [40, 40] and "too large" in found.notes[0]
+    assert found.is_new(found.test, found.train).tolist() == (classes[found.test] == 0).tolist()
 
 
-def test_batches_follow_from_numpys_seed():
-    sampler, orders = BatchSampler(np.arange(50), 8), []
-    for seed in (0, 0, 1):
-        np.random.seed(seed)
-        orders.append([(plan.rows.tolist(), plan.seed) for plan in sampler])
-    assert orders[0] == orders[1] != orders[2]
+def test_given_sets_are_whole_and_their_copies_stay_in_training():
+    sets = [TRAIN] * 4 + [VALIDATION] * 2 + [TEST] * 4
+    found = split(10, [0, 1, 0, 1, 0, 0, 0, 0, 1, 1], exact=[0, 1, 2, 3, 0, 0, 2, 2, 3, 9], sets=sets)
+    assert sets_of(found) == [[0, 1, 2, 3], [4, 5], [6, 7, 8, 9]] and not found.skipped
+    assert found.is_new(found.test, found.train).tolist() == [False, False, False, True]
+
+
+@pytest.mark.parametrize("step", [1, -1])
+def test_the_latest_rows_are_held_out_wherever_they_stand(step):
+    times = np.arange(100)[::step]
+    found = split(100, times=times)
+    assert [sorted(times[rows]) for rows in sets_of(found)] == [[*range(70)], [*range(70, 80)], [*range(80, 100)]]
+    assert sets_of(split(100, times=times, split=Order.shuffled)) == sets_of(split(100))
+
+
+def test_an_ordered_split_leaves_out_the_earlier_rows_of_a_held_out_group():
+    found = split(100, groups=np.arange(100) // 6, split=Order.ordered)
+    assert sets_of(found) == [[*range(66)], [*range(70, 78)], [*range(80, 100)]]
+    assert found.left_out == [66, 67, 68, 69, 78, 79]
+
+
+def test_choices_go_by_the_new_validation_rows_if_there_are_enough():
+    def validation_rows(familiar):
+        copies = np.arange(1000)
+        copies[700 : 700 + familiar] = 0
+        return split(1000, copies=copies, times=range(1000)).choosing_by_new_rows().validation.tolist()
+
+    assert validation_rows(familiar=40) == [*range(740, 800)]
+    assert validation_rows(familiar=90) == [*range(700, 800)]
+
+
+def test_folds_test_every_row_once_and_keep_near_copies_together():
+    copies = np.arange(300) // 3
+    folds = folds_of(split(300, copies % 2, copies=copies), 5, copies % 2)
+    assert sorted(row for fold in folds for row in fold.test) == [*range(300)]
+    assert all(are_apart(copies, fold) and len(fold.test) == 60 for fold in folds)
+
+
+def test_near_copies_never_stop_the_folds():
+    folds = folds_of(split(100, copies=np.arange(100) % 3), 5)
+    assert [len(fold.test) for fold in folds] == [20] * 5
+
+
+def test_there_may_be_more_folds_than_rows_of_a_class():
+    classes = np.arange(24) % 3
+    folds = folds_of(split(24, classes), 10, classes)
+    assert sorted(len(fold.test) for fold in folds) == [2] * 6 + [3] * 4
+    assert all(set(classes[fold.train]) == {0, 1, 2} for fold in folds)
