@@ -5,16 +5,15 @@ import os
 import signal
 import subprocess
 import sys
-import tarfile
-from dataclasses import replace
 
 import numpy as np
 import pytest
 import yaml
 from sklearn.svm import LinearSVC
 
+import trainbook
 from trainbook.common.paths import ROOT
-from trainbook.common.tasks import Classification
+from trainbook.common.runs import prepare
 
 from .crepe.conftest import TINY, labelled
 from .helpers import TRAINBOOK, read_csv, read_json, results, stop_after_first_epoch, write_csv
@@ -67,21 +66,15 @@ def test_an_edited_seed_is_refused(cli, stopped):
 
 
 def test_resume_keeps_its_split_when_the_rules_change(cli, train, table, stopped, monkeypatch):
-    unbroken, draw = train(table), Classification.split
-    monkeypatch.setattr(Classification, "split", lambda rows, config: draw(rows, replace(config, seed=5)))
+    unbroken = train(table)
+    draw = prepare.split_rows
+    monkeypatch.setattr(prepare, "split_rows", lambda **arguments: draw(**arguments | {"seed": 5}))
     assert "keeps it" in cli("resume", stopped).out
     assert results(stopped) == results(unbroken)
 
 
-@pytest.mark.parametrize("change", [{"seed": 1}, {"data": {"validation_fraction": 0.2}}])
-def test_a_format_1_run_whose_split_would_differ_starts_over(cli, tmp_path, change):
-    with tarfile.open(ROOT / "tests/released/format_1.tar.xz") as packed:
-        packed.extractall(tmp_path, filter="data")
-    run = tmp_path / "crepe/stopped"
-    (run / "config.yaml").write_text(yaml.safe_dump(yaml.safe_load((run / "config.yaml").read_text()) | change))
-    out = cli("resume", run).out
-    assert "starts over" in out and "epoch 1/2" in out
-    cli("predict", run, "crepe/data/texts.csv")
+def test_a_run_records_the_version_of_trainbook(stopped):
+    assert read_json(stopped / "run.json")["versions"]["trainbook"] == trainbook.__version__
 
 
 def out_of_memory(*_):

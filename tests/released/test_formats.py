@@ -14,7 +14,7 @@ import cv2
 import numpy as np
 import pytest
 
-from trainbook.common.runs.folder import RunFolder
+from trainbook.common.runs.folder import FORMAT, RunFolder
 
 from ..conftest import require_backend
 from ..helpers import parse_csv, read_csv, read_json
@@ -70,8 +70,10 @@ def test_a_finished_run_is_evaluated_as_it_was_scored(cli, runs, recipe, toleran
     expected = read_csv(runs / "expected.csv")
     np.testing.assert_allclose(numbers([found[row["input"]] for row in expected]), numbers(expected), atol=tolerance)
     assert all(found[row["input"]]["truth"] == row["truth"] for row in read_csv(runs / "finished/predictions.csv"))
-    is_known = read_json(runs / "finished/run.json")["format"] > 1
-    assert (read_json(Path("scored/metrics.json"))["trained_on"] is not None) == is_known
+    saved_format = read_json(runs / "finished/run.json")["format"]
+    metrics = read_json(Path("scored/metrics.json"))
+    assert (metrics["trained_on"] is not None) == (saved_format > 1)
+    assert saved_format > 2 or metrics["test_new"]["rows"] == 0
 
 
 def test_a_stopped_run_resumes(cli, runs, recipe):
@@ -84,7 +86,13 @@ def test_a_stopped_run_resumes(cli, runs, recipe):
         described["backbone"]["source"] = str(runs / "model")
         (runs / "stopped/model.json").write_text(json.dumps(described))
         RunFolder(runs / "stopped").record_checksums("model.json")
-    assert "after epoch 1" in cli("resume", runs / "stopped").out
+    printed = cli("resume", runs / "stopped").out
+    assert read_json(runs / "stopped/run.json")["format"] == FORMAT
+    cli("predict", runs / "stopped", runs / INPUTS.get(recipe, "data"))
+    if info["format"] == 1:  # it saved no split
+        assert "starts over" in printed and "epoch 1/2" in printed
+        return
+    assert "after epoch 1" in printed
     assert read_json(runs / "stopped/metrics.json")["rows"] == read_json(runs / "finished/metrics.json")["rows"]
     then, now = (float(read_csv(runs / name)[1]["loss"]) for name in ("unbroken.csv", "stopped/history.csv"))
     assert now == pytest.approx(then, rel=0.1, abs=1e-9)  # dropout's draws may differ between library versions
