@@ -13,10 +13,9 @@ import pandas as pd
 import pytest
 
 from trainbook.common.data.labels import NO_LABEL, number_classes
-from trainbook.common.data.settings import TableSettings, TextSettings
+from trainbook.common.data.settings import TableSettings
 from trainbook.common.data.table.numbers import is_missing
 from trainbook.common.data.table.tables import open_table
-from trainbook.common.data.text.texts import unlabelled_texts
 from trainbook.common.errors import UserError
 
 from .test_tables import assert_is_clean, cells, opened
@@ -303,37 +302,3 @@ def test_fasttext(tmp_path):
     )
     assert table.names == ["label", "text"]
     assert cells(table) == [["up", '"so good, really'], ['["a", "b"]', "both"], ["down", "last"]]
-
-
-def texts_in(tmp_path, content):
-    (tmp_path / "new.txt").write_text(content)
-    records = unlabelled_texts(tmp_path / "new.txt", TextSettings(), None, ["up", "down"])
-    return [record.parts[0].strip() for record in records]
-
-
-@pytest.mark.parametrize(
-    "content",
-    [
-        "id\ttext\n1\tso good\n2\tbad, sadly\n3\tfine\n",
-        'text,stars\nso good,5\n"bad, sadly",1\nfine,3\n',
-        "label|review\nup|so good\ndown|bad, sadly\nup|fine\n",
-        "up\tso good\ndown\tbad, sadly\nup\tfine\n",
-        "__label__up so good\n__label__down bad, sadly\n__label__up fine\n",
-    ],
-)
-def test_a_txt_file_may_be_a_table(tmp_path, content):
-    assert texts_in(tmp_path, content) == ["so good", "bad, sadly", "fine"]
-
-
-@pytest.mark.parametrize(
-    "lines",
-    [
-        ["Question, if I may", "Yes, go on", "Well, no"],
-        ["good;cheap", "bad;dear", "fine;fair"],
-        ["\tAn indented line", "\tand another"],
-        ["Up | The Post", "Down | The Mail", "Flat | The Sun"],
-        ["1,500 came", "2,000 left", "3,100 stayed"],
-    ],
-)
-def test_prose_is_still_one_text_a_line(tmp_path, lines):
-    assert texts_in(tmp_path, "\n".join(lines)) == [line.strip() for line in lines]

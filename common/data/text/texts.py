@@ -126,10 +126,10 @@ def _holds_table(path: Path, query: Query) -> bool:
     if len(sample) < 2 or share_of_equal_rows(sample, separator) < 0.8:
         return False
     rows = list(csv.reader(sample, delimiter=separator))
-    known = {plain(name) for name in USUAL_NAMES | query.known_names() if not name.isdecimal()}
+    known = {plain(name) for name in {"id", *USUAL_NAMES, *query.known_names()} if not name.isdecimal()}
     named = sum(plain(cell) in known for cell in rows[0])
     if separator == " " or any(cell.startswith(" ") for cell in rows[0][1:]):  # as prose has after its commas
-        return named > 1 or (named == 1 and plain(rows[0][0]) == "id")
+        return named > 1
     if named and len(rows[0]) > 1:
         return True
     if separator == "\t":
