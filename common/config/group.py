@@ -19,5 +19,7 @@ class SettingsGroup:
 
     def __setattr__(self, name: str, value: Any) -> None:
         if vars(self).get("_is_frozen") and value != getattr(self, name):
-            raise AttributeError(f"The setting {name} cannot change once training has begun. Resolve it in `prepare`.")
+            raise AttributeError(
+                f"The setting {name} cannot change once training has begun. Resolve it in the spec's `fit`."
+            )
         vars(self)[name] = value

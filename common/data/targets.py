@@ -77,6 +77,11 @@ def usual_column(table: Table, names: Collection[str], setting: str, among: Sequ
     return found[0] if found else None
 
 
+def are_ids(cells: Sequence[str]) -> bool:
+    """Whether so many cells all differ that they cannot be labels."""
+    return len(set(cells)) == len(cells) >= 10
+
+
 def one_hot_columns(table: Table, among: Sequence[int]) -> list[int]:
     """The columns of 0 and 1, if there are several and each of the first rows has one 1 in them."""
     sample = table.sample()
@@ -123,7 +128,9 @@ def _usual_targets(table: Table, query: Query, others: list[int], has_inputs: bo
         if usual is not None:
             return [usual]
         is_named_otherwise = table.has_header and query.trained and query.trained.has_header
-        if found := one_hot_columns(table, others) or (others if len(others) == 1 and not is_named_otherwise else []):
+        if len(others) == 1 and not is_named_otherwise and not are_ids(table.sample()[others[0]]):
+            return others
+        if found := one_hot_columns(table, others):
             return found
         or_target = ", or of numbers with data.target" if hasattr(query.settings, "target") else ""
         raise NoTargets(

@@ -102,10 +102,6 @@ class TokenSpec(TextSpec):
         if foreign:
             warn(f"Do not trust {counted(foreign, 'prediction')}: the tokenizer does not know most of the text.")
 
-    def probe(self) -> list[list[str]]:
-        """Titles and bodies that meet each step: the join, case, spacing, an odd character and a second window."""
-        return [["It", "is"], ["Not bad", "for  the price \u2603 " * (self.window // 4 + 1)], ["", "My order is LATE."]]
-
     def preprocessing(self) -> Preprocessing:
         steps = [
             "In each of a text's `columns`, turn runs of white space into one space, and trim the ends.",

@@ -1,7 +1,5 @@
 """The network, in PyTorch: a pretrained encoder under a linear head, and beside it a linear model on n-grams."""
 
-from typing import Any
-
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
@@ -80,7 +78,7 @@ class NgramModel(nn.Module):
 
 def build_encoder(spec: TokenSpec) -> nn.Module:
     # Transformers would otherwise take the precision from the files, and an attention kernel that they name.
-    options: dict[str, Any] = {"dtype": torch.float32, "attn_implementation": "eager", "trust_remote_code": False}
+    options = {"dtype": torch.float32, "attn_implementation": "eager", "trust_remote_code": False}
     with loading(spec.name):
         config = AutoConfig.for_model(**spec.encoder)
         if spec.pretrained:

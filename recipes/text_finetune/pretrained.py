@@ -104,13 +104,12 @@ def _describe(config: Any, tokenizer: Any, licence: str, folder: Path | None) ->
     shape = {key: value for key, value in json.loads(config.to_json_string(False)).items() if key not in dropped}
     shape["hidden_size"] = config.hidden_size  # some files have another name for it
     positions = getattr(config, "max_position_embeddings", 0) - 2  # RoBERTa counts them from 2
-    longest = min(positions, tokenizer.model_max_length) if positions > 0 else tokenizer.model_max_length
     return Encoder(
         encoder=shape,
         tokenizer=tokenizer.backend_tokenizer.to_str(),
         unknown=tokenizer.unk_token_id,
         licence=licence,
-        window=longest,
+        window=min(positions, tokenizer.model_max_length) if positions > 0 else tokenizer.model_max_length,
         pretrained=folder,
     )
 

@@ -48,12 +48,11 @@ def _solve(model: TextClassifier, data: Data, run: TorchRun, lengths: np.ndarray
 
 def _fit_ngrams(layer: NgramModel, data: Data, run: TorchRun) -> Weights:
     """Fit a linear SVM, and give its weights in the layer's table, which has a row for every bucket."""
-    fitter = NgramSvm(
+    svm = NgramSvm(
         data,
         find_ngrams=lambda tokens: [layer.buckets(torch.as_tensor(tokens)).numpy()],
         class_weights=run.weights_of_classes(),
-    )
-    svm = fitter.fit(data.split.train)
+    ).fit(data.split.train)
     rows = svm.row_of[: len(layer.idf)]
     return {
         "ngrams.idf": svm.idf[rows],

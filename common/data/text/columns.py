@@ -10,7 +10,7 @@ from ..listing import NoTargets, Query
 from ..settings import Task
 from ..table.numbers import is_number
 from ..table.tables import JSON_EXTENSIONS, Table, plain
-from ..targets import LABEL_NAMES, group_column, named_targets, target_columns, usual_column
+from ..targets import LABEL_NAMES, are_ids, group_column, named_targets, target_columns, usual_column
 
 TITLE_NAMES = {"summary", "title", "headline", "subject"}
 BODY_NAMES = {"text", "reviewtext", "reviewbody", "review", "content", "body", "description", "document"}
@@ -88,8 +88,15 @@ def _likely_label(table: Table, query: Query, taken: Collection[int | None]) -> 
     if len(filled) not in (2, 3):
         return []
     label = min(filled, key=lambda column: (len(set(filled[column])), sum(map(len, filled[column]))))
-    all_differ = len(set(filled[label])) == len(filled[label]) >= 10
-    return [label] if (len(filled) == 2 or label == min(filled)) and not all_differ and label not in taken else []
+    may_lack_it = query.trained and query.trained.width > len(table.names)  # as a test set may
+    if label in taken or are_ids(filled[label]) or (may_lack_it and not _repeat(filled[label])):
+        return []
+    return [label] if len(filled) == 2 or label == min(filled) else []
+
+
+def _repeat(cells: list[str]) -> bool:
+    """Whether a column's values repeat, as labels do and texts do not."""
+    return any(cells) and len(set(cells)) <= len(cells) / 2
 
 
 def _usual_text(table: Table, among: Sequence[int]) -> list[int]:
@@ -126,9 +133,7 @@ def _require_no_labels(table: Table, others: list[int]) -> None:
     if extension(table.path) in JSON_EXTENSIONS and any(table.find(name) is not None for name in AMAZON_FIELDS):
         return
     sample = table.sample()
-    likely = [
-        column for column in others if any(sample[column]) and 2 * len(set(sample[column])) <= len(sample[column])
-    ]
+    likely = [column for column in others if _repeat(sample[column])]
     if likely:
         raise NoTargets(
             f"{table.path}: the class may be the file's name, or a column ({listing(map(table.label, likely))}). "

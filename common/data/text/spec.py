@@ -43,5 +43,9 @@ class TextSpec(Spec):
             file.writelines(f"{rows.inputs[row]}\n" for row in chosen)
         return folder / "examples.txt"
 
+    def probe(self) -> list[list[str]]:
+        """Titles and bodies that meet each step: the join, case, spacing, an odd character and a long text."""
+        return [["It", "is"], ["Not bad", "for  the price \u2603 " * 65], ["", "My order is LATE."]]
+
     def probe_inputs(self, probe: list[list[str]]) -> list[str]:
         return list(map(clean, probe))
