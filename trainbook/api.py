@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any
 
 from .catalog import find_recipe
 from .common.config.settings import Settings
-from .common.console import hiding_folders, quietly, warn
+from .common.console import counted, hiding_folders, quietly, warn
 from .common.errors import explained, require
 from .running import evaluate_settings, finished_run, open_model, predict_settings, start_run
 
@@ -167,7 +167,7 @@ class Model:
             out: a new or empty folder for metrics.json, predictions.csv and report.html. None writes nothing.
 
         Returns:
-            A dict shaped like metrics.json. The scores are in its "test", and "trained_on" counts the training rows.
+            A dict shaped like metrics.json. The scores are in its "test", and those of the new rows in "test_new".
 
         Raises:
             UserError: if the rows cannot be read, or have a class that the model lacks.
@@ -179,20 +179,19 @@ class Model:
             _require_reading_settings(settings, "evaluate")
             if folder := _path(out):
                 require_unused(folder)
-            configs = evaluate_settings(self._saved, [*self._settings, *settings])
+            config = evaluate_settings(self._saved, [*self._settings, *settings])
             in_cache = []
             if _is_frame(source):
                 from .frames import cached_file, expect_frame
 
-                for config in configs:
-                    expect_frame(config, self._saved.recipe)
+                expect_frame(config, self._saved.recipe)
                 source = cached_file(source)
                 in_cache = [source.parent]
             path = _path(source)
             require(path and path.exists(), f"{source} does not exist.")
             assert path
             with quietly(keep_warnings=True), hiding_folders(*in_cache):
-                evaluation = evaluate(self._saved, self._trained, path, *configs)
+                evaluation = evaluate(self._saved, self._trained, path, config, [*self._settings, *settings])
                 for doubt in evaluation.doubts():
                     warn(doubt)
             if folder:
@@ -200,17 +199,28 @@ class Model:
         return json.loads(as_json(evaluation.metrics()))
 
     def __repr__(self) -> str:
-        scores = ", ".join(f"{name}={score:.4g}" for name, score in self.metrics["test"].items() if score is not None)
-        return f"<{self.metrics['recipe']} model in {self.folder}: {scores or 'not scored'}>"
+        parts = []
+        for rows, scores in self._scores().items():
+            shown = ", ".join(f"{name}={score:.4g}" for name, score in scores.items() if score is not None)
+            parts.append(f"{f'{rows}: ' if parts else ''}{shown or 'not scored'}")
+        return f"<{self.metrics['recipe']} model in {self.folder}: {'; '.join(parts)}>"
 
     def _repr_html_(self) -> str:
         """In a notebook: the test scores, beside the baselines'."""
         import pandas as pd
 
         baselines = {each["name"]: each for each in self.metrics["baselines"].values() if each}
-        scores = pd.DataFrame.from_dict({"network": self.metrics["test"]} | baselines, "index")[[*self.metrics["test"]]]
+        scores = pd.DataFrame([*self._scores().values(), *baselines.values()], [*self._scores(), *baselines])
         title = f"{self.metrics['recipe']} in {self.folder}, on {self.metrics['rows']['test']:,} test rows"
-        return f"<p>{escape(title)}</p>{scores.to_html(float_format='{:.4g}'.format)}"
+        return f"<p>{escape(title)}</p>{scores[[*self.metrics['test']]].to_html(float_format='{:.4g}'.format)}"
+
+    def _scores(self) -> dict[str, dict[str, float | None]]:
+        """Those of all the test rows and, if some are not new, those of the new ones. Formats 1 and 2 cannot tell."""
+        scores = {"model": self.metrics["test"]}
+        new = dict(self.metrics.get("test_new", {}))
+        if new and (rows := new.pop("rows")) < self.metrics["rows"]["test"]:
+            scores[f"on the {counted(rows, 'new row')}"] = new
+        return scores
 
     @cached_property
     def _trained(self) -> "TrainedModel":

@@ -122,11 +122,11 @@ def evaluate(folder: Path, source: Path, out: Path | None, overrides: list[str])
     require(source.exists(), f"{source} does not exist.")
     if out:
         require_unused(out)
-    for_inputs, for_labels = evaluate_settings(saved, overrides)
-    model = open_model(saved, for_inputs)
+    config = evaluate_settings(saved, overrides)
+    model = open_model(saved, config)
     from .common.runs.evaluation import evaluate
 
-    evaluation = evaluate(saved, model, source, for_inputs, for_labels)
+    evaluation = evaluate(saved, model, source, config, overrides)
     out = create_folder(saved.recipe, out, evaluation.write, "_evaluation")
     evaluation.describe()
     say(f"Folder: {out}\nReport: {out / 'report.html'}")

@@ -8,6 +8,7 @@ import tempfile
 import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from functools import reduce
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -30,9 +31,8 @@ RESUME_SETTINGS = ("device", "train.workers", "train.replay")
 PREDICT_SETTINGS = ("backend", "device", "train.batch_size", "data.on_bad")
 # Under `data`, where a recipe has them.
 LABEL_SETTINGS = ("label", "target", "divisor", "group", "missing", "decimal", "catalogue")
-# These describe one file or machine. In `evaluate` they start from their defaults, and all others from the run's.
-FILE_SETTINGS = [name.removeprefix("data.") for name in TABLE_READING]
-FILE_SETTINGS += ["decimal", "on_bad", "root", "dataset", "catalogue"]
+# These describe one file, so `evaluate` does not take them from the run.
+FILE_SETTINGS = (*TABLE_READING, "data.decimal", "data.root", "data.dataset", "data.catalogue")
 
 _turn = threading.RLock()
 
@@ -130,19 +130,22 @@ def predict_settings(recipe: Recipe, overrides: Sequence[str]) -> Settings:
     return compose_settings(recipe, overrides)
 
 
-def evaluate_settings(saved: "RunFolder", overrides: Sequence[str]) -> tuple[Settings, Settings]:
-    """Those with which to read the inputs, as `predict` has them, and those with which to read the labels."""
+def evaluate_settings(saved: "RunFolder", overrides: Sequence[str]) -> Settings:
+    """The run's settings, but for those that describe this machine and this input, which start from their defaults."""
     from .common.config.compose import compose_settings, from_yaml, require_only
 
     recipe = find_recipe(saved.recipe)
     own = [f"data.{name}" for name in LABEL_SETTINGS if hasattr(recipe.config().data, name)]
     require_only(overrides, dict.fromkeys((*PREDICT_SETTINGS, *recipe.predict_settings, *own)), "evaluate")
-    for_inputs = compose_settings(recipe, overrides)
-    for_labels = from_yaml(recipe, saved.config_text(), overrides)
-    for name in FILE_SETTINGS:
-        if hasattr(for_inputs.data, name):
-            setattr(for_labels.data, name, getattr(for_inputs.data, name))
-    return for_inputs, for_labels
+    fresh = compose_settings(recipe, overrides)
+    config = from_yaml(recipe, saved.config_text(), overrides)
+    inherited = set(own) - set(FILE_SETTINGS)
+    for setting in {*PREDICT_SETTINGS, "precision", *recipe.predict_settings, *FILE_SETTINGS} - inherited:
+        *groups, name = setting.split(".")
+        source = reduce(getattr, groups, fresh)
+        if hasattr(source, name):
+            setattr(reduce(getattr, groups, config), name, getattr(source, name))
+    return config
 
 
 def open_model(saved: "RunFolder", config: Settings) -> "TrainedModel":

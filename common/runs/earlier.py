@@ -21,7 +21,7 @@ from ..data.spec import Spec
 from ..data.splits import Split
 from ..errors import require
 from ..recipe import Recipe, Task
-from ..tasks import Classification, FittedTask, Regression, SeveralTargets
+from ..tasks import Classification, FittedTask, Regression
 from ..training.backends import framework
 from ..training.checkpoint import Weights
 from .folder import RunFolder
@@ -73,13 +73,13 @@ class EarlierRun:
             isinstance(example, str) or found == expected,  # texts differ in length
             f"The earlier run's network takes inputs of shape {expected}, and these have {found}.",
         )
-        if isinstance(task, SeveralTargets) or isinstance(self.task, SeveralTargets):
-            require(
-                getattr(task, "target", None) == getattr(self.task, "target", None),
-                "With several targets, --init needs the earlier run's, in the same order.",
-            )
-            return spec, self.task
         if isinstance(task, Regression) and isinstance(self.task, Regression):
+            if max(task.outputs, self.task.outputs) > 1:
+                require(
+                    task.target == self.task.target,
+                    "With several targets, --init needs the earlier run's, in the same order.",
+                )
+                return spec, self.task
             mean, std = self.task.target_mean, self.task.target_std
             has_like_spread = 1 / SIMILAR_UNITS < task.target_std / std < SIMILAR_UNITS
             if has_like_spread and abs(task.target_mean - mean) < SIMILAR_UNITS * std:

@@ -1,27 +1,20 @@
-"""A finished run's scores on other labelled rows.
+"""A finished run's scores on other labelled rows, which are read as training reads its own."""
 
-The inputs are read as `predict` reads them and the labels as training does. The two are matched by each row's name.
-"""
-
-import re
 from collections import Counter
+from collections.abc import Collection
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from ..config.settings import Settings
-from ..console import counted, listing, only_warnings, say
-from ..data.copies import join
-from ..data.dataset import Labelled, Lazy
-from ..data.labels import NO_LABEL, label_key
-from ..data.settings import OnBad, listed_names
-from ..errors import UserError, require
-from ..tasks import Classification, FittedTask
-from ..tasks.classification import as_labels
-from ..tasks.details import worst_rows
-from ..tasks.regression import as_numbers, rows_without_target
+from ..console import counted, listing, say
+from ..data.labels import label_key
+from ..data.reading import read_new_rows
+from ..data.rows import Rows
+from ..data.settings import Order, listed_names
+from ..errors import require
+from ..tasks import FittedTask
 from ..tasks.scores import ScoredRows
 from .csv_out import write_csv
 from .folder import FORMAT, RunFolder, as_json, write_text
@@ -29,19 +22,20 @@ from .model import TrainedModel
 from .report import write_report
 from .results import say_scores, write_scored_rows
 from .scoring import Results
-from .trained_rows import UNKNOWN, count_trained, digest
+from .trained_rows import exactly_known, known_rows
 
-UNNAMED_COLUMN = re.compile(r"column \d+\b")  # as `Table.label` calls a column of a table without a header
 ONLY_TRIVIAL = "A run does not keep its classical baseline, so these rows have only the trivial one."
 
 
-@dataclass
+@dataclass(kw_only=True)
 class Evaluation:
     run: RunFolder
     source: Path
     results: Results
     skipped: list[tuple[str, str]]  # each row's name, and why
-    trained_on: int | None
+    trained_on: int | None  # how many of the rows are exactly those that the run learnt from
+    knows_copies: bool  # whether the run can tell which rows are new
+    has_searched: bool  # for near-copies
     absent_group: str | None  # the run's data.group, if these rows have no such column
 
     def metrics(self) -> dict[str, Any]:
@@ -53,7 +47,7 @@ class Evaluation:
             "device": str(config.device),
             "run": str(self.run.path.absolute()),
             "data": str(self.source.absolute()),
-            "rows": {"test": len(self.results.outputs), "skipped": len(self.skipped)},
+            "rows": {"test": len(self.results.all), "skipped": len(self.skipped)},
             "trained_on": self.trained_on,
             **self.results.metrics(),
         }
@@ -61,11 +55,17 @@ class Evaluation:
     def doubts(self) -> list[str]:
         """Why these scores may be too good."""
         doubts = []
+        rows = counted(len(self.results.all), "row")
+        near_copies = len(self.results.all) - len(self.results.new) - (self.trained_on or 0)
         if self.trained_on:
             doubts.append(
-                f"The run was trained on {self.trained_on:,} of these {counted(len(self.results.outputs), 'row')}, "
+                f"The run was trained on {self.trained_on:,} of these {rows}, "
                 "so the scores are better than those of new rows would be."
             )
+        if not self.knows_copies:
+            doubts.append("This run cannot tell copies of the rows that it was trained on, so no row is called new.")
+        elif near_copies:
+            doubts.append(f"The run was trained on near-copies of {near_copies:,} of these {rows}.")
         if self.absent_group:
             doubts.append(
                 f"These rows have no column for the run's data.group={self.absent_group}. If some of them belong "
@@ -77,11 +77,11 @@ class Evaluation:
         return doubts
 
     def remarks(self) -> list[str]:
-        known = {
-            None: ["This run cannot tell which rows it was trained on."],
-            0: ["The run was not trained on any of these rows."],
-        }
-        return [*known.get(self.trained_on, []), ONLY_TRIVIAL]
+        if not self.results.are_all_new:
+            return [ONLY_TRIVIAL]
+        if self.has_searched:
+            return ["The run was not trained on any of these rows.", ONLY_TRIVIAL]
+        return ["No row is an exact copy of a training row. Near-copies were not looked for.", ONLY_TRIVIAL]
 
     def write(self, folder: Path) -> None:
         write_scored_rows(folder, self.results)
@@ -90,119 +90,84 @@ class Evaluation:
         write_text(folder / "metrics.json", as_json(self.metrics()))
 
     def describe(self) -> None:
-        say(f"\nOn {counted(len(self.results.outputs), 'row')} of {self.source}:")
+        say(f"\nOn {counted(len(self.results.all), 'row')} of {self.source}:")
         say_scores(self.results)
         say(" ".join(self.remarks()))
 
 
-def evaluate(
-    run: RunFolder, model: TrainedModel, source: Path, for_inputs: Settings, for_labels: Settings
-) -> Evaluation:
-    pipeline, task, absent_group = model.recipe.pipeline(), model.task, None
-    try:
-        labelled = _read_labels(model, source, for_labels)
-    except UserError as error:
-        # New rows may lack the run's group column. They must have one that this command names.
-        if "data.group" not in str(error) or not _group(for_labels) or _group(for_inputs):
-            raise
-        absent_group = _group(for_labels)
-        for_labels = replace(for_labels, data=replace(for_labels.data, group=None))  # type: ignore[call-arg]
-        labelled = _read_labels(model, source, for_labels)
+def evaluate(run: RunFolder, model: TrainedModel, source: Path, config: Any, overrides: Collection[str]) -> Evaluation:
+    """`config` has the run's settings, with the `overrides` that the user typed."""
+    typed = {each.partition("=")[0].lstrip("+") for each in overrides}
+    task = model.task
+    rows = _read_rows(model, source, config, typed)
     if target := run.read("model.json").get("target"):  # a classifier has none, and nor has linreg in format 1
-        _require_same_targets(np.ravel(target).tolist(), np.ravel(labelled.target_name).tolist(), for_labels)
-    truth, unusable = _truth(task, labelled, for_labels)
-    row_named = {name: row for row, name in enumerate(labelled.names)}
-    require(len(row_named) == len(truth), f"Rows of {source} share a name, so they cannot be matched with labels.")
+        _require_same_targets(np.ravel(target).tolist(), rows)
+    absent_group = config.data.group if rows.examples.groups is None else None
+    require(not (absent_group and "data.group" in typed), f"{source} has no column for data.group={absent_group}.")
 
-    rows, outputs, digests, skipped = list[int](), list[np.ndarray](), list[int](), list[tuple[str, str]]()
-    worst = Worst(task)
-    with only_warnings():  # the source has been described once
-        inputs = pipeline.read_inputs(source, model.spec, task, for_inputs)
-        for chunk in model.predictor.chunks(inputs, lambda each: each.value):
-            values, start = [], len(rows)
-            for name, value in chunk:
-                row = row_named.get(name)
-                if row is None or row in unusable or value is None:
-                    skipped.append((name, "no label" if row is None else unusable.get(row, "unusable input")))
-                else:
-                    rows.append(row)
-                    values.append(value)
-                    digests.append(digest(model.spec, task, value, truth[row]))
-            outputs.append(model.predictor.outputs(values))
-            worst.add(start, values, truth[rows[start:]], outputs[-1])
-    require(rows, f"{source} has no row with both an input and a label. {listing(map(': '.join, skipped), 3)}")
-
-    same = np.arange(len(rows)) if UNKNOWN in digests else np.array(digests)
-    groups = join(same, *(grouping[rows] for grouping in labelled.groupings))
-    scored = ScoredRows(
-        [labelled.names[row] for row in rows], Lazy(worst.inputs.__getitem__, len(rows)), truth[rows], groups
+    truth = task.read_new_truth(rows)
+    skipped = [(rows.names[row], why) for row, why in sorted(truth.unusable.items())]
+    chosen = np.setdiff1d(np.arange(len(rows.given)), list(truth.unusable))
+    require(len(chosen), f"{source} has no row with both an input and a label. {listing(map(': '.join, skipped), 3)}")
+    is_known = known_rows(run, rows, model.spec, task, truth.values)
+    is_trained = exactly_known(run, rows, model.spec, task, truth.values)
+    scored = ScoredRows.of(
+        rows,
+        truth.values,
+        chosen,
+        is_new=np.zeros(len(chosen), bool) if is_known is None else ~is_known[chosen],
+        order=chosen if config.data.split == Order.ordered else None,
     )
-    results = Results(model, scored, np.concatenate(outputs), _trivial(run, task, scored.truth))
-    evaluation = Evaluation(run, source, results, skipped, count_trained(run, np.array(digests)), absent_group)
-    results.doubts = evaluation.doubts()
+    outputs = model.predictor.outputs(scored.inputs)
+    evaluation = Evaluation(
+        run=run,
+        source=source,
+        results=Results(model, scored, outputs, _trivial(run, task, scored.truth)),
+        skipped=skipped,
+        trained_on=None if is_trained is None else int(is_trained[chosen].sum()),
+        knows_copies=is_known is not None,
+        has_searched=config.data.near_copies,
+        absent_group=absent_group,
+    )
+    evaluation.results.doubts = evaluation.doubts()
     return evaluation
 
 
-class Worst:
-    """The inputs that the report will show. No others are kept, so memory does not grow with their number."""
-
-    def __init__(self, task: FittedTask) -> None:
-        self.task, self.inputs = task, dict[int, Any]()  # by place among the scored rows
-        self.outputs: np.ndarray = np.empty((0, task.outputs), np.float32)
-        self.truth: np.ndarray = task.predictions(self.outputs)  # empty, and of the truth's shape and type
-
-    def add(self, start: int, inputs: list[Any], truth: np.ndarray, outputs: np.ndarray) -> None:
-        candidates = [*self.inputs.items(), *enumerate(inputs, start)]
-        truth, outputs = np.concatenate([self.truth, truth]), np.concatenate([self.outputs, outputs])
-        kept = np.sort(worst_rows(self.task, truth, outputs))
-        self.inputs, self.truth, self.outputs = dict(candidates[place] for place in kept), truth[kept], outputs[kept]
-
-
-def _read_labels(model: TrainedModel, source: Path, config: Settings) -> Labelled:
-    pipeline = model.recipe.pipeline()
-    if pipeline.read_labels:
-        return pipeline.read_labels(source, model.spec, config)
-    return Labelled.of(pipeline.read(config, source, None))
-
-
-def _group(config: Settings) -> str | None:
-    return getattr(config.data, "group", None)  # only the recipes that read tables have it
-
-
-def _truth(task: FittedTask, labelled: Labelled, config: Settings) -> tuple[np.ndarray, dict[int, str]]:
-    """Each row's class number in the model, or its target; and why some rows cannot be scored."""
-    if not isinstance(task, Classification):
-        truth = as_numbers(labelled, config)
-        return truth, dict.fromkeys(rows_without_target(truth), "no target") | labelled.unusable
-
-    names, own_numbers = as_labels(labelled).numbered()
-    numbers = task.numbers_of(names, getattr(config.data, "exact_labels", False))
-    unknown = [name for name, number in zip(names, numbers, strict=True) if number == NO_LABEL]
-    require(
-        not unknown or config.data.on_bad == OnBad.skip,
-        f"The model has no class for these labels: {listing(unknown)}. Its classes: {listing(task.classes)}. "
-        "Correct the labels, name another column with data.label, or leave such rows out with data.on_bad=skip.",
-    )
-    truth = np.array([*numbers, NO_LABEL])[own_numbers]
-    unusable = {
-        row: "no label" if own_numbers[row] == NO_LABEL else f"unknown class: {names[own_numbers[row]]}"
-        for row in np.flatnonzero(truth == NO_LABEL).tolist()
+def _read_rows(model: TrainedModel, source: Path, config: Any, typed: Collection[str]) -> Rows:
+    """Unless the user names the targets, they go by their names in the training table, since a position may move."""
+    trained = model.spec.columns
+    inherited = {
+        name: None
+        for name in ("label", "target")
+        if trained and trained.has_header and trained.targets
+        if getattr(config.data, name, None) and f"data.{name}" not in typed
     }
-    return truth, unusable | labelled.unusable
+    config = replace(config, data=replace(config.data, **inherited))
+    rows = read_new_rows(model.spec, config, model.task.kind, list(model.task.classes), source)
+    layout = rows.examples.layout
+    setting = f"data.{rows.examples.query.target_setting}"
+    require(
+        not (inherited and layout and not layout.has_header and layout.targets),
+        f"{source} has no header, so give the position of the true values with {setting}.",
+    )
+    return rows
 
 
-def _require_same_targets(trained: list[str], found: list[str], config: Settings) -> None:
+def _require_same_targets(trained: list[str], rows: Rows) -> None:
     """A position may now hold another column, so other names count only if a setting gives them or there are none."""
-    setting = "target" if hasattr(config.data, "target") else "label"
-    chosen = listed_names(getattr(config.data, setting, None))
-    then, now = list(map(label_key, trained)), list(map(label_key, found))
+    query = rows.examples.query
+    layout = rows.examples.layout
+    found = np.ravel(rows.target_name).tolist()
+    then = list(map(label_key, trained))
+    now = list(map(label_key, found))
+    chosen = listed_names(query.setting(query.target_setting))
     is_chosen_by_name = bool(chosen) and not any(map(str.isdecimal, chosen))
     is_renamed = is_chosen_by_name and set(now) != set(then)
-    has_no_header = all(map(UNNAMED_COLUMN.match, found))
+    has_no_header = layout is not None and not layout.has_header
     require(
         now == then or (len(now) == len(then) and (is_renamed or has_no_header)),
         f"The model predicts {listing(trained)}, and these settings find {listing(found)}. Name the true values' "
-        f"columns, in the model's order, with data.{setting}.",
+        f"columns, in the model's order, with data.{query.target_setting}.",
     )
 
 
@@ -211,4 +176,4 @@ def _trivial(run: RunFolder, task: FittedTask, truth: np.ndarray) -> tuple[str, 
     kept = run.read("metrics.json")["baselines"]["trivial"].get("prediction")
     if kept is None:
         return "the best constant for these rows", task.trivial(truth)
-    return task.trivial_name, task.classes.index(kept) if isinstance(task, Classification) else kept
+    return task.trivial_name, task.parse(kept)

@@ -14,7 +14,7 @@ from ..config.settings import Backend
 from ..console import say
 from ..data.spec import Preprocessing, Spec
 from ..errors import Failed, needing
-from ..tasks import Classification, FittedTask, SeveralTargets
+from ..tasks import Classification, FittedTask
 from .folder import as_json
 from .model import TrainedModel
 from .outputs import replacing_own
@@ -79,7 +79,7 @@ def export_onnx(model: TrainedModel, path: Path) -> None:
     meaning = (
         "a probability for each of `classes`, in order" if "classes" in asdict(task) else "`target`, in its own units"
     )
-    if isinstance(task, SeveralTargets):
+    if not task.classes and task.outputs > 1:
         meaning = "a column for each of `target`, in order, in its own units"
     description = {
         "recipe": model.recipe.name,

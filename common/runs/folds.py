@@ -40,8 +40,8 @@ def cross_validate(
         truth = data.truth[split.test]
         is_new = split.is_new(split.test, learnt_rows(data))
         scores = data.task.scores(truth, predictions)
-        new_scores = data.task.scores(truth[is_new], predictions[is_new]) if is_new.any() else dict.fromkeys(scores)
-        finished.append({**scores, "new": {"rows": int(is_new.sum()), **new_scores}})
+        new_scores = data.task.scores(truth[is_new], predictions[is_new])
+        finished.append({"rows": len(truth), **scores, "new": {"rows": int(is_new.sum()), **new_scores}})
         write_text(record, as_json(finished))
         record.with_name(f"fold{number}.{CHECKPOINT}").unlink()
         line = f"Fold {number} of {len(splits)}, on {len(split.test):,} test rows: {_shown(scores)}"

@@ -10,7 +10,7 @@ from ..data.rows import Rows
 from ..data.spec import Spec
 from ..errors import UserError
 from ..recipe import Recipe, Task
-from ..tasks import FittedTask, task_class
+from ..tasks import TASKS, FittedTask
 from . import legacy
 from .folder import RunFolder
 
@@ -38,7 +38,7 @@ def read_model(recipe: Recipe, folder: RunFolder) -> tuple[Spec, FittedTask]:
     task = recipe.task
     if not isinstance(task, Task):  # the run's settings chose it
         task = Task.classification if "classes" in saved else Task.regression
-    spec_class, kind = recipe.pipeline().spec, task_class(task, saved.get("target"))
+    spec_class, kind = recipe.pipeline().spec, TASKS[task]
     of_task = {field.name: saved.pop(field.name) for field in fields(kind) if field.name in saved}
     try:
         return _from_json(spec_class, saved), kind(**of_task)

@@ -17,7 +17,7 @@ from ..data.spec import Spec, TrainingSet
 from ..data.splits import Split, split_rows
 from ..errors import require
 from ..recipe import Recipe
-from ..tasks import Regression, task_class
+from ..tasks import TASKS, Regression
 from .earlier import EarlierRun
 
 
@@ -47,7 +47,7 @@ class Preparation:
     resumed: Spec | None = None  # that of the checkpoint, on resuming
 
     def __post_init__(self) -> None:
-        self.task_class = task_class(self.recipe.task_for(self.config), self.rows.target_name)
+        self.task_class = TASKS[self.recipe.task_for(self.config)]
         self.truth = self.task_class.read_truth(self.rows)
 
     def draw_split(self) -> Split:

@@ -6,7 +6,6 @@ from typing import Any, NamedTuple
 from ..config.compose import to_yaml
 from ..data.dataset import Data
 from ..recipe import Explanation
-from ..tasks import Classification
 from ..tasks.details import Details, training_examples
 from ..tasks.plots import learning_curves
 from ..tasks.scores import format_interval, format_score, metric_name
@@ -36,8 +35,9 @@ def write_report(
     """`remarks` are about the rows. Without `training`, only `rows` is needed of the metrics."""
     from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
-    model, seconds = results.model, EXPLAINING_SECONDS
-    names = ["classification.html" if isinstance(model.task, Classification) else "regression.html"]
+    model = results.model
+    seconds = EXPLAINING_SECONDS
+    names = [f"{model.task.kind}.html"]
     values = {"data_name": data_name, "metrics": metrics, "results": results, "remarks_on_rows": remarks}
     if training:
         names.insert(0, "report.html")
@@ -46,7 +46,14 @@ def write_report(
         values |= {"settings": to_yaml(training.data.config), "examples": training_examples(training.data)}
         values |= training.explanation.values
     if len(results.outputs):
-        details = Details(model.spec, model.task, results.rows, results.outputs, model.predictor.outputs, seconds)
+        details = Details(
+            spec=model.spec,
+            task=model.task,
+            rows=results.rows,
+            outputs=results.outputs,
+            network=model.predictor.outputs,
+            seconds=seconds,
+        )
         values = details.for_report() | values
 
     loader = FileSystemLoader([model.recipe.folder, Path(__file__).parent / "pages"])

@@ -1,16 +1,21 @@
 """The end of a run: the files that every run writes, and the lines that it prints last."""
 
+from collections.abc import Iterator
 from itertools import groupby
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from ..config.compose import changed_settings
-from ..console import say, say_table
+from ..console import counted, say, say_table
 from ..data.dataset import Data
+from ..data.relations import NO_LINK
 from ..data.splits import Split
 from ..paths import DATAFRAME_FILE, PACKAGE
 from ..suggestions import command_line
-from ..tasks import Classification, SeveralTargets
+from ..tasks import Classification
+from ..tasks.comparison import Comparison
 from ..tasks.scores import Scores, format_interval, format_score
 from .csv_out import prediction_rows, write_csv
 from .folder import CHECKPOINT, FORMAT, as_json, write_text
@@ -18,7 +23,7 @@ from .job import Job
 from .model import TrainedModel
 from .report import Explanation, Training, write_report
 from .scoring import Results
-from .trained_rows import save_digests
+from .trained_rows import learnt_rows, save_digests
 
 EXAMPLES = 5
 History = list[dict[str, Any]]
@@ -26,7 +31,8 @@ History = list[dict[str, Any]]
 
 def finish(job: Job, results: Results, history: History, scored: Data, model: TrainedModel, saved: Data) -> None:
     """`model` is the one to save, and `saved` its data. They are not those that were scored if the recipe refits."""
-    folder, recipe = job.folder, job.recipe
+    folder = job.folder
+    recipe = job.recipe
     assert folder
     model.save(folder)
     save_digests(folder, saved, job.earlier.folder if job.earlier else None)
@@ -45,8 +51,8 @@ def finish(job: Job, results: Results, history: History, scored: Data, model: Tr
     for checkpoint in folder.glob(f"*{CHECKPOINT}"):
         checkpoint.unlink()
 
-    tested, kind = metrics["rows"]["test"], "generated test rows" if "generated" in job.sample else "test rows"
-    say(f"\nOn {tested:,} {kind}, with the weights of epoch {metrics['best_epoch']}:")
+    of_sample = f" of {job.sample}" if job.sample else ""
+    say(f"\nOn {len(results.all):,} test rows{of_sample}, with the weights of epoch {metrics['best_epoch']}:")
     say_scores(results)
     for line in explanation.lines:
         say(line)
@@ -54,32 +60,55 @@ def finish(job: Job, results: Results, history: History, scored: Data, model: Tr
 
 
 def say_scores(results: Results) -> None:
-    for _, metrics in groupby(results.test, key=lambda metric: metric.partition(":")[2]):  # a table for each target
-        _say_metrics(results, list(metrics))
-    say("\n".join([results.verdict.text, *results.notices()]))
-
-
-def _say_metrics(results: Results, metrics: list[str]) -> None:
-    def line(scores: Scores, name: str) -> list[str]:
-        return ["", *(f"{metric} {format_score(metric, scores[metric])}" for metric in metrics), name]
-
-    table = []
-    if len(results.outputs):
-        intervals = [format_interval(metric, results.intervals[metric]) for metric in metrics]
-        table += [line(results.test, "network"), ["", *intervals, "its 95% interval"]]
-        table += [line(scores, name) for name, scores in results.compared().items()]
+    _say_comparison(results.all, results.noun)
+    if not results.are_all_new:
+        say(results.new_heading())
+        _say_comparison(results.new, results.noun)
     if results.folds:
         summary = results.fold_summary()
-        table += [line(summary["mean"], f"network, mean of {len(results.folds)} folds")]
-        table += [line(summary["std"], "standard deviation between folds")]
-    say_table(table)
+        say(f"In {len(results.folds)} folds:")
+        _say_folds(summary, results)
+        if not results.are_folds_all_new():
+            say(f"On their {counted(summary['new']['rows'], 'new row')}:")
+            _say_folds(summary["new"], results)
+    judged = results.new if len(results.new) else results.all
+    dependence = judged.blocks.describe() if len(judged) else ""
+    say("\n".join(filter(None, [dependence, results.verdict.text, *results.notices()])))
+
+
+def _say_comparison(comparison: Comparison, noun: str) -> None:
+    for metrics in _by_target(comparison.scores) if len(comparison) else []:
+        intervals = [format_interval(metric, comparison.intervals[metric]) for metric in metrics]
+        table = [_line(metrics, comparison.scores, noun), ["", *intervals, "its 95% interval"]]
+        for key, scores in comparison.baseline_scores.items():
+            table.append(_line(metrics, scores, f"{key}: {comparison.baselines[key].name}"))
+        say_table(table)
+
+
+def _say_folds(summary: dict[str, Scores], results: Results) -> None:
+    for metrics in _by_target(summary["mean"]):
+        mean = _line(metrics, summary["mean"], f"{results.noun}, mean of {len(results.folds)} folds")
+        say_table([mean, _line(metrics, summary["std"], "standard deviation between folds")])
+
+
+def _by_target(scores: Scores) -> list[list[str]]:
+    """The metrics of each table. With several targets, each has its own."""
+    return [list(metrics) for _, metrics in groupby(scores, key=lambda metric: metric.partition(":")[2])]
+
+
+def _line(metrics: list[str], scores: Scores, name: str) -> list[str]:
+    return ["", *(f"{metric} {format_score(metric, scores[metric])}" for metric in metrics), name]
 
 
 def write_scored_rows(folder: Path, results: Results) -> None:
-    task, truth = results.task, results.rows.truth
-    columns: dict[str, Any] = {"input": results.rows.names}
-    columns |= task.named("truth", truth) if isinstance(task, SeveralTargets) else {"truth": task.spell(truth)}
-    columns |= task.columns(results.outputs)
+    rows = results.rows
+    columns = {
+        "input": rows.names,
+        **results.task.named("truth", rows.truth),
+        **results.task.columns(results.outputs),
+        "new": np.where(rows.is_new, "true", "false"),
+        "copy_of": rows.copy_of,
+    }
     write_csv(folder / "predictions.csv", list(columns), prediction_rows(columns))
 
 
@@ -111,19 +140,31 @@ def _metrics(job: Job, results: Results, data: Data, history: History) -> dict[s
 
 
 def _write_tables(folder: Path, data: Data, history: History) -> None:
-    split, names = data.split, data.rows.names
+    rows = data.rows
     header = [name for name in history[0] if name != "best"]
     write_csv(folder / "history.csv", header, ([entry[name] for name in header] for entry in history))
-    write_csv(
-        folder / "skipped.csv", ["input", "reason"], ((names[row], why) for row, why in sorted(split.skipped.items()))
-    )
+    skipped = ((rows.names[row], why) for row, why in sorted(data.split.skipped.items()))
+    write_csv(folder / "skipped.csv", ["input", "reason"], skipped)
+    write_csv(folder / "copies.csv", ["input", "set", "copy_of", "its_set"], _copies(data))
     if isinstance(data.task, Classification):
-        inputs, labels = data.rows.inputs, data.rows.targets
         conflicts = (
-            (names[row], labels[row], inputs[row] if isinstance(inputs[row], str) else "")
-            for row in data.task.conflicts(data.rows, data.truth)
+            (rows.names[row], rows.targets[row], rows.inputs[row] if isinstance(rows.inputs[row], str) else "")
+            for row in data.task.conflicts(rows, data.truth)
         )
         write_csv(folder / "conflicts.csv", ["input", "label", "text"], conflicts)
+
+
+def _copies(data: Data) -> Iterator[tuple[str, str, str, str]]:
+    """Each row that has a copy or near-copy, beside one. That is a row that the model learnt from, if there is any."""
+    split = data.split
+    names = data.rows.names
+    sets = np.full(len(names), "validation")
+    sets[split.train] = "train"
+    sets[split.test] = "test"
+    copied = split.copied_rows()
+    learnt = split.relations.copy_among(copied, learnt_rows(data))
+    matches = np.where(learnt == NO_LINK, split.relations.copy_among(copied, copied), learnt)
+    return ((names[row], sets[row], names[match], sets[match]) for row, match in zip(copied, matches, strict=True))
 
 
 def _predict_command(job: Job, folder: Path, data: Data) -> str:

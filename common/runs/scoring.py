@@ -1,7 +1,7 @@
 """A model's scores on labelled rows, with their intervals, beside those of the baselines."""
 
 import statistics
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import ExitStack
 from dataclasses import dataclass, field
 from functools import cached_property, partial
@@ -10,21 +10,26 @@ from typing import Any
 import numpy as np
 
 from ..config.settings import Device
+from ..console import counted
 from ..data.dataset import Data
+from ..data.draws import Subset
+from ..data.settings import Order
+from ..data.splits import are_enough
 from ..recipe import Recipe
 from ..tasks.baselines import Baseline
-from ..tasks.resampling import Blocks, Interval
+from ..tasks.comparison import Comparison
 from ..tasks.scores import ScoredRows, Scores, Validation
-from ..tasks.verdict import Verdict, judge
+from ..tasks.verdict import Verdict
 from .isolated import in_child
 from .model import TrainedModel
+from .trained_rows import learnt_rows
 
 PendingBaseline = Callable[[], tuple[Baseline | None, str]]  # gives the fitted baseline, or why there is none
 
 
 @dataclass
 class Results:
-    """Nothing here needs the training rows, so it serves for new labelled rows too."""
+    """The scores of all the rows and of the new ones. It needs no training rows, so `evaluate` uses it too."""
 
     model: TrainedModel
     rows: ScoredRows
@@ -32,77 +37,97 @@ class Results:
     trivial: tuple[str, Any]  # the trivial baseline's name, and the class number or target that it predicts
     fitted: dict[str, Baseline] = field(default_factory=dict)  # the other baselines, by their keys in metrics.json
     errors: dict[str, str] = field(default_factory=dict)  # why a baseline could not be fitted
-    folds: list[Scores] = field(default_factory=list)  # each fold's test scores, with data.folds
+    folds: list[dict[str, Any]] = field(default_factory=list)  # as `cross_validate` gives them, with data.folds
     validation: Validation | None = None  # if it is not that of the best epoch
     doubts: list[str] = field(default_factory=list)  # about the rows
 
     def __post_init__(self) -> None:
         self.task = self.model.task
-        self.predictions = self.task.predictions(self.outputs)
-        self.test = self.task.scores(self.rows.truth, self.predictions)
-
-    @cached_property
-    def blocks(self) -> Blocks:
-        return Blocks(np.arange(len(self.predictions)) if self.rows.groups is None else self.rows.groups)
-
-    @cached_property
-    def intervals(self) -> dict[str, Interval]:
-        if not len(self.predictions):
-            return dict.fromkeys(self.test)
-        return self.task.intervals(self.rows.truth, self.predictions, self.blocks)
-
-    @cached_property
-    def baselines(self) -> dict[str, Baseline]:
+        self.noun = self.model.spec.noun()
+        predictions = self.task.predictions(self.outputs)
         name, constant = self.trivial
-        return self.fitted | {"trivial": Baseline(name, 0, np.full(self.predictions.shape, constant))}
+        self.all = Comparison(
+            task=self.task,
+            truth=self.rows.truth,
+            predictions=predictions,
+            baselines=self.fitted | {"trivial": Baseline(name, 0, np.full(predictions.shape, constant))},
+            groups=self.rows.groups,
+            times=self.rows.times,
+        )
+        self.are_all_new = bool(self.rows.is_new.all())
+        self.new = self.all if self.are_all_new else self.all.take(self.rows.is_new)
 
     @cached_property
     def verdict(self) -> Verdict:
-        if not len(self.predictions):
-            return Verdict(None, None, "There are no test rows, so the network was not scored.")
-        return judge(self.task, self.rows.truth, self.predictions, self.baselines, self.blocks)
+        """It is taken on the new rows."""
+        if not len(self.all):
+            return Verdict(None, None, f"There are no test rows, so the {self.noun} was not scored.")
+        if not are_enough(self.rows.is_new):
+            return Verdict(
+                "undecided",
+                self.task.headline(self.rows.truth),
+                f"The verdict is undecided, because too few of the test rows are new: {len(self.new):,} of "
+                f"{len(self.all):,}. The {self.noun} may only remember the others.",
+            )
+        verdict = self.new.verdict(self.noun)
+        if self.are_all_new:
+            return verdict
+        return verdict._replace(text=f"{verdict.text} This verdict is on the {counted(len(self.new), 'new row')}.")
 
-    def baseline_scores(self, key: str) -> Scores:
-        return self.task.scores(self.rows.truth, self.baselines[key].predictions)
+    def new_heading(self) -> str:
+        """What comes before the scores of the new rows."""
+        if not len(self.new):
+            return f"0 of them are new: the {self.noun} may have learnt from a copy or near-copy of each."
+        return f"On the {counted(len(self.new), 'new row')}, of which the {self.noun} learnt no copy or near-copy:"
 
-    def compared(self) -> dict[str, Scores]:
-        """The scores of each baseline, by the name to show."""
-        return {f"{key}: {each.name}": self.baseline_scores(key) for key, each in self.baselines.items()}
+    def fold_summary(self) -> dict[str, Any]:
+        """Each score's mean and standard deviation over the folds, and under `new` those of their new rows."""
+        new = [fold["new"] for fold in self.folds if "new" in fold]  # a fold that 0.2.0 finished cannot tell
+        of_new = {"rows": sum(each["rows"] for each in new), **_mean_and_std(self.all.scores, new)}
+        return _mean_and_std(self.all.scores, self.folds) | {"new": of_new}
 
-    def fold_summary(self) -> dict[str, Scores]:
-        """Each score's mean and standard deviation, over the folds in which it is defined."""
-        summary: dict[str, Scores] = {"mean": {}, "std": {}}
-        for name in self.test:
-            values = [score for fold in self.folds if (score := fold[name]) is not None]
-            summary["mean"][name] = statistics.fmean(values) if values else None
-            summary["std"][name] = statistics.stdev(values) if len(values) > 1 else None
-        return summary
+    def are_folds_all_new(self) -> bool:
+        return all("new" in fold and fold["new"]["rows"] == fold["rows"] for fold in self.folds)
 
     def notices(self) -> list[str]:
         """What to know before trusting the verdict."""
         failures = [
-            f"The {key} baseline could not be fitted, so the network was not compared with it: {error}. "
+            f"The {key} baseline could not be fitted, so the {self.noun} was not compared with it: {error}. "
             "A lower baseline.max_rows may help."
             for key, error in self.errors.items()
         ]
-        return self.doubts + self.task.notices(self.rows.truth, self.predictions) + failures
+        return self.doubts + self.task.notices(self.all.truth, self.all.predictions) + failures
 
     def metrics(self) -> dict[str, Any]:
         """The fields of metrics.json that come from scoring."""
+        scores = self.all.baseline_scores
         trivial = {"name": self.trivial[0], "prediction": self.task.spell(np.array(self.trivial[1:]))[0]}
-        baselines: dict[str, Any] = {"trivial": trivial | self.baseline_scores("trivial"), "classical": None}
+        baselines: dict[str, Any] = {"trivial": trivial | scores["trivial"], "classical": None}
         baselines |= dict.fromkeys(self.model.recipe.pipeline().more_baselines)
         for key, each in self.fitted.items():
-            baselines[key] = {"name": each.name, "rows": each.rows, **self.baseline_scores(key)}
+            baselines[key] = {"name": each.name, "rows": each.rows, **scores[key]}
         return {
-            "test": self.test,
-            "intervals": self.intervals,
+            "test": self.all.scores,
+            "test_new": {"rows": len(self.new), **self.new.scores},
+            "intervals": self.all.intervals,
+            "intervals_new": self.new.intervals,
             "verdict": self.verdict.outcome,
             "verdict_by": self.verdict.metric,
             "baselines": baselines,
+            "baselines_new": self.new.baseline_scores,
             "baseline_error": "; ".join(f"{key}: {error}" for key, error in self.errors.items()) or None,
             **({"folds": self.folds, "fold_summary": self.fold_summary()} if self.folds else {}),
         }
+
+
+def _mean_and_std(metrics: Iterable[str], folds: list[Scores]) -> dict[str, Any]:
+    """Each is over the folds in which the score is defined."""
+    summary: dict[str, Scores] = {"mean": {}, "std": {}}
+    for name in metrics:
+        values = [score for fold in folds if (score := fold.get(name)) is not None]
+        summary["mean"][name] = statistics.fmean(values) if values else None
+        summary["std"][name] = statistics.stdev(values) if len(values) > 1 else None
+    return summary
 
 
 def start_baselines(recipe: Recipe, data: Data, cleanup: ExitStack) -> dict[str, PendingBaseline]:
@@ -123,15 +148,32 @@ def _fit_now(fit: Callable[[], Baseline]) -> tuple[Baseline | None, str]:
 
 def score(model: TrainedModel, data: Data, baselines: dict[str, PendingBaseline]) -> Results:
     """Score a run's test rows, beside its baselines."""
-    rows, trivial = (
-        ScoredRows.of(data.rows, data.truth, data.split.test),
-        data.task.trivial(data.truth[data.split.train]),
+    split = data.split
+    learnt = learnt_rows(data)
+    rows = ScoredRows.of(
+        data.rows,
+        data.truth,
+        split.test,
+        is_new=split.is_new(split.test, learnt),
+        learnt=learnt,
+        order=_test_order(data),
     )
-    results = Results(model, rows, model.predictor.outputs(rows.inputs), (data.task.trivial_name, trivial))
+    outputs = model.predictor.outputs(rows.inputs)
+    fitted = {}
+    errors = {}
     for key, wait in baselines.items():
         baseline, error = wait()
         if baseline and np.isfinite(baseline.predictions).all():
-            results.fitted[key] = baseline
+            fitted[key] = baseline
         else:
-            results.errors[key] = error or "its predictions are not finite"
-    return results
+            errors[key] = error or "its predictions are not finite"
+    trivial = data.task.trivial_name, data.task.trivial(data.truth[split.train])
+    return Results(model, rows, outputs, trivial, fitted=fitted, errors=errors)
+
+
+def _test_order(data: Data) -> np.ndarray | None:
+    """The test rows' order in time, as far as the split or the settings give one."""
+    split = data.split
+    if split.times is not None and Subset.test not in data.rows.given:
+        return split.times[split.test]
+    return split.test if data.config.data.split == Order.ordered else None

@@ -35,8 +35,8 @@ class Tracker:
         self.log({name: value for name, value in entry.items() if name not in ("epoch", "best")}, entry["epoch"])
 
     def log_scores(self, metrics: dict[str, Any]) -> None:
-        scores = {f"test_{name}": score for name, score in metrics["test"].items() if score is not None}
-        self.log(scores, metrics["best_epoch"])
+        scores = {f"{rows}_{name}": score for rows in ("test", "test_new") for name, score in metrics[rows].items()}
+        self.log({name: score for name, score in scores.items() if score is not None}, metrics["best_epoch"])
 
 
 class TensorBoard(Tracker):

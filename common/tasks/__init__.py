@@ -1,17 +1,8 @@
-"""Classification and regression: targets, scores, prediction columns and baselines."""
+"""Classification and regression: targets, scores, prediction columns and baselines. Both have the same methods."""
 
 from ..data.settings import Task
 from .classification import Classification
 from .regression import Regression
-from .several_targets import SeveralTargets
 
-FittedTask = Classification | Regression | SeveralTargets
-TASKS: dict[Task, type[Classification | Regression]] = {
-    Task.classification: Classification,
-    Task.regression: Regression,
-}
-
-
-def task_class(task: Task, target: object) -> type[FittedTask]:
-    """`target` is the target's name, or a list of several."""
-    return SeveralTargets if isinstance(target, list) else TASKS[task]
+FittedTask = Classification | Regression
+TASKS: dict[Task, type[FittedTask]] = {Task.classification: Classification, Task.regression: Regression}

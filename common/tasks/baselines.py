@@ -5,7 +5,6 @@ from typing import NamedTuple
 import numpy as np
 
 from ..data.dataset import Data
-from .classification import Classification
 
 
 class Baseline(NamedTuple):
@@ -20,7 +19,10 @@ def baseline_rows(data: Data) -> np.ndarray:
     if data.spec.has_learnt_validation_rows():  # or the model would win by having more rows
         rows = np.append(rows, data.split.all_validation)
     rows = np.random.default_rng(data.config.seed).permutation(rows)
-    chosen = rows[: data.config.baseline.max_rows]
-    if isinstance(data.task, Classification):
-        return np.union1d(chosen, rows[np.unique(data.truth[rows], return_index=True)[1]])
-    return np.sort(chosen)
+    return first_of(data, rows, data.config.baseline.max_rows)
+
+
+def first_of(data: Data, rows: np.ndarray, count: int) -> np.ndarray:
+    """The first `count` of these rows, and the first of each class, sorted."""
+    of_classes = np.unique(data.truth[rows], return_index=True)[1] if data.task.classes else []
+    return np.union1d(rows[:count], rows[of_classes])

@@ -12,7 +12,7 @@ from ..data.draws import Subset
 from ..data.labels import NO_LABEL, label_key
 from ..data.relations import NO_LINK
 from ..data.rows import Rows
-from ..data.settings import OnBad
+from ..data.settings import OnBad, Task
 from ..data.splits import Split
 from ..errors import require
 from .probabilities import fit_temperature
@@ -21,7 +21,8 @@ from .scores import Scores, Validation
 from .truth import Truth
 
 UNEVEN = 2  # classes are uneven if one has this many times the rows of another
-LOW_RECALL, FEWEST_TO_TELL = 0.2, 3  # a class is almost never found if its recall is below this, on so many rows
+LOW_RECALL = 0.2  # below this, a class is almost never found
+FEWEST_TO_TELL = 3  # of its rows
 
 
 @dataclass(frozen=True)
@@ -32,6 +33,7 @@ class Classification:
     class_shares: list[float] | None = None  # of the training rows, if the loss was balanced
     temperature: float = 1.0  # divides the logits, so that the probabilities are calibrated
 
+    kind = Task.classification
     output_name = "probabilities"
     trivial_name = "the commonest class"
 
@@ -68,6 +70,24 @@ class Classification:
         unusable |= dict.fromkeys(unknown.tolist(), "class not in the training rows")
         values = np.where(np.isin(labels, trained), np.searchsorted(trained, labels), NO_LABEL)
         return Truth(values=values, strata=values, unusable=unusable, classes=classes)
+
+    def read_new_truth(self, rows: Rows) -> Truth:
+        """For `evaluate`: each row's number among this model's classes."""
+        settings = rows.examples.query.settings
+        names, labels = rows.targets.numbered()
+        numbers = self.numbers_of(names, exact=getattr(settings, "exact_labels", False))
+        unknown = [name for name, number in zip(names, numbers, strict=True) if number == NO_LABEL]
+        require(
+            not unknown or settings.on_bad == OnBad.skip,
+            f"The model has no class for these labels: {listing(unknown)}. Its classes: {listing(self.classes)}. "
+            "Correct the labels, name another column with data.label, or leave such rows out with data.on_bad=skip.",
+        )
+        values = np.array([*numbers, NO_LABEL])[labels]
+        unusable = {
+            row: "no label" if labels[row] == NO_LABEL else f"unknown class: {names[labels[row]]}"
+            for row in np.flatnonzero(values == NO_LABEL).tolist()
+        }
+        return Truth(values=values, strata=values, unusable=unusable | rows.unusable, classes=self.classes)
 
     @classmethod
     def fit(cls, rows: Rows, truth: Truth, train_rows: np.ndarray, config: Settings) -> Self:
@@ -131,7 +151,8 @@ class Classification:
 
     def numbers_of(self, names: list[str], exact: bool = False) -> list[int]:
         """Each name's class number, or NO_LABEL. Unless `exact`, `Spam` finds `spam` if only that class fits."""
-        by_name, by_key = {name: number for number, name in enumerate(self.classes)}, dict[str, int]()
+        by_name = {name: number for number, name in enumerate(self.classes)}
+        by_key: dict[str, int] = {}
         for name, number in by_name.items():
             by_key[label_key(name)] = NO_LABEL if exact or label_key(name) in by_key else number
         return [by_name.get(name, by_key.get(label_key(name), NO_LABEL)) for name in names]
@@ -139,17 +160,30 @@ class Classification:
     def spell(self, truth: np.ndarray) -> list[Any]:
         return [self.classes[label] for label in truth]
 
+    def parse(self, spelled: Any) -> int:
+        """The inverse of `spell`, for one row."""
+        return self.classes.index(spelled)
+
+    def named(self, kind: str, labels: np.ndarray) -> dict[str, Any]:
+        """The column with this name."""
+        return {kind: self.spell(labels)}
+
     def columns(self, logits: np.ndarray) -> dict[str, Any]:
         """What `predict` gives for these rows."""
         by_class = zip(self.classes, self.decode(logits).T, strict=True)
         return {"prediction": self.spell(self.predictions(logits)), **{f"p_{name}": each for name, each in by_class}}
+
+    def errors(self, truth: np.ndarray, predictions: np.ndarray) -> np.ndarray:
+        """1 for each mistake, and 0 for any other row."""
+        return (truth != predictions).astype(float)
 
     def validate(self, logits: np.ndarray, truth: np.ndarray) -> Validation:
         """The score is that of the predictions, and the loss is the one that training minimises."""
         weights = 1 / np.bincount(truth)[truth] if self.class_shares else None
         with np.errstate(all="ignore"):  # a diverged run is reported as such
             losses = -log_softmax(logits.astype(np.float64), axis=1)[np.arange(len(truth)), truth]
-            score, loss = (np.average(each, weights=weights) for each in (self.predictions(logits) == truth, losses))
+            score = np.average(self.predictions(logits) == truth, weights=weights)
+            loss = np.average(losses, weights=weights)
         return Validation("mean_recall" if self.class_shares else "accuracy", float(score), float(loss))
 
     def scores(self, truth: np.ndarray, predictions: np.ndarray) -> Scores:
@@ -173,7 +207,8 @@ class Classification:
 
     def intervals(self, truth: np.ndarray, predictions: np.ndarray, blocks: Blocks) -> dict[str, Interval]:
         tally = self.tally(truth, predictions, blocks)
-        scores, left_out = self.tallied_scores(tally.sum(axis=0)), self.tallied_scores(tally.sum(axis=0) - tally)
+        scores = self.tallied_scores(tally.sum(axis=0))
+        left_out = self.tallied_scores(tally.sum(axis=0) - tally)
         # Macro F1 rests on the rare classes as much as on the common ones, so it has the evidence of fewer rows.
         sizes = np.unique(truth, return_counts=True)[1]
         evidence = {"accuracy": 1, "macro_f1": len(sizes) ** 2 / (len(truth) / sizes).sum()}
@@ -192,13 +227,14 @@ class Classification:
 
     def beats_chance(self, truth: np.ndarray, predictions: np.ndarray, blocks: Blocks) -> bool:
         """Whether the predictions agree with the truth more than they would if shuffled, as in Cohen's kappa."""
-        true, predicted = (np.bincount(each, minlength=self.outputs) / len(each) for each in (truth, predictions))
-        return is_beyond_chance(
-            (truth == predictions) - true[predictions] - predicted[truth] + true @ predicted, blocks
-        )
+        true = np.bincount(truth, minlength=self.outputs) / len(truth)
+        predicted = np.bincount(predictions, minlength=self.outputs) / len(truth)
+        agreement = (truth == predictions) - true[predictions] - predicted[truth] + true @ predicted
+        return is_beyond_chance(agreement, blocks)
 
     def notices(self, truth: np.ndarray, predictions: np.ndarray) -> list[str]:
-        sizes, found = (np.bincount(each, minlength=self.outputs) for each in (truth, truth[truth == predictions]))
+        sizes = np.bincount(truth, minlength=self.outputs)
+        found = np.bincount(truth[truth == predictions], minlength=self.outputs)
         missed = [
             f"{shorten(self.classes[label], 40)} ({found[label]:,} of {sizes[label]:,})"
             for label in np.argsort(-sizes, kind="stable")

@@ -9,7 +9,7 @@ import numpy as np
 
 from ..data.dataset import Data
 from ..data.spec import Spec
-from . import FittedTask, SeveralTargets
+from . import FittedTask
 from .classification import Classification
 from .occlusion import image_marks, text_marks
 from .plots import fit_plot, picture_address
@@ -47,18 +47,17 @@ class Details:
     seconds: float  # after so long, no further mistake is explained
 
     def for_report(self) -> dict[str, Any]:
-        truth, predictions = self.rows.truth, self.task.predictions(self.outputs)
+        truth = self.rows.truth
+        predictions = self.task.predictions(self.outputs)
         if isinstance(self.task, Classification):
             return self._classification(self.task, truth, predictions)
-        if isinstance(self.task, SeveralTargets):
-            plots = dict(zip(self.task.target, map(fit_plot, truth.T, predictions.T), strict=True))
-        else:
-            plots = {self.task.target: fit_plot(truth, predictions)}
-        return {"fit_plots": plots, **self._mistakes()}
+        plots = map(fit_plot, np.atleast_2d(truth.T), np.atleast_2d(predictions.T))
+        return {"fit_plots": dict(zip(self.task.names, plots, strict=True)), **self._mistakes()}
 
     def _classification(self, task: Classification, truth: np.ndarray, predictions: np.ndarray) -> dict[str, Any]:
-        classes, probabilities = task.classes, task.decode(self.outputs)
-        confidence, wrong = probabilities.max(axis=1), np.flatnonzero(truth != predictions)
+        classes = task.classes
+        confidence = task.decode(self.outputs).max(axis=1)
+        wrong = np.flatnonzero(truth != predictions)
         counts = task.confusion_matrix(truth, predictions)
         cells, sizes = np.unique(np.column_stack([truth, predictions])[wrong], axis=0, return_counts=True)
         commonest = np.argsort(-sizes, kind="stable")[:MISTAKES_SHOWN]
@@ -80,11 +79,15 @@ class Details:
         }
 
     def _mistakes(self) -> dict[str, Any]:
-        task, rows, mistakes, error = self.task, self.rows, list[Shown](), ""
+        task = self.task
+        rows = self.rows
+        mistakes: list[Shown] = []
+        error = ""
         deadline = time.perf_counter() + self.seconds
         for row in worst_rows(task, rows.truth, self.outputs):
-            value, outputs = rows.inputs[row], self.outputs[[row]]
-            shown = _show(self.spec, (rows.captions or rows.names)[row], value, task.spell(rows.truth[[row]])[0])
+            value = rows.inputs[row]
+            outputs = self.outputs[[row]]
+            shown = _show(self.spec, rows.captions[row], value, task.spell(rows.truth[[row]])[0])
             shown.prediction = task.spell(task.predictions(outputs))[0]
             if isinstance(task, Classification):
                 shown.probability = float(task.decode(outputs).max())
@@ -113,17 +116,16 @@ def worst_rows(task: FittedTask, truth: np.ndarray, outputs: np.ndarray) -> np.n
     """The surest mistakes or the largest errors, worst first."""
     predictions = task.predictions(outputs)
     if not isinstance(task, Classification):
-        errors = task.errors(truth, predictions) if isinstance(task, SeveralTargets) else np.abs(predictions - truth)
-        return np.argsort(-errors, kind="stable")[:WORST_ERRORS_SHOWN]
+        return np.argsort(-task.errors(truth, predictions), kind="stable")[:WORST_ERRORS_SHOWN]
     wrong = np.flatnonzero(truth != predictions)
     return wrong[np.argsort(-task.decode(outputs[wrong]).max(axis=1), kind="stable")[:MISTAKES_SHOWN]]
 
 
 def training_examples(data: Data) -> list[Shown]:
-    """A few images of each class."""
-    if not isinstance(data.task, Classification):
-        return []
-    rows, train, classes = data.rows, data.split.train, data.task.classes
+    """A few images of each class, if there are classes."""
+    rows = data.rows
+    train = data.split.train
+    classes = data.task.classes
     examples = (
         _show(data.spec, rows.names[row], rows.inputs[row], name)
         for label, name in enumerate(classes[:EXAMPLES_SHOWN])

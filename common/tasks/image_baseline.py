@@ -7,12 +7,15 @@ import numpy as np
 from ..data.dataset import Data
 from ..data.image.images import cv2, shrunk
 from .baselines import Baseline, baseline_rows
-from .classification import Classification
 
-SIDE, CELLS, DIRECTIONS, MOST_CHANNELS = 32, 8, 12, 8
+SIDE = 32
+CELLS = 8  # along a side
+DIRECTIONS = 12
+MOST_CHANNELS = 8
 LANDMARKS = 2500  # each image is compared with this many training images
 ROWS_AT_ONCE = 2000
-GAMMA, PENALTY = 0.25, 0.03
+GAMMA = 0.25
+PENALTY = 0.03
 # (CELLS, SIDE): each cell's weights for a line of pixels. Cells overlap, so that a small shift changes little.
 POOL = (1 - np.abs((np.arange(SIDE) + 0.5) * CELLS / SIDE - 0.5 - np.arange(CELLS)[:, None])).clip(0).astype(np.float32)
 
@@ -45,8 +48,9 @@ def image_baseline(data: Data) -> Baseline:
         for chunk in np.split(some, range(ROWS_AT_ONCE, len(some), ROWS_AT_ONCE)):
             yield chunk, kernel(scaled(described(chunk)))
 
-    is_classifier = isinstance(data.task, Classification)
-    gram, moments = PENALTY * (kernel(landmarks) + 1e-3 * np.eye(len(landmarks))), 0  # copies would make it singular
+    is_classifier = bool(data.task.classes)
+    gram = PENALTY * (kernel(landmarks) + 1e-3 * np.eye(len(landmarks)))  # copies would make it singular
+    moments = 0
     for chunk, similarities in chunks(rows):
         targets = data.truth[chunk, None] == np.arange(data.task.outputs) if is_classifier else data.targets[chunk]
         gram += similarities.T @ similarities
@@ -66,7 +70,8 @@ def describe(image: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     strength[strength < 1e-6 * np.abs(grey).max()] = 0  # in a flat image, rounding would pass for edges
     # Each pixel's edge is shared between the two nearest directions.
     place = angle.ravel() * (DIRECTIONS / (2 * np.pi))
-    lower, pixels = place.astype(int), np.arange(SIDE * SIDE)
+    lower = place.astype(int)
+    pixels = np.arange(SIDE * SIDE)
     edges = np.zeros((SIDE * SIDE, DIRECTIONS), np.float32)
     edges[pixels, lower % DIRECTIONS] = strength.ravel() * (lower + 1 - place)
     edges[pixels, (lower + 1) % DIRECTIONS] = strength.ravel() * (place - lower)

@@ -30,9 +30,8 @@ def text_marks(text: str, length: int, support: Support) -> list[tuple[str, floa
 
 def image_marks(image: np.ndarray, spec: Spec, support: Support) -> list[np.ndarray]:
     """For each of the input's pictures, (GRID, GRID) effects from 0 to 1. `image` is (channels, height, width)."""
-    rows, columns = (
-        pairwise(np.unique(np.linspace(0, side, GRID + 1).round().astype(int))) for side in image.shape[1:]
-    )
+    edges = [np.unique(np.linspace(0, side, GRID + 1).round().astype(int)) for side in image.shape[1:]]
+    rows, columns = map(pairwise, edges)
     cells = [np.s_[:, top:bottom, left:right] for (top, bottom), (left, right) in product(rows, columns)]
     hidden = [image.copy() for _ in cells]
     background = np.median(image, axis=(1, 2), keepdims=True)

@@ -79,7 +79,8 @@ def dots(count: int) -> dict[str, Any]:
 def fit_plot(truth: np.ndarray, predictions: np.ndarray) -> str:
     """Predicted against true, and the residuals against the prediction."""
     points = drawn_points(truth - predictions)
-    truth, predictions = truth[points], predictions[points]
+    truth = truth[points]
+    predictions = predictions[points]
     figure, (fit, residuals) = new_figure(2, height=3.8)
     ends = [min(truth.min(), predictions.min()), max(truth.max(), predictions.max())]
     fit.plot(ends, ends, color=COLOURS["training"], linewidth=1)

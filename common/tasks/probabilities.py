@@ -6,7 +6,8 @@ import numpy as np
 from scipy.special import logsumexp
 
 LOG_TEMPERATURE_SPREAD = 0.5  # of the prior, which keeps a few rows, or rows without a mistake, from an extreme answer
-BINS, FEWEST_IN_BIN = 10, 15
+BINS = 10
+FEWEST_IN_BIN = 15
 POINTS_DRAWN = 400
 
 
@@ -31,14 +32,15 @@ def calibration_bins(confidence: np.ndarray, is_right: np.ndarray) -> list[tuple
 
 def precision_recall(is_positive: np.ndarray, scores: np.ndarray) -> dict[str, Any]:
     """The curve's (recall, precision) points as the threshold falls, and its average precision."""
-    order = np.argsort(-scores, kind="stable")
-    ends = np.flatnonzero(np.diff(scores[order], append=-np.inf))  # rows with equal scores pass a threshold together
-    found = is_positive[order].cumsum()[ends]
-    recall, precision = found / found[-1], found / (ends + 1)
+    from sklearn.metrics import average_precision_score, precision_recall_curve
+
+    precision, recall, _ = precision_recall_curve(is_positive, scores)
+    precision = precision[-2::-1]  # by rising recall, and without the point that has no threshold
+    recall = recall[-2::-1]
     # Evenly by recall, or the few rows of a rare class would fall between the points.
     levels = np.linspace(0, 1, POINTS_DRAWN)
     drawn = np.union1d(np.searchsorted(recall, levels), (np.searchsorted(recall, levels, "right") - 1).clip(0))
     return {
         "points": [(0.0, precision[0]), *zip(recall[drawn], precision[drawn], strict=True)],
-        "average_precision": float(np.diff(recall, prepend=0) @ precision),
+        "average_precision": float(average_precision_score(is_positive, scores)),
     }

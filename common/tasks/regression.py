@@ -1,5 +1,6 @@
-"""Predicting one number for each row."""
+"""Predicting one number, or several, for each row."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -8,6 +9,7 @@ from scipy.linalg import norm
 
 from ..config.settings import Settings
 from ..data.rows import Rows
+from ..data.settings import Task
 from ..data.splits import Split
 from ..errors import require
 from .resampling import Blocks, Interval, error_interval, is_beyond_chance
@@ -15,23 +17,21 @@ from .scores import Scores, Validation
 from .truth import Truth
 
 
-def root_mean_square(values: np.ndarray) -> float:
-    """Without squaring the values themselves, which may overflow or vanish."""
-    return float(norm(values.astype(np.float64), check_finite=False) / np.sqrt(len(values)))
-
-
 @dataclass(frozen=True)
 class Regression:
     """The network learns (target - target_mean) / target_std, so that one learning rate suits any units.
 
-    Its fields are saved in model.json, beside the spec's.
+    Its fields are saved in model.json, beside the spec's. With several targets they are lists, and the truth and the
+    predictions have a column for each. Each then has its own scores, such as `r2:angle`. `nrmse` is the RMSE over all
+    of them, each in units of its standard deviation in training.
     """
 
-    target: str = "target"
-    target_mean: float = 0.0
-    target_std: float = 1.0
+    target: Any = "target"
+    target_mean: Any = 0.0
+    target_std: Any = 1.0
 
-    outputs = 1
+    kind = Task.regression
+    classes = ()
     output_name = "prediction"
     trivial_name = "the training mean"
 
@@ -39,106 +39,188 @@ class Regression:
     def read_truth(rows: Rows) -> Truth:
         return Truth(values=rows.targets, strata=None, unusable=dict(rows.unusable))
 
+    read_new_truth = read_truth
+
     @classmethod
     def fit(cls, rows: Rows, truth: Truth, train_rows: np.ndarray, config: Settings) -> Self:
         """The task for these training rows."""
-        return cls.of(str(rows.target_name), truth.values[train_rows])
+        trained = truth.values[train_rows]
+        for name, (column,) in zip(np.ravel(rows.target_name), _by_target(trained), strict=True):
+            require(
+                np.ptp(column),
+                f"The target is {column[0]:g} in every training row, so there is nothing to learn about {name}.",
+            )
+        mean = trained.mean(axis=0)
+        std = np.apply_along_axis(root_mean_square, 0, trained - mean)
+        return cls(rows.target_name, mean.tolist(), std.tolist())
 
     def describe(self, rows: Rows, truth: np.ndarray, split: Split) -> list[str]:
         return []
 
-    @classmethod
-    def of(cls, target: str, trained: np.ndarray) -> Self:
-        require(
-            np.ptp(trained),
-            f"The target is {trained[0]:g} in every training row, so there is nothing to learn about {target}.",
-        )
-        return cls(target, float(trained.mean()), root_mean_square(trained - trained.mean()))
+    @property
+    def names(self) -> list[str]:
+        return np.ravel(self.target).tolist()
+
+    @property
+    def outputs(self) -> int:
+        return len(self.names)
 
     def encode(self, truth: np.ndarray) -> np.ndarray:
-        """(rows, 1), like the network's output. Against (rows,), a loss would silently broadcast."""
+        """(rows, targets), like the network's output. Against (rows,), a loss would silently broadcast."""
         with np.errstate(over="ignore"):  # of a target that is not standardised, and whose loop reads `truth` instead
-            return ((truth - self.target_mean) / self.target_std).astype(np.float32)[:, None]
+            return ((truth - self.target_mean) / self.target_std).astype(np.float32).reshape(-1, self.outputs)
 
     def decode(self, outputs: np.ndarray) -> np.ndarray:
-        """(rows,) in the target's units."""
-        return outputs[:, 0].astype(np.float64) * self.target_std + self.target_mean
+        """In the targets' units, and in the truth's shape."""
+        values = outputs.astype(np.float64) * self.target_std + self.target_mean
+        return values if self.outputs > 1 else values[:, 0]
 
     predictions = decode
 
-    def trivial(self, training_truth: np.ndarray) -> float:
-        return float(training_truth.mean())
+    def trivial(self, training_truth: np.ndarray) -> Any:
+        return training_truth.mean(axis=0).tolist()
 
     def spell(self, truth: np.ndarray) -> list[Any]:
         return truth.tolist()
 
+    def parse(self, spelled: Any) -> Any:
+        """The inverse of `spell`, for one row."""
+        return spelled
+
+    def named(self, kind: str, values: np.ndarray) -> dict[str, Any]:
+        """The column with this name, or one for each of several targets, such as `truth:angle`."""
+        return self._by_name([{kind: column} for (column,) in _by_target(values)])
+
     def columns(self, outputs: np.ndarray) -> dict[str, Any]:
         """What `predict` gives for these rows."""
-        return {"prediction": self.decode(outputs)}
+        return self.named("prediction", self.decode(outputs))
+
+    def errors(self, truth: np.ndarray, predictions: np.ndarray) -> np.ndarray:
+        """The size of each row's error. For several targets, it is the root mean square of the standardised errors."""
+        if self.outputs == 1:
+            return np.abs(predictions - truth)
+        return np.sqrt(np.square((predictions - truth) / self.target_std).mean(axis=1))
 
     def validate(self, outputs: np.ndarray, truth: np.ndarray) -> Validation:
         """The loss is in the units of training."""
-        rmse = root_mean_square(self.decode(outputs) - truth)
-        return Validation("rmse", rmse, (rmse / self.target_std) * (rmse / self.target_std))
-
-    def scores(self, truth: np.ndarray, predictions: np.ndarray) -> Scores:
-        """R² compares with the mean of these same rows, so it is undefined if they are all equal."""
-        if not len(truth):
-            return {"rmse": None, "mae": None, "r2": None}
-        rmse = root_mean_square(predictions - truth)
-        r2 = 1 - (rmse / root_mean_square(truth - truth.mean())) ** 2 if np.ptp(truth) else None
-        return {"rmse": rmse, "mae": float(np.abs(predictions - truth).mean()), "r2": r2}
-
-    def tally(self, truth: np.ndarray, predictions: np.ndarray, blocks: Blocks) -> np.ndarray:
-        """The sums that the scores are made of, for each block. Their unit keeps the squares from overflowing."""
-        unit = np.ptp(truth) or abs(truth[0]) or 1
-        errors, centred = (predictions - truth) / unit, (truth - truth.mean()) / unit
-        terms = np.ones(len(truth)), errors**2, np.abs(errors), centred, centred**2
-        return np.column_stack([blocks.sums(each) for each in terms])
-
-    def tallied_scores(self, tally: np.ndarray) -> dict[str, np.ndarray]:
-        """In the tally's unit. `unexplained` is 1 - R²."""
-        rows, squared, absolute, centred, centred_squared = tally.T
-        squared = np.abs(squared)  # a difference of sums may round to below 0
-        with np.errstate(all="ignore"):
-            spread = centred_squared - centred**2 / rows
-            unexplained = np.where(spread > 1e-12, squared / spread, np.nan)
-            return {"rmse": np.sqrt(squared / rows), "mae": absolute / rows, "unexplained": unexplained}
-
-    def intervals(self, truth: np.ndarray, predictions: np.ndarray, blocks: Blocks) -> dict[str, Interval]:
-        scores, tally = self.scores(truth, predictions), self.tally(truth, predictions, blocks)
-        whole, left_out = self.tallied_scores(tally.sum(axis=0)), self.tallied_scores(tally.sum(axis=0) - tally)
-
-        def interval(name: str, error: float | None) -> Interval:
-            with np.errstate(all="ignore"):
-                return None if error is None else error_interval(error, left_out[name] / whole[name], blocks)
-
-        unexplained = interval("unexplained", None if scores["r2"] is None else 1 - scores["r2"])
-        return {
-            "rmse": interval("rmse", scores["rmse"]),
-            "mae": interval("mae", scores["mae"]),
-            "r2": (1 - unexplained[1], 1 - unexplained[0]) if unexplained else None,
-        }
+        error = root_mean_square(self.errors(truth, self.decode(outputs)))
+        standardised = error if self.outputs > 1 else error / self.target_std
+        return Validation(self.headline(truth), error, standardised * standardised)
 
     def headline(self, truth: np.ndarray) -> str:
         """The score that the verdict compares."""
-        return "rmse"
+        return "nrmse" if self.outputs > 1 else "rmse"
+
+    def scores(self, truth: np.ndarray, predictions: np.ndarray) -> Scores:
+        overall = root_mean_square(self.errors(truth, predictions)) if len(truth) else None
+        return {self.headline(truth): overall} | self._by_name(
+            [_scores(*each) for each in _by_target(truth, predictions)]
+        )
+
+    def intervals(self, truth: np.ndarray, predictions: np.ndarray, blocks: Blocks) -> dict[str, Interval]:
+        overall = _intervals(np.zeros(len(truth)), self.errors(truth, predictions), blocks)["rmse"]
+        by_target = [_intervals(own, predicted, blocks) for own, predicted in _by_target(truth, predictions)]
+        return {self.headline(truth): overall} | self._by_name(by_target)
+
+    def tally(self, truth: np.ndarray, predictions: np.ndarray, blocks: Blocks) -> np.ndarray:
+        """For each block, its rows and the sum of their squared errors, in a unit that depends only on the truth."""
+        errors = self.errors(truth, predictions) / (1 if self.outputs > 1 else _unit(truth))
+        return np.column_stack([blocks.sums(np.ones(len(truth))), blocks.sums(errors**2)])
+
+    def tallied_scores(self, tally: np.ndarray) -> dict[str, np.ndarray]:
+        """The headline score, in the tally's unit."""
+        rows, squared = tally.T
+        return {self.headline(tally): np.sqrt(np.abs(squared) / rows)}  # a difference of sums may round to below 0
 
     def are_equal(self, truth: np.ndarray, first: np.ndarray, second: np.ndarray) -> bool:
         """Whether two models' predictions differ only by rounding."""
-        rounding = 1e-6 * root_mean_square(first - truth) + 1e-7 * np.ptp(truth) + 1e-14 * np.abs(truth).max()
-        return bool(root_mean_square(first - second) <= rounding)
+        for own, one, other in _by_target(truth, first, second):
+            rounding = 1e-6 * root_mean_square(one - own) + 1e-7 * np.ptp(own) + 1e-14 * np.abs(own).max()
+            if not root_mean_square(one - other) <= rounding:
+                return False
+        return True
 
     def beats_chance(self, truth: np.ndarray, predictions: np.ndarray, blocks: Blocks) -> bool:
-        """Whether the predictions beat every constant, and rise with the truth, as in Spearman's correlation."""
-        r2 = self.scores(truth, predictions)["r2"] or 0
-        return r2 > 0 and is_beyond_chance(_centred_ranks(truth) * _centred_ranks(predictions), blocks)
+        """Whether some target's predictions beat every constant, and rise with the truth, as in Spearman's rho."""
+        return any(
+            (_scores(own, predicted)["r2"] or 0) > 0
+            and is_beyond_chance(_centred_ranks(own) * _centred_ranks(predicted), blocks)
+            for own, predicted in _by_target(truth, predictions)
+        )
 
     def notices(self, truth: np.ndarray, predictions: np.ndarray) -> list[str]:
-        return []
+        """The verdict on several targets together could hide one that was not learnt."""
+        return [
+            f"For {name}, the predictions are no better than a constant."
+            for name, each in zip(self.names, _by_target(truth, predictions), strict=True)
+            if self.outputs > 1 and (r2 := _scores(*each)["r2"]) is not None and r2 <= 0
+        ]
+
+    def _by_name(self, results: list[dict[str, Any]]) -> dict[str, Any]:
+        """The results of each target, in one dict."""
+        if self.outputs == 1:
+            return results[0]
+        named = zip(self.names, results, strict=True)
+        return {f"{key}:{name}": value for name, result in named for key, value in result.items()}
+
+
+def root_mean_square(values: np.ndarray) -> float:
+    """Without squaring the values themselves, which may overflow or vanish."""
+    return float(norm(values.astype(np.float64), check_finite=False) / np.sqrt(len(values)))
+
+
+def _by_target(*arrays: np.ndarray) -> Iterator[tuple[np.ndarray, ...]]:
+    """For each target, its column of each array."""
+    return zip(*(np.atleast_2d(array.T) for array in arrays), strict=True)
+
+
+def _unit(truth: np.ndarray) -> float:
+    """A divisor that keeps the squares of errors from overflowing."""
+    return np.ptp(truth) or abs(truth[0]) or 1
+
+
+def _scores(truth: np.ndarray, predictions: np.ndarray) -> Scores:
+    """Those of one target. R² compares with the mean of these same rows, so it is undefined if they are all equal."""
+    if not len(truth):
+        return {"rmse": None, "mae": None, "r2": None}
+    rmse = root_mean_square(predictions - truth)
+    r2 = 1 - (rmse / root_mean_square(truth - truth.mean())) ** 2 if np.ptp(truth) else None
+    return {"rmse": rmse, "mae": float(np.abs(predictions - truth).mean()), "r2": r2}
+
+
+def _intervals(truth: np.ndarray, predictions: np.ndarray, blocks: Blocks) -> dict[str, Interval]:
+    """Those of one target, by the jackknife. R²'s comes from that of the unexplained share, 1 - R²."""
+    errors = (predictions - truth) / _unit(truth)
+    centred = (truth - truth.mean()) / _unit(truth)
+    terms = np.ones(len(truth)), errors**2, np.abs(errors), centred, centred**2
+    sums = np.column_stack([blocks.sums(each) for each in terms])
+    whole = _errors_from_sums(sums.sum(axis=0))
+    left_out = _errors_from_sums(sums.sum(axis=0) - sums)
+
+    def interval(name: str, error: float | None) -> Interval:
+        with np.errstate(all="ignore"):
+            return None if error is None else error_interval(error, left_out[name] / whole[name], blocks)
+
+    scores = _scores(truth, predictions)
+    unexplained = interval("unexplained", None if scores["r2"] is None else 1 - scores["r2"])
+    return {
+        "rmse": interval("rmse", scores["rmse"]),
+        "mae": interval("mae", scores["mae"]),
+        "r2": (1 - unexplained[1], 1 - unexplained[0]) if unexplained else None,
+    }
+
+
+def _errors_from_sums(sums: np.ndarray) -> dict[str, np.ndarray]:
+    rows, squared, absolute, centred, centred_squared = sums.T
+    squared = np.abs(squared)  # a difference of sums may round to below 0
+    with np.errstate(all="ignore"):
+        spread = centred_squared - centred**2 / rows
+        unexplained = np.where(spread > 1e-12, squared / spread, np.nan)
+        return {"rmse": np.sqrt(squared / rows), "mae": absolute / rows, "unexplained": unexplained}
 
 
 def _centred_ranks(values: np.ndarray) -> np.ndarray:
     """From -0.5 to 0.5. Equal values share their mean rank."""
-    _, places, counts = np.unique(values, return_inverse=True, return_counts=True)
-    return (counts.cumsum() - counts / 2)[places] / len(values) - 0.5
+    from scipy.stats import rankdata
+
+    return (rankdata(values) - 0.5) / len(values) - 0.5

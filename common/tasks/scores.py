@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ..data.relations import NO_LINK
 from ..data.rows import Lazy, Rows
 
 Scores = dict[str, float | None]  # by metric; None where one is undefined
@@ -23,9 +24,9 @@ def metric_name(metric: str) -> str:
 
 
 def format_score(metric: str, score: float | None) -> str:
-    return (
-        "undefined" if score is None else format(score, ".6g" if metric.partition(":")[0] in ERROR_METRICS else "z.4f")
-    )
+    if score is None:
+        return "undefined"
+    return format(score, ".6g" if metric.partition(":")[0] in ERROR_METRICS else "z.4f")
 
 
 def format_interval(metric: str, interval: tuple[float, float] | None) -> str:
@@ -36,22 +37,40 @@ class ScoredRows(NamedTuple):
     """Labelled rows to score a model on."""
 
     names: Sequence[str]
+    captions: Sequence[str]  # for the report
     inputs: Sequence[Any]  # each in the form that `Spec.encode` takes
     truth: np.ndarray  # class numbers, or targets in the user's units
-    groups: np.ndarray | None = None  # equal where rows are not independent
-    captions: Sequence[str] | None = None  # for the report, in place of the names
+    is_new: np.ndarray  # whether the model is known to have learnt from no copy or near-copy of the row
+    copy_of: Sequence[str]  # the name of such a copy, where it was read with these rows; or ""
+    groups: np.ndarray  # equal where rows are not independent
+    times: np.ndarray | None  # their order in time, if they have one
 
     @classmethod
-    def of(cls, rows: Rows, truth: np.ndarray, chosen: np.ndarray) -> "ScoredRows":
+    def of(
+        cls,
+        rows: Rows,
+        truth: np.ndarray,
+        chosen: np.ndarray,
+        is_new: np.ndarray,
+        learnt: np.ndarray | None = None,
+        order: np.ndarray | None = None,
+    ) -> "ScoredRows":
+        """The `chosen` rows. `learnt` are those that the model learnt from, and `order` stands in for their dates."""
+
         def taken(values: Sequence[Any]) -> Lazy:
             return Lazy(lambda place: values[chosen[place]], len(chosen))
 
+        copies = rows.relations.copy_among(chosen, chosen[:0] if learnt is None else learnt)
+        dates = rows.examples.times_of(chosen)
         return cls(
             names=taken(rows.names),
+            captions=taken(rows.store.captions or rows.names),
             inputs=taken(rows.inputs),
             truth=truth[chosen],
-            groups=rows.relations.dependent_groups()[chosen],
-            captions=taken(rows.store.captions or rows.names),
+            is_new=is_new,
+            copy_of=["" if row == NO_LINK else rows.names[row] for row in copies],
+            groups=rows.relations.take(chosen).dependent_groups(),
+            times=order if dates is None else dates,
         )
 
 

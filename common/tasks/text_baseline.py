@@ -6,8 +6,7 @@ import numpy as np
 from scipy import sparse
 
 from ..data.dataset import Data
-from .baselines import Baseline, baseline_rows
-from .classification import Classification
+from .baselines import Baseline, baseline_rows, first_of
 
 MOST_BYTES = 20_000_000  # of training text. Fitting takes up to 100 bytes of memory for each
 CHARACTERS_AT_ONCE = 2_000_000
@@ -35,10 +34,12 @@ def tfidf_baseline(data: Data) -> Baseline:
         parts = zip(scalers, counts, columns, strict=True)
         return sparse.hstack([scaler.transform(kind[:, kept]) for scaler, kind, kept in parts], "csr")
 
-    if isinstance(data.task, Classification):
-        name, model = "linear SVM", LinearSVC(C=0.5, tol=0.01, dual=True, random_state=data.config.seed)
+    if data.task.classes:
+        name = "linear SVM"
+        model = LinearSVC(C=0.5, tol=0.01, dual=True, random_state=data.config.seed)
     else:
-        name, model = "ridge regression", Ridge()
+        name = "ridge regression"
+        model = Ridge()
     training = features(counts)
     del counts
     model.fit(training, data.truth[rows])
@@ -60,20 +61,19 @@ def _count(texts: list[str]) -> list[sparse.csr_matrix]:
 
 
 def _chunks(data: Data, rows: np.ndarray) -> Iterator[list[str]]:
-    texts, characters = [], 0
+    texts = []
+    characters = 0
     for row in rows:
         texts.append(data.rows.inputs[row])
         characters += len(texts[-1])
         if characters >= CHARACTERS_AT_ONCE or row == rows[-1]:
             yield texts
-            texts, characters = [], 0
+            texts = []
+            characters = 0
 
 
 def _rows_within_memory(data: Data) -> np.ndarray:
     """Of the baseline's rows, a random MOST_BYTES of text, and one more row for each class that these would miss."""
     rows = np.random.default_rng(data.config.seed).permutation(baseline_rows(data))
     ends = np.cumsum([len(data.rows.inputs[row].encode()) for row in rows])
-    chosen = rows[: np.searchsorted(ends, MOST_BYTES) + 1]
-    if isinstance(data.task, Classification):
-        return np.union1d(chosen, rows[np.unique(data.truth[rows], return_index=True)[1]])
-    return np.sort(chosen)
+    return first_of(data, rows, int(np.searchsorted(ends, MOST_BYTES)) + 1)

@@ -20,11 +20,18 @@ class Verdict(NamedTuple):
 
 
 def judge(
-    task: FittedTask, truth: np.ndarray, predictions: np.ndarray, baselines: dict[str, Baseline], blocks: Blocks
+    task: FittedTask,
+    truth: np.ndarray,
+    predictions: np.ndarray,
+    baselines: dict[str, Baseline],
+    blocks: Blocks,
+    noun: str,
 ) -> Verdict:
-    """`baselines` has one under the key "trivial"."""
-    metric, own = task.headline(truth), task.tally(truth, predictions, blocks)
-    outcomes, merits = {}, {}
+    """Compare the predictions with each baseline's, one of which has the key `trivial`. `noun` names the model."""
+    metric = task.headline(truth)
+    own = task.tally(truth, predictions, blocks)
+    outcomes = {}
+    merits = {}
 
     def merit(tally: np.ndarray) -> np.ndarray:
         return higher_is_better(metric, task.tallied_scores(tally)[metric])
@@ -39,7 +46,7 @@ def judge(
     has_learned = outcomes["trivial"] == "better" and task.beats_chance(truth, predictions, blocks)
     if has_learned and set(outcomes.values()) == {"better"}:
         beaten = {1: "the trivial baseline", 2: "both baselines"}.get(len(baselines), "every baseline")
-        return Verdict("better", metric, f"The network beats {beaten}, by {metric_name(metric)}.")
+        return Verdict("better", metric, f"The {noun} beats {beaten}, by {metric_name(metric)}.")
 
     clauses = [
         f"{verb} {baselines[key].name}"
@@ -47,25 +54,26 @@ def judge(
         for key in baselines
         if outcomes[key] == outcome and (has_learned or (key != "trivial" and outcome != "better"))
     ]
-    sentences = [f"By {metric_name(metric)}, the network {_in_words(clauses)}."] if clauses else []
+    sentences = [f"By {metric_name(metric)}, the {noun} {_in_words(clauses)}."] if clauses else []
     if not has_learned:
-        sentences.insert(0, _doubt(task, truth, blocks, is_ahead=float(merit(own.sum(axis=0))) > merits["trivial"]))
+        is_ahead = float(merit(own.sum(axis=0))) > merits["trivial"]
+        sentences.insert(0, _doubt(task, truth, blocks, noun, is_ahead))
     elif {"equal", "worse"} <= set(outcomes.values()):
         sentences.append("So more training will not help: another kind of model suits this data better.")
     best = max(merits, key=lambda key: merits[key])
     return Verdict("worse" if outcomes[best] == "worse" else "undecided", metric, " ".join(sentences))
 
 
-def _doubt(task: FittedTask, truth: np.ndarray, blocks: Blocks, is_ahead: bool) -> str:
-    """Why a network is not shown to have learned anything. `is_ahead` is whether its score is above the trivial one."""
+def _doubt(task: FittedTask, truth: np.ndarray, blocks: Blocks, noun: str, is_ahead: bool) -> str:
+    """Why a model is not shown to have learned anything. `is_ahead` is whether its score is above the trivial one."""
     if not is_ahead:
-        return "The network is no better than the trivial baseline. Do not rely on it."
+        return f"The {noun} is no better than the trivial baseline. Do not rely on it."
     evidence = counted(blocks.rows, "test row")
     if blocks.groups < blocks.rows:
         evidence += f" in {counted(blocks.groups, 'group')}"
     if not task.beats_chance(truth, truth, blocks):
-        return f"The network is ahead of the trivial baseline, but the verdict's test needs more than {evidence}."
-    return f"The network is ahead of the trivial baseline, but on {evidence} that may be chance."
+        return f"The {noun} is ahead of the trivial baseline, but the verdict's test needs more than {evidence}."
+    return f"The {noun} is ahead of the trivial baseline, but on {evidence} that may be chance."
 
 
 def _in_words(clauses: list[str]) -> str:
