@@ -50,7 +50,7 @@ class Implementation:
     build: Callable[[Any, int], Any]  # (spec, outputs): the network, for training, prediction and export alike
     fit: Callable[[Any, Data, Any], Weights]  # (network, data, run): the weights to keep
     save: Callable[[Any, Any, Path], None] | None = None  # (network, task, run folder): in the framework's format
-    check: Callable[[Any, Data], None] | None = None  # (a spare network, data): may refuse a new run before it starts
+    check: Callable[[Any, Data], None] | None = None  # (a spare network, data): may refuse a run from scratch early
     # (network, spec, inputs): a module that does the preprocessing inside the ONNX graph, and its input for these.
     onnx: Callable[[Any, Any, list[Any]], tuple[Any, np.ndarray]] | None = None
 

@@ -37,7 +37,7 @@ class FileFinder:
 
     def are_paths(self, cells: Sequence[str]) -> bool:
         """Whether these are paths from the root. Then one that is missing is not looked for in other folders."""
-        return any(self.is_file_name(cell) and os.path.isfile(self.path_of(cell)) for cell in cells)
+        return any(self.is_file_name(cell) and os.path.lexists(self.path_of(cell)) for cell in cells)
 
     def named(self, cell: str) -> list[Path]:
         """The files under the root that have this name or ID."""

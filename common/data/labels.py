@@ -42,7 +42,7 @@ class Labels:
 
     @classmethod
     def of_folders(cls, labels: Sequence[str], is_trained: np.ndarray) -> "Labels":
-        """Training's folders `a` and `A` are two classes. Without such a pair, a test folder `Cat` is training's `cat`."""
+        """Training's folders `a` and `A` are two classes. Otherwise, a test folder `Cat` is training's `cat`."""
         trained = set(compress(labels, is_trained))
         counts = Counter(map(label_key, trained))
         own_spelling = {label_key(label): label for label in trained if counts[label_key(label)] == 1}

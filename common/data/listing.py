@@ -1,4 +1,4 @@
-"""What stands between a source and its examples. Every source becomes a Listing: a table, with an input for each row."""
+"""Every source first becomes a Listing: a table, with an input for each row."""
 
 from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, field

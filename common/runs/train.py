@@ -120,7 +120,7 @@ def _try_network(job: Job, data: Data) -> None:
             raise
         file = os.path.relpath(build.__code__.co_filename, ROOT)
         raise UserError(f"{error}\n  in {file}, line {build.__code__.co_firstlineno}") from None
-    if not job.resumed and (check := job.recipe.backends[data.config.backend]().check):
+    if not (job.resumed or job.earlier) and (check := job.recipe.backends[data.config.backend]().check):
         check(untrained.network, data)
 
 

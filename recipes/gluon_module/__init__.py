@@ -13,9 +13,9 @@ from .public_sets import PUBLIC_SETS
 def pipeline() -> Pipeline:
     from trainbook.common.tasks.image_baseline import image_baseline
 
-    from .data import ImageSpec, prepare, read, read_inputs
+    from .data import ImageSpec
 
-    return Pipeline(read, prepare, ImageSpec, read_inputs, baseline=image_baseline)
+    return Pipeline(ImageSpec, baseline=image_baseline)
 
 
 def in_mxnet() -> Implementation:
@@ -38,7 +38,7 @@ RECIPE = Recipe(
     pipeline=pipeline,
     backends={Backend.mxnet: in_mxnet},
     converted=converted,
-    needs=["mxnet", "gluoncv", *IMAGE_PACKAGES],
+    needs=["mxnet", "gluoncv", "pandas", *IMAGE_PACKAGES],
     predict_settings=PREDICT_SETTINGS,
     public_sets=PUBLIC_SETS,
 )

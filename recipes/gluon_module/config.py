@@ -8,7 +8,7 @@ from pathlib import Path
 from trainbook.common.config.group import SettingsGroup
 from trainbook.common.config.settings import Settings, TrainSettings
 from trainbook.common.data.image.bit_depths import require_valid_bits
-from trainbook.common.data.settings import DataSettings, Layout, height_and_width
+from trainbook.common.data.settings import TABLE_READING, ImageListSettings, Layout, height_and_width
 from trainbook.common.errors import require
 
 MAX_SIDE = 512
@@ -16,7 +16,8 @@ DEFAULT_LONGER_SIDE = 64
 DEFAULT_SHORTER_SIDE = 32  # the least that a wide or tall image is shrunk to
 SMALL = "small"
 
-PREDICT_SETTINGS = ["data.dataset", "data.layout", "data.bits"]  # what `predict` accepts
+# What `predict` accepts.
+PREDICT_SETTINGS = [*TABLE_READING, "data.image", "data.root", "data.dataset", "data.layout", "data.bits"]
 
 
 class Bridge(StrEnum):
@@ -25,7 +26,7 @@ class Bridge(StrEnum):
 
 
 @dataclass
-class Data(DataSettings):
+class Data(ImageListSettings):
     dataset: str | None = None  # your own Gluon Dataset, as file.py:function or module:function
     layout: Layout = Layout.auto  # of your own Dataset's images
     size: str | None = None  # a side, or height x width; None: the images' usual size, shrunk if it is large

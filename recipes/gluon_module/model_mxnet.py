@@ -50,7 +50,8 @@ class Network(ModuleBlock):
 
     def __init__(self, spec: ImageSpec, outputs: int) -> None:
         super().__init__()
-        self.mean, self.std = spec.mean, spec.std
+        self.mean = spec.mean
+        self.std = spec.std
         self.body = small_cnn(spec, outputs) if spec.name == SMALL else zoo_classifier(spec.name, outputs)
 
     def hybrid_forward(self, F: ModuleType, images: nd.NDArray) -> nd.NDArray:  # (batch, channels, height, width)

@@ -1,6 +1,5 @@
 """The user's own Gluon Dataset, which data.dataset names, with its images checked and put channels first."""
 
-import hashlib
 import runpy
 import sys
 import traceback
@@ -8,18 +7,13 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from importlib import import_module
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any
 
 import numpy as np
 
 from trainbook.common.console import listing, warn
-from trainbook.common.data.class_folders import folder_labels
-from trainbook.common.data.dataset import Input
-from trainbook.common.data.image.class_images import ImageRows, fingerprint_images
-from trainbook.common.data.image.images import thumbnail
-from trainbook.common.data.image.store import cached_copies
-from trainbook.common.data.settings import Layout
-from trainbook.common.data.splits import Subset
+from trainbook.common.data.draws import Subset
+from trainbook.common.data.image.live import LiveImages, LiveInputs
 from trainbook.common.errors import UserError, require
 from trainbook.common.training.mxnet_backend import gluon, nd
 
@@ -28,67 +22,84 @@ from .config import MAX_SIDE, Bridge, Config
 from .config import Data as DataSettings
 
 
-class Trained(Protocol):
-    """What a model's spec says of the images that it learnt from."""
+class Datasets(LiveInputs):
+    """The function that data.dataset names gives a Dataset, or a training and a test one."""
 
-    @property
-    def shape(self) -> list[int]: ...
-    @property
-    def is_bytes(self) -> bool: ...
+    def __init__(self, config: Config, trained: Any) -> None:
+        super().__init__(config.data.layout, MAX_SIDE, trained)
+        self.config = config
 
-
-def read_datasets(config: Config, data: Path, test_data: Path | None) -> ImageRows:
-    datasets = open_datasets(config.data, data)
-    datasets = [datasets[0], open_datasets(config.data, test_data)[-1]] if test_data else datasets
-    images = OwnImages(datasets, config.data.layout)
-    keys, thumbnails, labels = images.survey()
-    if is_random(OwnImages(datasets[:1], config.data.layout)):
+    def sets(self, data: Path, test_data: Path | None) -> dict[Subset, Path]:
+        self.datasets = open_datasets(self.config.data, data)
+        if test_data:
+            self.datasets[1:] = open_datasets(self.config.data, test_data)[-1:]
+        # Each ImageFolderDataset numbers the folders that it has, so its numbers mean nothing to another.
+        folders, relabelled = zip(*map(folder_names, self.datasets), strict=True)
         require(
-            config.bridge == Bridge.stream,
-            "bridge=arrays would freeze your Dataset's random transforms. Use bridge=stream.",
+            folders[0] == folders[-1] or not any(relabelled),
+            f"Your Datasets have different class folders ({listing(folders[0])}; {listing(folders[-1])}), so their "
+            "class numbers differ. Use transform_first, so that classes can go by name, or give both the same folders.",
         )
-        warn(
-            "Your Dataset has random transforms. So repeated images cannot be found, and rows held out of it are "
-            "scored with one draw of them. For a sound score, give a separate test set without them."
-        )
-    prefixes = ["train:", ""] if len(datasets) == 2 else [""]
-    names = [
-        f"{prefix}{row}" for prefix, each in zip(prefixes, datasets, strict=True) for row in range(1, len(each) + 1)
-    ]
-    given = np.repeat([Subset.train, Subset.test][: len(datasets)], np.diff(images.starts))
-    return ImageRows(
-        inputs=images,
-        names=names,
-        targets=folder_labels(labels, given),
-        given=given,
-        unusable={},
-        fingerprint=fingerprint_images(keys, names, labels, given),
-        keys=keys,
-        copies=cached_copies(thumbnails),
-        example=test_data or data,
-    )
+        has_test_set = len(self.datasets) == 2 and not self.trained
+        return {Subset.train: data} | ({Subset.test: test_data or data} if has_test_set else {})
 
+    def listings(self, path: Path, root: Path, query: Any) -> list[Any]:
+        datasets = self.datasets if query.task else open_datasets(self.config.data, path)
+        is_first_of_two = query.is_training_set and len(datasets) == 2
+        images = self.add(Items(datasets[0 if query.is_training_set else -1], bool(self.images)))
+        if query.is_training_set:
+            self.check_transforms(images)
+        seed_everything(0)
+        return [self.listing(path, "train:" if is_first_of_two else "", query)]
 
-def dataset_inputs(source: Path | Sequence[Any], spec: Trained, settings: DataSettings) -> Iterator[Input]:
-    """A list from Python holds images as the Dataset gave them, after its transforms."""
-    if isinstance(source, Path):
-        require(  # a run folder never decides what code is run
-            settings.dataset,
-            "This model learnt from your own Dataset, whose transforms it needs. Name it again with data.dataset.",
-        )
-        source = open_datasets(settings, source)[-1]
-    else:
+    def listed(self, items: Sequence[Any], query: Any) -> Any:
         require(
-            not any(isinstance(item, str | Path) for item in source),
+            not any(isinstance(item, str | Path) for item in items),
             "This model learnt from your own Dataset, so a list must hold images as that gives them, and not paths.",
         )
-    if len(source):
-        images = OwnImages([source], settings.layout, spec)
-        yield from (Input(str(row + 1), images[row]) for row in range(len(images)))
+        self.add(Items(items, is_test=False))
+        return self.listing(Path("The list"), "", query)
+
+    def check_transforms(self, images: LiveImages) -> None:
+        if is_random(images):
+            require(
+                self.config.bridge == Bridge.stream,
+                "bridge=arrays would freeze your Dataset's random transforms. Use bridge=stream.",
+            )
+            warn(
+                "Your Dataset has random transforms. So repeated images cannot be found, and rows held out of it are "
+                "scored with one draw of them. For a sound score, give a separate test set without them."
+            )
+
+
+class Items:
+    """A Dataset's items as NumPy arrays and class names. The name is empty if an item has no class."""
+
+    def __init__(self, dataset: Any, is_test: bool) -> None:
+        self.dataset = dataset
+        self.name = "your test Dataset" if is_test else "your Dataset"
+        folders, is_relabelled = folder_names(dataset)
+        self.classes = [] if is_relabelled else folders
+
+    def __len__(self) -> int:
+        return len(self.dataset)
+
+    def __getitem__(self, index: int) -> tuple[np.ndarray, str]:
+        what = f"Item {index} of {self.name}"
+        with blaming(what):
+            item = self.dataset[index]
+            parts = item if isinstance(item, tuple) else (item,)
+            image, *labels = (part.asnumpy() if isinstance(part, nd.NDArray) else np.asarray(part) for part in parts)
+        require(len(labels) < 2 and all(label.size == 1 for label in labels), f"{what} must be an image and one class.")
+        return image, class_name(self.classes, labels[0].item(), what) if labels else ""
 
 
 def open_datasets(settings: DataSettings, path: Path) -> list[Any]:
-    """What the function returns for `path`: a Dataset, or a training and a test one. With no data, it gets no path."""
+    """The one or two Datasets that the function returns for `path`. With no data, it gets no path."""
+    require(  # a run folder never decides what code is run
+        settings.dataset,
+        "This model learnt from your own Dataset, whose transforms it needs. Name it again with data.dataset.",
+    )
     source, _, name = str(settings.dataset).rpartition(":")
     seed_everything(0)  # it may draw a subset
     with blaming(f"data.dataset={settings.dataset}"):
@@ -122,82 +133,6 @@ def blaming(what: str) -> Iterator[None]:
     except Exception as error:
         place = traceback.extract_tb(error.__traceback__)[-1]
         raise UserError(f"{what} failed at {place.filename}, line {place.lineno}: {error!r}") from None
-
-
-class OwnImages:
-    """The images of several Datasets, end to end, each (channels, height, width) when it is read."""
-
-    def __init__(self, datasets: list[Any], layout: Layout, trained: Trained | None = None) -> None:
-        self.datasets, self.layout = datasets, layout
-        self.starts = np.cumsum([0, *map(len, datasets)])
-        self.shape: tuple[int, ...] | None = tuple(trained.shape) if trained else None
-        self.is_bytes: bool | None = trained.is_bytes if trained else None
-        # Each ImageFolderDataset numbers the folders that it has, so its numbers mean nothing to another.
-        folders, relabelled = zip(*map(folder_names, datasets), strict=True)
-        self.classes: list[list[str]] = [
-            [] if changed else names for names, changed in zip(folders, relabelled, strict=True)
-        ]
-        require(
-            folders[0] == folders[-1] or not any(relabelled),
-            f"Your Datasets have different class folders ({listing(folders[0])}; {listing(folders[-1])}), so their "
-            "class numbers differ. Use transform_first, so that classes can go by name, or give both the same folders.",
-        )
-        self.item(0)
-
-    def __len__(self) -> int:
-        return int(self.starts[-1])
-
-    def __getitem__(self, row: int) -> np.ndarray:
-        return self.item(row)[0]
-
-    def item(self, row: int) -> tuple[np.ndarray, str]:
-        """An image, and its class name, which is empty if the item has none."""
-        which = int(np.searchsorted(self.starts, row, side="right")) - 1
-        dataset, index = self.datasets[which], int(row - self.starts[which])
-        what = f"Item {index} of your {'test Dataset' if which else 'Dataset'}"
-        with blaming(what):
-            item = dataset[index]
-            parts = item if isinstance(item, tuple) else (item,)
-            image, *labels = (part.asnumpy() if isinstance(part, nd.NDArray) else np.asarray(part) for part in parts)
-        require(len(labels) < 2 and all(label.size == 1 for label in labels), f"{what} must be an image and one class.")
-        require(
-            image.dtype.kind in "buif" and np.isfinite(image).all(), f"{what} has pixels that are not finite numbers."
-        )
-        image = self._channels_first(image, what)
-        self.shape = self.shape or image.shape
-        require(
-            image.shape == self.shape and max(image.shape) <= MAX_SIDE,
-            f"{what} is {image.shape} as channels, height and width. All must be {self.shape}, with no side over "
-            f"{MAX_SIDE}. Give the Dataset a Resize transform.",
-        )
-        self.is_bytes = image.dtype == np.uint8 if self.is_bytes is None else self.is_bytes
-        require(
-            self.is_bytes == (image.dtype == np.uint8),
-            f"{what} is {image.dtype}, unlike the training images. Give all the same transforms, such as ToTensor.",
-        )
-        name = class_name(self.classes[which], labels[0].item(), what) if labels else ""
-        return image if self.is_bytes else image.astype(np.float32), name
-
-    def survey(self) -> tuple[np.ndarray, np.ndarray, list[str]]:
-        """Read every item: its key, which is equal for equal images, its thumbnail and its class."""
-        seed_everything(0)
-        keys, thumbnails, labels = [], [], []
-        for image, label in map(self.item, range(len(self))):
-            keys.append(hashlib.sha256(image.tobytes()).digest()[:16])
-            thumbnails.append(thumbnail(image))
-            labels.append(label)
-        return np.array(keys, "S16"), np.array(thumbnails), labels
-
-    def _channels_first(self, image: np.ndarray, what: str) -> np.ndarray:
-        require(image.ndim in (2, 3) and image.size, f"{what} has the shape {image.shape}, which is no image.")
-        if image.ndim == 2 or self.layout == Layout.chw:
-            return image.reshape(-1, *image.shape[-2:])
-        first, last = (side <= 4 for side in image.shape[::2])
-        require(
-            self.layout == Layout.hwc or first != last,
-            f"{what} is {image.shape}, and its channels may be first or last. Set data.layout=chw or data.layout=hwc.",
-        )
-        return image.transpose(2, 0, 1) if self.layout == Layout.hwc or last else image
 
 
 def class_name(folders: list[str], label: Any, what: str) -> str:

@@ -17,13 +17,15 @@ from .config import Bridge
 
 
 def fit(net: gluon.HybridBlock, data: Data, run: MxnetRun) -> Weights:
-    config, rows = data.config, len(data.split.train)
+    config = data.config
+    rows = len(data.split.train)
     batch_size = min(config.train.batch_size, rows)
     sampler = BatchSampler(np.arange(rows), batch_size)
     shapes = [("data", (batch_size, *data.spec.shape))], [("softmax_label", (batch_size,))]
     criterion, loss = weighted(run.weights_of_classes()) if config.train.balance else (None, mx.metric.CrossEntropy())
     module = block_to_module(net, *shapes, criterion, context(config.device))
-    adam, schedule = mx.optimizer.Adam(), run.warm_up_and_decay(len(sampler))
+    adam = mx.optimizer.Adam()
+    schedule = run.warm_up_and_decay(len(sampler))
     adam.lr_scheduler = lambda step: config.train.lr * schedule(step - 1)  # MXNet counts steps from 1
     module.init_optimizer(optimizer=adam)
     arrays = dataset_to_arrays(Examples(data, 0)) if config.bridge == Bridge.arrays else None
@@ -68,7 +70,9 @@ class Examples:
     """The training rows as one epoch's map-style Dataset. An image stays in bytes until its batch."""
 
     def __init__(self, data: Data, epoch: int) -> None:
-        self.train, self.spec, self.margin = data.train, data.spec, data.config.data.shift
+        self.train = data.train
+        self.spec = data.spec
+        self.margin = data.config.data.shift
         rng = np.random.default_rng([data.config.seed, epoch, 1])  # drawn here, so that loader workers change nothing
         self.shifts = rng.integers(-self.margin, self.margin + 1, size=(len(self), 2))
         self.flipped = rng.random(len(self)) < (0.5 if data.config.data.flip else 0)

@@ -5,7 +5,7 @@ import tempfile
 from collections import Counter
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from PIL import Image, ImageOps
@@ -83,6 +83,8 @@ class PictureSpec(ArraySpec):
     bits: int | None = None  # training's data.bits, which predict uses unless it is given another
     peaks: list[int] | None = None  # the training files' depth, as in bit_depths.py; None: predict does not check it
 
+    keeps_grey: ClassVar[bool] = False  # whether `encode` takes one channel, which is all that IDX files have
+
     @classmethod
     def choose_size(cls, usual: tuple[int, int], config: Any) -> tuple[int, int]:
         """The height and width to resize to, given those that the training images usually have."""
@@ -102,13 +104,20 @@ class PictureSpec(ArraySpec):
     @classmethod
     def new_reader(cls, examples: Examples, config: Any) -> PictureReader:
         height, width = cls.choose_size(usual_size(examples), config)
-        return PictureReader(height, width, config.data.bits)
+        return PictureReader(height, width, config.data.bits, cls._channels(examples))
 
     def reader(self, examples: Examples, config: Any) -> PictureReader:
-        return PictureReader(self.size[0], self.size[1], config.data.bits or self.bits, trained_peaks=self.peaks)
+        height, width = self.size
+        return PictureReader(height, width, config.data.bits or self.bits, self._channels(examples), self.peaks)
+
+    @classmethod
+    def _channels(cls, examples: Examples) -> int:
+        return 1 if cls.keeps_grey and all(is_idx_file(each.table.path) for each in examples.listings) else 3
 
     def pictures(self, value: np.ndarray) -> list[np.ndarray]:
-        return [for_display(value)]
+        if value.dtype.kind == "f":
+            value = (255 * (value - value.min()) / (np.ptp(value) or 1)).astype(np.uint8)
+        return [for_display(value[np.arange(3) % len(value)])]
 
     def continued_from(self, earlier: Self) -> Self:
         return replace(earlier, columns=self.columns, peaks=self.peaks)
