@@ -90,13 +90,13 @@ class EarlierRun:
     def first_weights(self, recipe: Recipe, data: Data, fresh: Weights) -> Weights:
         """A known class takes its weights to its new place, and a new class keeps those in `fresh`."""
         task = data.task
+        weights = {name: self.weights[name] for name in fresh}  # a run of format 1 or 2 may have one more layer
         if not isinstance(task, Classification) or task.classes == self._classes():
-            return self.weights
+            return weights
         # The arrays with a class axis are those that grow when the network has one more class.
         build = recipe.backends[data.config.backend]().build
         wider = framework(data.config.backend).get_weights(build(data.spec, task.outputs + 1))
         places = self._known_classes(task)
-        weights = dict(self.weights)
         for name, array in fresh.items():
             if axes := np.flatnonzero(np.not_equal(array.shape, wider[name].shape)).tolist():
                 require(

@@ -23,7 +23,7 @@ from ..training.backends import framework
 from ..training.checkpoint import Weights, load_arrays, save_arrays
 from ..training.inference import Predictor
 from .folder import RunFolder, as_json, write_text
-from .model_file import read_model
+from .model_file import read_model, recipe_of
 
 # How far the probe's outputs may move, as a share of the largest. Backends and devices differ by far less.
 PROBE_TOLERANCE = {np.dtype(np.float32): 1e-3, np.dtype(np.float64): 1e-10}
@@ -58,6 +58,7 @@ class TrainedModel:
     def open(cls, recipe: Recipe, folder: RunFolder, config: Settings) -> "TrainedModel":
         saved, metadata = load_arrays(folder.unchanged("model.safetensors"))
         spec, task = read_model(recipe, folder)
+        recipe = recipe_of(recipe, folder)
         if isinstance(task, Classification) and metadata:
             task = replace(task, temperature=float(metadata.get("temperature", 1)))
         spec.load_arrays(saved)

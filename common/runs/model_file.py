@@ -13,6 +13,7 @@ from ..recipe import Recipe, Task
 from ..tasks import TASKS, FittedTask
 from . import legacy
 from .folder import RunFolder
+from .legacy.votes import with_votes
 
 
 def describe_model(spec: Any, task: FittedTask) -> dict[str, Any]:
@@ -24,6 +25,11 @@ def saved_description(folder: RunFolder) -> dict[str, Any]:
     """A run's model.json, in the form that `describe_model` gives today."""
     saved = folder.read(folder.unchanged("model.json").name)
     return saved if folder.format > 2 else legacy.upgraded(saved, yaml.safe_load(folder.config_text()))
+
+
+def recipe_of(recipe: Recipe, folder: RunFolder) -> Recipe:
+    """The recipe, with any layer that this run's networks had and today's lack."""
+    return recipe if folder.format > 2 else with_votes(recipe, folder.read("model.json"))
 
 
 def began_with(folder: RunFolder, rows: Rows) -> bool:

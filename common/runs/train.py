@@ -23,7 +23,7 @@ from .folder import CHECKPOINT, RunFolder, as_json
 from .folds import FINISHED_FOLDS, cross_validate
 from .job import Job
 from .model import TrainedModel, build_network
-from .model_file import describe_model, read_model
+from .model_file import describe_model, read_model, recipe_of
 from .prepare import Preparation, describe, read_rows, refit_split
 from .results import finish
 from .scoring import score, start_baselines
@@ -52,6 +52,8 @@ def train(job: Job) -> Path | None:
 
 
 def _train(job: Job, cleanup: ExitStack) -> None:
+    if job.resumed:
+        job.recipe = recipe_of(job.recipe, job.resumed)
     recipe = job.recipe
     config = job.config
     tracker = TRACKERS[config.tracker](recipe.name) if job.processes.is_main else Tracker(recipe.name)
@@ -147,6 +149,10 @@ def _fit(job: Job, data: Data, stage: str = "", tracker: Tracker | None = None) 
         raise
     finally:
         run.writer.close()
-    if job.processes.is_main and not (weights and run.checkpoint.history):
+    if not job.processes.is_main:
+        return run, weights
+    if not (weights and run.checkpoint.history):
         raise Failed("The training loop must go through run.epochs(...), and return run.best_weights.")
-    return run, weights
+    if weights.keys() - run.best_weights.keys():  # the loop also returned arrays for the spec, as a saved run has them
+        data.spec.load_arrays(data.spec.arrays() | weights)
+    return run, {name: array for name, array in weights.items() if name not in data.spec.arrays()}

@@ -94,6 +94,11 @@ class Run:
             return None
         return self.data.task.validate(self.validation_outputs(model), self.data.truth[rows])
 
+    def best_validation_outputs(self, model: Any) -> np.ndarray:
+        """After the epochs: put the best weights back in the network, and give its outputs for the validation rows."""
+        self.state.set_weights(self.best_weights)
+        return self.validation_outputs(model)
+
     def track(self, batches: Iterable[Batch], total: int | None, may_stop: bool = False) -> Iterator[Batch]:
         """The batches, with progress shown and the wait for each one timed.
 
@@ -138,6 +143,7 @@ class Run:
 
     def remaining_epochs(self, state: TrainingState) -> Iterator["Epoch"]:
         """Each epoch is seeded anew, so a checkpoint needs no random state."""
+        self.state = state
         done = len(self.checkpoint.history)
         require(
             self.processes.all_equal(done),

@@ -10,9 +10,9 @@ from .public_sets import PUBLIC_SETS
 def pipeline() -> Pipeline:
     from trainbook.common.tasks.text_baseline import tfidf_baseline
 
-    from .data import TextSpec, prepare, read, read_inputs
+    from .data import CharacterSpec
 
-    return Pipeline(read, prepare, TextSpec, read_inputs, baseline=tfidf_baseline)
+    return Pipeline(CharacterSpec, baseline=tfidf_baseline)
 
 
 def in_torch() -> Implementation:

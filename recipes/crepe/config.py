@@ -54,18 +54,17 @@ class Model(SettingsGroup):
     embedding: int | None = None  # compact: numbers for each character
     kernel: int | None = None  # compact: characters that a filter sees
     ngrams: int | None = None  # compact: the most n-grams in the linear model; 0 leaves the convolution alone
-    buckets: int | None = None  # compact: if set, the loop trains a table of n-gram weights with this many rows instead
     dropout: float | None = None
 
     def check(self) -> None:
-        for name, limit in (("filters", 8192), ("embedding", 1024), ("kernel", 64), ("buckets", 2**22)):
+        for name, limit in (("filters", 8192), ("embedding", 1024), ("kernel", 64)):
             size = getattr(self, name)
             require(size is None or 1 <= size <= limit, f"model.{name} must be from 1 to {limit:,}.")
         require(0 <= (self.ngrams or 0) <= 2**22, f"model.ngrams must be from 0 to {2**22:,}.")
         require(0 <= (self.dropout or 0) < 1, "model.dropout must be at least 0 and less than 1.")
         require(
-            self.name == Network.compact or not (self.embedding or self.kernel or self.ngrams or self.buckets),
-            "model.embedding, model.kernel, model.ngrams and model.buckets belong to model.name=compact.",
+            self.name == Network.compact or not (self.embedding or self.kernel or self.ngrams),
+            "model.embedding, model.kernel and model.ngrams belong to model.name=compact.",
         )
 
 
@@ -100,22 +99,25 @@ class Config(Settings):
 
     def resolve(self, train_rows: int, outputs: int, bits_per_character: float) -> None:
         """Fill in the defaults that depend on the training rows."""
-        model, train, self.text.length = self.model, self.train, self.text_length()
-        if model.name == Network.compact:
+        model = self.model
+        train = self.train
+        is_paper = model.name == Network.paper
+        self.text.length = self.text_length()
+        if not is_paper:
             # A filter should see about a word: six letters at some 4 bits each, or two Chinese characters at 9.
-            embedding, kernel = (64, 2) if bits_per_character > 7 else (32, 6)
-            model.embedding = model.embedding or embedding
-            model.kernel = model.kernel or min(kernel, self.text.length)
-            if model.ngrams is None:  # their weights are kept within 128 MB
-                model.ngrams = 0 if model.buckets else min(2**20, 2**25 // outputs)
-        model.filters = model.filters or {Network.compact: 1024, Network.paper: 256}[model.name]
+            is_dense = bits_per_character > 7
+            model.embedding = model.embedding or (64 if is_dense else 32)
+            model.kernel = model.kernel or min(2 if is_dense else 6, self.text.length)
+            if model.ngrams is None:
+                model.ngrams = min(2**20, 2**25 // outputs)  # their weights are kept within 128 MB
+        model.filters = model.filters or (256 if is_paper else 1024)
         if model.dropout is None:
-            model.dropout = {Network.compact: 0.4, Network.paper: 0.5}[model.name]
-        train.lr = train.lr or {Network.compact: 3e-3, Network.paper: 5e-4}[model.name]
-        train.crop = train.crop or {Network.compact: 0.6, Network.paper: 1.0}[model.name]
+            model.dropout = 0.5 if is_paper else 0.4
+        train.lr = train.lr or (5e-4 if is_paper else 3e-3)
+        train.crop = train.crop or (1.0 if is_paper else 0.6)
         # 40 passes over a few hundred texts, 11 over 10,000, and 3 over 100,000 or more.
         train.epochs = train.epochs or min(max(round(1100 / train_rows**0.5), 3), 40)
         if train.weight_decay is None:
             # Decay acts at every step, so a long run gets less of it: it would forget its early rows.
             steps = train.epochs * train_rows / train.batch_size
-            train.weight_decay = round(min(0.3, 750 / steps), 6) if model.name == Network.compact else 0.0
+            train.weight_decay = 0.0 if is_paper else round(min(0.3, 750 / steps), 6)

@@ -14,8 +14,10 @@ def best_match_by_lookup(codes: nd.NDArray, embeddings: nd.NDArray, conv: nn.Con
     is_plain = (options["stride"], options["dilate"], options["pad"], options["num_group"]) == ((1,), (1,), (0,), 1)
     if not is_plain or conv.bias is not None or conv.act is not None:  # an edited one is no sum of look-ups
         return conv(embeddings.take(codes).transpose((0, 2, 1))).max(axis=2)
-    weight, arange = conv.weight.data(), partial(nd.arange, ctx=codes.context, dtype="int32")
-    (batch, time), (filters, embedding, kernel) = codes.shape, weight.shape
+    weight = conv.weight.data()
+    arange = partial(nd.arange, ctx=codes.context, dtype="int32")
+    batch, time = codes.shape
+    filters, embedding, kernel = weight.shape
     with autograd.pause():
         scores = conv(embeddings.take(codes).transpose((0, 2, 1)))
         start = nd.array(scores.asnumpy().argmax(-1), dtype="int32")  # (batch, filters); MXNet's argmax is slower

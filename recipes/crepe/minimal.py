@@ -34,7 +34,8 @@ def main(folder: str, epochs: int | str = 10) -> None:
     rows = list({text: label for label, path in enumerate(files) for text in read(path)}.items())
     rows = [rows[index] for index in np.random.default_rng(0).permutation(len(rows))]
     cut = len(rows) // 5
-    test, train = (gluon.data.SimpleDataset(part).transform_first(encode) for part in (rows[:cut], rows[cut:]))
+    test = gluon.data.SimpleDataset(rows[:cut]).transform_first(encode)
+    train = gluon.data.SimpleDataset(rows[cut:]).transform_first(encode)
 
     net = nn.HybridSequential()
     net.add(nn.Embedding(len(CODES) + 1, 16), nn.HybridLambda(lambda F, x: x.swapaxes(1, 2)))

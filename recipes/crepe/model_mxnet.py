@@ -3,13 +3,13 @@
 from trainbook.common.training.mxnet_backend import gluon, mx, nd, nn, to_device
 
 from .config import Network
-from .data import PADDING, TextSpec
+from .data import PADDING, CharacterSpec
 from .fast_mxnet import best_match_by_lookup
+from .ngrams import find_ngrams
 from .paper_mxnet import PaperCNN
-from .votes_mxnet import Votes
 
 
-def build(spec: TextSpec, outputs: int) -> gluon.Block:
+def build(spec: CharacterSpec, outputs: int) -> gluon.Block:
     """Training and prediction both take their network from here."""
     net = PaperCNN(spec, outputs) if spec.name == Network.paper else CharCNN(spec, outputs)
     net.initialize(mx.init.Xavier(factor_type="in", magnitude=1))  # torch's default
@@ -19,10 +19,10 @@ def build(spec: TextSpec, outputs: int) -> gluon.Block:
 class CharCNN(gluon.Block):
     """Each filter looks for one run of characters, and reports its best match anywhere in the text.
 
-    There are too few filters for rare names and words, so once it is trained, it gains a linear model of n-grams.
+    There are too few filters for rare names and words, so second_step.py adds a linear model of n-grams.
     """
 
-    def __init__(self, spec: TextSpec, outputs: int) -> None:
+    def __init__(self, spec: CharacterSpec, outputs: int) -> None:
         super().__init__()
         self.kernel = spec.kernel
         self.embed = nn.Embedding(spec.codes, spec.embedding, weight_initializer=mx.init.Normal(0.05))
@@ -31,7 +31,6 @@ class CharCNN(gluon.Block):
         self.dropout = nn.Dropout(spec.dropout)
         self.out = nn.Dense(outputs, in_units=spec.filters)
         self.ngrams = spec.ngram_model  # in NumPy, since this network is never exported
-        self.votes = Votes(spec, outputs) if spec.buckets else None
 
     def forward(self, codes: nd.NDArray) -> nd.NDArray:  # (batch, time)
         # Padding is embedded as zero and the convolution has no bias, so a window of padding scores 0. The first
@@ -43,12 +42,9 @@ class CharCNN(gluon.Block):
         features = self.best_match(codes, embeddings).relu()
         # Every filter matches something. The second ReLU silences the weak matches, which are noise.
         logits = self.out(self.dropout(self.norm(features).relu()))
-        if self.votes:
-            logits = logits + self.votes(codes)
         if self.ngrams:
-            logits = logits * self.ngrams.cnn_weight.item() + to_device(
-                self.ngrams.scores(codes.asnumpy()), codes.context
-            )
+            scores = self.ngrams.scores(find_ngrams(codes.asnumpy(), self.ngrams.kinds))
+            logits = logits * self.ngrams.cnn_weight.item() + to_device(scores, codes.context)
         return logits
 
     def best_match(self, codes: nd.NDArray, embeddings: nd.NDArray) -> nd.NDArray:

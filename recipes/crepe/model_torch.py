@@ -5,14 +5,13 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from .config import Network
-from .data import PADDING, TextSpec
+from .data import PADDING, CharacterSpec
 from .fast_torch import best_match_by_lookup
 from .ngrams_torch import AddNgrams
 from .paper_torch import PaperCNN
-from .votes_torch import Votes
 
 
-def build(spec: TextSpec, outputs: int) -> nn.Module:
+def build(spec: CharacterSpec, outputs: int) -> nn.Module:
     """Training, prediction and export all take their network from here."""
     return PaperCNN(spec, outputs) if spec.name == Network.paper else CharCNN(spec, outputs)
 
@@ -20,10 +19,10 @@ def build(spec: TextSpec, outputs: int) -> nn.Module:
 class CharCNN(nn.Module):
     """Each filter looks for one run of characters, and reports its best match anywhere in the text.
 
-    There are too few filters for rare names and words, so once it is trained, it gains a linear model of n-grams.
+    There are too few filters for rare names and words, so second_step.py adds a linear model of n-grams.
     """
 
-    def __init__(self, spec: TextSpec, outputs: int) -> None:
+    def __init__(self, spec: CharacterSpec, outputs: int) -> None:
         super().__init__()
         self.kernel = spec.kernel
         self.embed = nn.Embedding(spec.codes, spec.embedding)
@@ -32,7 +31,6 @@ class CharCNN(nn.Module):
         self.dropout = nn.Dropout(spec.dropout)
         self.out = nn.Linear(spec.filters, outputs)
         self.ngrams = AddNgrams(spec.ngram_model) if spec.ngram_model else None
-        self.votes = Votes(spec, outputs) if spec.buckets else None
         nn.init.normal_(self.embed.weight, std=0.05)
 
     def forward(self, codes: Tensor) -> Tensor:  # (batch, time) -> (batch, outputs)
@@ -43,8 +41,6 @@ class CharCNN(nn.Module):
         features = self.best_match(codes, embeddings).relu()
         # Every filter matches something. The second ReLU silences the weak matches, which are noise.
         logits = self.out(self.dropout(self.norm(features).relu()))
-        if self.votes:
-            logits = logits + self.votes(codes)
         return self.ngrams(logits, codes) if self.ngrams else logits
 
     def best_match(self, codes: Tensor, embeddings: Tensor) -> Tensor:

@@ -2,15 +2,18 @@
 
 from trainbook.common.training.mxnet_backend import gluon, mx, nd, nn
 
-from .data import FIRST_CHARACTER, PADDING, TextSpec
+from .data import FIRST_CHARACTER, PADDING, CharacterSpec
 from .layers import PAPER_HIDDEN, PAPER_LAYERS, paper_init, paper_lengths
 
 
 class PaperCNN(gluon.Block):
-    def __init__(self, spec: TextSpec, outputs: int) -> None:
+    def __init__(self, spec: CharacterSpec, outputs: int) -> None:
         super().__init__()
-        self.spec, self.convs, self.dense = spec, nn.Sequential(), nn.Sequential()
-        channels, normal = [len(spec.characters), *[spec.filters] * 5], mx.init.Normal(paper_init(spec))
+        self.spec = spec
+        self.convs = nn.Sequential()
+        self.dense = nn.Sequential()
+        channels = [len(spec.characters), *[spec.filters] * 5]
+        normal = mx.init.Normal(paper_init(spec))
         for before, (width, _) in zip(channels, PAPER_LAYERS, strict=True):
             self.convs.add(nn.Conv1D(spec.filters, width, in_channels=before, weight_initializer=normal))
         for before in (paper_lengths(spec, spec.length)[-1] * spec.filters, PAPER_HIDDEN):

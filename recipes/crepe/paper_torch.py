@@ -4,12 +4,12 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from .data import FIRST_CHARACTER, PADDING, TextSpec
+from .data import FIRST_CHARACTER, PADDING, CharacterSpec
 from .layers import PAPER_HIDDEN, PAPER_LAYERS, paper_init, paper_lengths
 
 
 class PaperCNN(nn.Module):
-    def __init__(self, spec: TextSpec, outputs: int) -> None:
+    def __init__(self, spec: CharacterSpec, outputs: int) -> None:
         super().__init__()
         self.spec = spec
         channels = [len(spec.characters), *[spec.filters] * 5]

@@ -4,24 +4,25 @@ from functools import partial
 from operator import itemgetter
 
 from trainbook.common.data.dataset import Data
+from trainbook.common.data.text.crops import crop
 from trainbook.common.training.batches import Batches
 from trainbook.common.training.checkpoint import Weights
 from trainbook.common.training.mxnet_backend import autograd, gluon
 from trainbook.common.training.mxnet_run import MxnetRun
 
-from .data import crop
-from .model_mxnet import build
-from .svm import add_ngrams
+from .second_step import fit_ngram_model
 
 
 def fit(net: gluon.Block, data: Data, run: MxnetRun) -> Weights:
-    train, length = data.config.train, data.spec.length
-    batches = Batches(data, partial(crop, share=train.crop, length=length), data.rows.lengths.clip(max=length))
+    train = data.config.train
+    length = data.spec.length
+    batches = Batches(data, partial(crop, share=train.crop, length=length), data.rows.store.lengths.clip(max=length))
     loader = run.prepare(  # for the device
         gluon.data.DataLoader(batches, 1, sampler=batches.sampler, batchify_fn=itemgetter(0), num_workers=train.workers)
     )
     trainer = gluon.Trainer(net.collect_params(), "adam")
-    cross_entropy, schedule = gluon.loss.SoftmaxCrossEntropyLoss(), run.warm_up_and_decay(len(loader))
+    cross_entropy = gluon.loss.SoftmaxCrossEntropyLoss()
+    schedule = run.warm_up_and_decay(len(loader))
     class_weights = run.class_weights()  # all 1, unless train.balance is set
 
     for epoch in run.epochs(net, trainer):  # resumes from the checkpoint, if there is one
@@ -34,8 +35,9 @@ def fit(net: gluon.Block, data: Data, run: MxnetRun) -> Weights:
             trainer.step(1)  # the loss is already a mean
             epoch.log(loss.asscalar(), len(labels))  # this waits, or MXNet would queue the whole epoch in memory
         epoch.finish(run.validate(net))  # keeps the best weights, and saves a checkpoint
-    add_ngrams(build, data, run)
-    return run.best_weights
+
+    # The second step fits a linear model of n-grams, and mixes it with the network of the best epoch.
+    return run.best_weights | fit_ngram_model(net, data, run)
 
 
 def decay_weights(net: gluon.Block, share: float) -> None:

@@ -10,16 +10,16 @@ from torch.optim.lr_scheduler import LambdaLR
 from trainbook.common.data.dataset import Data
 from trainbook.common.training.checkpoint import Weights
 from trainbook.common.training.torch_batches import BatchLoader
-from trainbook.common.training.torch_run import TorchRun
+from trainbook.common.training.torch_run import TorchRun, unwrap
+from trainbook.common.training.torch_text_augment import crop
 
-from .augment_torch import crop
-from .model_torch import build
-from .svm import add_ngrams
+from .second_step import fit_ngram_model
 
 
 def fit(model: nn.Module, data: Data, run: TorchRun) -> Weights:
-    train, length = data.config.train, data.spec.length
-    batches = BatchLoader(data, partial(crop, share=train.crop), data.rows.lengths.clip(max=length))
+    train = data.config.train
+    length = data.spec.length
+    batches = BatchLoader(data, partial(crop, share=train.crop), data.rows.store.lengths.clip(max=length))
     model, loader = run.prepare(model, batches)  # for the device, the precision and torchrun
     optimizer = AdamW(model.parameters(), train.lr, weight_decay=train.weight_decay, fused=True)
     schedule = LambdaLR(optimizer, run.warm_up_and_decay(len(loader)))
@@ -34,5 +34,6 @@ def fit(model: nn.Module, data: Data, run: TorchRun) -> Weights:
             schedule.step()
             epoch.log(loss, len(labels))
         epoch.finish(run.validate(model))  # keeps the best weights, and saves a checkpoint
-    add_ngrams(build, data, run)
-    return run.best_weights
+
+    # The second step fits a linear model of n-grams, and mixes it with the network of the best epoch.
+    return run.best_weights | fit_ngram_model(unwrap(model), data, run)

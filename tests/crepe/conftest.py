@@ -9,7 +9,7 @@ from ..helpers import load_data, write_csv
 RECIPE = Path(__file__).parent.name
 SMALL = ["device=cpu", "precision=fp32", "model.filters=32", "train.epochs=2", "baseline.classical=false"]
 TINY_NGRAMS = [*SMALL, "model.ngrams=5000"]
-TINY = [*SMALL, "model.buckets=5000"]  # all of it is trained by the loop, as the tests of the shared code expect
+TINY = [*SMALL, "model.ngrams=0"]  # all of it is trained by the loop, as the tests of the shared code expect
 TINY_PAPER = [*SMALL, "model.name=paper", "text.length=150"]
 WORDS = {"fruit": ["apple", "mango", "cherry"], "tool": ["hammer", "wrench", "drill"], "pet": ["kitten", "puppy"]}
 
@@ -35,7 +35,7 @@ def load(path, *overrides):
 @pytest.fixture
 def mixed(monkeypatch):
     """Keeps a tiny convolution in the model, although the n-grams would do without it."""
-    monkeypatch.setattr(module("svm"), "choose_mix", lambda *_: module("svm").USUAL_MIX)
+    monkeypatch.setattr(module("second_step"), "choose_mix", lambda *_, **__: module("second_step").USUAL_MIX)
 
 
 @pytest.fixture

@@ -1,7 +1,8 @@
 """A linear model on the TF-IDF of hashed n-grams. Each text recipe says for itself what its n-grams are."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from functools import cached_property
+from typing import Self
 
 import numpy as np
 from scipy import sparse
@@ -20,6 +21,17 @@ class NgramModel:
     idf: np.ndarray  # inverse document frequency: rare n-grams count for more
     weight: np.ndarray  # (rows, classes)
     bias: np.ndarray
+
+    def arrays(self) -> dict[str, np.ndarray]:
+        """Under names that can stand beside those of a network's weights."""
+        return {f"ngrams.{field.name}": getattr(self, field.name) for field in fields(self)}
+
+    @classmethod
+    def from_arrays(cls, saved: dict[str, np.ndarray]) -> Self | None:
+        """The inverse of `arrays`, or None if no model is among these."""
+        if "ngrams.weight" not in saved:
+            return None
+        return cls(**{field.name: saved[f"ngrams.{field.name}"] for field in fields(cls)})
 
     @cached_property
     def row_of(self) -> np.ndarray:

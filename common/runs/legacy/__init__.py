@@ -7,6 +7,7 @@ Each module here serves one kind of input, and has three functions:
     fingerprints(rows)         what those releases would have put in run.json for these rows
 
 The modules are found in the folder, so a project that has no old runs of a kind needs no module for it.
+Those whose names start with an underscore import a framework, and are passed over.
 """
 
 from collections.abc import Iterator
@@ -31,5 +32,5 @@ def fingerprints(saved: dict[str, Any], rows: Rows) -> Iterator[str]:
 
 
 def _kind_of(saved: dict[str, Any]) -> ModuleType | None:
-    modules = (import_module(f"{__name__}.{found.name}") for found in iter_modules(__path__))
+    modules = (import_module(f"{__name__}.{found.name}") for found in iter_modules(__path__) if found.name[0] != "_")
     return next((module for module in modules if hasattr(module, "is_its") and module.is_its(saved)), None)

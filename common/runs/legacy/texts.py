@@ -16,6 +16,8 @@ def is_its(saved: dict[str, Any]) -> bool:
 
 def upgraded(saved: dict[str, Any], settings: dict[str, Any]) -> dict[str, Any]:
     """The label's column was not saved. With no targets, it is found by data.label or by its name, as it was then."""
+    if "characters" in saved:  # votes.py serves a character network that had `buckets`
+        saved = {name: value for name, value in saved.items() if name != "buckets"}
     if old := saved["columns"]:
         layout = TableLayout(inputs=old["text"], targets=[], has_header=old["has_header"], width=old["width"])
         saved = saved | {"columns": asdict(layout)}

@@ -1,0 +1,89 @@
+"""The characters that a network knows: counting them, choosing them, and noticing texts that they do not fit."""
+
+import hashlib
+import unicodedata
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+import numpy as np
+
+from ...console import say, warn
+from ...errors import require
+from ..cache import cached
+from .store import TextStore
+from .stored import code_points
+
+UNICODE_SIZE = 0x110000
+CHARACTERS_AT_ONCE = 2_000_000
+
+
+def lowered(text: str) -> str:
+    """In lower case, with its accents composed, since some compose with a small letter and not with its capital."""
+    return unicodedata.normalize("NFC", text.lower())
+
+
+class CharacterCounts:
+    """How often each character occurs in the first `length` characters of some texts."""
+
+    def __init__(self, store: TextStore, rows: np.ndarray, length: int, lowercase: bool) -> None:
+        def write(folder: Path) -> None:
+            counts = np.zeros(UNICODE_SIZE, np.int64)
+            for some in np.array_split(rows, store.lengths[rows].sum() // CHARACTERS_AT_ONCE + 1):
+                texts = (store.inputs[row] for row in some)
+                joined = "".join((lowered(text) if lowercase else text)[:length] for text in texts)
+                counts += np.bincount(code_points(joined), minlength=UNICODE_SIZE)
+            np.save(folder / "counts.npy", [np.flatnonzero(counts), counts[counts > 0]])
+
+        key = (store.entry, hashlib.sha256(rows.tobytes()).digest(), length, lowercase)
+        seen, counts = np.load(cached(key, write) / "counts.npy")
+        self.counts = np.bincount(seen, counts, UNICODE_SIZE).astype(np.int64)
+        if cut := np.count_nonzero(store.lengths > length):
+            warn(f"{cut:,} texts ({cut / len(store.lengths):.0%}) are cut at text.length={length:,} for the network.")
+
+    def commonest(self, most: int) -> str:
+        """The commonest first. One that was seen once is left out, so that the code for unknown ones is trained too."""
+        seen = np.flatnonzero(self.counts > 1)
+        return "".join(map(chr, seen[np.argsort(-self.counts[seen], kind="stable")[:most]]))
+
+    def check_coverage(self, alphabet: str) -> None:
+        """Say how much of the text this alphabet covers, and refuse one that lacks half of it."""
+        share = self.counts[code_points(alphabet)].sum() / self.counts.sum()
+        require(
+            share > 0.5,
+            f"The alphabet covers only {share:.0%} of the training characters, so the network could not read the "
+            "texts. Use text.alphabet=data, with more texts or a larger text.max_characters.",
+        )
+        say(f"Alphabet: {len(alphabet):,} characters, covering {share:.1%} of the training text.")
+
+    def entropy(self, alphabet: str) -> float:
+        """The bits of information in one character of this alphabet."""
+        counts = self.counts[code_points(alphabet)]
+        shares = counts[counts > 0] / counts.sum()
+        return float(-shares @ np.log2(shares))
+
+
+def check_earlier_alphabet(earlier: str, alphabet: str) -> None:
+    """For --init, which keeps the earlier alphabet. `alphabet` is that of the new texts, with the commonest first."""
+    unknown = [character for character in alphabet if character not in earlier]
+    require(
+        len(set(unknown) & set(alphabet[:20])) < 10,
+        "The earlier run's alphabet lacks the commonest characters of these texts. Train without --init.",
+    )
+    if unknown:
+        warn(f"The earlier run's alphabet is kept, and lacks {len(unknown):,} of these: {''.join(unknown[:20])}")
+
+
+def with_warnings(texts: Iterable[str | None], alphabet: str, length: int, lowercase: bool) -> Iterator[str | None]:
+    """The same texts. After the last, it warns of those that are too long, or mostly outside the alphabet."""
+    is_known = np.zeros(UNICODE_SIZE, bool)
+    is_known[code_points(alphabet)] = True
+    cut = foreign = 0
+    for text in texts:
+        if text:
+            cut += len(text) > length
+            foreign += is_known[code_points(lowered(text) if lowercase else text)].mean() < 0.5
+        yield text
+    if cut:
+        warn(f"{cut:,} texts were cut at {length:,} characters, the text.length of this run.")
+    if foreign:
+        warn(f"Do not trust {foreign:,} of the predictions: most of their characters are not in the model's alphabet.")

@@ -1,0 +1,14 @@
+"""A random crop of a training text. training/torch_text_augment.py does the same to a whole encoded batch."""
+
+import numpy as np
+
+SHORTEST_CROP = 64
+WIDTH_STEP = 16  # of a batch, since the frameworks prepare and keep a convolution kernel for each shape that they meet
+
+
+def crop(text: str, rng: np.random.Generator, share: float, length: int) -> str:
+    """A random stretch of the first `length` characters, so that a network cannot get by on one memorised phrase."""
+    whole = min(len(text), length)
+    kept = max(int(whole * share), min(whole, SHORTEST_CROP))
+    start = int(rng.random() * (whole - kept + 1))
+    return text[start : start + kept]
