@@ -71,6 +71,7 @@ class Listing:
     numbers: list[int] = field(default_factory=list)
     words: list[int] = field(default_factory=list)
     keys: list[int] = field(default_factory=list)
+    missing: str | None = None  # a model's own data.missing, which holds beside the query's
 
     @classmethod
     def of(cls, path: Path, items: Sequence[Any], names: Sequence[str] | None, labels: Sequence[str] = ()) -> "Listing":

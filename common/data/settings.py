@@ -52,6 +52,11 @@ class OnBad(StrEnum):
     skip = auto()
 
 
+class Incomplete(StrEnum):
+    fill = auto()  # a missing number is estimated from the rest of its row, and a missing category is one more level
+    drop = auto()  # the row is left out, as in R
+
+
 class Order(StrEnum):
     auto = "auto"  # the latest rows of a table in date order; otherwise as `shuffled`
     shuffled = "shuffled"
@@ -118,6 +123,20 @@ class TableSettings(DataSettings):
 @dataclass
 class TargetSettings(TableSettings):
     target: str | None = None  # the column to predict; by name or 1-based position
+
+
+@dataclass
+class FeatureSettings(TargetSettings):
+    """Columns go by name or 1-based position, and several are separated by commas."""
+
+    features: str | None = None  # use only these; None: all that are of use
+    drop: str | None = None  # leave these out
+    categorical: str | None = None  # take these as categories, whatever they hold
+    numeric: str | None = None  # take these as numbers, though they look like codes or lists
+    exact_categories: bool = False  # true: `Aa` and `AA`, or `5` and `5.0`, are different categories
+    literal: str | None = None  # categories in which `NA` and `None` are real values, and not missing ones
+    weights: str | None = None  # a column of weights: a row of weight 2 has half the error variance
+    incomplete: Incomplete = Incomplete.fill  # what becomes of a row with a missing feature
 
 
 @dataclass

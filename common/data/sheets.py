@@ -79,6 +79,7 @@ def read_sheet(listing: Listing, subset: Subset, query: Query, prefix: str) -> S
     """Read every column that is needed, in one pass."""
     table = listing.table
     sentinels = Sentinels.parse(query.settings.missing)
+    sentinels.add(Sentinels.parse(listing.missing))
     if query.is_training_set and listing.has_columns:
         sentinels.require_columns([table.label(column) for column in range(len(table.names))])
     is_scored = bool(query.task) and listing.has_columns

@@ -8,22 +8,10 @@ from .config import PREDICT_SETTINGS, Config
 
 def pipeline() -> Pipeline:
     from .baseline import boosted_trees, least_squares
-    from .data import prepare, read, read_inputs, read_labels
     from .design import Design
     from .equation import explain
-    from .splitting import split
 
-    return Pipeline(
-        read,
-        prepare,
-        Design,
-        read_inputs,
-        baseline=least_squares,
-        split=split,
-        explain=explain,
-        more_baselines={"trees": boosted_trees},
-        read_labels=read_labels,
-    )
+    return Pipeline(Design, baseline=least_squares, more_baselines={"trees": boosted_trees}, explain=explain)
 
 
 def in_torch() -> Implementation:

@@ -5,24 +5,16 @@ from enum import StrEnum, auto
 
 from trainbook.common.config.group import SettingsGroup
 from trainbook.common.config.settings import BaselineSettings, Precision, Settings, TrainSettings
-from trainbook.common.data.settings import TABLE_READING, TargetSettings
+from trainbook.common.data.settings import TABLE_READING, FeatureSettings
 from trainbook.common.errors import require
 
 MAX_DEGREE = 15
-MAX_TERMS = 2000
-MAX_CELLS = 200_000_000  # rows x terms; training holds about six float64 copies
-ROWS_AT_ONCE = 10_000  # in work that would otherwise copy the whole table
 
 PREDICT_SETTINGS = [*TABLE_READING, "data.decimal", "data.missing", "interval"]  # what `predict` accepts
 
 
 class Network(StrEnum):
     linear = auto()
-
-
-class Incomplete(StrEnum):
-    fill = auto()  # a missing number is estimated from the rest of its row, and a missing category is one more level
-    drop = auto()  # the row is left out, as in R
 
 
 class Errors(StrEnum):
@@ -35,18 +27,8 @@ class Errors(StrEnum):
 
 
 @dataclass
-class Data(TargetSettings):
-    """Columns go by name or 1-based position, and several are separated by commas."""
-
+class Data(FeatureSettings):
     validation_fraction: float = 0.0  # there is one best fit, and so no epoch to choose
-    features: str | None = None  # use only these; None: all that are of use
-    drop: str | None = None  # leave these out
-    categorical: str | None = None  # take these as categories, whatever they hold
-    numeric: str | None = None  # take these as numbers, though they look like codes or lists
-    exact_categories: bool = False  # true: `Aa` and `AA`, or `5` and `5.0`, are different categories
-    literal: str | None = None  # categories in which `NA` and `None` are real values, and not missing ones
-    weights: str | None = None  # a column of weights: a row of weight 2 has half the error variance
-    incomplete: Incomplete = Incomplete.fill  # what becomes of a row with a missing feature
 
     def check(self) -> None:
         super().check()
@@ -95,6 +77,7 @@ class Config(Settings):
         require(self.interval is None or 0 < self.interval < 1, "interval must be between 0 and 1, as in 0.95.")
         require(self.data.group or self.model.errors != Errors.clustered, "model.errors=clustered needs data.group.")
 
-    def resolve(self, train_rows: int) -> None:
-        """Over all rows, the first step arrives and the rest remove its rounding. Minibatches need many passes."""
-        self.train.epochs = self.train.epochs or (4 if self.train.batch_size >= train_rows else 40)
+    def kind_of_errors(self) -> Errors:
+        if self.model.errors != Errors.auto:
+            return self.model.errors
+        return Errors.clustered if self.data.group else Errors.hc3

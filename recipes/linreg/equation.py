@@ -4,27 +4,25 @@ from pathlib import Path
 
 import numpy as np
 
-from trainbook.common.console import listing
 from trainbook.common.data.dataset import Data
 from trainbook.common.errors import require
+from trainbook.common.recipe import Explanation
 from trainbook.common.runs.csv_out import write_csv
-from trainbook.common.runs.report import Explanation
 from trainbook.common.tasks.regression import root_mean_square
 from trainbook.common.training.checkpoint import Weights
 
 from .design import Design
 from .diagnostics import Diagnostics
-from .uncertainty import Coefficient, coefficient_row, describe_errors
-from .whitening import COLLINEAR, Whitening
+from .uncertainty import Coefficient, describe_errors
 
-NEARLY_COLLINEAR = 1e-6
 CONVERGED = 1e-7  # of the target's spread
 TERMS_PRINTED = 60
 
 
 def explain(data: Data, weights: Weights, folder: Path) -> Explanation:
     """Write coefficients.csv, and say what the saved model is."""
-    design, rows = data.spec, data.split.train
+    design = data.spec
+    rows = data.split.train
     y = design.response(data.truth[rows])
     y_spread = root_mean_square(y - y.mean() * design.intercept)
     with np.errstate(all="ignore"):
@@ -40,22 +38,22 @@ def explain(data: Data, weights: Weights, folder: Path) -> Explanation:
     if design.uncertainty:
         errors = design.uncertainty.standard_errors(to_units).tolist()
         for place in np.flatnonzero(sizes):  # which leaves out the collinear terms
-            table[place] = coefficient_row(
-                table[place].term, table[place].coefficient, errors[place], design.uncertainty
-            )
+            table[place] = table[place].with_error(errors[place], design.uncertainty)
     table = table if design.intercept else table[1:]
     write_csv(folder / "coefficients.csv", Coefficient._fields, table)
-    equation = equation_text(design, np.where(np.abs(coefficients) > 1e-14 * sizes, coefficients, 0))  # 0, not 3e-15
+    rounded = np.where(np.abs(coefficients) > 1e-14 * sizes, coefficients, 0)  # 0, and not 3e-15
+    equation = equation_text(design, data.rows.target_name, rounded)
 
     diagnostics = Diagnostics(data, weights)
-    remarks = data.rows.leaks + collinearity_notices(design.term_names, design.whitening, len(rows))
+    remarks = data.rows.store.leaks + design.whitening.notices(design.term_names, len(rows))
     rounding = 1e-14 * (np.abs(weights["weight"]).sum() + abs(weights["bias"][0]))
     if diagnostics.distance > CONVERGED * y_spread + rounding:
         remarks.append(
             f"The loop stopped short of least squares: its fitted values are off by {diagnostics.distance:.3g} "
             "(root mean square). The default train.batch_size, train.epochs and train.lr give the exact fit."
         )
-    story, about_errors = describe_fit(data), describe_errors(data)
+    story = describe_fit(data)
+    about_errors = describe_errors(data)
     values = {
         "story": story,
         "equation": equation,
@@ -63,7 +61,7 @@ def explain(data: Data, weights: Weights, folder: Path) -> Explanation:
         "remarks": remarks,
         "coefficients": table,
         "design": design,
-        "left_out": data.rows.left_out,
+        "left_out": data.rows.store.roles.left_out,
         "residual_plot": diagnostics.residual_plot(),
         "leverage_plot": diagnostics.leverage_plot(),
     }
@@ -71,21 +69,22 @@ def explain(data: Data, weights: Weights, folder: Path) -> Explanation:
 
 
 def describe_fit(data: Data) -> str:
-    design, rows = data.spec, len(data.split.train)
+    design = data.spec
+    rows = len(data.split.train)
     story = f"The saved model is this fit, to {rows:,} rows."
     if len(data.split.test):
         story += " It never saw your test set."
-    elif data.split.held_back() or (data.config.data.test_fraction and rows > 2):
+    elif data.split.left_out or (data.config.data.test_fraction and rows > 2):
         story = f"After scoring, it was refitted on all {rows:,} rows. The saved model is this refit."
     if design.weight_column:
         story += f" The fit is weighted by {design.weight_column}, and the scores are not."
     if design.log_target:
-        story += f" Predictions and scores are in the units of {design.layout.target}, and estimate its median."
+        story += f" Predictions and scores are in the units of {data.rows.target_name}, and estimate its median."
     return story
 
 
-def equation_text(design: Design, coefficients: np.ndarray) -> str:
-    powers = len(design.numbers) * design.degree
+def equation_text(design: Design, target: str | list[str], coefficients: np.ndarray) -> str:
+    powers = design.power_count
     names = design.term_names[:powers] + [f"[{name}]" for name in design.term_names[powers:]]
     parts = [f"{coefficients[0]:.10g}"] if design.intercept else []
     for name, value in zip(names, coefficients[1:], strict=True):
@@ -93,19 +92,5 @@ def equation_text(design: Design, coefficients: np.ndarray) -> str:
         parts.append(f"{sign} {abs(value):.10g} * {name}" if parts else f"{value:.10g} * {name}")
     if len(parts) > TERMS_PRINTED:
         parts[TERMS_PRINTED:] = [f"... and {len(parts) - TERMS_PRINTED:,} more terms, in coefficients.csv"]
-    target = f"log({design.layout.target})" if design.log_target else design.layout.target
-    return f"{target} = " + (" " if len(parts) < 4 else "\n    ").join(parts)
-
-
-def collinearity_notices(term_names: list[str], whitening: Whitening, rows: int) -> list[str]:
-    names, unexplained, found = np.array(term_names, object), whitening.unexplained, []
-    if (terms := len(names) + whitening.intercept) > rows:
-        found.append(
-            f"There are more terms ({terms:,}) than rows ({rows:,}), so many equations fit "
-            "equally well, and this one may predict badly. Choose fewer columns with data.features."
-        )
-    if len(dropped := names[unexplained <= COLLINEAR]):
-        found.append(f"Collinear with earlier terms, and so left at 0: {listing(dropped)}.")
-    if len(fragile := names[(unexplained > COLLINEAR) & (unexplained < NEARLY_COLLINEAR)]):
-        found.append(f"Nearly collinear with earlier terms, so the coefficients are fragile: {listing(fragile)}.")
-    return found
+    left = f"log({target})" if design.log_target else target
+    return f"{left} = " + (" " if len(parts) < 4 else "\n    ").join(parts)

@@ -13,11 +13,6 @@ from trainbook.common.training.checkpoint import Weights
 MAX_STEPS = 30
 
 
-def rows_to_learn_from(terms: int) -> int:
-    """About two million cells, and enough rows for a covariance matrix."""
-    return max(2_000_000 // terms, 4 * terms)
-
-
 @dataclass
 class Filler:
     """The terms as a multivariate normal distribution. Those of numbers come first, and only they can be missing."""
@@ -26,11 +21,18 @@ class Filler:
     scale: np.ndarray
     precision: np.ndarray  # (terms, terms of numbers): columns of the inverse covariance of the scaled terms
 
+    @staticmethod
+    def rows_to_learn_from(rows: int, terms: int) -> np.ndarray:
+        """A sample of about two million cells, with enough rows for a covariance matrix."""
+        most = max(2_000_000 // terms, 4 * terms)
+        return np.arange(rows) if rows <= most else np.random.default_rng(0).choice(rows, most, replace=False)
+
     @classmethod
     def fit(cls, terms: np.ndarray, targets: np.ndarray, numeric_terms: int) -> "Filler":
-        """The target helps to learn how the terms vary together. It has no part in filling a row."""
+        """Learn how the terms vary together. The target helps with that, and has no part in filling a row."""
         known = np.ma.masked_invalid(np.column_stack([terms, targets / (np.abs(targets).max() or 1)]))
-        centre, scale = known.mean(axis=0).filled(0), known.std(axis=0).filled(0)
+        centre = known.mean(axis=0).filled(0)
+        scale = known.std(axis=0).filled(0)
         scale[scale < 1e-12] = 1
         mean, covariance = normal_fit(((known - centre) / scale).filled(0), np.isnan(terms[:, :numeric_terms]))
         precision = np.linalg.inv(covariance[:-1, :-1])[:, :numeric_terms]
@@ -38,22 +40,24 @@ class Filler:
 
     @classmethod
     def from_arrays(cls, saved: Weights) -> "Filler | None":
-        """None for a model that fills with medians."""
+        """The saved filler, or None for a model that fills with medians."""
         return cls(saved["fill.mean"], saved["fill.scale"], saved["fill.precision"]) if "fill.mean" in saved else None
 
     def arrays(self) -> Weights:
         return {"fill.mean": self.mean, "fill.scale": self.scale, "fill.precision": self.precision}
 
     def steps(self) -> int:
-        """One step for each hole would be exact, but for rounding."""
+        """How many steps of conjugate gradients to take. One for each hole would be exact, but for rounding."""
         return min(2 * self.precision.shape[1], MAX_STEPS)
 
     def fill(self, terms: np.ndarray) -> None:
         """Replace each NaN, in place."""
-        rows, count = np.flatnonzero(np.isnan(terms).any(axis=1)), self.precision.shape[1]
+        rows = np.flatnonzero(np.isnan(terms).any(axis=1))
         if not len(rows):
             return
-        holes, scaled = np.isnan(terms[rows, :count]), np.nan_to_num((terms[rows] - self.mean) / self.scale)
+        count = self.precision.shape[1]
+        holes = np.isnan(terms[rows, :count])
+        scaled = np.nan_to_num((terms[rows] - self.mean) / self.scale)
         expected = expected_values(scaled, holes, self.precision, self.steps()) * self.scale[:count] + self.mean[:count]
         terms[rows, :count] = np.where(holes, expected, terms[rows, :count])
 
@@ -65,12 +69,15 @@ def expected_values(centred: Any, holes: Any, precision: Any, steps: int) -> Any
     """
     among_holes = precision[: holes.shape[1]]
     residual = direction = -(centred @ precision) * holes
-    solution, size = 0 * residual, (residual * residual).sum(1)[:, None]
+    solution = 0 * residual
+    size = (residual * residual).sum(1)[:, None]
     for _ in range(steps):
         change = (direction @ among_holes) * holes
         step = size / (direction * change).sum(1)[:, None].clip(min=1e-30)  # not 0 / 0, once a row is solved
-        solution, residual = solution + step * direction, residual - step * change
-        last_size, size = size, (residual * residual).sum(1)[:, None]
+        solution = solution + step * direction
+        residual = residual - step * change
+        last_size = size
+        size = (residual * residual).sum(1)[:, None]
         direction = residual + size / last_size.clip(min=1e-30) * direction
     return solution
 
@@ -78,7 +85,8 @@ def expected_values(centred: Any, holes: Any, precision: Any, steps: int) -> Any
 def expected_from_few(centred: np.ndarray, holes: np.ndarray, covariance: np.ndarray) -> np.ndarray:
     """The same conditional means, by a direct solve over each row's known cells. It is quicker when those are few."""
     known = ~np.pad(holes, [(0, 0), (0, len(covariance) - holes.shape[1])])
-    counts, solved = known.sum(axis=1), np.zeros_like(centred)
+    counts = known.sum(axis=1)
+    solved = np.zeros_like(centred)
     for count in np.unique(counts):
         alike = np.flatnonzero(counts == count)
         for rows in np.array_split(alike, min(len(alike) * count**2 // 2_000_000 + 1, len(alike))):
@@ -105,11 +113,16 @@ def normal_fit(values: np.ndarray, holes: np.ndarray) -> tuple[np.ndarray, np.nd
     if not holes.any():
         return mean, covariance
     rounds = int(np.clip(6 / (1.001 - holes.mean(axis=0).max()), 15, 150))  # an emptier column settles more slowly
-    rows, count, rng = np.flatnonzero(holes.any(axis=1)), holes.shape[1], np.random.default_rng(0)
-    holes, steps = holes[rows], min(holes.sum(axis=1).max(), MAX_STEPS)
-    known, is_known = values[rows], ~np.pad(holes, [(0, 0), (0, len(mean) - count)])
+    rows = np.flatnonzero(holes.any(axis=1))
+    holes = holes[rows]
+    count = holes.shape[1]
+    steps = min(holes.sum(axis=1).max(), MAX_STEPS)
+    known = values[rows]
+    is_known = ~np.pad(holes, [(0, 0), (0, len(mean) - count)])
+    rng = np.random.default_rng(0)
     averaged = max(15, rounds // 4)
-    mean_sum, covariance_sum = np.zeros_like(mean), np.zeros_like(covariance)
+    mean_sum = np.zeros_like(mean)
+    covariance_sum = np.zeros_like(covariance)
     for done in range(rounds + averaged):
         # Draw whole rows, and then move their holes by what the true values of the other cells imply.
         noise = rng.standard_normal((len(rows), len(mean)), np.float32)  # twice as quick, and exact enough for a draw

@@ -14,7 +14,8 @@ from mxnet import autograd, gluon, init  # noqa: E402
 def main(path: str, epochs: int | str = 5) -> None:
     table = np.loadtxt(path, np.float64, delimiter=",", encoding="utf-8-sig", ndmin=2)  # floats, even if it holds 0,0
     cut = len(table) * 4 // 5
-    x, y = table[:cut, :-1], table[:cut, -1:]
+    x = table[:cut, :-1]
+    y = table[:cut, -1:]
     if (
         not np.isfinite(table).all()
         or np.linalg.matrix_rank((x - x.mean(axis=0)) / (x.std(axis=0) + 1e-300)) < x.shape[1]

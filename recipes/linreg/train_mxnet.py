@@ -11,7 +11,8 @@ from .whitening import WhitenedBatches
 
 
 def fit(net: gluon.Block, data: Data, run: MxnetRun) -> Weights:
-    batches, workers = WhitenedBatches(data), data.config.train.workers
+    batches = WhitenedBatches(data)
+    workers = data.config.train.workers
     loader = run.prepare(  # for the device
         gluon.data.DataLoader(batches, 1, sampler=batches.sampler, batchify_fn=itemgetter(0), num_workers=workers)
     )

@@ -11,13 +11,12 @@ import numpy as np
 from scipy.sparse import csr_array
 from scipy.special import stdtr, stdtrit  # Student's t distribution and its inverse
 
-from trainbook.common.console import counted
 from trainbook.common.data.dataset import Data
 from trainbook.common.tasks.regression import root_mean_square
 from trainbook.common.training.checkpoint import Weights
 
 from .autocorrelation import Autoregression, cosine_factor
-from .config import Config, Errors
+from .config import Errors
 from .whitening import Whitening, chunks, qr_triangle
 
 FULL_LEVERAGE = 1 - 1e-9  # the fit passes through such a row whatever its target, as with a category's only row
@@ -31,9 +30,7 @@ class Uncertainty:
     freedom: int  # the degrees of freedom of t
     noise_freedom: int  # those of the noise, which autocorrelation leaves far better known than the coefficients
     lags: int = 0  # of the autoregression that was allowed for. It is only reported, and not saved
-    cosines: np.ndarray | None = (
-        None  # a second factor, if there are lags. It serves coefficients.csv, and is not saved
-    )
+    cosines: np.ndarray | None = None  # a second factor, if there are lags. Only coefficients.csv needs it
 
     @classmethod
     def estimate(
@@ -136,26 +133,21 @@ class Coefficient(NamedTuple):
     low: float | None = None  # of the 95% confidence interval
     high: float | None = None
 
-
-def coefficient_row(term: str, value: float, error: float, uncertainty: Uncertainty) -> Coefficient:
-    if not error:  # an exact fit
-        return Coefficient(term, value, error, low=value, high=value)
-    t, margin = value / error, uncertainty.critical_t(0.95) * error
-    p = 2 * float(stdtr(uncertainty.freedom, -abs(t)))
-    return Coefficient(term, value, error, t, p, value - margin, value + margin)
-
-
-def kind_of_errors(config: Config) -> Errors:
-    if config.model.errors != Errors.auto:
-        return config.model.errors
-    return Errors.clustered if config.data.group else Errors.hc3
+    def with_error(self, error: float, uncertainty: Uncertainty) -> "Coefficient":
+        """The whole row, given the standard error. An exact fit has no t or p."""
+        margin = uncertainty.critical_t(0.95) * error
+        row = self._replace(standard_error=error, low=self.coefficient - margin, high=self.coefficient + margin)
+        if not error:
+            return row
+        t = self.coefficient / error
+        return row._replace(t=t, p=2 * float(stdtr(uncertainty.freedom, -abs(t))))
 
 
 def describe_errors(data: Data) -> str:
     if not (uncertainty := data.spec.uncertainty):
         return "There are too few rows or groups for standard errors."
     is_filled = np.isnan(data.rows.inputs.numbers).any(axis=1)[data.split.train]
-    kind = kind_of_errors(data.config)
+    kind = data.config.kind_of_errors()
     names = {
         Errors.ordinary: "ordinary",
         Errors.hc3: "robust to unequal variance (HC3)",
@@ -165,9 +157,9 @@ def describe_errors(data: Data) -> str:
         f"The standard errors in coefficients.csv are {names[kind]}, with {uncertainty.freedom:,} degrees of freedom."
     )
     if data.config.model.errors == Errors.auto:
-        if series := data.rows.series:
-            found = f"with {counted(uncertainty.lags, 'lag')}" if uncertainty.lags else "though none was found"
-            text += f" They allow for autocorrelation in the order of {series.column}, {found}."
+        if series := data.rows.store.series:
+            found = f"with lags up to {uncertainty.lags}" if uncertainty.lags else "though none was found"
+            text += f" They allow for autocorrelation in the order of {series}, {found}."
         text += " For R's table, set model.errors=ordinary."
     if kind == Errors.clustered and (groups := uncertainty.noise_freedom + 1) < FEW_CLUSTERS:
         text += f" With only {groups} groups, the errors may be too small."

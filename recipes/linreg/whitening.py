@@ -5,15 +5,16 @@ from collections.abc import Iterable
 import numpy as np
 from scipy.linalg import solve_triangular
 
+from trainbook.common.console import listing
 from trainbook.common.data.dataset import Data
 from trainbook.common.errors import Diverged
 from trainbook.common.tasks.regression import root_mean_square
 from trainbook.common.training.batches import BatchPlan, BatchSampler, Dataset
 from trainbook.common.training.checkpoint import Weights
 
-from .config import ROWS_AT_ONCE
-
+ROWS_AT_ONCE = 10_000  # in work that would otherwise copy the whole table
 COLLINEAR = 1e-9  # what the earlier terms leave unexplained of a term, which runs from -1 to 1
+NEARLY_COLLINEAR = 1e-6
 
 
 class Whitening:
@@ -52,14 +53,32 @@ class Whitening:
         matrix[0, 0] = self.intercept
         return matrix
 
+    def notices(self, term_names: list[str], rows: int) -> list[str]:
+        """What to say about collinear terms."""
+        names = np.array(term_names, object)
+        found = []
+        if (terms := len(names) + self.intercept) > rows:
+            found.append(
+                f"There are more terms ({terms:,}) than rows ({rows:,}), so many equations fit "
+                "equally well, and this one may predict badly. Choose fewer columns with data.features."
+            )
+        if len(dropped := np.delete(names, self.kept)):
+            found.append(f"Collinear with earlier terms, and so left at 0: {listing(dropped)}.")
+        if len(fragile := names[self.kept][self.unexplained[self.kept] < NEARLY_COLLINEAR]):
+            found.append(f"Nearly collinear with earlier terms, so the coefficients are fragile: {listing(fragile)}.")
+        return found
+
 
 class WhitenedBatches(Dataset):
     """Whitened terms, standardised targets and row weights. An item is a whole batch, which is quicker than rows."""
 
     def __init__(self, data: Data) -> None:
-        design, rows = data.spec, data.split.train
-        targets, row_weights = design.response(data.truth[rows]), data.rows.inputs.weights[rows]
-        self.whitening, self.settings = design.whitening, data.config.train
+        design = data.spec
+        rows = data.split.train
+        targets = design.response(data.truth[rows])
+        row_weights = data.rows.inputs.weights[rows]
+        self.whitening = design.whitening
+        self.settings = data.config.train
         self.sampler = BatchSampler(np.arange(len(rows)), self.settings.batch_size)
         self.x = np.empty((len(rows), len(design.term_names)))
         for chunk in chunks(len(rows)):
@@ -77,7 +96,7 @@ class WhitenedBatches(Dataset):
         return self.x[rows], self.y[rows], self.row_weights[rows]
 
     def learning_rate(self, step: int) -> float:
-        """A pass over minibatches adds up to one step, so it cannot overshoot. They disagree, so their rate decays."""
+        """The rate of a step. Minibatches share one step between them, and it decays because they disagree."""
         if len(self) == 1:
             return self.settings.lr
         return self.settings.lr / len(self) * (1 - (step + 0.5) / (self.settings.epochs * len(self)))
@@ -107,7 +126,8 @@ def qr_triangle(blocks: Iterable[np.ndarray]) -> np.ndarray:
 
 def unexplained_parts(columns: np.ndarray) -> np.ndarray:
     """Each column's distance from the span of those before it. In order, so that of two copies the first is kept."""
-    basis, rank = np.zeros((len(columns), len(columns))), 0
+    basis = np.zeros((len(columns), len(columns)))
+    rank = 0
     distances = np.zeros(columns.shape[1])
     for index, column in enumerate(columns.T):
         for _ in range(2):  # the second pass removes the rounding of the first

@@ -38,9 +38,11 @@ class TableSearch:
         self.by_chance = math.log(ODDS_AGAINST_CHANCE * max(len(self.distinct), 1))  # more than one cell can hold
 
     def copies(self) -> np.ndarray:
-        groups = alone_where(self._is_crowded, self._near_groups)[self.distinct_row]
-        is_ordinary = self._information.sum(axis=1) <= self.by_chance
-        return join(alone_where(is_ordinary[self.distinct_row], groups))
+        return join(self._unless_by_chance(alone_where(self._is_crowded, self._near_groups)[self.distinct_row]))
+
+    def exact_copies(self) -> np.ndarray:
+        """A number for each row, which equal rows share, unless they hold so little that chance makes them equal."""
+        return self._unless_by_chance(self.distinct_row)
 
     def memory(self, rows: np.ndarray) -> dict[str, np.ndarray]:
         learnt = np.unique(self.distinct_row[rows])
@@ -54,6 +56,10 @@ class TableSearch:
     def recognised(self, memory: dict[str, np.ndarray]) -> np.ndarray:
         hashes = (self._hashed(memory["names"][columns]) for columns in _parts(len(memory["names"])))
         return np.any([is_among(each, memory["hashes"]) for each in hashes], axis=0)[self.distinct_row]
+
+    def _unless_by_chance(self, groups: np.ndarray) -> np.ndarray:
+        is_ordinary = self._information.sum(axis=1) <= self.by_chance
+        return alone_where(is_ordinary[self.distinct_row], groups)
 
     def _hashed(self, names: np.ndarray) -> np.ndarray:
         """A hash of each distinct row's cells in the columns that have these names."""

@@ -32,7 +32,8 @@ class Sentinels:
         return cls(entries, keep_others=setting is not None and (len(entries) < len(typed) or not typed))
 
     def add(self, other: "Sentinels") -> None:
-        self.entries += other.entries
+        self.entries += [entry for entry in other.entries if entry not in self.entries]
+        self.keep_others |= other.keep_others
 
     def words(self, column: str) -> set[str]:
         return {value.strip().casefold() for name, value in self.entries if plain(name) in ("", plain(column))}

@@ -3,19 +3,18 @@
 import numpy as np
 import pandas as pd
 
-from trainbook.common.console import listing
-
-from .design import Features
+from ...console import listing
+from .encoding import FeatureRows
+from .roles import Roles
 
 PERFECT = 0.99995  # an R² that is printed as 1.0000
 LEAST_ROWS = 20
 MOST_PARTS = 20
 
 
-def leakage_notices(
-    target: str, targets: np.ndarray, numeric: list[str], worded: list[str], rows: Features
-) -> list[str]:
-    numbers, words = pd.DataFrame(rows.numbers, columns=numeric), pd.DataFrame(rows.words, columns=worded)
+def leakage_notices(target: str, targets: np.ndarray, roles: Roles, rows: FeatureRows) -> list[str]:
+    numbers = pd.DataFrame(rows.numbers, columns=roles.numeric)
+    words = pd.DataFrame(rows.words, columns=roles.categorical)
     y = pd.Series(targets / (np.abs(targets).max() or 1))
     x = numbers / numbers.abs().max()
     # A category stands for its rows' mean target. With a value for each row or two, any category would match.
@@ -23,11 +22,11 @@ def leakage_notices(
     copies = [str(name) for name, column in [*x.items(), *means.items()] if rises_or_falls_with(column, y)]
 
     x = x.drop(columns=copies, errors="ignore")
-    logs = np.log(x.loc[:, x.min() >= 0].where(x > 0)), np.log(y.where(y > 0))
+    log_x = np.log(x.loc[:, x.min() >= 0].where(x > 0))
     sums = exact_parts(x, y)
-    products = [] if sums else exact_parts(*logs)
+    products = [] if sums else exact_parts(log_x, np.log(y.where(y > 0)))
     if len(sums + products) == 1:
-        copies, sums, products = copies + sums + products, [], []
+        copies.append((sums or products).pop())
 
     findings = [
         (copies, "may be the target in disguise"),
@@ -44,7 +43,8 @@ def leakage_notices(
 
 def rises_or_falls_with(column: pd.Series, y: pd.Series) -> bool:
     """Whether the column puts the rows in the target's order, as any rounding, rescaling or logarithm of it does."""
-    column, y = column[column.notna()], y[column.notna()]
+    y = y[column.notna()]
+    column = column.dropna()
     if len(y) < LEAST_ROWS or column.nunique() < 2 or y.nunique() < 2:
         return False
     correlation = column.rank().corr(y.rank())
@@ -67,7 +67,8 @@ def exact_parts(x: pd.DataFrame, y: pd.Series) -> list[str]:
 
 def forward_selection(x: np.ndarray, y: np.ndarray) -> list[int]:
     """Add the column that helps most until the fit is perfect, and then remove those that it does not need."""
-    x, y = x - x.mean(axis=0), y - y.mean()
+    x = x - x.mean(axis=0)
+    y = y - y.mean()
     rounding = (np.diff(np.unique(y)).min() / 2) ** 2 / y.var()  # what the target's last digit may leave unexplained
     most_unexplained = np.clip(rounding, 1 - PERFECT, 0.001)
 
