@@ -114,7 +114,7 @@ def read_sheet(listing: Listing, subset: Subset, query: Query, prefix: str) -> S
         values=columns.numbers[:, : len(values)],
         groups=np.full(rows, "", object) if group is None else words_in(group),
         dates={table.label(column): words_in(column) for column in dates},
-        identities=hash_words(listing.names, whole=True) if listing.names and query.task else columns.identities,
+        identities=hash_words(listing.names) if listing.names and query.task else columns.identities,
         numbers=columns.numbers[:, len(values) :],
         words=columns.words[:, : len(listing.words)].copy(),  # so that the other words can be freed
         keys={plain(table.label(column)): columns.keys[:, place] for place, column in enumerate(listing.keys)},

@@ -173,9 +173,9 @@ def read_columns(
     )
 
 
-def hash_words(cells: Sequence[str], whole: bool = False) -> np.ndarray:
-    """A hash of each cell, whatever its case and spacing. Of a path only the file's name counts, unless `whole`."""
-    ends = cells if whole else (cell[max(cell.rfind("/"), cell.rfind("\\")) + 1 :] for cell in cells)
+def hash_words(cells: Sequence[str]) -> np.ndarray:
+    """A hash of each cell, whatever its case and spacing. Of a path only the file's name counts."""
+    ends = (cell[max(cell.rfind("/"), cell.rfind("\\")) + 1 :] for cell in cells)
     return np.array([zlib.crc32(end.casefold().encode(errors="replace").translate(None, SPACES)) for end in ends], "u8")
 
 
