@@ -61,7 +61,8 @@ class EarlierRun:
 
     def copy_to(self, run: Path) -> None:
         (run / INIT).mkdir()
-        files = {"run.json", "model.json", "model.safetensors", "probe.json", *self.folder.info.get("checksums", {})}
+        files = {"run.json", "config.yaml", "model.json", "model.safetensors", "probe.json"}
+        files.update(self.folder.info.get("checksums", {}))
         for name in files | ({FILE} if read_digests(self.folder) else set()):
             shutil.copyfile(self.folder.path / name, run / INIT / name)
 

@@ -13,7 +13,7 @@ from ..recipe import Recipe, Task
 from ..tasks import TASKS, FittedTask
 from . import legacy
 from .folder import RunFolder
-from .legacy.votes import with_votes
+from .legacy.votes import buckets_of, with_votes
 
 
 def describe_model(spec: Any, task: FittedTask) -> dict[str, Any]:
@@ -29,7 +29,12 @@ def saved_description(folder: RunFolder) -> dict[str, Any]:
 
 def recipe_of(recipe: Recipe, folder: RunFolder) -> Recipe:
     """The recipe, with any layer that this run's networks had and today's lack."""
-    return recipe if folder.format > 2 else with_votes(recipe, folder.read("model.json"))
+    return with_votes(recipe, buckets_of(folder))
+
+
+def earlier_layers(folder: RunFolder) -> dict[str, int]:
+    """What run.json must keep for `recipe_of`, when a resumed run is written in today's format."""
+    return {"buckets": buckets} if (buckets := buckets_of(folder)) else {}
 
 
 def began_with(folder: RunFolder, rows: Rows) -> bool:

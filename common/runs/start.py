@@ -25,7 +25,7 @@ from ..training.checkpoint import load_arrays, save_arrays
 from .folder import CHECKPOINT, FORMAT, LOCK, RunFolder, as_json, checksum, create_folder, write_text
 from .folds import FINISHED_FOLDS
 from .job import Job
-from .model_file import began_with, describe_model, saved_description
+from .model_file import began_with, describe_model, earlier_layers, saved_description
 
 SPLIT = "split.safetensors"
 SETS = ("train", "validation", "familiar", "test")  # the fields of a Split that are saved
@@ -93,6 +93,7 @@ def _require_same_model(resumed: RunFolder, data: Data) -> None:
 
 
 def _write_start(job: Job, scored: Data, saved: Data, folder: Path) -> None:
+    layers = earlier_layers(job.resumed) if job.resumed and job.resumed.format > 1 else {}
     write_text(folder / "config.yaml", to_yaml(scored.config))
     write_text(folder / "model.json", as_json(describe_model(saved.spec, saved.task)))
     save_arrays(folder / SPLIT, {name: getattr(scored.split, name).astype(np.int32) for name in SETS})
@@ -111,7 +112,7 @@ def _write_start(job: Job, scored: Data, saved: Data, folder: Path) -> None:
         "threads": os.environ.get("OMP_NUM_THREADS"),
         "versions": {"python": platform.python_version(), **versions},
     }
-    write_text(folder / "run.json", as_json(info))
+    write_text(folder / "run.json", as_json(info | layers))
 
 
 def _agrees(then: Any, now: Any) -> bool:

@@ -52,7 +52,7 @@ def train(job: Job) -> Path | None:
 
 
 def _train(job: Job, cleanup: ExitStack) -> None:
-    if job.resumed:
+    if job.resumed and job.resumed.format > 1:  # one of format 1 starts over
         job.recipe = recipe_of(job.recipe, job.resumed)
     recipe = job.recipe
     config = job.config

@@ -1,7 +1,6 @@
 """Texts to batches of character codes. TextSpec reads them, and makes one string of a row's title and body."""
 
 import math
-import random
 import string
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -119,10 +118,7 @@ class CharacterSpec(TextSpec):
         return "n-gram model" if self.ngram_model and not self.ngram_model.cnn_weight else "network"
 
     def probe(self) -> list[list[str]]:
-        """Titles and bodies that meet each step: the join, case, spacing and an unknown character."""
-        rng = random.Random(0)
-        noise = ["".join(rng.choices(self.characters[:200], k=count)) for count in (3, 3, 12, 20, 20, 2028)]
-        return [noise[:2], [noise[2].upper(), f"{noise[3]} \t \u2603{noise[4]}"], ["", noise[5]]]
+        return alphabet.probe(self.characters)
 
     def preprocessing(self) -> Preprocessing:
         steps = [

@@ -39,16 +39,14 @@ class CharCNN(gluon.Block):
         embeddings = embeddings * (nd.arange(len(embeddings), ctx=codes.context) != PADDING).expand_dims(1)
         margin = nd.full((len(codes), self.kernel), PADDING, codes.context, codes.dtype)
         codes = nd.concat(margin, codes, margin)
-        features = self.best_match(codes, embeddings).relu()
+        # Each filter's maximum over time, as (batch, filters).
+        if codes.context.device_type == "cpu":
+            matches = best_match_by_lookup(codes, embeddings, self.conv)  # the same as below, and faster to train
+        else:
+            matches = self.conv(embeddings.take(codes).transpose((0, 2, 1))).max(axis=2)
         # Every filter matches something. The second ReLU silences the weak matches, which are noise.
-        logits = self.out(self.dropout(self.norm(features).relu()))
+        logits = self.out(self.dropout(self.norm(matches.relu()).relu()))
         if self.ngrams:
             scores = self.ngrams.scores(find_ngrams(codes.asnumpy(), self.ngrams.kinds))
             logits = logits * self.ngrams.cnn_weight.item() + to_device(scores, codes.context)
         return logits
-
-    def best_match(self, codes: nd.NDArray, embeddings: nd.NDArray) -> nd.NDArray:
-        """The convolution's maximum over time, as (batch, filters)."""
-        if codes.context.device_type != "cpu":
-            return self.conv(embeddings.take(codes).transpose((0, 2, 1))).max(axis=2)
-        return best_match_by_lookup(codes, embeddings, self.conv)  # the same, and faster to train on a CPU

@@ -38,13 +38,11 @@ class CharCNN(nn.Module):
         # ReLU gives that anyway, which is why the other texts in a batch cannot change this one's result.
         codes = F.pad(codes, (self.kernel - 1, self.kernel - 1), value=PADDING)
         embeddings = F.pad(self.embed.weight[1:], (0, 0, 1, 0))  # PADDING is code 0
-        features = self.best_match(codes, embeddings).relu()
+        # Each filter's maximum over time, as (batch, filters).
+        if codes.is_cpu and not torch.compiler.is_exporting():
+            matches = best_match_by_lookup(codes, embeddings, self.conv)  # the same as below, and several times faster
+        else:
+            matches = self.conv(F.embedding(codes, embeddings).transpose(1, 2)).amax(dim=2)
         # Every filter matches something. The second ReLU silences the weak matches, which are noise.
-        logits = self.out(self.dropout(self.norm(features).relu()))
+        logits = self.out(self.dropout(self.norm(matches.relu()).relu()))
         return self.ngrams(logits, codes) if self.ngrams else logits
-
-    def best_match(self, codes: Tensor, embeddings: Tensor) -> Tensor:
-        """The convolution's maximum over time, as (batch, filters)."""
-        if not codes.is_cpu or torch.compiler.is_exporting():
-            return self.conv(F.embedding(codes, embeddings).transpose(1, 2)).amax(dim=2)
-        return best_match_by_lookup(codes, embeddings, self.conv)  # the same, several times faster on a CPU

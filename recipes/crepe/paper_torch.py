@@ -12,10 +12,9 @@ class PaperCNN(nn.Module):
     def __init__(self, spec: CharacterSpec, outputs: int) -> None:
         super().__init__()
         self.spec = spec
-        channels = [len(spec.characters), *[spec.filters] * 5]
-        self.convs = nn.ModuleList(
-            nn.Conv1d(before, spec.filters, width) for before, (width, _) in zip(channels, PAPER_LAYERS, strict=True)
-        )
+        self.convs = nn.ModuleList()
+        for width, _ in PAPER_LAYERS:
+            self.convs.append(nn.Conv1d(spec.filters if self.convs else len(spec.characters), spec.filters, width))
         features = paper_lengths(spec, spec.length)[-1] * spec.filters
         self.dense = nn.ModuleList(nn.Linear(before, PAPER_HIDDEN) for before in (features, PAPER_HIDDEN))
         self.dropout = nn.Dropout(spec.dropout)

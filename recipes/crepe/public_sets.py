@@ -2,8 +2,15 @@
 
 from trainbook.common.recipe import PublicSet
 
-AMAZON_CATEGORIES = ["Home_and_Kitchen", "Books", "CDs_and_Vinyl", "Movies_and_TV", "Cell_Phones_and_Accessories"]
-AMAZON_CATEGORIES += ["Sports_and_Outdoors", "Clothing_Shoes_and_Jewelry"]
+AMAZON_CATEGORIES = [
+    "Home_and_Kitchen",
+    "Books",
+    "CDs_and_Vinyl",
+    "Movies_and_TV",
+    "Cell_Phones_and_Accessories",
+    "Sports_and_Outdoors",
+    "Clothing_Shoes_and_Jewelry",
+]
 
 PUBLIC_SETS = {
     "ag_news": PublicSet(

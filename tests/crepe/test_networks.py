@@ -5,12 +5,14 @@ import pytest
 import torch
 import torch.nn.functional as F
 
+from trainbook.common.data.text.crops import crop
+from trainbook.common.training import torch_text_augment
 from trainbook.common.training.backends import framework
 
 from ..helpers import chances, parse_csv, read_csv, write_csv
-from .conftest import TINY, TINY_NGRAMS, TINY_PAPER, labelled, load, module
+from .conftest import TINY_NGRAMS, TINY_PAPER, labelled, load, module
 
-each_network = pytest.mark.parametrize("network", [TINY_NGRAMS, TINY_PAPER, TINY], ids=["compact", "paper", "votes"])
+each_network = pytest.mark.parametrize("network", [TINY_NGRAMS, TINY_PAPER], ids=["compact", "paper"])
 
 
 def test_the_papers_network_has_its_published_size(backend, table):
@@ -39,14 +41,7 @@ def plain_compact(codes, weights, spec):
     """One text, with no padding to mask."""
     x = F.conv1d(weights["embed.weight"][codes].T, weights["conv.weight"], padding=spec.kernel - 1)
     x = F.layer_norm(x.relu().max(dim=1).values, [spec.filters], weights["norm.weight"], weights["norm.bias"])
-    logits = F.linear(x.relu(), weights["out.weight"], weights["out.bias"])
-    if not spec.buckets:
-        return logits
-    padded, factors = [0] * 5 + codes.tolist() + [0] * 5, [whole for whole, _ in module("layers").hash_factors(spec)]
-    runs = [padded[start : start + width] for start in range(len(codes) + 5) for width in (4, 6)]
-    buckets = [sum(map(int.__mul__, run, factors)) % spec.buckets for run in runs]
-    votes = weights["votes.weight"][[bucket for bucket in buckets if bucket]].sum(0)
-    return logits + 3.5 * votes / len(codes) ** 0.5
+    return F.linear(x.relu(), weights["out.weight"], weights["out.bias"])
 
 
 def plain_paper(codes, weights, spec):
@@ -64,7 +59,6 @@ def plain_paper(codes, weights, spec):
     ("network", "plain", "longest"),
     [
         (TINY_NGRAMS, plain_compact, 40),
-        (TINY, plain_compact, 40),
         *[(TINY_PAPER, plain_paper, longest) for longest in (1, 48, 160, 272, 304, 310)],
     ],
 )
@@ -150,7 +144,7 @@ def test_loader_workers_change_nothing(backend, train, tmp_path):
 
 
 def test_crops_are_fresh_stretches_and_leave_short_texts_whole():
-    crop, rng, text = module("data").crop, np.random.default_rng(0), "".join(map(chr, range(500, 1500)))
+    rng, text = np.random.default_rng(0), "".join(map(chr, range(500, 1500)))
     crops = {crop(text, rng, 0.6, 500) for _ in range(3000)}
     assert crops == {text[start : start + 300] for start in range(201)}
     assert crop(text[:64], rng, 0.6, 500) == text[:64]
@@ -175,6 +169,6 @@ def test_the_fast_form_is_the_plain_convolution_even_if_that_is_edited(options):
 def test_a_batch_is_cropped_as_its_texts_would_be(table, share):
     spec, rng = load(table, "text.reverse=false").spec, np.random.default_rng(0)
     texts = ["".join(rng.choice(list(spec.characters), length)) for length in (1, 63, 64, 65, 130, 400, 777)]
-    cropped = module("augment_torch").crop(torch.as_tensor(spec.encode(texts)), np.random.default_rng(1), share)
+    cropped = torch_text_augment.crop(torch.as_tensor(spec.encode(texts)), np.random.default_rng(1), share)
     rng = np.random.default_rng(1)
-    np.testing.assert_array_equal(cropped, spec.encode([module("data").crop(text, rng, share, 999) for text in texts]))
+    np.testing.assert_array_equal(cropped, spec.encode([crop(text, rng, share, 999) for text in texts]))

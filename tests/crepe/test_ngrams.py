@@ -1,15 +1,18 @@
 import random
 import re
+from dataclasses import asdict
 from unittest.mock import Mock
 
 import numpy as np
 import pytest
 import torch
 
+from trainbook.common.data.text.ngram_model import presence
+from trainbook.common.training import ngram_svm
 from trainbook.common.training.checkpoint import load_arrays
 
 from ..helpers import chances, parse_csv, read_csv, read_json, results, write_csv
-from .conftest import RECIPE, TINY_NGRAMS, WORDS, labelled, load, module
+from .conftest import RECIPE, TINY_NGRAMS, TINY_PAPER, WORDS, labelled, load, module
 
 UNTRAINED = ["train.epochs=1", "train.lr=1e-9"]  # so that only the n-gram model can know anything
 
@@ -28,13 +31,15 @@ def fitted(tmp_path):
     words = ["".join(rng.choices("abcé中7,-", k=rng.randint(1, 9))) for _ in range(60)]
     texts = [" ".join(["word", *rng.choices(words, k=rng.randint(1, 6))]) for _ in range(60)]
     data = load(write_csv(tmp_path / "a.csv", [("text", "label"), *zip(texts, "xyz" * 20, strict=True)]), *TINY_NGRAMS)
-    data.split.train = np.arange(60)
-    return texts, data, module("svm").fit_ngrams(data, data.split.train)
+    ngrams = module("ngrams")
+    kinds = np.array([ngrams.GAP, ngrams.GAP, *map(ngrams.kind_of, data.spec.characters)])
+    model = ngram_svm.NgramSvm(data, lambda codes: ngrams.find_ngrams(codes, kinds)).fit(np.arange(60))
+    return texts, data, ngrams.MixedNgrams(**asdict(model), kinds=kinds, cnn_weight=np.float32([0.5]))
 
 
 def test_two_texts_share_as_many_buckets_as_they_share_ngrams(fitted):
     texts, data, model = fitted
-    for sort, found in enumerate(module("ngrams").find_ngrams(data.spec.encode(texts), model.kinds)):
+    for sort, found in enumerate(map(presence, module("ngrams").find_ngrams(data.spec.encode(texts), model.kinds))):
         sets = [plain_ngrams(text)[sort] for text in texts]
         expected = np.array([[len(first & second) for second in sets] for first in sets])
         extra = (found.astype(int) @ found.T).toarray() - expected
@@ -43,9 +48,9 @@ def test_two_texts_share_as_many_buckets_as_they_share_ngrams(fitted):
 
 def test_torch_gives_the_scores_that_were_fitted_however_much_padding_there_is(fitted):
     texts, data, model = fitted
-    model.cnn_weight[:] = 0.5
+    find = module("ngrams").find_ngrams
     codes = data.spec.encode([*texts, "a" * 16, "\u2603", ","])
-    expected = np.concatenate([model.scores(row[None, row > 0]) for row in codes]) + 0.5
+    expected = np.concatenate([model.scores(find(row[None, row > 0], model.kinds)) for row in codes]) + 0.5
     found = module("ngrams_torch").AddNgrams(model)(torch.ones(len(codes), 3), torch.tensor(codes))
     assert expected.std(axis=0).min() > 0.1
     np.testing.assert_allclose(found, expected, atol=1e-5)
@@ -53,7 +58,7 @@ def test_torch_gives_the_scores_that_were_fitted_however_much_padding_there_is(f
 
 @pytest.mark.parametrize("shard", [10**6, 1500])
 def test_the_ngrams_alone_find_a_rare_class_in_one_shard_or_several(shard, train, tmp_path, monkeypatch):
-    monkeypatch.setattr(module("svm"), "SHARD", shard)
+    monkeypatch.setattr(ngram_svm, "SHARD", shard)
     rows = [row for number, row in enumerate(labelled(360)) if row[1] != "pet" or number < 60]
     run = train(write_csv(tmp_path / "a.csv", [("text", "label"), *rows]), *UNTRAINED)
     assert read_json(run / "metrics.json")["test"]["macro_f1"] == 1
@@ -64,8 +69,8 @@ def test_the_mix_is_that_which_made_the_labels():
     parts = rng.normal(size=(5000, 3, 3))
     for mix in ([2, 0, 0.5], [0, 1, 0], [1, 0.5, 1]):
         labels = (parts @ mix + rng.gumbel(size=(5000, 3))).argmax(1)
-        np.testing.assert_allclose(module("svm").choose_mix(parts, labels), mix, atol=0.12)
-    assert module("svm").choose_mix(parts[:60], parts[:60, :, 0].argmax(1))[1] == 0
+        np.testing.assert_allclose(module("second_step").choose_mix(parts, labels, 0), mix, atol=0.12)
+    assert module("second_step").choose_mix(parts[:60], parts[:60, :, 0].argmax(1), 0)[1] == 0
 
 
 @pytest.mark.parametrize("balance", [False, True])
@@ -92,7 +97,7 @@ def test_it_learns_from_validation_rows_and_never_from_test_rows(cli, train, tmp
 
 def test_a_resumed_run_fits_the_same_ngrams(cli, train, table, tmp_path, monkeypatch):
     with monkeypatch.context() as patch:
-        patch.setattr(module("svm"), "choose_mix", Mock(side_effect=KeyboardInterrupt))
+        patch.setattr(module("second_step"), "choose_mix", Mock(side_effect=KeyboardInterrupt))
         cli("run", RECIPE, "--data", table, "--out", "stopped", *TINY_NGRAMS, status=130)
     cli("resume", "stopped")
     assert results(tmp_path / "stopped") == results(train(table))
@@ -103,3 +108,53 @@ def test_init_fits_the_ngrams_to_the_new_rows_and_classes(cli, train, table, tmp
     new = write_csv(tmp_path / "new.csv", [("text", "label"), *rows])
     cli("run", RECIPE, "--data", new, "--init", train(table), "--out", "next", "device=cpu", *UNTRAINED)
     assert read_json(tmp_path / "next/metrics.json")["test"]["accuracy"] == 1
+
+
+def test_the_verdict_names_the_ngrams_when_they_predict_alone(train, table):
+    run = train(table, *UNTRAINED)
+    assert "The n-gram model beats" in train.out and "The network" not in train.out
+    assert "The n-gram model beats" in (run / "report.html").read_text(encoding="utf-8")
+
+
+def test_the_verdict_names_the_network_when_it_has_a_part(mixed, train, table):
+    train(table)
+    assert "The network beats" in train.out
+
+
+def payments(merchants, is_dated):
+    """A generated bank statement, in which each merchant has one category, and a few merchants have most payments."""
+    rng = random.Random(0)
+    words = ["".join(rng.choices("ABCDEFGHIJKLMNOPQRSTUVWXYZ", k=7)) for _ in range(3 * merchants)]
+    names = [" ".join(words[place::merchants]) for place in range(merchants)]
+    rows = []
+    for row, place in enumerate(rng.choices(range(merchants), [1 / (rank + 1) for rank in range(merchants)], k=2000)):
+        text = f"CARD PAYMENT TO {names[place]} {rng.randrange(9999)} GBP {rng.random() * 90:.2f}"
+        day = [str(np.datetime64("2024-01-01") + row // 8)] if is_dated else []
+        rows.append((text, f"kind {place % 4}", *day))
+    return ("description", "category", "date")[: len(rows[0])], rows
+
+
+@pytest.mark.parametrize(
+    ("merchants", "is_dated", "has_test_file"),
+    [(100, True, True), (100, True, False), (12, True, True), (100, False, True), (12, False, True)],
+)
+def test_recurring_merchants_are_recognised(merchants, is_dated, has_test_file, train, tmp_path):
+    # Without dates, whole merchants are held out for validation, and there the n-grams look worthless.
+    header, rows = payments(merchants, is_dated)
+    write_csv(tmp_path / "d/train.csv", [header, *(rows[:1600] if has_test_file else rows)])
+    if has_test_file:
+        write_csv(tmp_path / "d/test.csv", [header, *rows[1600:]])
+    metrics = read_json(
+        train(tmp_path / ("d" if has_test_file else "d/train.csv"), "model.ngrams=50000") / "metrics.json"
+    )
+    assert metrics["rows"]["skipped"] == 0 and metrics["test_new"]["rows"] < 10
+    assert metrics["test"]["accuracy"] > 0.98
+
+
+def test_a_network_with_no_place_for_ngrams_is_saved_and_described_as_itself(train, table, monkeypatch):
+    spec = load(table, *TINY_PAPER).spec
+    monkeypatch.setattr(
+        module("model_torch"), "build", lambda _, outputs: module("paper_torch").PaperCNN(spec, outputs)
+    )
+    run = train(table, "backend=torch", "text.length=150")
+    assert "n-gram" not in train.out and "ngrams.weight" not in load_arrays(run / "model.safetensors")[0]

@@ -1,6 +1,7 @@
 """The characters that a network knows: counting them, choosing them, and noticing texts that they do not fit."""
 
 import hashlib
+import random
 import unicodedata
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -87,3 +88,10 @@ def with_warnings(texts: Iterable[str | None], alphabet: str, length: int, lower
         warn(f"{cut:,} texts were cut at {length:,} characters, the text.length of this run.")
     if foreign:
         warn(f"Do not trust {foreign:,} of the predictions: most of their characters are not in the model's alphabet.")
+
+
+def probe(alphabet: str) -> list[list[str]]:
+    """Titles and bodies in this alphabet, which meet each step: the join, case, spacing and an unknown character."""
+    rng = random.Random(0)
+    noise = ["".join(rng.choices(alphabet[:200], k=count)) for count in (3, 3, 12, 20, 20, 2028)]
+    return [noise[:2], [noise[2].upper(), f"{noise[3]} \t \u2603{noise[4]}"], ["", noise[5]]]

@@ -10,13 +10,22 @@ from typing import Any
 
 from ...config.settings import Backend
 from ...recipe import Implementation, Recipe
+from ..folder import RunFolder
 
 
-def with_votes(recipe: Recipe, saved: dict[str, Any]) -> Recipe:
-    """The recipe, with networks that have the table if the run with this old model.json had one."""
-    if not ("characters" in saved and saved["buckets"]):
+def buckets_of(folder: RunFolder) -> int:
+    """The rows of a run's table, or 0. Resuming gives a run today's format, and keeps this number in run.json."""
+    if folder.format > 2:
+        return folder.info.get("buckets", 0)
+    saved = folder.read("model.json")
+    return saved["buckets"] if "characters" in saved else 0
+
+
+def with_votes(recipe: Recipe, buckets: int) -> Recipe:
+    """The recipe, with networks that have a table of so many rows."""
+    if not buckets:
         return recipe
-    backends = {backend: partial(_implementation, recipe, backend, saved["buckets"]) for backend in recipe.backends}
+    backends = {backend: partial(_implementation, recipe, backend, buckets) for backend in recipe.backends}
     return replace(recipe, backends=backends)
 
 
