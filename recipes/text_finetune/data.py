@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
@@ -32,8 +31,7 @@ class TokenSpec(TextSpec):
     encoder: dict[str, Any]  # its config.json
     tokenizer: str  # its tokenizer.json
 
-    def __post_init__(self) -> None:
-        self.pretrained: Path | None = None  # the weights that a new run starts from. A saved run has its own
+    pretrained = None  # the folder of the weights that a new run starts from. It is no field, and so is not saved
 
     @classmethod
     def fit(cls, data: TrainingSet) -> Self:

@@ -59,8 +59,7 @@ def open_encoder(name: str, texts: list[str]) -> Encoder:
         require(is_text, f"model.name={name} is a {config.model_type} model, and not a text encoder such as BERT.")
         tokenizer = _tokenizer(name)
         require(tokenizer.is_fast, f"model.name={name} needs a tokenizer.json, which is what a run can save.")
-        weights = _file(name, "model.safetensors")
-    return _describe(config, tokenizer, _licence(name), weights.parent)
+        return _describe(config, tokenizer, _licence(name), folder=_file(name, "model.safetensors").parent)
 
 
 @contextmanager

@@ -54,8 +54,5 @@ def _fit_ngrams(layer: NgramModel, data: Data, run: TorchRun) -> Weights:
         class_weights=run.weights_of_classes(),
     ).fit(data.split.train)
     rows = svm.row_of[: len(layer.idf)]
-    return {
-        "ngrams.idf": svm.idf[rows],
-        "ngrams.weight": LOGITS_PER_MARGIN * svm.weight[rows],
-        "ngrams.bias": LOGITS_PER_MARGIN * svm.bias,
-    }
+    scale = LOGITS_PER_MARGIN / 2 if len(svm.bias) == 2 else LOGITS_PER_MARGIN  # two classes' scores mirror each other
+    return {"ngrams.idf": svm.idf[rows], "ngrams.weight": scale * svm.weight[rows], "ngrams.bias": scale * svm.bias}

@@ -64,8 +64,8 @@ def test_the_ngram_model_is_scikit_learns_svm_on_tfidf(train, tmp_path, encoder,
     svm = LinearSVC().fit(tfidf.fit_transform([words[row] for row in data.split.train]), data.truth[data.split.train])
     found = model.network.ngrams(torch.as_tensor(model.spec.encode([text for text, _ in rows]))).numpy() / 4
     expected = svm.decision_function(tfidf.transform(words))
-    # Two n-grams may share a row of the table.
-    assert np.median(np.abs((found[:, 1] - found[:, 0] if classes == 2 else found) - expected)) < 1e-3
+    # Two n-grams may share a row of the table, and the recipe's solver stops sooner.
+    assert np.median(np.abs((found[:, 1] - found[:, 0] if classes == 2 else found) - expected)) < 5e-3
 
 
 def test_long_texts_pass_in_bounded_pieces_with_the_same_gradients(table, encoder, monkeypatch):
