@@ -132,10 +132,6 @@ class TextSearch:
         return is_boilerplate
 
 
-def text_copies(texts: Sequence[str], lengths: np.ndarray) -> np.ndarray:
-    return TextSearch(texts, lengths).copies()
-
-
 def _letters(text: str) -> bytes:
     text = text.casefold()
     return (text if text.isascii() else _other_marks().sub("", text)).encode().translate(None, NOT_LETTERS)
