@@ -191,9 +191,14 @@ def test_targets_that_have_moved_are_not_confused(tmp_path):
     frame = pairs.assign(dx=np.arange(40.0), dy=np.arange(40.0) % 7)
     model = trainbook.train("image_pair", frame[:30], *SETTINGS["image_pair"], "data.target=3,4", out=tmp_path / "run")
     moved = frame[30:].iloc[:, [0, 1, 3, 2]]
+    expected = model.evaluate(frame[30:])["test"]
+    assert model.evaluate(moved)["test"] == model.evaluate(moved, "data.target=dx,dy")["test"] == expected
     with pytest.raises(trainbook.UserError, match="predicts dx, dy, and these settings find dy, dx"):
-        model.evaluate(moved)
-    assert model.evaluate(moved, "data.target=dx,dy")["test"] == model.evaluate(frame[30:])["test"]
+        model.evaluate(moved, "data.target=3,4")
+    moved.to_csv(tmp_path / "bare.csv", header=False, index=False)
+    with pytest.raises(trainbook.UserError, match="data.target"):
+        model.evaluate(tmp_path / "bare.csv")
+    assert model.evaluate(tmp_path / "bare.csv", "data.target=4,3")["test"] == expected
 
 
 def test_one_class_folder_or_one_idx_file_is_enough(cli, mx, tmp_path):

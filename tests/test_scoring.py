@@ -4,6 +4,7 @@ from contextlib import ExitStack
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 import pytest
 from safetensors import safe_open
 from sklearn.metrics import accuracy_score
@@ -77,10 +78,11 @@ def test_further_baselines_are_scored_and_a_failed_one_is_named(model, table):
 
 def test_new_rows_get_a_report_without_the_training_data(model, tmp_path, capsys):
     texts = [text for text, _ in labelled(12)]
+    names = [f"new {row}" for row in range(12)]
     wrong = (model.task.predictions(model.predictor.outputs(texts)) + 1) % 3
     scored = Results(
         model,
-        ScoredRows([f"new {row}" for row in range(12)], texts, wrong),
+        ScoredRows(names, names, texts, wrong, np.ones(12, bool), [""] * 12, np.arange(12), None),
         model.predictor.outputs(texts),
         ("the first class", 0),
     )
@@ -93,3 +95,84 @@ def test_new_rows_get_a_report_without_the_training_data(model, tmp_path, capsys
     page = (tmp_path / "report.html").read_text("utf-8")
     assert "<mark " in page and "new 11" in page and "Calibration" in page and "Learning curves" not in page
     assert "0.6000" in page and "accuracy 0.6000" in capsys.readouterr().out
+
+
+def scored_with(model, is_new, is_right, times=None):
+    """Results for rows whose truth is chosen to make the model right or wrong."""
+    outputs = np.eye(3, dtype=np.float32)[np.arange(len(is_new)) % 3]
+    truth = (outputs.argmax(axis=1) + ~is_right) % 3
+    names = [str(row) for row in range(len(truth))]
+    rows = ScoredRows(names, names, names, truth, is_new, [""] * len(truth), np.arange(len(truth)), times)
+    return Results(model, rows, outputs, ("the first class", 0))
+
+
+def shown(scored, folder, capsys):
+    """What the terminal and the report say."""
+    write_report(folder, "rows.csv", scored.metrics() | {"rows": {"test": len(scored.outputs)}}, scored, [])
+    say_scores(scored)
+    return capsys.readouterr().out, (folder / "report.html").read_text("utf-8")
+
+
+@pytest.mark.parametrize(
+    ("new", "are_right", "verdicts", "said"),
+    [
+        (60, True, ["better"], "60 new rows"),
+        (60, False, ["undecided", "worse"], "60 new rows"),
+        (29, True, ["undecided"], "too few of the test rows are new: 29 of 300"),
+        (0, True, ["undecided"], "0 of them are new"),
+    ],
+)
+def test_the_verdict_is_taken_on_the_new_rows(model, tmp_path, capsys, new, are_right, verdicts, said):
+    is_new = np.arange(300) < new
+    scored = scored_with(model, is_new, is_right=~is_new | are_right)
+    metrics = scored.metrics()
+    assert metrics["verdict"] in verdicts
+    assert metrics["test"]["accuracy"] == (1 if are_right else 0.8)
+    assert (metrics["test_new"]["rows"], metrics["test_new"]["accuracy"]) == (new, are_right if new else None)
+    assert all(said in text for text in shown(scored, tmp_path, capsys))
+
+
+def test_a_streak_of_mistakes_in_time_widens_the_interval_and_is_explained(model, tmp_path, capsys):
+    rows = np.arange(300)
+    undated, dated = (scored_with(model, rows >= 0, rows // 30 % 5 > 0, times) for times in (None, rows))
+    assert np.ptp(dated.metrics()["intervals"]["accuracy"]) > 2 * np.ptp(undated.metrics()["intervals"]["accuracy"])
+    assert all("Neighbours in time" in text for text in shown(dated, tmp_path, capsys))
+
+
+def test_near_copies_are_named_and_never_pass_for_new_rows(cli, tmp_path):
+    rng = np.random.default_rng(0)
+    texts = [" ".join("".join(word) for word in rng.choice(list("abcdefghijklmnop"), (14, 6))) for _ in range(140)]
+    rows = [(f"{text} order 1", "ab"[row % 2]) for row, text in enumerate(texts)]
+    copies = [(text[:-1] + "2", label) for text, label in rows[:60]]
+    write_csv(tmp_path / "train.csv", [("text", "label"), *rows[:100]])
+    write_csv(tmp_path / "later.csv", [("text", "label"), *copies, *rows[100:]])
+    settings = [*SETTINGS, "train.epochs=1", "data.validation_fraction=0", "baseline.classical=false"]
+    printed = cli("run", "crepe", "--data", "train.csv", "--test-data", "later.csv", "--out", "run", *settings).out
+    evaluated = cli("evaluate", "run", "later.csv", "--out", "again").out
+
+    for folder, text in (("run", printed), ("again", evaluated)):
+        scored = pd.read_csv(tmp_path / folder / "predictions.csv")
+        assert scored.new.tolist() == [False] * 60 + [True] * 40
+        new = read_json(tmp_path / folder / "metrics.json")["test_new"]
+        assert (new["rows"], new["accuracy"]) == (40, accuracy_score(scored.truth[60:], scored.prediction[60:]))
+        assert "40 new rows" in text
+    assert "near-copies of 60" in evaluated and "not trained on any" not in evaluated
+    originals = [f"train.csv:{row}" for row in range(1, 61)]
+    assert [row["copy_of"] for row in read_csv(tmp_path / "run/predictions.csv")] == originals + [""] * 40
+    assert [row["copy_of"] for row in read_csv(tmp_path / "run/copies.csv") if row["set"] == "test"] == originals
+    model = trainbook.load("run")
+    assert "40 new rows" in repr(model) and "40 new rows" in model._repr_html_()
+
+    (tmp_path / "run/trained_rows.safetensors").unlink()
+    with pytest.warns(UserWarning, match="no row is called new"):
+        metrics = model.evaluate("later.csv")
+    assert (metrics["test_new"]["rows"], metrics["verdict"]) == (0, "undecided")
+
+
+def test_folds_show_their_new_rows_too(model, tmp_path, capsys):
+    scored = scored_with(model, np.ones(30, bool), np.ones(30, bool))
+    scored.folds = [
+        {"rows": 50, "accuracy": 0.9, "macro_f1": 0.9, "new": {"rows": rows, "accuracy": score, "macro_f1": score}}
+        for rows, score in ((20, 0.2), (14, 0.3), (0, None))
+    ]
+    assert all("34 new rows" in text and "0.2500" in text for text in shown(scored, tmp_path, capsys))

@@ -118,9 +118,10 @@ class Regression:
         )
 
     def intervals(self, truth: np.ndarray, predictions: np.ndarray, blocks: Blocks) -> dict[str, Interval]:
-        overall = _intervals(np.zeros(len(truth)), self.errors(truth, predictions), blocks)["rmse"]
-        by_target = [_intervals(own, predicted, blocks) for own, predicted in _by_target(truth, predictions)]
-        return {self.headline(truth): overall} | self._by_name(by_target)
+        by_target = self._by_name([_intervals(own, found, blocks) for own, found in _by_target(truth, predictions)])
+        if self.outputs == 1:
+            return by_target
+        return {"nrmse": _intervals(np.zeros(len(truth)), self.errors(truth, predictions), blocks)["rmse"]} | by_target
 
     def tally(self, truth: np.ndarray, predictions: np.ndarray, blocks: Blocks) -> np.ndarray:
         """For each block, its rows and the sum of their squared errors, in a unit that depends only on the truth."""

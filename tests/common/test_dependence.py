@@ -6,7 +6,9 @@ from scipy.signal import lfilter
 from scipy.stats import norm
 
 from trainbook.common.tasks import Classification, Regression
-from trainbook.common.tasks.resampling import Blocks, autocorrelation_time, is_beyond_chance, paired_test
+from trainbook.common.tasks.baselines import Baseline
+from trainbook.common.tasks.comparison import Comparison
+from trainbook.common.tasks.resampling import Blocks, autocorrelation_time
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
 TRIALS = 150
@@ -17,43 +19,70 @@ def series(rng, count, rows, correlation):
     return lfilter([np.sqrt(1 - correlation**2)], [1, -correlation], rng.normal(size=(count, rows + 100)))[:, 100:]
 
 
-def compare(truth, first, second, blocks):
-    task = Regression()
-    tallies = [task.tally(truth, each, blocks) for each in (first, second)]
-    return paired_test(lambda tally: -task.tallied_scores(tally)["rmse"], *tallies)
+def compare(task, truth, own, other, times):
+    baselines = {"classical": Baseline("other", 0, other), "trivial": Baseline("constant", 0, np.zeros_like(truth))}
+    return Comparison(task, truth, own, baselines, groups=np.arange(len(truth)), times=times)
+
+
+def is_decided(comparison):
+    return comparison.verdict("model").outcome != "undecided"
+
+
+def trial(rng, rows, correlation, is_dated=True):
+    """For two equal models: whether each interval holds the true score, and whether each verdict tells them apart."""
+    times = rng.permutation(rows)  # the rows need not be given in their order
+    signal, own, other = series(rng, 3, rows, correlation)[:, times]
+    times = times if is_dated else None
+    truth = 3 * signal
+    numbers = compare(Regression(), truth, truth + own, truth + other, times)
+    labels = rng.integers(2, size=rows)
+    wrong = norm.ppf(0.8)
+    classes = compare(Classification(["a", "b"]), labels, labels ^ (own > wrong), labels ^ (other > wrong), times)
+    found = numbers.intervals | classes.intervals
+    true_scores = {"rmse": 1, "mae": np.sqrt(2 / np.pi), "r2": 8 / 9, "accuracy": 0.8}
+    covered = [found[name][0] <= score <= found[name][1] for name, score in true_scores.items()]
+    return covered, [is_decided(numbers), is_decided(classes)]
 
 
 @pytest.mark.parametrize("rows", [200, 1000])
-def test_intervals_and_tests_hold_on_autocorrelated_errors(rows):
+def test_intervals_and_verdicts_hold_on_autocorrelated_errors(rows):
     rng = np.random.default_rng(0)
-    true_scores = {"rmse": 1, "mae": np.sqrt(2 / np.pi), "r2": 0.75, "accuracy": 0.8}
-    covered, findings = [], []
-    for _ in range(TRIALS):
-        times = rng.permutation(rows)  # the rows need not be given in their order
-        signal, own, other = series(rng, 3, rows, 0.9)[:, times]
-        truth = 2 * signal
-        blocks = Blocks(np.arange(rows), times, np.column_stack([own, other, truth]) ** 2)
-        found = Regression().intervals(truth, truth + own, blocks)
-        findings.append(
-            [compare(truth, truth + own, truth + other, blocks) != "undecided", is_beyond_chance(own * other, blocks)]
-        )
-        labels = rng.integers(2, size=rows)
-        is_wrong = own > norm.ppf(0.8)
-        blocks = Blocks(np.arange(rows), times, is_wrong[:, None])
-        found |= Classification(["a", "b"]).intervals(labels, labels ^ is_wrong, blocks)
-        covered.append([found[name][0] <= score <= found[name][1] for name, score in true_scores.items()])
+    covered, findings = zip(*(trial(rng, rows, 0.9) for _ in range(TRIALS)), strict=True)
     assert np.mean(covered, axis=0).min() >= 0.85
-    assert (np.mean(findings, axis=0) <= [0.12, 0.01]).all()
+    assert np.mean(findings, axis=0).max() <= 0.12
+
+
+def test_a_series_of_noise_does_not_beat_chance():
+    rng = np.random.default_rng(0)
+    findings = []
+    for _ in range(TRIALS):
+        truth, noise = series(rng, 2, 1000, 0.9)
+        found = compare(Regression(), truth, 0.1 * noise, np.zeros(1000), np.arange(1000))
+        findings.append(found.task.beats_chance(truth, found.predictions, found.blocks))
+    assert np.mean(findings) <= 0.01
+
+
+def unequal_trial(rng, rows):
+    truth, own, other = rng.normal(size=(3, rows))
+    spread = np.exp(0.7 * truth)
+    return is_decided(compare(Regression(), 9 * truth, 9 * truth + spread * own, 9 * truth + spread * other, None))
+
+
+def test_verdicts_hold_under_unequal_variance():
+    rng = np.random.default_rng(0)
+    assert np.mean([unequal_trial(rng, 1000) for _ in range(TRIALS)]) <= 0.08
+
+
+def power_trial(rng, rows, ratio):
+    """Whether the better of two models wins on independent rows, without dates and with them."""
+    truth, own, other = rng.normal(size=(3, rows)) * [[3], [1], [ratio]]
+    both = (compare(Regression(), truth, truth + own, truth + other, times) for times in (None, np.arange(rows)))
+    return [each.verdict("model").outcome == "better" for each in both]
 
 
 def test_little_power_is_lost_on_independent_rows():
-    rng, rows = np.random.default_rng(0), np.arange(200)
-    wins = []
-    for _ in range(TRIALS):
-        truth, own, other = rng.normal(size=(3, len(rows))) * [[2], [1], [1.2]]
-        both = Blocks(rows), Blocks(rows, rows, np.column_stack([own, other, truth]) ** 2)
-        wins.append([compare(truth, truth + own, truth + other, blocks) == "better" for blocks in both])
-    undated, dated = np.mean(wins, axis=0)
+    rng = np.random.default_rng(0)
+    undated, dated = np.mean([power_trial(rng, 200, 1.2) for _ in range(TRIALS)], axis=0)
     assert dated > undated - 0.05 > 0.5
 
 

@@ -3,8 +3,7 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from trainbook.common.data.dataset import Spec
-from trainbook.common.data.splits import Split
+from trainbook.common.data.spec import Spec
 from trainbook.common.tasks import Classification, Regression, image_baseline
 
 
@@ -12,7 +11,7 @@ def data_of(images, truth, task):
     rows = np.arange(len(truth))
     return SimpleNamespace(
         rows=SimpleNamespace(inputs=images),
-        split=Split(rows[:-40], rows[:0], rows[-40:]),
+        split=SimpleNamespace(train=rows[:-40], test=rows[-40:]),
         config=SimpleNamespace(seed=0, baseline=SimpleNamespace(max_rows=1000)),
         task=task,
         spec=Spec(),

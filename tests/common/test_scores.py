@@ -6,7 +6,7 @@ from scipy.special import softmax
 from scipy.stats import binomtest
 from sklearn import metrics
 
-from trainbook.common.data.dataset import Spec
+from trainbook.common.data.spec import Spec
 from trainbook.common.tasks import Classification, Regression
 from trainbook.common.tasks.baselines import Baseline
 from trainbook.common.tasks.occlusion import image_marks, text_marks
@@ -34,7 +34,9 @@ def verdict(task, truth, predictions, groups=None, trivial=0, **others):
     baselines = {
         key: Baseline(key, 0, each) for key, each in (others | {"trivial": np.full(len(truth), trivial)}).items()
     }
-    return judge(task, truth, predictions, baselines, Blocks(np.arange(len(truth)) if groups is None else groups))
+    return judge(
+        task, truth, predictions, baselines, Blocks(np.arange(len(truth)) if groups is None else groups), "network"
+    )
 
 
 def test_scores_are_scikit_learns(rng):
@@ -53,6 +55,20 @@ def test_scores_are_scikit_learns(rng):
             "r2": metrics.r2_score(truth, predictions),
         }
     )
+
+
+def test_several_targets_are_scored_each_alone_and_together_in_units_of_their_spread(rng):
+    task = Regression(["a", "b"], [0.0, 0.0], [1.0, 100.0])
+    truth, predictions = rng.normal(size=(2, 80, 2)) * [1, 100]
+    scores = task.scores(truth, predictions)
+    assert scores["nrmse"] == pytest.approx(metrics.mean_squared_error(truth / [1, 100], predictions / [1, 100]) ** 0.5)
+    assert [scores["r2:a"], scores["r2:b"]] == pytest.approx(
+        metrics.r2_score(truth, predictions, multioutput="raw_values")
+    )
+    assert (
+        intervals(task, truth, predictions)["mae:b"] == intervals(Regression(), truth[:, 1], predictions[:, 1])["mae"]
+    )
+    assert task.scores(truth[:0], predictions[:0]) == dict.fromkeys(scores)
 
 
 def test_the_precision_recall_curve_is_scikit_learns(rng):

@@ -9,7 +9,7 @@ from sklearn.pipeline import make_pipeline, make_union
 from sklearn.svm import LinearSVC
 
 from trainbook.common.config.settings import Settings
-from trainbook.common.data.dataset import Spec
+from trainbook.common.data.spec import Spec
 from trainbook.common.tasks import Classification, Regression, text_baseline
 
 CLASSES, NUMBERS = Classification(["a", "b", "c"]), Regression("y")
