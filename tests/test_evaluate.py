@@ -71,8 +71,11 @@ def test_a_runs_own_test_set_gives_its_scores(cli, recipe, tmp_path):
     )
     before, trained = snapshot(tmp_path / "run"), read_json(tmp_path / "run/metrics.json")
 
-    assert "not trained on any of these rows" in cli("evaluate", "run", test, "--out", "again").out
+    printed = cli("evaluate", "run", test, "--out", "again").out
     again = read_json(tmp_path / "again/metrics.json")
+    are_all_new = recipe != "gluon_module"  # some of its tiny digits are near-copies of others
+    assert (again["test_new"]["rows"] == again["rows"]["test"]) == are_all_new
+    assert ("not trained on any of these rows" in printed) == are_all_new
     assert again["test"] == pytest.approx(trained["test"], rel=1e-5)
     assert again["baselines"]["trivial"] == pytest.approx(trained["baselines"]["trivial"])
     assert (again["rows"]["test"], again["trained_on"]) == (trained["rows"]["test"], 0)
