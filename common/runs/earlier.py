@@ -20,7 +20,7 @@ from ..data.rows import Rows
 from ..data.spec import Spec
 from ..data.splits import Split
 from ..errors import require
-from ..recipe import Recipe, Task
+from ..recipe import Recipe
 from ..tasks import Classification, FittedTask, Regression
 from ..training.backends import framework
 from ..training.checkpoint import Weights
@@ -54,7 +54,7 @@ class EarlierRun:
     @classmethod
     def open(cls, recipe: Recipe, folder: RunFolder, config: Settings) -> "EarlierRun":
         model = TrainedModel.open(recipe, folder, config)  # which notices if the network has been edited since
-        then = Task.classification if isinstance(model.task, Classification) else Task.regression
+        then = model.task.kind
         now = recipe.task_for(config)
         require(then == now, f"{folder.path} is a {then}, and these settings ask for a {now}. See data.target.")
         return cls(folder, model.spec, model.task, model.weights)
@@ -92,7 +92,7 @@ class EarlierRun:
         """A known class takes its weights to its new place, and a new class keeps those in `fresh`."""
         task = data.task
         weights = {name: self.weights[name] for name in fresh}  # a run of format 1 or 2 may have one more layer
-        if not isinstance(task, Classification) or task.classes == self._classes():
+        if task.classes == self.task.classes:
             return weights
         # The arrays with a class axis are those that grow when the network has one more class.
         build = recipe.backends[data.config.backend]().build
@@ -111,10 +111,10 @@ class EarlierRun:
 
     def describe(self, task: FittedTask) -> None:
         say(f"Starting from the weights of {self.folder.path}, with its preprocessing in place of the new data's.")
-        if isinstance(task, Classification):
+        if task.classes:
             places = self._known_classes(task)
             new = [name for place, name in enumerate(task.classes) if place not in places]
-            gone = [name for place, name in enumerate(self._classes()) if place not in places.values()]
+            gone = [name for place, name in enumerate(self.task.classes) if place not in places.values()]
             say(f"New classes: {listing(new) or 'none'}. No longer predicted: {listing(gone) or 'none'}.")
 
     def without_known_rows(self, rows: Rows, truth: np.ndarray, split: Split, config: Settings) -> Split:
@@ -162,10 +162,7 @@ class EarlierRun:
             notes=[*split.notes, note],
         )
 
-    def _classes(self) -> list[str]:
-        return self.task.classes if isinstance(self.task, Classification) else []
-
-    def _known_classes(self, task: Classification) -> dict[int, int]:
+    def _known_classes(self, task: FittedTask) -> dict[int, int]:
         """From a class's number now to its number in the earlier run."""
-        numbers = Classification(self._classes()).numbers_of(task.classes)
+        numbers = Classification(list(self.task.classes)).numbers_of(task.classes)
         return {now: then for now, then in enumerate(numbers) if then != NO_LABEL}

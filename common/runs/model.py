@@ -18,7 +18,7 @@ from ..data.listing import Query
 from ..data.spec import Spec
 from ..errors import require
 from ..recipe import Recipe
-from ..tasks import Classification, FittedTask, Regression
+from ..tasks import Classification, FittedTask
 from ..training.backends import framework
 from ..training.checkpoint import Weights, load_arrays, save_arrays
 from ..training.inference import Predictor
@@ -118,7 +118,7 @@ class TrainedModel:
     def replay_probe(self, folder: RunFolder) -> None:
         probe = folder.read("probe.json")
         then = np.array(probe["output"])
-        if isinstance(self.task, Regression) and folder.format == 1:  # in the target's units, and followed by a scale
+        if not self.task.classes and folder.format == 1:  # in the target's units, and followed by a scale
             then = then[:-1, None] / self.task.target_std
         require(
             self.gives(then, probe["input"]),
@@ -133,7 +133,7 @@ class TrainedModel:
         scale = np.abs(expected).max()
         if not self.recipe.standardise_target:  # large weights that cancel set the rounding
             scale = max(scale, *(np.abs(array).max() for array in self.weights.values()))
-        elif not isinstance(self.task, Classification):  # every output may be near the mean, which is 0
+        elif not self.task.classes:  # every output may be near the mean, which is 0
             scale = max(scale, 1)
         return found.shape == expected.shape and np.abs(found - expected).max() <= PROBE_TOLERANCE[found.dtype] * scale
 

@@ -14,7 +14,7 @@ from ..data.dataset import Data
 from ..data.relations import NO_LINK
 from ..data.rows import Rows
 from ..data.spec import Spec
-from ..tasks import Classification, FittedTask
+from ..tasks import FittedTask
 from ..training.checkpoint import load_arrays, save_arrays
 from .folder import RunFolder
 
@@ -90,6 +90,6 @@ def digest(spec: Spec, task: FittedTask, value: Any, truth: Any) -> int:
     """A hash of one row. In a regression the target counts too, since rows of a table often have the same features."""
     if (identity := spec.identity(value)) is None:
         return UNKNOWN
-    numbers = [] if isinstance(task, Classification) else np.ravel(truth).tolist()
+    numbers = [] if task.classes else np.ravel(truth).tolist()
     target = "".join((float(number) + 0.0).hex() for number in numbers).encode()
     return int.from_bytes(hashlib.sha256(identity + target).digest()[:8], signed=True)
