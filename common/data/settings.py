@@ -11,7 +11,7 @@ from ..errors import UserError, require
 
 SEPARATORS = {"tab": "\t", "\\t": "\t", "semicolon": ";", "comma": ",", "pipe": "|", "space": " "}
 DECIMAL_MARKS = {"point": ".", ".": ".", "comma": ",", ",": ","}
-
+MAX_SIDE = 1024  # of an image of measurements
 
 # How to read a table. `predict` takes these afresh, since they describe its input and not the model.
 TABLE_READING = [f"data.{name}" for name in ("encoding", "separator", "header", "title_rows", "quotes", "sheet")]
@@ -154,6 +154,26 @@ class ImageListSettings(FileSettings):
     image: str | None = None  # a table's column of paths or IDs; by name or 1-based position
     label: str | None = None  # its column of labels, or a column of 0 and 1 for each class
     exact_labels: bool = False  # true: every spelling in that column is a class, even `Cat` beside `cat`
+
+
+@dataclass
+class BandSettings(ImageListSettings):
+    """For images of measurements. data.image and data.label name a catalogue's columns, or the arrays of a stack."""
+
+    target: str | None = None  # in place of data.label: a column of numbers to predict, or several
+    catalogue: str | None = None  # the table or .npy file with a stack's labels; None: the one named after the stack
+    size: str | None = None  # a side, or height x width; None: the commonest shape
+    hdu: str | None = "auto"  # the FITS units that hold the bands, as in G,R,I or 1,3; None: the first image
+    layout: Layout = Layout.auto  # of an array with bands
+    any_scale: bool = False  # true: accept FITS files whose pixel scales differ from each other, or from training's
+
+    def check(self) -> None:
+        super().check()
+        require(not (self.label and self.target), "Set data.label for classes or data.target for a number, not both.")
+        if self.catalogue:  # `resume` may start in another folder
+            self.catalogue = str(Path(self.catalogue).expanduser().absolute())
+        if self.size is not None:
+            height_and_width(self.size, 4, MAX_SIDE)
 
 
 @dataclass

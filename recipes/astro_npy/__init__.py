@@ -9,9 +9,9 @@ from .config import PREDICT_SETTINGS, Config
 def pipeline() -> Pipeline:
     from trainbook.common.tasks.image_baseline import image_baseline
 
-    from .data import CutoutSpec, prepare, read, read_inputs, read_labels
+    from .data import CutoutSpec
 
-    return Pipeline(read, prepare, CutoutSpec, read_inputs, baseline=image_baseline, read_labels=read_labels)
+    return Pipeline(CutoutSpec, baseline=image_baseline)
 
 
 def in_torch() -> Implementation:

@@ -7,13 +7,8 @@ from pathlib import Path
 
 from trainbook.common.config.group import SettingsGroup
 from trainbook.common.config.settings import Settings, TrainSettings
-from trainbook.common.data.settings import TABLE_READING, ImageListSettings, Layout, height_and_width
+from trainbook.common.data.settings import TABLE_READING, BandSettings, Task
 from trainbook.common.errors import require
-from trainbook.common.recipe import Task
-
-MAX_SIDE = 1024
-MAX_BANDS = 256
-MAX_BATCH_VALUES = 2**28  # cutouts x bands x height x width
 
 # What `predict` accepts. Without them, it reads as training did.
 PREDICT_SETTINGS = [*TABLE_READING, "data.image", "data.root", "data.hdu", "data.layout", "data.any_scale"]
@@ -26,28 +21,17 @@ class Network(StrEnum):
 
 
 @dataclass
-class CutoutSettings(ImageListSettings):
-    """data.image and data.label name a catalogue's columns, or the arrays of a stack."""
+class CutoutSettings(BandSettings):
+    """BandSettings adds those for reading: data.image, label, target, catalogue, size, hdu, layout and any_scale."""
 
-    target: str | None = None  # in place of data.label: a column of numbers to predict, or several
-    catalogue: str | None = None  # the table or .npy file with a stack's labels; None: the one named after the stack
-    size: str | None = None  # a side, or height x width; None: the commonest shape
-    resample: bool = False  # true: stretch each cutout to that size, instead of padding or cropping it
-    hdu: str | None = "auto"  # the FITS units that hold the bands, as in G,R,I or 1,3; None: the first image
-    layout: Layout = Layout.auto  # of a cutout with bands
+    resample: bool = False  # true: stretch each cutout to data.size, instead of padding or cropping it
     noise: float | None = None  # one noise level for all cutouts, in their units; None: see keep_flux
     keep_flux: bool | None = None  # true: one noise level for all; false: each one's own; None: true for numbers
-    any_scale: bool = False  # true: accept FITS files whose pixel scales differ from each other, or from training's
     rotate: bool | None = None  # train on rotations, and average over quarter turns; None: unless they hide the label
     flip: bool = False  # the same for mirror images, which erase handedness
 
     def check(self) -> None:
         super().check()
-        require(not (self.label and self.target), "Set data.label for classes or data.target for a number, not both.")
-        if self.catalogue:  # `resume` may start in another folder
-            self.catalogue = str(Path(self.catalogue).expanduser().absolute())
-        if self.size is not None:
-            height_and_width(self.size, 4, MAX_SIDE)
         require(self.noise is None or 0 < self.noise < inf, "data.noise must be a positive number.")
         require(not self.noise or self.keep_flux is not False, "data.noise keeps the flux. Leave out data.keep_flux.")
 

@@ -6,21 +6,20 @@ dataset = DatasetFolder(root, loader=partial(load_cutout, size=(126, 126)), exte
 from pathlib import Path
 from typing import NamedTuple
 
+import cv2
 import numpy as np
 
+from trainbook.common.data.array.bands import EXTENSIONS as EXTENSIONS
+from trainbook.common.data.array.bands import read_bands
 from trainbook.common.data.array.errors import BadArray
-from trainbook.common.data.array.files import ARRAY_EXTENSIONS, read_array
 from trainbook.common.data.array.holes import holes_in, median, noise_of
-from trainbook.common.data.files import extension
-from trainbook.common.data.image import decoding
-from trainbook.common.data.image.images import cv2
-from trainbook.common.data.row_errors import BadImage
 
-EXTENSIONS = (*ARRAY_EXTENSIONS, *decoding.EXTENSIONS)
 SOFTENING = 10.0  # the stretch is linear up to about this many sigma, and logarithmic above
 
 
 class Flux(NamedTuple):
+    """A cutout in its own units, less its background."""
+
     values: np.ndarray  # (bands, height, width), with each band's background and holes at 0
     noise: float  # the mean of the bands' noise levels
     holes: int  # how many pixels had no measurement
@@ -35,18 +34,7 @@ def load_cutout(
     noise: float | None = None,
 ) -> np.ndarray:
     """(bands, height, width) of native float32, in which the background is 0."""
-    return prepare(read_cutout(path, hdu, layout), size, resample, noise, path)
-
-
-def read_cutout(path: Path | str, hdu: int | str | None = "auto", layout: str = "auto") -> np.ndarray:
-    """(bands, height, width), with the file's own values and order of rows. `layout` is auto, chw or hwc."""
-    path = Path(path)
-    if extension(path) not in decoding.EXTENSIONS:
-        return read_array(path, hdu, layout)
-    picture = decoding.decode(path)
-    if isinstance(picture, BadImage):
-        raise BadArray(picture.kind, path, picture.detail)
-    return picture.pixels.transpose(2, 0, 1)
+    return prepare(read_bands(path, hdu, layout), size, resample=resample, noise=noise, name=path)
 
 
 def prepare(
@@ -60,11 +48,13 @@ def prepare(
 
     `noise` is in the cutout's units. By default each cutout's own is measured.
     """
-    return stretched(without_background(cutout), size, resample, noise, name)
+    return stretched(without_background(cutout), size, resample=resample, noise=noise, name=name)
 
 
 def without_background(cutout: np.ndarray) -> Flux:
-    values, count = np.array(cutout, np.float64, order="C"), 0  # native order and no overflow, whatever the file had
+    """Subtract each band's median, set its holes to 0, and measure the noise."""
+    values = np.array(cutout, np.float64, order="C")  # native order and no overflow, whatever the file had
+    count = 0
     for band in values:
         holes = holes_in(band)
         band -= 0 if holes.all() else median(band[~holes])
@@ -74,7 +64,10 @@ def without_background(cutout: np.ndarray) -> Flux:
     return Flux(values, float(np.mean(levels)) if levels else 0.0, count)
 
 
-def stretched(flux: Flux, size: tuple[int, int], resample: bool, noise: float | None, name: Path | str) -> np.ndarray:
+def stretched(
+    flux: Flux, size: tuple[int, int], resample: bool, noise: float | None, name: Path | str = ""
+) -> np.ndarray:
+    """Bring the flux to `size`, and compress its bright pixels with asinh. `name` is for the error about a blank."""
     if not flux.values.any():
         raise BadArray("blank cutout", name, "is blank")
     values = _resampled(flux.values, size) if resample else _centred(flux.values, size)

@@ -18,7 +18,7 @@ from .data import CutoutSpec
 
 
 def build(spec: CutoutSpec, outputs: int) -> nn.Module:
-    """Training, prediction and export all take their network from here."""
+    """The network that model.name chose. Training, prediction and export all take it from here."""
     model = NETWORKS[Network(spec.name)](spec, outputs)
     return model.to(memory_format=torch.channels_last)  # the layout with the fastest kernels
 
@@ -26,13 +26,14 @@ def build(spec: CutoutSpec, outputs: int) -> nn.Module:
 def small(spec: CutoutSpec, outputs: int) -> nn.Module:
     """A strided convolution, then two at each halved size, down to 4 or less."""
 
-    def convolve(before: int, after: int, kernel: int, stride: int) -> list[nn.Module]:
+    def convolve(before: int, after: int, kernel: int = 3, stride: int = 1) -> list[nn.Module]:
         return [nn.Conv2d(before, after, kernel, stride, kernel // 2, bias=False), nn.BatchNorm2d(after), nn.ReLU()]
 
-    layers, channels = convolve(spec.reading.bands, spec.channels, 5, 2), spec.channels
+    channels = spec.channels
+    layers = convolve(spec.reading.bands, channels, kernel=5, stride=2)
     for _ in range(max(math.ceil(math.log2(max(spec.reading.height, spec.reading.width) / 8)), 1)):
         wider = min(2 * channels, 4 * spec.channels)
-        layers += convolve(channels, wider, 3, 2) + convolve(wider, wider, 3, 1)
+        layers += convolve(channels, wider, stride=2) + convolve(wider, wider)
         channels = wider
     # The maximum, since a source is a small part of its cutout, and a mean would be mostly sky.
     return nn.Sequential(*layers, GlobalMax(), nn.Flatten(), nn.Linear(channels, outputs))
@@ -50,13 +51,13 @@ def lenet(spec: CutoutSpec, outputs: int) -> nn.Module:
 
 def resnet(spec: CutoutSpec, outputs: int) -> nn.Module:
     net = resnet18(num_classes=outputs)
-    net.conv1 = nn.Conv2d(spec.reading.bands, 64, 7, 2, 3, bias=False)
+    net.conv1 = nn.Conv2d(spec.reading.bands, 64, kernel_size=7, stride=2, padding=3, bias=False)
     net.avgpool = GlobalMean()
     return net
 
 
 class GlobalMax(nn.Module):
-    """Unlike adaptive pooling, this and GlobalMean are deterministic on a GPU, and export in every version of torch."""
+    """Each channel's maximum. Unlike adaptive pooling, this and GlobalMean are deterministic on a GPU, and export."""
 
     def forward(self, x: Tensor) -> Tensor:
         return x.amax((2, 3), keepdim=True)
@@ -72,11 +73,13 @@ NETWORKS = {Network.small: small, Network.lenet: lenet, Network.resnet18: resnet
 
 def load_pretrained(model: nn.Module, data: Data) -> None:
     """Give all layers but the last the weights in model.pretrained, if it is set."""
-    file, bands = data.config.model.pretrained, data.spec.reading.bands
+    file = data.config.model.pretrained
+    bands = data.spec.reading.bands
     if file is None:
         return
     require(Path(file).is_file(), f"model.pretrained names {file}, which is not a file.")
-    saved, fresh = load_arrays(Path(file))[0], get_weights(model)
+    saved = load_arrays(Path(file))[0]
+    fresh = get_weights(model)
     if "conv1.weight" in saved:  # the colour filters are summed, so that equal bands look like a grey photograph
         saved["conv1.weight"] = saved["conv1.weight"].sum(axis=1, keepdims=True).repeat(bands, axis=1) / bands
     kept = [name for name in fresh if not name.startswith("fc.")]

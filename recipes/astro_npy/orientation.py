@@ -1,13 +1,14 @@
 """Whether the label depends on which way a cutout is turned. Training on rotations would erase such a label."""
 
+from itertools import compress
+
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from scipy.stats import rankdata
 
 from trainbook.common.console import listing, say
-from trainbook.common.data.dataset import Rows
 from trainbook.common.data.image.images import rotated, shrunk
-from trainbook.common.data.splits import ClassSplit, Split
+from trainbook.common.data.spec import TrainingSet
 
 MAX_ROWS = 1000
 FOLDS = 5
@@ -15,21 +16,23 @@ MIN_LOSS = 0.1  # of R², for a number or for one class against the others
 MIN_STANDARD_ERRORS = 4
 
 
-def may_rotate(rows: Rows, split: Split, seed: int) -> bool:
-    rng = np.random.default_rng(seed)
-    shuffled = rng.permutation(split.train)
-    if isinstance(split, ClassSplit):
-        each = max(MAX_ROWS // len(split.classes), FOLDS)
-        by_class = [shuffled[split.labels[shuffled] == label][:each] for label in range(len(split.classes))]
-        chosen, names = rng.permutation(np.concatenate(by_class)), np.array(split.classes)
-        answers = np.equal.outer(split.labels[chosen], np.arange(len(names))).astype(float)
-    else:
-        chosen, names = shuffled[:MAX_ROWS], np.ravel(rows.target_name)
-        targets = np.asarray(rows.targets)[chosen].reshape(len(chosen), -1)
+def may_rotate(data: TrainingSet) -> bool:
+    """Whether every class or target can still be told from turned cutouts, going by a sample of the training rows."""
+    rng = np.random.default_rng(data.config.seed)
+    chosen = rng.permutation(data.split.train)
+    if data.config.data.target:
+        chosen = chosen[:MAX_ROWS]
+        names = np.ravel(data.rows.target_name)
+        targets = data.rows.targets[chosen].reshape(len(chosen), -1)
         answers = rankdata(targets, axis=0) / len(chosen)  # so that a few extreme values do not decide
+    else:
+        names, labels = data.rows.targets.numbered()
+        each = max(MAX_ROWS // len(names), FOLDS)
+        chosen = rng.permutation(np.concatenate([chosen[labels[chosen] == at][:each] for at in range(len(names))]))
+        answers = np.eye(len(names))[labels[chosen]]
     if len(chosen) < 2 * FOLDS:
         return True
-    if oriented := names[depend_on_orientation(rows.inputs.pixels, chosen, answers, rng)].tolist():
+    if oriented := list(compress(names, depend_on_orientation(data.rows.inputs.pixels, chosen, answers, rng))):
         say(f"Orientation helps to predict {listing(oriented)}, so cutouts are not rotated (see data.rotate).")
     return not oriented
 

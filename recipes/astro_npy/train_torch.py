@@ -51,7 +51,7 @@ def fit(model: nn.Module, data: Data, run: TorchRun) -> Weights:
 
 
 def mean_loss(outputs: Tensor, targets: Tensor, class_weights: Tensor | None) -> Tensor:
-    """A regression has no class weights."""
+    """Weighted cross-entropy or, for a regression, which has no class weights, the squared error."""
     if class_weights is None:
         return F.mse_loss(outputs, targets)
     # torch's own mean would divide by the batch's class weights, which differ between processes.
@@ -60,7 +60,7 @@ def mean_loss(outputs: Tensor, targets: Tensor, class_weights: Tensor | None) ->
 
 @torch.no_grad()
 def settle_batch_norm(model: nn.Module, batches: Iterable[Tensor]) -> None:
-    """BatchNorm's running statistics lag behind the weights, which makes validation scores swing. Measure them anew.
+    """Measure BatchNorm's running statistics anew. They lag behind the weights, which makes validation scores swing.
 
     torch's own update_bn does the same, but waits for the device in every layer.
     """

@@ -46,35 +46,35 @@ def test_a_unit_by_number_or_name_and_blank_integers(tmp_path):
     masked.header["BLANK"] = 3 - 32768
     fits.HDUList([fits.PrimaryHDU(np.ones((2, 2))), masked]).writeto(path := tmp_path / "a.fits")
     for hdu in (1, "1", "sci"):
-        np.testing.assert_array_equal(cutouts.read_cutout(path, hdu)[0], np.where(counts == 3, np.nan, counts))
+        np.testing.assert_array_equal(cutouts.read_bands(path, hdu)[0], np.where(counts == 3, np.nan, counts))
     with pytest.raises(ValueError, match="no image in HDU 2"):
-        cutouts.read_cutout(path, 2)
+        cutouts.read_bands(path, 2)
 
 
 @pytest.mark.parametrize("shape", [(1, 24, 30), (5, 24, 30), (3, 8, 8), (40, 24, 24), (30, 15, 15), (12, 20, 22)])
 def test_bands_first_or_last(tmp_path, shape):
     cube = np.random.default_rng(0).normal(size=shape)
     for array in (cube, cube.transpose(1, 2, 0)):
-        np.testing.assert_array_equal(cutouts.read_cutout(save(tmp_path / "a.npy", array)), cube)
+        np.testing.assert_array_equal(cutouts.read_bands(save(tmp_path / "a.npy", array)), cube)
 
 
 @pytest.mark.parametrize("shape", [(8, 8, 8), (3, 24, 5), (20, 30, 40), (30, 15, 12)])
 def test_an_unclear_layout_is_asked_for(tmp_path, shape):
     path = save(tmp_path / "a.npy", np.ones(shape))
     with pytest.raises(ValueError, match="first or last"):
-        cutouts.read_cutout(path)
-    assert [len(cutouts.read_cutout(path, layout=layout)) for layout in ("chw", "hwc")] == [shape[0], shape[2]]
+        cutouts.read_bands(path)
+    assert [len(cutouts.read_bands(path, layout=layout)) for layout in ("chw", "hwc")] == [shape[0], shape[2]]
 
 
 @pytest.mark.parametrize("shape", [(8, 8, 8), (30, 15, 15), (30, 15, 12), (20, 30, 40), (24, 24, 30)])
 def test_a_fits_cube_has_its_bands_first(tmp_path, shape):
     fits.writeto(tmp_path / "a.fits", np.ones(shape))
-    assert cutouts.read_cutout(tmp_path / "a.fits").shape == shape
+    assert cutouts.read_bands(tmp_path / "a.fits").shape == shape
 
 
 def test_a_colour_picture_saved_as_fits_keeps_its_bands(tmp_path):
     fits.writeto(tmp_path / "a.fits", np.ones((24, 30, 3)))
-    assert cutouts.read_cutout(tmp_path / "a.fits").shape == (3, 24, 30)
+    assert cutouts.read_bands(tmp_path / "a.fits").shape == (3, 24, 30)
 
 
 @pytest.mark.parametrize("scale", [1e-20, 1e-4, 1e4])

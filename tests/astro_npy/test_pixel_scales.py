@@ -1,8 +1,10 @@
 import pytest
 from astropy.io import fits
 
+from trainbook.common.data.array.pixel_scales import pixel_scale
+
 from ..helpers import parse_csv
-from .conftest import RECIPE, module, source
+from .conftest import RECIPE, source
 
 SKY = {"CTYPE1": "RA---SIN", "CTYPE2": "DEC--SIN"}
 
@@ -35,7 +37,7 @@ def at(arcseconds):
     ],
 )
 def test_each_way_to_give_a_scale(tmp_path, header, expected):
-    assert module("pixel_scales").pixel_scale(write(tmp_path / "a.fits", header), None) == pytest.approx(expected)
+    assert pixel_scale(write(tmp_path / "a.fits", header), None) == pytest.approx(expected)
 
 
 def test_another_scale_is_refused_by_name_until_it_is_accepted(cli, train, tmp_path):

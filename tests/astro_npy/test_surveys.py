@@ -115,9 +115,7 @@ def test_an_object_with_a_file_for_each_band_stays_on_one_side(tmp_path):
         save(tmp_path / "sky" / name, source(2 + 3 * code, seed))
     pd.DataFrame(files, columns=["file", "label"]).to_csv(tmp_path / "files.csv", index=False)
     for data in (load(tmp_path / "sky"), load(tmp_path / "files.csv", f"data.root={tmp_path / 'sky'}")):
-        objects = np.array(
-            [name.rpartition("-")[0].partition("J")[2] for name in data.rows.captions or data.rows.names]
-        )
+        objects = np.array([name.rpartition("-")[0].partition("J")[2] for name in data.rows.store.captions])
         assert len(data.split.test) and not set(objects[data.split.train]) & set(objects[data.split.test])
 
 

@@ -237,7 +237,7 @@ def test_a_stacks_labels_as_matlab_saves_them(tmp_path):
     path = tmp_path / "s.npz"
     np.savez(path, images=np.zeros((300, 4, 4)), labels=np.arange(300)[None])
     arrays = {name: load_small(path, name) for name in Stack.open(path).columns()}
-    assert cells(array_table(path, arrays, "arrays")) == [[str(n)] for n in range(300)]
+    assert cells(array_table(path, arrays)) == [[str(n)] for n in range(300)]
     np.savez(path, images=np.zeros((24, 24, 40)), labels=np.arange(40))
     with pytest.raises(UserError, match="40 labels.*first axis.*has 24"):
         Stack.open(path)

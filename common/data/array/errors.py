@@ -13,7 +13,8 @@ ADVICE = {
 class BadArray(ValueError):
     def __init__(self, kind: str, path: Path | str, detail: str) -> None:
         super().__init__(f"{path} {detail}.")
-        self.kind, self.detail = kind, detail
+        self.kind = kind
+        self.detail = detail
 
     def __reduce__(self) -> tuple[type, tuple[str]]:
         return ValueError, (str(self),)  # to leave a loader's worker

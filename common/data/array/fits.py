@@ -68,7 +68,8 @@ def band_of(unit: Any) -> str:
 
 def bands_of_cube(unit: Any) -> list[str]:
     """The band of each plane, if the header gives them all as BAND0, BAND1 and so on, as the Legacy Surveys do."""
-    first, planes = 0 if "BAND0" in unit.header else 1, unit.shape[0] if len(unit.shape) == 3 else 0
+    first = 0 if "BAND0" in unit.header else 1
+    planes = unit.shape[0] if len(unit.shape) == 3 else 0
     bands = [str(unit.header.get(f"BAND{first + plane}", "")).strip().upper() for plane in range(planes)]
     are_names = all(band and not band.isdecimal() and "," not in band for band in bands)
     return bands if are_names and len(set(bands)) == planes > 1 else []
@@ -76,15 +77,16 @@ def bands_of_cube(unit: Any) -> list[str]:
 
 def planes_named(unit: Any, hdu: int | str | None) -> list[int]:
     """The planes of a cube that `hdu` lists by band, or nothing if it lists anything else."""
-    wanted, bands = listed_names(str(hdu).upper()), bands_of_cube(unit)
+    wanted = listed_names(str(hdu).upper())
+    bands = bands_of_cube(unit)
     return [bands.index(name) for name in wanted] if set(wanted) <= set(bands) else []
 
 
 def units_read(path: Path, hdu: str | None) -> str:
-    """A sentence about a file with several images, or nothing."""
+    """A sentence that says which of a file's images are read. It is empty if there is only one."""
     with open_fits(path) as units:
-        images, chosen = _images(units), choose_units(units, hdu, path)
-        read = {units.index(unit): unit for unit in chosen}
+        images = _images(units)
+        read = {units.index(unit): unit for unit in choose_units(units, hdu, path)}
         others = {place: unit for place, unit in images.items() if place not in read}
         rest = f" Not read: {_described(others)} (see data.hdu)." if others else ""
         return f"FITS units read, as in {path.name}: {_described(read)}.{rest}" if len(images) > 1 else ""

@@ -9,9 +9,12 @@ def median(values: np.ndarray) -> float:
     """Exactly np.median, for values without NaN. It is quicker, since only those near a sample's median are sorted."""
     values = values.ravel()
     sample = np.sort(values[:: len(values) // 1000 | 1])  # an odd step seldom stays in a few columns
-    low, high = sample[len(sample) * 45 // 100], sample[len(sample) * 55 // 100]
-    near, below = values[(low <= values) & (values <= high)], np.count_nonzero(values < low)
-    first, last = (len(values) - 1) // 2 - below, len(values) // 2 - below
+    low = sample[len(sample) * 45 // 100]
+    high = sample[len(sample) * 55 // 100]
+    near = values[(low <= values) & (values <= high)]
+    below = np.count_nonzero(values < low)
+    first = (len(values) - 1) // 2 - below
+    last = len(values) // 2 - below
     if first < 0 or last >= len(near):  # the sample was misleading
         return np.median(values)
     return np.sort(near)[first : last + 1].mean()
@@ -27,7 +30,8 @@ def noise_of(deviations: np.ndarray) -> float:
 def holes_in(band: np.ndarray) -> np.ndarray:
     """Where there is no measurement: NaN, infinity, or a fill value."""
     band = band.astype(np.float64, copy=False)
-    holes, coded = ~np.isfinite(band), np.isin(band, FILL_CODES)
+    holes = ~np.isfinite(band)
+    coded = np.isin(band, FILL_CODES)
     ordinary = ~holes & ~coded
     if not ordinary.any():
         return holes
@@ -43,11 +47,13 @@ def _is_fill(value: float, pixels: np.ndarray, others: np.ndarray) -> bool:
     """Whether `value`, found at `pixels`, is too far from the band's other values to be sky or source."""
     if not len(others) or others.min() == others.max():
         return False
-    is_code, gaps = value == 0 or value in FILL_CODES, np.abs(others - value)
+    is_code = value == 0 or value in FILL_CODES
+    gaps = np.abs(others - value)
     # Medians are slow, so the usual cases end early. Seen from a fill, the sky is about as far as the nearest pixel.
     if not is_code and np.count_nonzero(gaps <= 2 * gaps.min()) < len(others) / 2:
         return False
-    sky, count = median(others), np.count_nonzero(pixels)
+    sky = median(others)
+    count = np.count_nonzero(pixels)
     distance = abs(value - sky)
     if is_code and value < sky and np.count_nonzero(gaps < distance / 2) >= count / 2:
         return False  # a dark feature has a slope that leads down to it, and a hole at most a few blended pixels
@@ -55,7 +61,8 @@ def _is_fill(value: float, pixels: np.ndarray, others: np.ndarray) -> bool:
         return False
 
     noise = noise_of(others - sky)
-    depth, height = sky - others.min(), others.max() - sky
+    depth = sky - others.min()
+    height = others.max() - sky
     rim = np.concatenate([pixels[0], pixels[-1], pixels[:, 0], pixels[:, -1]])
     surrounds_others = count > len(others) and rim.mean() >= 7 / 8
     others_are_source_on_sky = depth > 2 * noise and height > 5 * noise

@@ -26,6 +26,8 @@ WIDEST = 200  # columns of an array of labels, which may be one-hot
 
 @dataclass
 class Stack:
+    """One array of images in a file. Iterating over it gives each image."""
+
     path: Path
     name: str  # of the array of images within the file
     shapes: dict[str, tuple[int, ...]]  # of every array in the file

@@ -1,23 +1,17 @@
-"""Arrays and FITS tables as a Table, so that their labels and numbers are read by the same rules as a CSV file's."""
+"""Arrays as a Table, so that their labels and numbers are read by the same rules as a CSV file's."""
 
 from pathlib import Path
 
 import numpy as np
 
-from ..settings import TableSettings
-from ..table.tables import Table, is_table, open_table, typed_table
+from ..table.tables import Table, typed_table
 from ..table.typed import Typed
 
 
-def array_table(path: Path, arrays: dict[str, np.ndarray], layout: str) -> Table:
+def array_table(path: Path, arrays: dict[str, np.ndarray]) -> Table:
     """The arrays have one length. Each gives a column, or one for each of its fields or its own columns."""
     columns = {name: column for each, array in arrays.items() for name, column in _columns(each, array).items()}
-    return typed_table(path, Typed.of_arrays(columns), layout)
-
-
-def fits_table(path: Path) -> Table | None:
-    """A FITS file's table, if it has one and no image."""
-    return open_table(path, TableSettings()) if is_table(path) else None
+    return typed_table(path, Typed.of_arrays(columns), "arrays")
 
 
 def _columns(name: str, array: np.ndarray) -> dict[str, np.ndarray]:

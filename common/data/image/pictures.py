@@ -13,6 +13,7 @@ from PIL import Image, ImageOps
 from ...console import counted, listing, say
 from ...errors import require
 from ..array.errors import BadArray
+from ..array.stack_inputs import FilesOrStacks
 from ..examples import Examples
 from ..file_inputs import Files, Pack
 from ..row_errors import BadImage
@@ -99,7 +100,7 @@ class PictureSpec(ArraySpec):
 
     @classmethod
     def inputs(cls, config: Any, trained: Self | None) -> Files:
-        return Files(config.data, EXTENSIONS, packs=PACKS, as_array=as_pixels)
+        return FilesOrStacks(config.data, EXTENSIONS, packs=PACKS, as_array=as_pixels)
 
     @classmethod
     def new_reader(cls, examples: Examples, config: Any) -> PictureReader:

@@ -21,6 +21,7 @@ from ..rows import Lazy, Rows, Store
 from ..spec import Spec
 from .copies import ImageSearch
 from .images import as_16_bits
+from .recordio import ImageFile
 from .store import ArrayReader, Arrays, Noted, decode_all, store_arrays
 
 
@@ -147,7 +148,7 @@ def _review(store: ArrayStore, examples: Examples) -> None:
 
 
 def _add_error(examples: Examples, row: int, item: Any, error: BadImage) -> None:
-    what = f"Item {examples.names[row]}" if isinstance(item, np.ndarray) else shorten(str(item), 300)
+    what = shorten(str(item), 300) if isinstance(item, ImageFile) else f"Item {examples.names[row]}"
     examples.add_error(row, error.kind, f"{what} {error.detail}.")
 
 

@@ -6,10 +6,10 @@ from pathlib import Path
 
 import numpy as np
 
-from trainbook.common.console import counted, listing
-from trainbook.common.data.array.errors import BadArray
-from trainbook.common.data.array.fits import choose_units, is_fits, open_fits
-from trainbook.common.errors import needing, require
+from ...console import counted, listing
+from ...errors import needing, require
+from .errors import BadArray
+from .fits import choose_units, is_fits, open_fits
 
 SAME_SCALE = 1.02  # scales within this ratio differ only by rounding
 SCALE_KEYWORD = re.compile(r"(CDELT|CUNIT)[12]|(CD|PC)[12]_[12]")
@@ -38,7 +38,7 @@ def pixel_scale(path: Path, hdu: str | None) -> float | None:
 
 
 def require_one_scale(scales: Iterable[tuple[float, str]]) -> None:
-    """`scales` has each file's pixel scale and name."""
+    """Stop if the files differ in scale. `scales` has each file's pixel scale and name."""
     groups: list[tuple[float, list[str]]] = []
     for scale, name in sorted(scales):
         if not groups or scale > SAME_SCALE * groups[-1][0]:
@@ -52,10 +52,12 @@ def require_one_scale(scales: Iterable[tuple[float, str]]) -> None:
     )
 
 
-def require_trained_scale(path: Path, hdu: str | None, trained: list[float]) -> None:
-    """`trained` has the least and the greatest pixel scale of training."""
-    scale, (least, greatest) = pixel_scale(path, hdu), trained
-    if scale and not least / SAME_SCALE <= scale <= greatest * SAME_SCALE:
+def require_trained_scale(scale: float, trained: list[float]) -> None:
+    """Refuse a file whose scale is outside `trained`, which has the least and the greatest of training."""
+    least, greatest = trained
+    if not least / SAME_SCALE <= scale <= greatest * SAME_SCALE:
         known = f"{least:.4g}" if greatest <= SAME_SCALE * least else f"{least:.4g} to {greatest:.4g}"
         detail = f"has a pixel scale of {scale:.4g} arcseconds, and training had {known}"
-        raise BadArray("other pixel scale", path, f"{detail}. Reproject it, or accept it with data.any_scale=true")
+        raise BadArray(
+            "other pixel scale", "The file", f"{detail}. Reproject it, or accept it with data.any_scale=true"
+        )

@@ -1,0 +1,184 @@
+"""The base spec of a recipe whose images hold measurements in any number of bands, as astronomical cutouts do."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+from ...console import counted, listing, say, warn
+from ..companions import name_words
+from ..examples import Examples
+from ..image.images import for_display
+from ..image.spec import ArraySpec, ArrayStore, training_items
+from ..image.store import ArrayReader, Decoded, Noted
+from ..relations import NO_LINK
+from ..settings import Layout
+from ..spec import TrainingSet
+from ..targets import FEW_VALUES
+from .bands import EXTENSIONS, BandFormat
+from .fits import AUTO, BAND, is_fits, units_read
+from .pixel_scales import pixel_scale, require_one_scale, require_trained_scale
+from .stack_inputs import FilesOrStacks
+
+FILES_SAMPLED = 2000  # for the shape
+ARRAYS_SAMPLED = 200  # those of a stack have one shape, and the sample stays in memory
+
+
+class Loaded(NamedTuple):
+    image: np.ndarray
+    scale: float | None  # in arcseconds for each pixel
+
+    @property
+    def size(self) -> int:
+        """The store reads ahead only so many values."""
+        return self.image.size
+
+
+@dataclass
+class BandReader(ArrayReader):
+    """Reads bands and checks pixel scales. A subclass adds `prepare` and `signature`."""
+
+    reading: Any  # a BandFormat
+    trained_scales: list[float] | None = None  # a file must be within these
+
+    @property
+    def shape(self) -> tuple[int, int, int]:
+        return self.reading.bands, self.reading.height, self.reading.width
+
+    def prepare(self, image: np.ndarray) -> Decoded:
+        """The network's pixels, from an image as its file has it. The note must count the image's `holes`."""
+        raise NotImplementedError
+
+    def load(self, item: Any) -> Loaded:
+        """Files are read on one thread, since silencing astropy's warnings is not safe on several."""
+        image = self.reading.read(item)
+        scale = pixel_scale(item, self.reading.hdu) if isinstance(item, Path) else None
+        if scale and self.trained_scales:
+            require_trained_scale(scale, self.trained_scales)
+        return Loaded(image, scale)
+
+    def decode(self, loaded: Loaded) -> Decoded:
+        decoded = self.prepare(loaded.image)
+        decoded.note.update(scale=loaded.scale, is_ragged=loaded.image.shape != self.shape)
+        return decoded
+
+    def review(self, notes: list[Noted], examples: Examples) -> None:
+        bands, height, width = self.shape
+        if examples.query.task and notes:
+            say(f"{counted(len(notes), 'cutout')} of {counted(bands, 'band')}, at {height}x{width}.")
+            first = next(item for row, (item,) in enumerate(examples.items()) if row == notes[0].row)
+            if isinstance(first, Path) and is_fits(first) and (units := units_read(first, self.reading.hdu)):
+                say(units)
+            if not examples.query.setting("any_scale"):
+                names = captions(examples)
+                require_one_scale((each.note["scale"], names[each.row]) for each in notes if each.note["scale"])
+        tell = say if examples.query.task else warn
+        if ragged := [each for each in notes if each.note["is_ragged"]]:
+            tell(f"Of another shape, and brought to {height}x{width}: {named(ragged, examples)}.")
+        if holed := [each for each in notes if each.note["holes"]]:
+            pixels = counted(sum(each.note["holes"] for each in holed), "NaN, infinite or fill pixel")
+            tell(f"Set to the background: {pixels} in {named(holed, examples)}.")
+
+
+@dataclass(kw_only=True)
+class BandSpec(ArraySpec):
+    """It reads class folders, catalogues and stacks, by the settings in BandSettings."""
+
+    reading: BandFormat
+    pixel_scales: list[float] | None = None  # the least and the greatest, in arcseconds, if the files gave any
+
+    reader_class = BandReader
+
+    @classmethod
+    def choose_reading(cls, sample: list[Any], config: Any) -> BandFormat:
+        """How to read, given some of the training set's files or arrays."""
+        raise NotImplementedError
+
+    @classmethod
+    def scales_of(cls, data: TrainingSet) -> list[float] | None:
+        """The field `pixel_scales`, for a subclass's `fit`."""
+        scales = [note["scale"] for note in data.rows.store.arrays.notes if note.get("scale")]
+        return [min(scales), max(scales)] if scales else None
+
+    @classmethod
+    def inputs(cls, config: Any, trained: Self | None) -> FilesOrStacks:
+        return FilesOrStacks(config.data, EXTENSIONS, bands=trained.reading.bands if trained else None)
+
+    @classmethod
+    def new_reader(cls, examples: Examples, config: Any) -> BandReader:
+        (first,) = next(examples.items())
+        sample = training_items(examples, FILES_SAMPLED if isinstance(first, Path) else ARRAYS_SAMPLED)
+        return cls.reader_class(cls.choose_reading(sample, config))
+
+    def reader(self, examples: Examples, config: Any) -> BandReader:
+        settings = config.data
+        hdu = self.reading.hdu if settings.hdu == AUTO else settings.hdu
+        layout = self.reading.layout if settings.layout == Layout.auto else str(settings.layout)
+        reading = replace(self.reading, hdu=hdu, layout=layout)
+        return self.reader_class(reading, trained_scales=None if settings.any_scale else self.pixel_scales)
+
+    @classmethod
+    def store(cls, examples: Examples, config: Any, trained: Self | None) -> ArrayStore:
+        if not trained and isinstance(examples.targets, np.ndarray):
+            _warn_of_few_values(examples.targets)
+        store = super().store(examples, config, trained)
+        store.captions = captions(examples)
+        if examples.groups is None:
+            examples.groups = objects_in_bands(examples)
+        return store
+
+    def pictures(self, value: np.ndarray) -> list[np.ndarray]:
+        """Unless it is a colour picture, its bands run from blue to red and its first row is the bottom, as in FITS."""
+        bands = (value if self.reading.is_rgb else value[[-1, len(value) // 2, 0], ::-1]).astype(np.float32)
+        return [for_display((255 * (bands + 0.2).clip(0) / (max(bands.max(), 1) + 0.2)).astype(np.uint8))]
+
+    def continued_from(self, earlier: Self) -> Self:
+        return replace(earlier, columns=self.columns, pixel_scales=self.pixel_scales)
+
+
+def captions(examples: Examples) -> Sequence[str]:
+    """Each row's name and, if a catalogue lists it, the cell that names its file."""
+    cells = [
+        row.cells[each.inputs[0]] if each.inputs and row.cells else ""
+        for each in examples.listings
+        for row in each.table.rows()
+    ]
+    return [f"{name}: {cell}" if cell else name for name, cell in zip(examples.names, cells, strict=True)]
+
+
+def named(notes: list[Noted], examples: Examples) -> str:
+    """As in `3 cutouts (a.fits, b.fits and 1 more)`."""
+    names = captions(examples)
+    return f"{counted(len(notes), 'cutout')} ({listing((names[each.row] for each in notes), 2)})"
+
+
+def objects_in_bands(examples: Examples) -> np.ndarray | None:
+    """A group for each row, which files such as 12_g.fits and 12_r.fits share. It is None if there are no such files."""
+    groups = np.full(len(examples), NO_LINK)
+    first_of: dict[tuple[Path | str, ...], tuple[int, Path]] = {}
+    pair = ""
+    for row, (path,) in enumerate(examples.items()):
+        if not isinstance(path, Path):
+            break
+        words = name_words(path)
+        others = [word for word in words if not BAND.fullmatch(word)]
+        if len(others) == len(words) - 1 and re.search(r"\d", "".join(others)):
+            groups[row], first = first_of.setdefault((path.parent, *others), (row, path))
+            if first != path and not pair:
+                pair = f"{first.name} and {path.name}"
+    if not pair:
+        return None
+    warn(
+        f"Files such as {pair} seem to show one object in several bands. Each is a cutout of its own, and they stay "
+        "in one set. To use them together, put them in one file."
+    )
+    return groups
+
+
+def _warn_of_few_values(targets: np.ndarray) -> None:
+    values = np.unique(targets[~np.isnan(targets)])
+    if len(values) <= min(FEW_VALUES, len(targets) / 2) and not (values % 1).any():
+        warn(f"The target has only {len(values)} whole values. If they are classes, use data.label instead.")
