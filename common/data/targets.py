@@ -111,9 +111,11 @@ def require_classes(labels: Sequence[str], name: str, query: Query) -> None:
     are_whole = all(key.removeprefix("-").isdecimal() for key in keys)
     numbers = np.sort(parse_numbers(list(keys), ".")[0])
     are_numbered = are_whole and np.ptp(numbers) < 2 * len(keys)  # as classes 0 to 999 are, however few their rows
-    how = f"set data.target={name} in place of data.label" if hasattr(query.settings, "target") else "use a regression"
+    has_regression = hasattr(query.settings, "target")
+    are_few = len(keys) <= FEW_VALUES and (are_whole or not has_regression)  # as ratings in half stars are
+    how = f"set data.target={name} in place of data.label" if has_regression else "use a regression"
     require(
-        are_numbered or len(keys) <= FEW_VALUES or (are_whole and len(keys) <= len(filled) / 4),
+        are_numbered or are_few or (are_whole and len(keys) <= len(filled) / 4),
         f"{name!r} holds numbers such as {listing(values, 3)}. To predict the number, {how}. "
         "If each value is a class, set data.exact_labels=true.",
     )

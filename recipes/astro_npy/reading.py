@@ -9,9 +9,8 @@ import numpy as np
 from trainbook.common.console import say, warn
 from trainbook.common.data.array.bands import BandFormat
 from trainbook.common.data.array.errors import BadArray
-from trainbook.common.data.array.spec import BandReader, named
-from trainbook.common.data.examples import Examples
-from trainbook.common.data.image.store import Decoded, Noted
+from trainbook.common.data.array.spec import BandReader
+from trainbook.common.data.image.store import Decoded
 
 from .config import CutoutSettings
 from .copies import least_hash, thumbnail_of
@@ -40,21 +39,17 @@ class CutoutReader(BandReader):
         return Decoded(pixels.astype(self.dtype), note={"holes": flux.holes, "noise": flux.noise}, whole=flux)
 
     def signature(self, decoded: Decoded) -> tuple[bytes, np.ndarray]:
-        """A key and a thumbnail of the whole cutout, in units of its own noise, so that no setting changes the split."""
+        """A key and a thumbnail of the whole cutout, in units of its own noise, so no setting changes the split."""
         flux = decoded.whole
         pixels = decoded.pixels
         if flux.values.shape != pixels.shape or self.reading.noise:
             pixels = stretched(flux, flux.values.shape[1:], resample=False, noise=None).astype(self.dtype)
         return least_hash(pixels), thumbnail_of(flux.values)
 
-    def review(self, notes: list[Noted], examples: Examples) -> None:
-        super().review(notes, examples)
-        usual = self.reading.noise
-        if odd := [each for each in notes if usual and is_in_other_units(each.note["noise"], usual)]:
-            warn(
-                f"Far fainter or brighter than the model's noise level: {named(odd, examples)}. "
-                "The model goes by absolute flux, so check that they are in training's units."
-            )
+    def warning(self, note: dict[str, Any]) -> str:
+        if self.reading.noise and is_in_other_units(note["noise"], self.reading.noise):
+            return "far fainter or brighter than the model's noise level. Check that they are in training's units."
+        return ""
 
 
 def is_in_other_units(noise: float, usual: float) -> bool:

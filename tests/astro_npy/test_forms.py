@@ -100,7 +100,7 @@ def test_a_missing_file_is_named_by_its_line_and_groups_stay_together(zoo):
     split = load(path, "data.group=field").split
     assert len(split.test) and not set(split.test // 2) & set(split.train // 2)
     (zoo / f"images/{IDS[4]}.png").unlink()
-    with pytest.raises(UserError, match=f"line 6: .*{IDS[4]} is not a file"):
+    with pytest.raises(UserError, match=f"line 6: .*{IDS[4]} does not exist"):
         load(path)
     assert list(load(path, "data.on_bad=skip").split.skipped) == [4]
 
@@ -138,12 +138,14 @@ def test_each_kind_of_stack(tmp_path):
     assert data.truth.tolist() == [*CODES, *1 - CODES]
 
 
-def test_a_folder_of_stacks_is_a_given_split(tmp_path, capsys):
-    for name, rows in {"train": slice(8), "test": slice(8, 12), "val": slice(2)}.items():
+def test_a_folder_of_stacks_is_a_given_split(tmp_path):
+    for name, rows in {"train": slice(6), "val": slice(6, 8), "test": slice(8, 12)}.items():
         save(tmp_path / f"stacks/x_{name}.npy", CUBES[rows]), save(tmp_path / f"stacks/y_{name}.npy", CODES[rows])
     data = load(tmp_path / "stacks")
     assert_are_the_cutouts(data)
-    assert data.split.test.tolist() == [8, 9, 10, 11] and "stacks: x_val.npy." in capsys.readouterr().out
+    assert data.split.validation.tolist() == [6, 7] and data.split.test.tolist() == [8, 9, 10, 11]
+    (tmp_path / "stacks/y_test.npy").unlink()  # which leaves that stack for predict
+    assert len(load(tmp_path / "stacks").rows.names) == 8
 
 
 def test_the_test_array_of_a_keras_file_is_named_and_can_be_evaluated(tmp_path, capsys):
@@ -160,7 +162,7 @@ def test_a_stack_never_gets_the_wrong_labels(tmp_path):
         load(stack)
     assert_are_the_cutouts(load(stack, f"data.catalogue={tmp_path / 'train_labels.npy'}"))
     save(tmp_path / "test_labels.npy", CODES[1:])
-    with pytest.raises(UserError, match="12 cutouts .* 11 rows"):
+    with pytest.raises(UserError, match="12 images .* 11 rows"):
         load(stack)
     save(tmp_path / "test_labels.npy", CODES)
     with pytest.raises(UserError, match="no column 'z'"):

@@ -24,7 +24,7 @@ def test_paths_and_arrays_get_the_predictions_that_were_scored(model, folders):
 
 def test_masked_pixels_are_holes(model):
     cutout, mask = source(5), np.eye(24, dtype=bool)
-    with pytest.warns(UserWarning, match="NaN or fill pixels: 2"):
+    with pytest.warns(UserWarning, match="48 NaN, infinite or fill pixels in 2 cutouts"):
         masked, holed, whole = model.predict(
             [np.ma.array(cutout, mask=mask), np.where(mask, np.nan, cutout), cutout]
         ).p_point
@@ -35,6 +35,6 @@ def test_wrong_items_are_named(model):
     items = [source(2), None, "absent.npy", np.ones(24), np.array([source(2)] * 3)]
     with pytest.raises(trainbook.UserError) as error:
         model.predict(items)
-    expected = ["item 1 is a NoneType", "absent.npy is not a file", "item 3 has the shape (24,)", "item 4 has 3 bands"]
+    expected = ["Item 2 is a NoneType", "absent.npy does not exist", "Item 4 has the shape (24,)", "Item 5 has 3 bands"]
     assert [text for text in expected if text not in str(error.value)] == []
     assert model.predict(items, "data.on_bad=skip").prediction.isna().tolist() == [False, True, True, True, True]

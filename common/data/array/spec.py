@@ -52,6 +52,10 @@ class BandReader(ArrayReader):
         """The network's pixels, from an image as its file has it. The note must count the image's `holes`."""
         raise NotImplementedError
 
+    def warning(self, note: dict[str, Any]) -> str:
+        """What is doubtful about an image with this note, if anything. It is printed once, with all such images."""
+        return ""
+
     def load(self, item: Any) -> Loaded:
         """Files are read on one thread, since silencing astropy's warnings is not safe on several."""
         image = self.reading.read(item)
@@ -77,10 +81,14 @@ class BandReader(ArrayReader):
                 require_one_scale((each.note["scale"], names[each.row]) for each in notes if each.note["scale"])
         tell = say if examples.query.task else warn
         if ragged := [each for each in notes if each.note["is_ragged"]]:
-            tell(f"Of another shape, and brought to {height}x{width}: {named(ragged, examples)}.")
+            tell(f"Of another shape, and brought to {height}x{width}: {_named(ragged, examples)}.")
         if holed := [each for each in notes if each.note["holes"]]:
             pixels = counted(sum(each.note["holes"] for each in holed), "NaN, infinite or fill pixel")
-            tell(f"Set to the background: {pixels} in {named(holed, examples)}.")
+            tell(f"Set to the background: {pixels} in {_named(holed, examples)}.")
+        warnings = [self.warning(each.note) for each in notes]
+        for warning in filter(None, dict.fromkeys(warnings)):
+            doubtful = [each for each, own in zip(notes, warnings, strict=True) if own == warning]
+            warn(f"{_named(doubtful, examples)}: {warning}")
 
 
 @dataclass(kw_only=True)
@@ -149,14 +157,14 @@ def captions(examples: Examples) -> Sequence[str]:
     return [f"{name}: {cell}" if cell else name for name, cell in zip(examples.names, cells, strict=True)]
 
 
-def named(notes: list[Noted], examples: Examples) -> str:
+def _named(notes: list[Noted], examples: Examples) -> str:
     """As in `3 cutouts (a.fits, b.fits and 1 more)`."""
     names = captions(examples)
     return f"{counted(len(notes), 'cutout')} ({listing((names[each.row] for each in notes), 2)})"
 
 
 def objects_in_bands(examples: Examples) -> np.ndarray | None:
-    """A group for each row, which files such as 12_g.fits and 12_r.fits share. It is None if there are no such files."""
+    """A group for each row, which files such as 12_g.fits and 12_r.fits share, or None if there are no such files."""
     groups = np.full(len(examples), NO_LINK)
     first_of: dict[tuple[Path | str, ...], tuple[int, Path]] = {}
     pair = ""
