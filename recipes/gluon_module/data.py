@@ -34,8 +34,8 @@ class ImageSpec(PictureSpec):
     keeps_grey = True
 
     @property
-    def shape(self) -> tuple[int, ...]:
-        return self.channels, *self.size
+    def shape(self) -> list[int]:
+        return [self.channels, *self.size]
 
     @classmethod
     def choose_size(cls, usual: tuple[int, int], config: Config) -> tuple[int, int]:

@@ -15,13 +15,23 @@ import numpy as np
 import pytest
 from PIL import Image, ImageOps
 
-from trainbook.common.data.image import decoding
-from trainbook.common.data.image import store as image_store
-from trainbook.common.data.image.images import read_image, rotated, shifted, thumbnail, usual_size
-from trainbook.common.data.image.store import store_images
+from trainbook.common.data.image import decoding, pictures
+from trainbook.common.data.image.images import rotated, shifted, thumbnail
+from trainbook.common.data.image.pictures import PictureReader, PictureSpec, usual_size
+from trainbook.common.data.image.store import decode_all, store_arrays
 from trainbook.common.paths import ROOT
 
+from .pictures import examples_in, rows_in
+
 COLOURS = np.random.default_rng(0).integers(256, size=(6, 10, 3), dtype=np.uint8)
+
+
+def read_image(path, height, width):
+    return next(decode_all([path], PictureReader(height, width), lambda image: image))
+
+
+def store_images(paths, size):
+    return store_arrays(paths.__iter__, PictureReader(*size))
 
 
 def pixels_of(path, height=6, width=10):
@@ -86,7 +96,7 @@ def test_sixteen_bits_mix_with_eight_and_lose_nothing(tmp_path, extension):
     for stored, image in zip(store.pixels, images, strict=True):
         shares = np.broadcast_to(np.atleast_3d(image), deep.shape) / np.iinfo(image.dtype).max
         np.testing.assert_allclose(stored.transpose(1, 2, 0) / 65535, shares, rtol=1e-12)
-    assert store.keys[0] == store.keys[4] and len(set(store.keys)) == 5
+    assert store.keys()[0] == store.keys()[4] and len(set(store.keys())) == 5
     assert store_images(paths[:2], (6, 10)).pixels.dtype == np.uint8
 
 
@@ -123,7 +133,7 @@ def test_each_image_is_decoded_once_even_by_runs_at_once_until_it_changes(tmp_pa
     for path, image in zip(paths, images, strict=True):
         Image.fromarray(image.transpose(1, 2, 0)).save(path)
     decoded = []
-    monkeypatch.setattr(image_store, "decode", lambda path, bits: decoded.append(path) or decoding.decode(path, bits))
+    monkeypatch.setattr(pictures, "decode", lambda path, bits: decoded.append(path) or decoding.decode(path, bits))
     with ThreadPoolExecutor(3) as pool:
         stores = list(pool.map(lambda _: store_images(paths, (20, 20)), range(3)))
     assert sorted(decoded) == sorted(paths) and all(np.array_equal(store.pixels, images) for store in stores)
@@ -145,10 +155,13 @@ def test_each_image_is_decoded_once_even_by_runs_at_once_until_it_changes(tmp_pa
     ],
 )
 def test_the_sizes_are_described(tmp_path, capsys, sides, said):
-    paths = [tmp_path / f"{index}.png" for index in range(len(sides))]
-    for path, side in zip(paths, sides, strict=True):
-        Image.new("RGB", (side, side)).save(path)
-    store_images(paths, (8, 8)).describe()
+    class Small(PictureSpec):
+        choose_size = classmethod(lambda *_: (8, 8))
+
+    (tmp_path / "a").mkdir()
+    for index, side in enumerate(sides):
+        Image.new("RGB", (side, side)).save(tmp_path / f"a/{index}.png")
+    rows_in(tmp_path, spec=Small)
     assert capsys.readouterr().out.startswith(said)
 
 
@@ -175,13 +188,13 @@ def test_keys_and_thumbnails_are_of_the_full_size_upright_image(tmp_path):
     ):
         Image.fromarray(pixels).save(path, exif=exif if path.stem == "turned" else b"")
     small, large = store_images(paths, (2, 2)), store_images(paths, (40, 40))
-    assert [small.keys.tolist().index(key) for key in small.keys] == [0, 0, 2, 3, 3, 5]
-    assert small.keys[0] == hashlib.sha256((image.astype("u2") * 257).transpose(2, 0, 1).tobytes()).digest()[:16]
-    assert np.array_equal(small.keys, large.keys) and np.array_equal(small.thumbnails, large.thumbnails)
+    assert [small.keys().tolist().index(key) for key in large.keys().tolist()] == [0, 0, 2, 3, 3, 5]
+    assert small.keys()[0] == hashlib.sha256((image.astype("u2") * 257).transpose(2, 0, 1).tobytes()).digest()[:16]
+    assert np.array_equal(small.keys(), large.keys()) and np.array_equal(small.thumbnails(), large.thumbnails())
     np.testing.assert_allclose(
-        small.thumbnails[1], image.reshape(16, 2, 16, 3, 3).mean((1, 3)) @ [0.299, 0.587, 0.114], rtol=1e-5
+        small.thumbnails()[1], image.reshape(16, 2, 16, 3, 3).mean((1, 3)) @ [0.299, 0.587, 0.114], rtol=1e-5
     )
-    assert small.thumbnails.dtype == np.float32 and not small.thumbnails[5].any()
+    assert small.thumbnails().dtype == np.float32 and not small.thumbnails()[5].any()
 
 
 @pytest.mark.parametrize("dtype", ["u1", ">i2", "f8"])
@@ -200,9 +213,10 @@ def test_a_thumbnail_averages_one_side_while_the_other_grows(dtype):
     ],
 )
 def test_the_usual_size(tmp_path, sizes, usual):
+    (tmp_path / "a").mkdir()
     for index, size in enumerate(sizes):
-        Image.fromarray(np.zeros(size, np.uint8)).save(tmp_path / f"{index}.png")
-    assert usual_size(sorted(tmp_path.glob("*.png"))) == usual
+        Image.fromarray(np.zeros(size, np.uint8)).save(tmp_path / f"a/{index}.png")
+    assert usual_size(examples_in(tmp_path)) == usual
 
 
 def test_array_functions_need_no_decoders():

@@ -2,17 +2,19 @@
 
 import io
 import struct
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 from PIL import Image
 
 from trainbook import UserError
-from trainbook.common.data.image.class_images import read_class_images
-from trainbook.common.data.image.inputs import image_inputs
+from trainbook.common.data.draws import Subset
+from trainbook.common.data.image.pictures import PictureSpec
 from trainbook.common.data.image.recordio import MAGIC, read_records
-from trainbook.common.data.settings import DataSettings
-from trainbook.common.data.splits import Subset
+
+from .pictures import Settings, examples_in
+from .pictures import rows_in as read
 
 IMAGES = np.random.default_rng(0).integers(256, size=(12, 6, 8, 3), dtype=np.uint8)
 
@@ -28,10 +30,6 @@ def write_rec(path, labels, contents):
     records = [struct.pack("<IfQQ", 0, label, 0, 0) + content for label, content in zip(labels, contents, strict=True)]
     path.write_bytes(b"".join(MAGIC + struct.pack("<I", len(each)) + each + bytes(-len(each) % 4) for each in records))
     return path
-
-
-def read(data, test_data=None):
-    return read_class_images(data, test_data, DataSettings(), None, lambda files: (6, 8))
 
 
 def test_records_that_contain_the_magic_number(mx, tmp_path):
@@ -76,9 +74,10 @@ def test_a_folder_of_them_is_a_split_and_can_be_predicted(tmp_path):
     rows = read(tmp_path)
     assert rows.given.tolist() == [Subset.train if row < 8 else Subset.test for row in range(12)]
     assert [rows.targets.spellings[code] for code in rows.targets.spelled[8:]] == ["10", "0", "2", "2"]
-    inputs = list(image_inputs(held_out, (6, 8), DataSettings(), None, None))
-    assert [each.name for each in inputs] == rows.names[8:] == [f"pets_test.rec:{row}" for row in range(4)]
-    assert np.array_equal([each.value for each in inputs], IMAGES[8:].transpose(0, 3, 1, 2))
+    new = examples_in(held_out, task=None)
+    assert list(new.names) == list(rows.names)[8:] == [f"pets_test.rec:{row}" for row in range(4)]
+    inputs = PictureSpec(size=[6, 8]).stream(new, SimpleNamespace(data=Settings()))
+    assert np.array_equal(list(inputs), IMAGES[8:].transpose(0, 3, 1, 2))
 
 
 def test_refusals(tmp_path):

@@ -105,7 +105,7 @@ def test_near_copies_stay_together_and_the_split_is_the_same_at_any_size(tmp_pat
     small, large = load(tmp_path, "data.size=8"), load(tmp_path, "data.size=32")
     subsets = small.split.train, small.split.validation, small.split.test
     assert [len({small.rows.names[row].partition("_")[0] for row in rows}) for rows in subsets] == [28, 4, 8]
-    assert small.split.copies == 120 and list(small.split.test) == list(large.split.test)
+    assert len(small.split.copied_rows()) == 120 and list(small.split.test) == list(large.split.test)
 
 
 def test_a_small_class_with_one_look_is_not_one_group(folders):

@@ -128,7 +128,7 @@ def test_images_of_any_size_and_damaged_ones(cli, train, folders):
     (folders / "down/01.png").write_text("no image")
     assert "down/01.png is damaged" in cli("run", RECIPE, "--data", folders, status=2).err
     run = train(folders, "data.on_bad=skip")
-    assert read_json(run / "model.json")["shape"] == [3, 10, 12]
+    assert read_json(run / "model.json")["size"] == [10, 12]
     assert "down/01.png is damaged" in cli("predict", run, folders, status=2).err
     rows = parse_csv(cli("predict", run, folders, "data.on_bad=skip").out)
     assert [row["input"] for row in rows if not row["prediction"]] == ["down/01.png"]
@@ -150,11 +150,9 @@ def test_the_users_own_dataset(own, cli, train, folders, tmp_path, function):
             path.rename(tmp_path / "unseen" / name / path.name)
     run = train(folders, "--test-data", "unseen", f"data.dataset=own.py:{function}", "train.epochs=6")
     assert [row["truth"] for row in read_csv(run / "predictions.csv")] == ["down"] * 4 + ["plain"] * 4
-    assert read_json(run / "metrics.json")["test"]["accuracy"] > 0.8 and read_json(run / "model.json")["shape"] == [
-        3,
-        10,
-        12,
-    ]
+    assert read_json(run / "metrics.json")["test"]["accuracy"] > 0.8
+    model = read_json(run / "model.json")
+    assert [model["channels"], *model["size"]] == [3, 10, 12]
     assert_repeats_the_test_rows(run, suggested(cli, train.out))
     assert "Name it again" in cli("predict", run, "unseen", status=2).err
     if function != "some":

@@ -77,7 +77,7 @@ class LiveInputs(Inputs):
 
     def __init__(self, layout: Layout, longest_side: int, trained: Any) -> None:
         self.trained = trained  # a spec with `shape` and `is_bytes`, or None
-        self.form = Form(layout, longest_side, trained and trained.shape, trained and trained.is_bytes)
+        self.form = Form(layout, longest_side, trained and tuple(trained.shape), trained and trained.is_bytes)
         self.images: list[LiveImages] = []
         self.keys: list[bytes] = []
         self.thumbnails: list[np.ndarray] = []
