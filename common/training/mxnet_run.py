@@ -30,6 +30,13 @@ class MxnetRun(Run):
         """The epochs still to do. On resuming, it first restores a block and its trainer, or a Module."""
         return self.remaining_epochs(ModuleState(net) if isinstance(net, mx.mod.Module) else GluonState(net, trainer))
 
+    def best_validation_outputs(self, net: Network) -> np.ndarray:
+        if isinstance(net, gluon.Block):
+            # Inference has put the weights in oneDNN's own layout, which cannot be written to. This copies them out.
+            for parameter in net.collect_params().values():
+                parameter.reset_ctx(parameter.list_ctx())
+        return super().best_validation_outputs(net)
+
     def validation_outputs(self, net: Network) -> np.ndarray:
         data, forward = self.data, partial(mxnet_backend.infer, net)
         predictor = Predictor(forward, data.spec, data.task.outputs, self.config.train.batch_size)

@@ -158,3 +158,13 @@ def test_a_network_with_no_place_for_ngrams_is_saved_and_described_as_itself(tra
     )
     run = train(table, "backend=torch", "text.length=150")
     assert "n-gram" not in train.out and "ngrams.weight" not in load_arrays(run / "model.safetensors")[0]
+
+
+def test_the_mix_is_chosen_with_the_network_of_the_best_epoch(backend, train, tmp_path):
+    # The validation labels are wrong, so the more the network learns, the worse they score.
+    rows = labelled(300)
+    write_csv(tmp_path / "d/train.csv", rows[:240])
+    write_csv(tmp_path / "d/val.csv", [(rows[row][0], rows[row - 1][1]) for row in range(240, 300)])
+    run = train(tmp_path / "d", f"backend={backend}", "train.epochs=8", "train.lr=0.01")
+    history = [float(epoch["validation_accuracy"]) for epoch in read_csv(run / "history.csv")]
+    assert history[-1] < max(history) and f"convolution {max(history):.4f}" in train.out

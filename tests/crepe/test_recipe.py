@@ -31,7 +31,7 @@ def test_the_sample_is_learned_and_the_folder_keeps_its_contract(backend, cli, t
     assert metrics["test"] == pytest.approx(
         {"accuracy": accuracy_score(truth, guess), "macro_f1": f1_score(truth, guess, average="macro")}
     )
-    assert [metrics[key] for key in ("format", "recipe", "backend", "device")] == [2, RECIPE, backend, "cpu"]
+    assert [metrics[key] for key in ("format", "recipe", "backend", "device")] == [3, RECIPE, backend, "cpu"]
     assert sum(metrics["rows"].values()) == 2400
     assert metrics["rows"]["test"] == len({row["input"] for row in rows}) == len(rows)
     assert metrics["rows"]["skipped"] == len(read_csv(run / "skipped.csv"))
@@ -195,15 +195,15 @@ def test_predict_keeps_a_row_for_each_input_and_loses_no_file(cli, train, table,
 @pytest.mark.parametrize(
     "edit",
     [
-        lambda clean, parts, lowercase: clean(parts[::-1], lowercase),
-        lambda clean, parts, lowercase: clean(parts, False),
-        lambda clean, parts, lowercase: clean(parts, lowercase)[::-1],
+        lambda text: " | ".join(text.lower().split(" | ")[::-1]),
+        lambda text: text,
+        lambda text: text.lower()[::-1],
     ],
     ids=["order", "case", "direction"],
 )
 def test_predict_refuses_edited_preprocessing(cli, train, table, monkeypatch, edit):
-    run, original = train(table), module("data").clean
-    monkeypatch.setattr(module("data"), "clean", lambda parts, lowercase: edit(original, parts, lowercase))
+    run = train(table)
+    monkeypatch.setattr(module("data").CharacterSpec, "in_case", staticmethod(edit))
     assert "no longer gives the answer" in cli("predict", run, table, status=2).err
 
 
