@@ -71,18 +71,20 @@ def say_scores(results: Results) -> None:
         if not results.are_folds_all_new():
             say(f"On their {counted(summary['new']['rows'], 'new row')}:")
             _say_folds(summary["new"], results)
-    judged = results.new if len(results.new) else results.all
-    dependence = judged.blocks.describe() if len(judged) else ""
-    say("\n".join(filter(None, [dependence, results.verdict.text, *results.notices()])))
+    say("\n".join([results.verdict.text, *results.notices()]))
 
 
 def _say_comparison(comparison: Comparison, noun: str) -> None:
-    for metrics in _by_target(comparison.scores) if len(comparison) else []:
+    if not len(comparison):
+        return
+    for metrics in _by_target(comparison.scores):
         intervals = [format_interval(metric, comparison.intervals[metric]) for metric in metrics]
         table = [_line(metrics, comparison.scores, noun), ["", *intervals, "its 95% interval"]]
         for key, scores in comparison.baseline_scores.items():
             table.append(_line(metrics, scores, f"{key}: {comparison.baselines[key].name}"))
         say_table(table)
+    if dependence := comparison.blocks.describe():
+        say(f"  {dependence}")
 
 
 def _say_folds(summary: dict[str, Scores], results: Results) -> None:

@@ -78,7 +78,7 @@ class Results:
         """What comes before the scores of the new rows."""
         if not len(self.new):
             return f"0 of them are new: the {self.noun} may have learnt from a copy or near-copy of each."
-        return f"On the {counted(len(self.new), 'new row')}, of which the {self.noun} learnt no copy or near-copy:"
+        return f"On the {counted(len(self.new), 'new row')}, for which no copy was found among the learnt ones:"
 
     def fold_summary(self) -> dict[str, Any]:
         """Each score's mean and standard deviation over the folds, and under `new` those of their new rows."""

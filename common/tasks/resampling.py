@@ -55,11 +55,11 @@ class Blocks:
         """A sentence on how the dependence between rows was allowed for, or "" if they count as independent."""
         if self.are_runs:
             return (
-                "Neighbours in time may have similar errors, so the intervals and the verdict "
-                f"treat the rows as {self.count:,} runs of about {round(self.rows / self.count):,}."
+                "Neighbours in time may have similar errors, so these rows "
+                f"count as {self.count:,} runs of about {round(self.rows / self.count):,}."
             )
         if self.groups < self.rows:
-            return f"The intervals and the verdict treat the rows as {counted(self.groups, 'independent group')}."
+            return f"Related rows are not independent evidence, so these count as {counted(self.groups, 'group')}."
         return ""
 
     def sums(self, values: np.ndarray) -> np.ndarray:
