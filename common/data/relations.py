@@ -32,6 +32,11 @@ class Relations:
             times=None if self.times is None else self.times[rows],
         )
 
+    def shared_inputs(self) -> np.ndarray:
+        """(rows, inputs in a row): their numbers, in the order of their names. A reference takes its partner's."""
+        inputs = self.links[:, :-1]
+        return np.where(inputs == NO_LINK, inputs.max(axis=1, keepdims=True), inputs)
+
     def dependent_groups(self) -> np.ndarray:
         """A number for each row, which is equal where rows are not independent evidence."""
         return components(self.links, self.copies)

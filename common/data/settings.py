@@ -1,6 +1,7 @@
 """The `data.*` settings. This module is light, so that a mistyped setting is answered at once."""
 
 import codecs
+import math
 import re
 from dataclasses import dataclass
 from enum import StrEnum, auto
@@ -8,6 +9,7 @@ from pathlib import Path
 
 from ..config.group import SettingsGroup
 from ..errors import UserError, require
+from .image.bit_depths import require_valid_bits
 
 SEPARATORS = {"tab": "\t", "\\t": "\t", "semicolon": ";", "comma": ",", "pipe": "|", "space": " "}
 DECIMAL_MARKS = {"point": ".", ".": ".", "comma": ",", ",": ","}
@@ -174,6 +176,36 @@ class BandSettings(ImageListSettings):
             self.catalogue = str(Path(self.catalogue).expanduser().absolute())
         if self.size is not None:
             height_and_width(self.size, 4, MAX_SIDE)
+
+
+@dataclass
+class PairSettings(FileSettings):
+    """Columns go by name or 1-based position."""
+
+    images: str | None = None  # the two path columns, as in left,right; None: the two that hold image file names
+    target: str | None = None  # the column to predict, or several
+    divisor: str | None = None  # a column to divide the target by; None: the sixth in the six-column form, else none
+    reference: str | None = None  # images that may be in every set, such as one background that all pairs use
+    size: str | None = None  # a side, or height x width, as in 48x80; None: the recipe chooses by the images' own
+    bits: int | None = None  # how many of their bits the 16-bit files use, such as 12; None: they are not rescaled
+    hdu: str | None = "auto"  # the FITS units that hold an image's bands, as in G,R,I or 1; None: the first image
+    layout: Layout = Layout.auto  # of a FITS or .npy image with bands
+    zero: float | None = None  # such images become asinh((value - zero) / scale); None: the median of their pixels
+    scale: float | None = None  # None: three times the pixels' spread
+
+    def check(self) -> None:
+        super().check()
+        require_valid_bits(self.bits)
+        require(math.isfinite(self.zero or 0), "data.zero must be a finite number.")
+        require(self.scale is None or 0 < self.scale < math.inf, "data.scale must be a positive number.")
+
+    def given_size(self, least: int, most: int) -> tuple[int, int] | None:
+        return height_and_width(self.size, least, most) if self.size else None
+
+    @staticmethod
+    def reading_settings() -> list[str]:
+        """Those that `predict` takes afresh."""
+        return [*TABLE_READING, "data.root", "data.images", "data.bits", "data.hdu", "data.layout"]
 
 
 @dataclass

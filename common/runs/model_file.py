@@ -13,6 +13,7 @@ from ..recipe import Recipe, Task
 from ..tasks import TASKS, FittedTask
 from . import legacy
 from .folder import RunFolder
+from .legacy.pairs import with_earlier_flow
 from .legacy.votes import buckets_of, with_votes
 
 
@@ -37,6 +38,11 @@ def earlier_layers(folder: RunFolder) -> dict[str, int]:
     return {"buckets": buckets} if (buckets := buckets_of(folder)) else {}
 
 
+def reading_like(recipe: Recipe, folder: RunFolder) -> Recipe:
+    """The recipe, with the preprocessing that this run's weights expect, if today's is another."""
+    return with_earlier_flow(recipe, saved_description(folder))
+
+
 def began_with(folder: RunFolder, rows: Rows) -> bool:
     """Whether these rows were read from the very files that the run began with."""
     if folder.format > 2:
@@ -49,7 +55,7 @@ def read_model(recipe: Recipe, folder: RunFolder) -> tuple[Spec, FittedTask]:
     task = recipe.task
     if not isinstance(task, Task):  # the run's settings chose it
         task = Task.classification if "classes" in saved else Task.regression
-    spec_class, kind = recipe.pipeline().spec, TASKS[task]
+    spec_class, kind = with_earlier_flow(recipe, saved).pipeline().spec, TASKS[task]
     of_task = {field.name: saved.pop(field.name) for field in fields(kind) if field.name in saved}
     try:
         return _from_json(spec_class, saved), kind(**of_task)

@@ -3,18 +3,15 @@
 from trainbook.common.config.settings import Backend
 from trainbook.common.recipe import IMAGE_PACKAGES, Implementation, Pipeline, Recipe, Task
 
-from .config import PREDICT_SETTINGS, Config
+from .config import Config, Data
 
 
 def pipeline() -> Pipeline:
     from .baseline import flow_and_trees
-    from .data import PairSpec, prepare
-    from .linked_splits import split_pairs
-    from .reading import read, read_inputs, read_labels
+    from .cuts import draw_pairs
+    from .data import PairSpec
 
-    return Pipeline(
-        read, prepare, PairSpec, read_inputs, baseline=flow_and_trees, split=split_pairs, read_labels=read_labels
-    )
+    return Pipeline(PairSpec, baseline=flow_and_trees, draw=draw_pairs)
 
 
 def in_torch() -> Implementation:
@@ -38,5 +35,5 @@ RECIPE = Recipe(
     pipeline=pipeline,
     backends={Backend.torch: in_torch, Backend.mxnet: in_mxnet},
     needs=["mxnet", "torch", "pandas", *IMAGE_PACKAGES],
-    predict_settings=PREDICT_SETTINGS,
+    predict_settings=Data.reading_settings(),
 )

@@ -6,21 +6,20 @@ from typing import Any
 
 import numpy as np
 
-from trainbook.common.data.image.images import shifted
-from trainbook.common.data.image.symmetries import flip, turn
+from trainbook.common.data.image.symmetries import flip
 
 from .motion import ACROSS, DOWN, PLANES, half
 
 
 def mirror(pairs: Any, axis: int) -> Any:
-    """The flow along that axis changes its sign."""
+    """Flip along an axis. The flow along it changes its sign."""
     pairs = flip(pairs, axis)
     return _negated(pairs, ACROSS if axis == -1 else DOWN) if _has_flow(pairs) else pairs
 
 
 def quarter_turn(pairs: Any) -> Any:
-    """Anticlockwise: what moved down now moves to the right, and what moved to the right now moves up."""
-    pairs = turn(pairs)
+    """Turn anticlockwise: what moved down now moves to the right, and what moved to the right now moves up."""
+    pairs = flip(pairs, -1).swapaxes(-1, -2)
     if not _has_flow(pairs):
         return pairs
     order = [first + {ACROSS: DOWN, DOWN: ACROSS}.get(plane, plane) for first in (0, PLANES) for plane in range(PLANES)]
@@ -28,7 +27,7 @@ def quarter_turn(pairs: Any) -> Any:
 
 
 def swap(pairs: Any) -> Any:
-    """Each image takes its flow with it."""
+    """Exchange the two images. Each takes its flow with it."""
     planes = pairs.shape[-3]
     return _reordered(pairs, [*range(planes // 2, planes), *range(planes // 2)])
 
@@ -74,24 +73,16 @@ def draw_changes(
     return drawn[:, :-2], drawn[:, -2:] - shift
 
 
-def augment(pair: np.ndarray, rng: np.random.Generator, symmetries: Sequence[str], shift: int) -> np.ndarray:
-    """Random symmetries and a random shift, the same for both images. A shift leaves the flow's values as they are.
-
-    This serves PairIter, a pair at a time. augment_torch.py does the same to a whole batch.
-    """
-    (times,), (move,) = draw_changes(pair[None], rng, symmetries, shift)
-    pair = changed(pair, dict(zip(symmetries, times, strict=True)))
-    return shifted(pair, *move.tolist()) if shift else pair
-
-
 def symmetric_views(pairs: Any, names: Sequence[str]) -> list[Any]:
     """Each different result of combining the named changes: at most 16."""
     choices = [dict(zip(names, each, strict=True)) for each in product(*(range(CHANGES[name][1]) for name in names))]
     pattern = np.arange(24).reshape(6, 2, 2)
-    return [changed(pairs, times) for times in {changed(pattern, each).tobytes(): each for each in choices}.values()]
+    different = {changed(pattern, times).tobytes(): times for times in choices}
+    return [changed(pairs, times) for times in different.values()]
 
 
 def changed(pairs: Any, times: dict[str, int]) -> Any:
+    """Apply each named change so many times."""
     for name, count in times.items():
         for _ in range(count):
             pairs = CHANGES[name][0](pairs)

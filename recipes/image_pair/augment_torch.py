@@ -1,4 +1,4 @@
-"""The random changes to a batch of training pairs. augment.py defines them, and makes them to one pair for MXNet."""
+"""The random changes to a batch of training pairs. augment.py defines them, and augment_mxnet.py is its twin."""
 
 from collections.abc import Sequence
 

@@ -3,11 +3,10 @@
 import numpy as np
 
 from trainbook.common.data.dataset import Data
-from trainbook.common.data.image.images import shrunk
 from trainbook.common.tasks.baselines import Baseline, baseline_rows
 
 from .config import Network
-from .planes import PlaneStore
+from .motion import shrunk
 
 MOST_DRAWN = 10_000  # rows for one tree, which bounds its time and memory
 
@@ -18,7 +17,7 @@ def flow_and_trees(data: Data) -> Baseline:
 
     planes = data.rows.inputs
     if data.spec.name != Network.flow:
-        planes = PlaneStore(Network.flow, data.rows.store, data.rows.pairs)
+        planes = data.spec.cached_planes(data.rows.store, Network.flow)
 
     def features(rows: np.ndarray) -> np.ndarray:
         return np.array([shrunk(planes[row], 4, 4).ravel() for row in rows])

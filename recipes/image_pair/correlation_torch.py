@@ -14,9 +14,10 @@ class CorrelationNetwork(nn.Module):
 
     def __init__(self, spec: PairSpec, outputs: int) -> None:
         super().__init__()
-        layers, self.reach = head_layers(spec), spec.reach
-        self.first = Convolve(3, spec.features, 5, 2)
-        self.second = Convolve(spec.features, spec.features, 3, 2)
+        layers = head_layers(spec)
+        self.reach = spec.reach
+        self.first = Convolve(3, spec.features, kernel=5, stride=2)
+        self.second = Convolve(spec.features, spec.features, kernel=3, stride=2)
         self.mix = nn.BatchNorm2d(layers[0][0], EPSILON)
         self.head = nn.ModuleList(Convolve(before, after, 3, stride) for before, after, stride in layers)
         self.out = nn.Linear(layers[-1][1], outputs)
@@ -26,7 +27,9 @@ class CorrelationNetwork(nn.Module):
         both = x.contiguous().view(-1, 2 * x.shape[1], *x.shape[2:])
         # Features of unit length, so that a match is a cosine, whatever the contrast.
         left, right = (half * (half.square().sum(1, keepdim=True) + EPSILON).rsqrt() for half in both.chunk(2, dim=1))
-        right, (height, width), shifts = F.pad(right, [self.reach] * 4), left.shape[2:], range(2 * self.reach + 1)
+        right = F.pad(right, [self.reach] * 4)
+        height, width = left.shape[2:]
+        shifts = range(2 * self.reach + 1)
         matches = [(left * right[:, :, y : y + height, x : x + width]).sum(1) for y in shifts for x in shifts]
         cosines = torch.stack(matches, 1)  # (batch, shifts, height / 4, width / 4)
         # Which shift wins says how the place moved, and that carries over to things that look different.

@@ -1,79 +1,72 @@
-"""Pairs of images to standardised batches. reading.py reads them, and linked_splits.py splits them."""
+"""Pairs of images to standardised batches. TwoImageSpec reads the lists and the files, and this says what follows."""
 
-from dataclasses import asdict, dataclass, field, replace
+from collections.abc import Callable
+from dataclasses import dataclass, field
 from typing import Any, Self
 
 import numpy as np
 
-from trainbook.common.console import listing, say
-from trainbook.common.data.dataset import Preprocessing, Rows, Spec
-from trainbook.common.data.image.bit_depths import peak_range
-from trainbook.common.data.image.images import for_display, mean_and_std, probe_images, through_files
-from trainbook.common.data.image.store import ImageStore
-from trainbook.common.data.settings import listed_names
-from trainbook.common.data.splits import Split
-from trainbook.common.errors import require
+from trainbook.common.console import say
+from trainbook.common.data.image.images import mean_and_std
+from trainbook.common.data.image.pairs import TwoImageSpec
+from trainbook.common.data.spec import TrainingSet
 
 from .augment import symmetric_views
-from .config import Config, Network
-from .flux import STEPS as FLUX_STEPS
-from .flux import Flux
-from .motion import STEPS
-from .planes import PlaneStore, planes_of, planes_shape
+from .config import Network
+from .motion import PLANES, STEPS, as_floats, half, with_motion
 
 EPSILON = 1e-5  # in BatchNorm, and under the root of a feature's length
 SMALLEST_STD = 0.01  # so that a plane of motion that hardly varies is not magnified without end
 
 
 @dataclass(kw_only=True)
-class PairRows(Rows):
-    inputs: PlaneStore  # inputs[row] is the first image's planes and then the second's
-    store: ImageStore  # each image once
-    pairs: np.ndarray  # (rows, 2): places in the store
-    paths: np.ndarray  # (rows, 2): as they were written
-    groups: np.ndarray  # each row's value of data.group, or an empty string
-    references: list[int]  # the places of the images that data.reference names
-    columns: list[str]  # the names of the path columns, in order; empty if the list had no header
-    flux: Flux | None  # how FITS or .npy files were read; None for pictures
-
-
-@dataclass(frozen=True)
-class PairSpec(Spec):
-    name: str  # these three are the settings under `model`, where `features` is model.width
-    features: int
+class PairSpec(TwoImageSpec):
+    features: int  # model.width
     reach: int
-    height: int
-    width: int
+    symmetries: list[str]
     pixel_mean: float  # of the training images, where white is 1
     pixel_std: float
-    symmetries: list[str]
-    columns: list[str]  # as in PairRows
-    bits: int | None = None  # training's data.bits, which predict uses unless it is given another
-    peaks: list[int] | None = None  # the training files' depth, as in bit_depths.py; None: predict does not check it
     motion_means: list[float] = field(default_factory=list)  # of each plane that follows an image's colours
     motion_stds: list[float] = field(default_factory=list)
-    flux: Flux | None = None  # as in PairRows
-    portable_flow: bool = False  # the same in OpenCV 4 and 5. Only a run from before 0.2.0 lacks it
 
-    def planes(self, pair: np.ndarray) -> np.ndarray:
-        return planes_of(self.name, pair, self.portable_flow)
+    @classmethod
+    def planes_for(cls, network: str) -> Callable[[np.ndarray], np.ndarray]:
+        """What turns a pair into the network's input. The flow costs more than a step of training, so it is cached."""
+        return with_motion if network == Network.flow else as_floats
 
-    def input_shape(self) -> tuple[int, int, int]:
-        return planes_shape(self.name, self.height, self.width)
-
-    def last_stride(self) -> int:
-        """Of the appearance branch. On a batch of one, BatchNorm needs more than one place to be left."""
-        return 2 if max(self.height, self.width) > 8 else 1
-
-    def mean_and_std(self) -> tuple[np.ndarray, np.ndarray]:
-        """Each is (planes, 1, 1)."""
-        of_one_image = [[self.pixel_mean] * 3 + self.motion_means, [self.pixel_std] * 3 + self.motion_stds]
-        mean, std = np.tile(of_one_image, 2).astype(np.float32)[:, :, None, None]
-        return mean, std
+    @classmethod
+    def fit(cls, data: TrainingSet) -> Self:
+        """Measure the training pairs, and resolve the settings that depend on them."""
+        config = data.config
+        store = data.rows.store
+        train = data.split.train
+        measured = cls.measure(data)
+        config.resolve(len(train))
+        mean, std = mean_and_std(lambda place: as_floats(store.arrays[place], float), np.unique(store.items[train]))
+        spec = cls(
+            **measured,
+            features=config.model.width,
+            reach=config.model.reach,
+            symmetries=config.data.declared_symmetries(),
+            pixel_mean=mean,
+            pixel_std=max(std, 1e-6),
+        )
+        if data.earlier:  # weights that go on training must get the inputs that they had
+            spec.motion_means = data.earlier.motion_means
+            spec.motion_stds = data.earlier.motion_stds
+        elif spec.name == Network.flow:
+            spec.motion_means, spec.motion_stds = motion_scales(store.inputs.pixels, train)
+        targets = data.rows.targets[train].reshape(len(train), -1).T
+        say(f"Training targets run {', '.join(f'from {each.min():.6g} to {each.max():.6g}' for each in targets)}.")
+        say(f"Symmetries: {', '.join(spec.symmetries) or 'none declared, so no image is flipped or swapped'}.")
+        if shift := config.data.shift:
+            say(f"Training moves both images alike, by up to data.shift={shift}. Use 0 if position is the target.")
+        return spec
 
     def encode(self, inputs: list[np.ndarray]) -> np.ndarray:
         """(batch, planes, height, width), standardised."""
-        batch, (mean, std) = np.array(inputs, np.float32), self.mean_and_std()
+        mean, std = self.mean_and_std()
+        batch = np.array(inputs, np.float32)
         batch -= mean
         batch *= 1 / std
         return batch
@@ -81,82 +74,34 @@ class PairSpec(Spec):
     def views(self, batch: Any) -> list[Any]:
         return symmetric_views(batch, self.symmetries)
 
-    def pictures(self, value: np.ndarray) -> list[np.ndarray]:
-        colours = np.array([planes[:3] for planes in np.split(value, 2)])
-        colours -= min(colours.min(), 0)  # stretched flux may be negative
-        return [for_display(image) for image in (65535 * colours / max(colours.max(), 1)).astype(np.uint16)]
+    def mean_and_std(self) -> tuple[np.ndarray, np.ndarray]:
+        """Each is (planes, 1, 1)."""
+        of_one_image = [[self.pixel_mean] * 3 + self.motion_means, [self.pixel_std] * 3 + self.motion_stds]
+        mean, std = np.tile(of_one_image, 2).astype(np.float32)[:, :, None, None]
+        return mean, std
 
-    def reading_settings(self) -> dict[str, Any]:
-        return {"data.zero": self.flux.zero, "data.scale": self.flux.scale} if self.flux else {}
+    def input_shape(self) -> tuple[int, int, int]:
+        if self.name == Network.flow:
+            return 2 * PLANES, half(self.height), half(self.width)
+        return 6, self.height, self.width
 
-    def continued_from(self, earlier: Self) -> Self:
-        require(
-            bool(self.flux) == bool(earlier.flux),
-            "One run has pictures and the other has FITS or .npy files, which share no scale. Train without --init.",
-        )
-        return replace(super().continued_from(earlier), flux=self.flux)
+    def last_stride(self) -> int:
+        """The stride of the appearance branch's last layer. On a batch of one, BatchNorm needs two places left."""
+        return 2 if max(self.height, self.width) > 8 else 1
 
-    def probe(self) -> list[Any]:
-        """Each second image is the first, moved a little. Between unrelated images, rounding could decide the flow."""
-        images = [np.kron(image, np.ones((3, 3), int)) for image in probe_images()[:3]]
-        return [part.tolist() for image in images for part in (image[:, :, 1:], image[:, :, :-1])]
-
-    def probe_inputs(self, probe: list[Any]) -> list[np.ndarray]:
-        if flux := self.flux:
-            values = flux.zero + flux.scale * np.array(probe) / 255
-            images = np.array([flux.stretched(image, self.height, self.width) for image in values])
-        else:
-            images = np.array([image.pixels for image in through_files(probe, self.height, self.width)])
-        return [self.planes(pair) for pair in images.reshape(-1, 6, self.height, self.width)]
-
-    def preprocessing(self) -> Preprocessing:
-        of_pictures = [
-            "Read each image as RGB, upright by its EXIF orientation, with anything transparent over mid-grey.",
-            "Resize it to `height` and `width` with OpenCV's INTER_AREA, in its own integer type.",
-            f"Divide by 255, or by {2 ** (self.bits or 16) - 1:,} for a 16-bit file.",
-        ]
-        steps = [
-            *(FLUX_STEPS if self.flux else of_pictures),
-            *(
-                STEPS
-                if self.name == Network.flow
-                else ["Stack the first image's red, green and blue, and then the second's."]
-            ),
-            "`columns` names the two, if training did. The `symmetries` are averaged inside.",
-        ]
-        values = {name: getattr(self, name) for name in ("portable_flow", "height", "width", "columns", "symmetries")}
-        return Preprocessing("pairs", steps, values | ({"flux": asdict(self.flux)} if self.flux else {}))
+    def describe_planes(self) -> tuple[list[str], dict[str, Any]]:
+        stacking = ["Stack the first image's red, green and blue, and then the second's."]
+        steps = STEPS if self.name == Network.flow else stacking
+        return [*steps, "The `symmetries` are averaged inside."], {"symmetries": self.symmetries}
 
 
-def prepare(rows: PairRows, split: Split, outputs: int, config: Config) -> PairSpec:
-    """Measure the training pairs, and resolve the settings that depend on them."""
-    store, model, settings = rows.store, config.model, config.data
-    white, trained = 1 if rows.flux else np.iinfo(store.dtype).max, np.asarray(rows.targets)[split.train]
-    mean, std = mean_and_std(lambda place: store.pixels[place] / white, np.unique(rows.pairs[split.train]))
-    symmetries = list(dict.fromkeys(listed_names(settings.symmetries)))
-    config.resolve(len(split.train))
-    declared = listing(symmetries) or "none declared, so no image is flipped or swapped"
-    ranges = [f"from {each.min():.6g} to {each.max():.6g}" for each in trained.reshape(len(trained), -1).T]
-    say(f"Training targets run {listing(ranges, 10)}. Symmetries: {declared}.")
-    if settings.shift:
-        say(f"Training moves both images alike, by up to data.shift={settings.shift}. Use 0 if position is the target.")
-    network, depth = (model.name, model.width, model.reach), (settings.bits, peak_range(store.peaks))
-    if saved := rows.saved_model:  # weights that go on training must get the inputs that they had
-        rows.inputs.portable_flow = saved.get("portable_flow", False)
-        motion = saved.get("motion_means", []), saved.get("motion_stds", [])
-    else:
-        motion = motion_scales(rows.inputs, split.train) if model.name == Network.flow else ([], [])
-    scales = mean, max(std, 1e-6)
-    return PairSpec(
-        *network, *store.size, *scales, symmetries, rows.columns, *depth, *motion, rows.flux, rows.inputs.portable_flow
-    )
+def motion_scales(planes: np.ndarray, rows: np.ndarray) -> tuple[list[float], list[float]]:
+    """The means and deviations of the four planes of motion.
 
-
-def motion_scales(inputs: PlaneStore, rows: np.ndarray) -> tuple[list[float], list[float]]:
-    """The flow keeps its zero, and has one scale for both axes, so that a flip or a turn may come before or after."""
-    flow, error, texture = (
-        mean_and_std(lambda row, planes=planes: inputs[row][planes], rows)  # type: ignore[misc]
-        for planes in ([3, 4, 10, 11], [5, 12], [6, 13])
-    )
-    stds = flow[1], flow[1], error[1], texture[1]
-    return [0, 0, error[0], texture[0]], [max(std, SMALLEST_STD) for std in stds]
+    The flow keeps its zero, and has one scale for both axes, so that a flip or a turn may come before or after.
+    """
+    _, flow_std = mean_and_std(lambda row: planes[row, [3, 4, 10, 11]], rows)
+    error_mean, error_std = mean_and_std(lambda row: planes[row, [5, 12]], rows)
+    texture_mean, texture_std = mean_and_std(lambda row: planes[row, [6, 13]], rows)
+    stds = [max(std, SMALLEST_STD) for std in (flow_std, flow_std, error_std, texture_std)]
+    return [0, 0, error_mean, texture_mean], stds

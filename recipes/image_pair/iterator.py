@@ -60,10 +60,14 @@ class PairIter(mx.io.DataIter):
                 f"images of {images.shape} look like (count, height, width, channels), and must be (count, channels, "
                 "height, width). Say channels_last=True to have them turned, or False if they are right as they are."
             )
-        self.images = images = images.transpose(0, 3, 1, 2) if channels_last else images
+        images = images.transpose(0, 3, 1, 2) if channels_last else images
+        self.images = images
         if check_range:
             _check_range(images, float(np.mean(mean)), float(np.mean(std)))
-        self.mean, self.std, self.augment, self.label_name = mean, std, augment, label_name
+        self.mean = mean
+        self.std = std
+        self.augment = augment
+        self.label_name = label_name
         self.shape = (2 * images.shape[1], *images.shape[2:])
         self.rng = np.random.default_rng(seed) if shuffle else None  # mx.random.seed does not reach a shuffle
         self.reset()
@@ -112,7 +116,8 @@ def _check_range(images: np.ndarray, mean: float, std: float) -> None:
     if not images.size or (mean, std) == (0, 1):  # the caller wants the pixels as they are
         return
     sample = images[:: len(images) // 64 + 1]
-    low, high = float(sample.min()), float(sample.max())
+    low = float(sample.min())
+    high = float(sample.max())
     is_squeezed = 0 < high - low < std / 4
     is_far = abs(sample.mean(dtype=float) - mean) > 10 * std
     if is_squeezed or is_far:

@@ -13,7 +13,9 @@ import numpy as np
 vars(np).setdefault("bool", bool)  # MXNet 1.9 needs this alias, and NumPy 1
 import mxnet as mx  # noqa: E402
 
-HEIGHT, WIDTH, BATCH = 48, 64, 32
+HEIGHT = 48
+WIDTH = 64
+BATCH = 32
 
 
 def read(path: Path) -> np.ndarray:
@@ -26,7 +28,10 @@ def read(path: Path) -> np.ndarray:
 class PairIter(mx.io.DataIter):
     def __init__(self, pairs: np.ndarray, labels: np.ndarray, shuffle: bool) -> None:
         super().__init__(BATCH)
-        self.pairs, self.labels, self.shuffle, self.rng = pairs, labels[:, None], shuffle, np.random.default_rng(0)
+        self.pairs = pairs
+        self.labels = labels[:, None]
+        self.shuffle = shuffle
+        self.rng = np.random.default_rng(0)
         self.provide_data = [mx.io.DataDesc("data", (BATCH, 6, HEIGHT, WIDTH))]
         self.provide_label = [mx.io.DataDesc("Pa_label", (BATCH, 1))]
         self.reset()
@@ -49,7 +54,8 @@ def main(pair_list: str, epochs: int | str = 30) -> None:
     cut = len(rows) * 4 // 5
     tested = {name for row in rows[cut:] for name in row[:2]}
     train = [index for index in range(cut) if tested.isdisjoint(rows[index][:2])]
-    mean, std = targets[train].mean(), targets[train].std()
+    mean = targets[train].mean()
+    std = targets[train].std()
     labels = (targets - mean) / std
 
     x = mx.sym.var("data")

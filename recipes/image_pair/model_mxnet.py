@@ -11,7 +11,7 @@ from .motion import PLANES
 
 def build(spec: PairSpec, outputs: int) -> mx.mod.Module:
     """A Module that predicts. Training adds a loss to its symbol."""
-    symbol = (flow_network if spec.name != Network.correlation else correlation_network)(spec, outputs)
+    symbol = (flow_network if spec.name == Network.flow else correlation_network)(spec, outputs)
     module = mx.mod.Module(symbol, label_names=None, context=mx.current_context(), logger=SILENT)
     module.bind([("data", (1, *spec.input_shape()))], for_training=False)
     module.init_params(mx.init.Xavier(factor_type="in", magnitude=1))  # torch's default
@@ -25,14 +25,14 @@ def flow_network(spec: PairSpec, outputs: int) -> mx.sym.Symbol:
 
     x = with_coordinates(planes.slice_axis(1, 3, None), *spec.input_shape()[1:])
     for index, (channels, stride) in enumerate([(n, 2), (n, 2), (2 * n, 2), (2 * n, 1)]):
-        x = convolve(x, f"motion.{index}", channels, 3, stride).relu()
+        x = convolve(x, f"motion.{index}", channels, kernel=3, stride=stride).relu()
     # A weighted mean over the places, since the flow means little where there is no texture or no match.
     trust = mx.sym.Convolution(x, num_filter=1, kernel=(1, 1), no_bias=True, name="trust")
     motion = mx.sym.broadcast_mul(x.reshape((0, 0, -1)), trust.reshape((0, 0, -1)).softmax(axis=2)).sum(axis=2)
 
     x = planes.slice_axis(1, 0, 3).reshape((-1, 6, 0, 0))
     for index, (channels, stride) in enumerate([(n // 2, 2), (n, spec.last_stride())]):
-        x = convolve(x, f"appearance.{index}", channels, 3, stride).relu()
+        x = convolve(x, f"appearance.{index}", channels, kernel=3, stride=stride).relu()
 
     x = mx.sym.concat(motion.reshape((-1, 4 * n)), x.mean(axis=(2, 3)))
     x = mx.sym.FullyConnected(x, num_hidden=4 * n, name="hidden").relu()

@@ -13,7 +13,7 @@ from .motion import PLANES
 
 def build(spec: PairSpec, outputs: int) -> nn.Module:
     """Training, prediction and export all take their network from here."""
-    net = (FlowNetwork if spec.name != Network.correlation else CorrelationNetwork)(spec, outputs)
+    net = (FlowNetwork if spec.name == Network.flow else CorrelationNetwork)(spec, outputs)
     return net.to(memory_format=torch.channels_last)  # this layout has the fastest kernels
 
 
@@ -28,7 +28,8 @@ class FlowNetwork(nn.Module):
         )
         self.trust = nn.Conv2d(2 * n, 1, 1, bias=False)
         self.appearance = nn.ModuleList([Convolve(6, n // 2, 3, 2), Convolve(n // 2, n, 3, spec.last_stride())])
-        self.hidden, self.out = nn.Linear(5 * n, 4 * n), nn.Linear(4 * n, outputs)
+        self.hidden = nn.Linear(5 * n, 4 * n)
+        self.out = nn.Linear(4 * n, outputs)
 
     def forward(self, pairs: Tensor) -> Tensor:  # (batch, 14, height, width)
         planes = pairs.reshape(-1, PLANES, *pairs.shape[2:])  # each image and its motion become a row
@@ -54,14 +55,15 @@ def with_coordinates(x: Tensor) -> Tensor:
 
 
 def for_onnx(network: nn.Module, spec: PairSpec, inputs: list[np.ndarray]) -> tuple[nn.Module, np.ndarray]:
-    """The exported network standardises its input itself."""
+    """The network to export, which standardises its input itself, and its batch for these inputs."""
     return nn.Sequential(Standardise(*spec.mean_and_std()), network), np.array(inputs)
 
 
 class Standardise(nn.Module):
     def __init__(self, mean: np.ndarray, std: np.ndarray) -> None:
         super().__init__()
-        self.mean, self.std = torch.tensor(mean), torch.tensor(std)
+        self.mean = torch.tensor(mean)
+        self.std = torch.tensor(std)
 
     def forward(self, planes: Tensor) -> Tensor:
         return (planes - self.mean) / self.std

@@ -11,17 +11,19 @@ from trainbook.common.training.checkpoint import Weights
 from trainbook.common.training.mxnet_backend import SILENT, context, get_weights, mx, set_weights
 from trainbook.common.training.mxnet_run import MxnetRun
 
-from .augment import augment
+from .augment_mxnet import augment
 from .iterator import PairIter
 
 LABEL = "Pa_label"
 
 
 def fit(net: mx.mod.Module, data: Data, run: MxnetRun) -> Weights:
-    config, rows = data.config, data.split.train
+    config = data.config
+    rows = data.split.train
     if config.train.workers:
         say("train.workers governs torch alone. The iterator reads decoded images, and needs none.")
-    sampler, iterator = BatchSampler(rows, config.train.batch_size), pair_iterator(data)
+    sampler = BatchSampler(rows, config.train.batch_size)
+    iterator = pair_iterator(data)
     errors = (net.symbol - mx.sym.var(LABEL)).abs()
     capped = mx.sym.minimum(errors, config.train.huber_delta)
     huber = (capped * (2 * errors - capped)).mean(axis=1, keepdims=True)  # for a small error, its square
@@ -30,7 +32,9 @@ def fit(net: mx.mod.Module, data: Data, run: MxnetRun) -> Weights:
     module = mx.mod.Module(objective, label_names=[LABEL], context=context(config.device), logger=SILENT)
     module.bind(iterator.provide_data, iterator.provide_label)
     set_weights(module, get_weights(net))
-    adam, schedule, loss = AdamW(config.train.weight_decay), run.warm_up_and_decay(len(sampler)), mx.metric.Loss()
+    adam = AdamW(config.train.weight_decay)
+    schedule = run.warm_up_and_decay(len(sampler))
+    loss = mx.metric.Loss()
     adam.lr_scheduler = lambda step: config.train.lr * schedule(step - 1)  # MXNet counts steps from 1
     module.init_optimizer(kvstore=None, optimizer=adam)
     batches = run.prepare_iterator(iterator, len(sampler))
@@ -45,7 +49,7 @@ def fit(net: mx.mod.Module, data: Data, run: MxnetRun) -> Weights:
 
 
 class AdamW(mx.optimizer.Adam):
-    """It decays the convolutions' kernels alone. Adam's own `wd` is added to the gradient, which is another method."""
+    """Adam that decays the convolutions' kernels. Its own `wd` is added to the gradient, which is another method."""
 
     def __init__(self, decay: float) -> None:
         super().__init__(rescale_grad=1)
@@ -58,8 +62,9 @@ class AdamW(mx.optimizer.Adam):
 
 
 def pair_iterator(data: Data) -> PairIter:
-    """To the iterator, an image is its colours and its motion. That depends on the pair, so no row shares one."""
-    planes, (mean, std) = data.rows.inputs.pixels, data.spec.mean_and_std()
+    """A PairIter over the cached planes. An image's motion depends on its pair, so here no two rows share an image."""
+    planes = data.rows.inputs.pixels
+    mean, std = data.spec.mean_and_std()
     return PairIter(
         planes.reshape(2 * len(planes), -1, *planes.shape[2:]),
         np.arange(2 * len(planes)).reshape(-1, 2),

@@ -6,19 +6,23 @@ import time
 from pathlib import Path
 
 from trainbook.common.config.compose import compose_settings
+from trainbook.common.data.examples import list_examples
+from trainbook.common.data.listing import Query
 from trainbook.common.training.backends import use_the_whole_machine
 from trainbook.recipes.image_pair import RECIPE
+from trainbook.recipes.image_pair.data import PairSpec
 from trainbook.recipes.image_pair.iterator import PairIter
-from trainbook.recipes.image_pair.pair_list import read_labelled
-from trainbook.recipes.image_pair.reading import decode
 
 
 def main(pair_list):
     use_the_whole_machine()
-    config, ends = compose_settings(RECIPE, []), [time.perf_counter()]
-    listed = read_labelled(Path(pair_list), config.data, None)[0]
-    store, pairs, _ = decode([listed], (256, 256), None, None)
-    iterator = PairIter(store.pixels, pairs, listed.targets, 32, shuffle=True)
+    config = compose_settings(RECIPE, ["data.size=256"])
+    ends = [time.perf_counter()]
+    query = Query(config.data, RECIPE.task, is_training_set=True)
+    examples = list_examples(Path(pair_list), None, PairSpec.inputs(config, None), query)
+    store = PairSpec.store(examples, config, None)
+    pairs = store.items
+    iterator = PairIter(store.arrays.pixels, pairs, examples.targets, 32, shuffle=True)
     for _ in range(4):
         iterator.reset()
         for batch in iterator:

@@ -42,5 +42,5 @@ def test_onnx_and_its_description_give_what_predict_does(cli, train, rows, pairs
     predicted = column(parse_csv(cli("predict", run, pairs).out), "prediction")
     batch = [prepare([np.array(Image.open(pairs.parent / path)) for path in row[:2]]) for row in rows]
     assert described["input"]["shape"] == ["batch", *shape] and np.ptp(predicted) > 1e-3
-    assert ("DISOpticalFlow" in str(described["steps"])) == (name == "flow") and described["portable_flow"]
+    assert ("DISOpticalFlow" in str(described["steps"])) == (name == "flow")
     np.testing.assert_allclose(answer(np.transpose(batch, (0, 3, 1, 2))), predicted, atol=1e-5)

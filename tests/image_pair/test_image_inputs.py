@@ -25,8 +25,7 @@ from .conftest import RECIPE
 )
 def test_the_default_size_keeps_the_shape(own, overrides, chosen):
     config = compose_settings(find_recipe(RECIPE), overrides)
-    config.resolve_size(*own)
-    assert config.data.size == chosen
+    assert "{}x{}".format(*config.data.size_for(*own)) == chosen
 
 
 def test_the_default_size_comes_from_the_frames(pairs):

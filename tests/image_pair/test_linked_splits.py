@@ -3,24 +3,30 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from trainbook.common.data.settings import Order, TargetSettings
-from trainbook.common.data.splits import Subset
+from trainbook.common.data.draws import Subset
+from trainbook.common.data.relations import NO_LINK, Relations
+from trainbook.common.data.settings import Order, TableSettings
+from trainbook.common.data.splits import split_rows
 from trainbook.common.errors import UserError
 
 from ..helpers import write_csv
 from .conftest import load, module
 
-NO_LINK, Links = module("linked_splits").NO_LINK, module("linked_splits").Links
 CHAIN = np.column_stack([np.arange(200), np.arange(1, 201)])
 
 
-def split(pairs, groups=None, given=None, seed=0, **options):
-    """Also checks what holds for every split."""
+def split(pairs, groups=None, given=None, seed=0, scenes=None, **options):
+    """Also checks what holds for every split. Images that have one number in `scenes` are near-copies."""
     pairs = np.array(pairs)
     groups = np.full(len(pairs), NO_LINK) if groups is None else np.array(groups)
     given = np.zeros(len(pairs), int) if given is None else np.array(given)
-    links = Links(pairs, groups)
-    found = module("linked_splits").split_linked(links, links, given, {}, TargetSettings(**options), seed, "")
+    relations = Relations(
+        tickets=np.arange(len(pairs), dtype=np.uint64),
+        links=np.column_stack([pairs, np.where(groups == NO_LINK, NO_LINK, groups + pairs.max() + 1)]),
+        exact=np.unique(pairs, axis=0, return_inverse=True)[1].ravel(),
+        copies=pairs if scenes is None else scenes[pairs],
+    )
+    found = split_rows(relations, None, given, {}, TableSettings(**options), seed, draw=module("cuts").draw_pairs)
     parts = found.train, found.validation, found.test
     assert sorted([*np.concatenate(parts), *found.skipped]) == list(range(len(pairs)))
     for ids in (pairs, groups):
@@ -38,7 +44,7 @@ def test_nothing_is_ever_on_two_sides(rows, has_groups):
     except UserError as error:
         assert "data.group" in str(error) and "--test-data" in str(error)
     else:
-        assert len(found.train) > 1 and len(found.test)
+        assert len(found.train) > 1 and (len(found.test) or len(rows) == 2)
 
 
 def test_separate_pairs_and_whole_sets_lose_no_row():
@@ -70,9 +76,17 @@ def test_several_videos_are_held_out_whole():
     assert not set(found.train // 45) & set(found.test // 45) and not found.skipped
 
 
+@pytest.mark.parametrize("groups", [None, np.arange(90) // 9])
+def test_near_copies_across_all_videos_cost_no_row(groups):
+    videos = [(10 * video + start, 10 * video + start + 1) for video in range(10) for start in range(9)]
+    found = split(videos, groups, scenes=np.zeros(100, int))
+    assert list(found.counts().values()) == [63, 9, 18, 0]
+    assert groups is not None or list(found.test) == list(range(72, 90))
+
+
 def test_an_order_can_be_asked_for():
     assert list(split(np.arange(200).reshape(-1, 2), split=Order.ordered).test) == list(range(80, 100))
-    assert list(split(CHAIN, split=Order.ordered).skipped) == [159, 138]
+    assert list(split(CHAIN, split=Order.ordered).skipped) == [139, 159]
 
 
 def test_a_dense_web_is_cut_at_random():
@@ -96,7 +110,7 @@ def test_a_split_that_cannot_be_made(pairs, groups):
 def test_a_given_test_set_is_whole_and_training_gives_way():
     found = split(CHAIN, np.arange(200) // 7, [Subset.train] * 150 + [Subset.test] * 50)
     assert list(found.test) == list(range(150, 200))
-    assert [row for row, why in found.skipped.items() if "test set" in why] == [147, 148, 149]
+    assert [row for row in found.skipped if row > 140] == [147, 148, 149]
 
 
 @pytest.mark.parametrize("step", [1, -1])

@@ -42,7 +42,7 @@ def test_the_flow_is_the_motion_in_pixels_at_any_depth(dtype, gain):
 def test_the_planes_are_the_same_with_every_opencv():
     """The figures are OpenCV 4.11's. Between unrelated images, the least change in arithmetic shows."""
     pair = (np.arange(6 * 32 * 32) ** 2 // 97 % 256).astype(np.uint8).reshape(6, 32, 32)
-    planes = module("planes").planes_of(module("config").Model.name, pair)
+    planes = module("data").PairSpec.planes_for(module("config").Model.name)(pair)
     np.testing.assert_allclose(planes[3:7].std(axis=(1, 2)), [0.294057, 0.752192, 0.525603, 0.482792], rtol=1e-4)
 
 
@@ -50,7 +50,7 @@ def test_the_planes_are_the_same_with_every_opencv():
 def test_any_size_and_a_blank_pair(size):
     for white in (0, 255):
         planes = module("motion").with_motion(np.random.default_rng(0).integers(white + 1, size=(6, *size), dtype="u1"))
-        assert planes.shape == module("planes").planes_shape("flow", *size) and np.isfinite(planes).all()
+        assert planes.shape == (14, *np.ceil(np.divide(size, 2))) and np.isfinite(planes).all()
 
 
 @pytest.mark.parametrize("name", ["hflip", "vflip", "rot90", "rot180", "swap"])
@@ -68,7 +68,7 @@ def test_the_flow_is_cached_for_the_same_pairs_only(rows, pairs, monkeypatch):
     first = load(pairs).rows.inputs.pixels
     swapped = load(write_csv(pairs.with_name("swapped.csv"), [[b, a, *rest] for a, b, *rest in rows])).rows.inputs
     np.testing.assert_array_equal(swapped.pixels, np.roll(first, 7, axis=1))
-    monkeypatch.setattr(module("planes"), "with_motion", None)
+    monkeypatch.setattr(module("motion"), "optical_flow", None)
     np.testing.assert_array_equal(load(pairs).rows.inputs.pixels, first)
 
 

@@ -17,7 +17,7 @@ def data(pairs):
 
 @pytest.fixture
 def iterator(mx, data):
-    return module("iterator").PairIter(data.rows.store.pixels, data.rows.pairs, data.truth, 8)
+    return module("iterator").PairIter(data.rows.store.arrays.pixels, data.rows.store.items, data.truth, 8)
 
 
 @pytest.fixture
@@ -133,12 +133,12 @@ def test_raw_pixels(mx, iterator, fit, train, pairs):
 
 def test_batches_grown_by_append(mx, data):
     grown, copied = np.empty((0, 6, 12, 20), np.float32), 0
-    for pair in data.rows.pairs:
-        grown = np.append(grown, np.concatenate(data.rows.store.pixels[pair])[None], axis=0)
+    for pair in data.rows.store.items:
+        grown = np.append(grown, np.concatenate(data.rows.store.arrays.pixels[pair])[None], axis=0)
         copied += grown.nbytes
     assert copied == 27 * grown.nbytes
 
-    iterator = module("iterator").PairIter(data.rows.store.pixels, data.rows.pairs, data.truth, 53)
+    iterator = module("iterator").PairIter(data.rows.store.arrays.pixels, data.rows.store.items, data.truth, 53)
     tracemalloc.start()
     batch, peak = iterator.next(), tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()

@@ -24,7 +24,9 @@ def predicted(cli, run, path, *overrides):
 
 def augmented(data, pair, times):
     rng = np.random.default_rng(0)
-    return [module("augment").augment(pair, rng, data.spec.symmetries, data.config.data.shift) for _ in range(times)]
+    return [
+        module("augment_mxnet").augment(pair, rng, data.spec.symmetries, data.config.data.shift) for _ in range(times)
+    ]
 
 
 def test_it_learns_the_sample_and_prints_a_command_that_works(backend, cli, tmp_path):
@@ -134,7 +136,8 @@ def test_other_forms_of_the_list_give_the_same_data(pairs, rows, tmp_path):
     for form, overrides in forms:
         data = load(write_csv(tmp_path / "set/form.csv", form, delimiter=";"), *overrides)
         np.testing.assert_array_equal(
-            data.rows.store.pixels[data.rows.pairs], expected.rows.store.pixels[expected.rows.pairs]
+            data.rows.store.arrays.pixels[data.rows.store.items],
+            expected.rows.store.arrays.pixels[expected.rows.store.items],
         )
         assert list(data.truth) == list(expected.truth) and list(data.split.test) == list(expected.split.test)
 
@@ -145,7 +148,7 @@ def test_an_unclear_target_is_asked_for(cli, rows, tmp_path):
     assert "target = angle" in cli("check", RECIPE, "--data", path, "data.group=object").out
     seven = write_csv(tmp_path / "set/seven.csv", [[*row, row[3]] for row in rows])
     assert "cannot tell which column" in cli("check", RECIPE, "--data", seven, status=2).err
-    assert "target = column 3 / column 6" in cli("check", RECIPE, "--data", seven, "data.group=7").out
+    assert load(seven, "data.group=7").task.target == "column 3 / column 6"
 
 
 def test_predict_keeps_the_order_of_the_two_images(cli, train, rows, tmp_path):
@@ -196,7 +199,7 @@ def test_groups_stay_on_one_side_and_scaling_comes_from_training(rows, tmp_path)
     named = [["a", "b", "y", "who"], *([*row[:3], ("p" if row[3] % 2 else "P") + str(row[3] // 5)] for row in rows)]
     data = load(write_csv(tmp_path / "set/g.csv", named), "data.group=who")
     assert not set(data.split.train // 5) & {*(data.split.test // 5), *(data.split.validation // 5)}
-    pixels = data.rows.store.pixels[data.rows.pairs[data.split.train]] / 255
+    pixels = data.rows.store.arrays.pixels[data.rows.store.items[data.split.train]] / 255
     assert (data.spec.pixel_mean, data.spec.pixel_std) == pytest.approx((pixels.mean(), pixels.std()))
     assert data.task.target_mean == pytest.approx(data.truth[data.split.train].mean())
 
@@ -232,7 +235,7 @@ def test_only_declared_symmetries_are_used_and_on_both_images_alike(pairs, names
         (["data.symmetries=hflop"], "Did you mean hflip?"),
         (["data.symmetries=rot90", "data.size=8x16"], "square"),
         (["data.root=nowhere"], "not a folder"),
-        (["data.images=1"], "two columns of image paths"),
+        (["data.images=1"], "the 2 columns of image paths"),
         (["data.target=5"], "nothing to learn"),
     ],
 )
@@ -279,7 +282,7 @@ def test_python_takes_frames_paths_and_arrays(backend, rows, pairs, tmp_path, mo
     mixed = [(Image.open(first), np.array(Image.open(second)).transpose(2, 0, 1) / 255) for first, second in paths]
     for source in (paths, arrays, mixed, pd.DataFrame(paths, columns=["old", "new"])[["new", "old"]]):
         np.testing.assert_allclose(model.predict(source).prediction, column(scored, "prediction"), rtol=1e-5)
-    for source, message in ((paths[0], "Item 1 must be a pair"), ([(paths[0][0], "no.png")], "image 2 does not exist")):
+    for source, message in ((paths[0], "Item 1 must be a pair"), ([(paths[0][0], "no.png")], "no.png does not exist")):
         with pytest.raises(trainbook.UserError, match=message):
             model.predict(source)
     skipping = model.predict([("no.png", "no.png"), paths[0]], "data.on_bad=skip")
@@ -289,5 +292,16 @@ def test_python_takes_frames_paths_and_arrays(backend, rows, pairs, tmp_path, mo
 def test_a_worker_gets_the_data_without_its_pixels(pairs):
     data = load(pairs, "data.size=64")
     first, sent = data.rows.inputs[0], pickle.dumps(data)
-    assert len(sent) < data.rows.store.pixels.nbytes / 20
+    assert len(sent) < data.rows.store.arrays.pixels.nbytes / 20
     assert np.array_equal(pickle.loads(sent).rows.inputs[0], first)  # noqa: S301 (made just above)
+
+
+def test_a_test_list_is_divided_as_the_training_list_is(cli, rows, tmp_path):
+    fit = write_csv(tmp_path / "set/fit.csv", [list("abcdef"), *rows[:40]])
+    test = write_csv(tmp_path / "set/test.csv", [list("fedcba"), *(row[::-1] for row in rows[40:])])
+    data = load(fit, "data.target=3,4", "data.divisor=6", test=test)
+    assert data.truth.tolist() == [[row[2] / row[5], row[3] / row[5]] for row in rows]
+    assert data.task.target == ["c / f", "d / f"]
+    six = write_csv(fit, rows[:40])
+    three = write_csv(test, [row[:3] for row in rows[40:]])
+    assert "divisor, column 6" in cli("check", RECIPE, "--data", six, "--test-data", three, status=2).err

@@ -95,7 +95,7 @@ class Arrays(MapsPixels):
 
 def store_arrays(items: Callable[[], Iterable[Any]], reader: ArrayReader) -> Arrays:
     """The entry is keyed by the items' bytes, so a change is noticed whatever a file's date says."""
-    digests = list(_on_threads(_digest, items()))
+    digests = list(on_threads(_digest, items()))
     fingerprint = hashlib.sha256(repr(digests).encode()).hexdigest()
     code = Path(inspect.getfile(type(reader))).parent
     entry = cached((fingerprint, reader), partial(_write, items(), len(digests), reader), code)
@@ -113,7 +113,7 @@ def store_arrays(items: Callable[[], Iterable[Any]], reader: ArrayReader) -> Arr
 def decode_all(items: Iterable[Any], reader: ArrayReader, keep: Callable[[Decoded], Any]) -> Iterator[Any]:
     """For each item, its BadImage or what `keep` takes of it, so that its full-size pixels can be freed at once."""
     loaded = (_attempt(reader.load, item) for item in items)
-    return _on_threads(partial(_attempt, lambda each: keep(reader.decode(each))), loaded)
+    return on_threads(partial(_attempt, lambda each: keep(reader.decode(each))), loaded)
 
 
 def _attempt(step: Callable[[Any], Any], item: Any) -> Any:
@@ -123,7 +123,7 @@ def _attempt(step: Callable[[Any], Any], item: Any) -> Any:
         return BadImage(error.kind, error.detail)
 
 
-def _on_threads(function: Callable[[Any], Any], items: Iterable[Any]) -> Iterator[Any]:
+def on_threads(function: Callable[[Any], Any], items: Iterable[Any]) -> Iterator[Any]:
     """Like map. It works a little ahead of its reader, so neither items nor results pile up in memory."""
     with ThreadPoolExecutor(min(cpu_count(), MAX_THREADS)) as pool:
         batch = []
