@@ -1,6 +1,7 @@
 """The cells of one listing, by what they are for: targets, groups, dates, and what tells one row from another."""
 
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -9,6 +10,7 @@ from .draws import Subset
 from .labels import label_key
 from .listing import Listing, Query, TableLayout
 from .settings import Task
+from .table.cached_words import cached_words
 from .table.columns import Columns, hash_words, read_columns
 from .table.numbers import is_missing, is_number
 from .table.sentinels import Sentinels
@@ -88,7 +90,8 @@ def read_sheet(listing: Listing, subset: Subset, query: Query, prefix: str) -> S
     values = listing.targets if query.task == Task.regression else []
     labels = listing.targets if query.task == Task.classification else []
     worded = [*listing.words, *labels, *dates, *([] if group is None else [group])]
-    columns = read_columns(
+    read = partial(
+        read_columns,
         table,
         numeric=values + listing.numbers,
         worded=worded,
@@ -98,6 +101,10 @@ def read_sheet(listing: Listing, subset: Subset, query: Query, prefix: str) -> S
         compared=listing.keys,
         identifying=_identifying_columns(listing) if is_scored else [],
     )
+    if is_scored and not (values or listing.numbers or listing.keys):
+        columns = cached_words(table.path, read, key=(query.settings, table.names, table.layout, worded))
+    else:
+        columns = read()
 
     def words_in(column: int) -> np.ndarray:
         return columns.words[:, worded.index(column)]

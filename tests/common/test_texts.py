@@ -271,6 +271,23 @@ def test_other_columns_of_one_file_are_not_taken_from_the_cache(tmp_path):
     assert [read(path, text=text).inputs[0] for text in ("title", "body")] == ["Rain due", "Take a coat"]
 
 
+def test_a_large_tables_labels_come_from_the_cache_until_it_changes(tmp_path, monkeypatch):
+    def summary(**settings):
+        found = read(path, group="shop", on_bad=OnBad.skip, **settings)
+        return pairs(found), found.unusable, found.relations.links.tolist(), found.relations.tickets.tolist()
+
+    rows = [(*row, shop) for row, shop in zip(JOINED, "xyyz", strict=True)]
+    path = write_csv(tmp_path / "a.csv", [("text", "label", "shop"), *rows, ("too", "many", "cells", "here")])
+    parsed = summary()
+    monkeypatch.setattr("trainbook.common.data.table.cached_words.LEAST_BYTES", 0)
+    assert summary() == parsed and "line 6" in parsed[1][4]
+    with monkeypatch.context() as patch:
+        patch.setattr("trainbook.common.data.sheets.read_columns", lambda *_, **__: pytest.fail("It was parsed again."))
+        assert summary() == parsed
+    path.write_text(path.read_text().replace(",2,", ",3,"))
+    assert [label for _, label in summary()[0][:4]] == ["1", "3", "1", "3"]
+
+
 def test_a_changed_or_unreadable_document_is_noticed(tmp_path):
     for name in ("a", "b"):
         write_csv(tmp_path / name / "1.txt", [[name]])
