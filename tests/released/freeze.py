@@ -1,0 +1,80 @@
+"""Write the archive of run folders for the format that is about to be released. It needs MXNet and every extra.
+
+    python -m tests.released.freeze
+
+The data and the untrained models come from the earlier archives. Add the new archive to test_formats.py.
+"""
+
+import json
+import lzma
+import shutil
+import subprocess
+import tarfile
+from contextlib import chdir
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from trainbook.common.paths import program_environment
+from trainbook.common.runs.folder import FORMAT
+
+from ..helpers import KILLED_WHILE_SAVING, TRAINBOOK
+
+HERE = Path(__file__).resolve().parent
+SOURCES = ["format_2_in_0.2.0", "format_2"]  # the first that has a folder gives its data
+SHARED = ["device=cpu", "train.epochs=2", "baseline.classical=false"]
+# For each folder of the archive: the recipe, the data within the folder, and the settings.
+RUNS = {
+    "crepe": ("crepe", "data/texts.csv", ["backend=torch", "model.filters=16", "model.embedding=8"]),
+    "linreg": ("linreg", "data/table.csv", ["backend=torch"]),
+    "image_pair": ("image_pair", "data/pairs.csv", ["backend=torch", "model.width=4"]),
+    "image_pair_arrays": ("image_pair", "data/pairs.csv", ["backend=torch", "model.width=4"]),
+    "gluon_module": ("gluon_module", "data", ["backend=mxnet", "model.width=4"]),
+    "astro_npy": ("astro_npy", "data", ["backend=torch", "model.width=4"]),
+    "astro_npy_catalogue": ("astro_npy", "data/catalogue.csv", ["backend=torch", "model.width=4", "data.target=width"]),
+    "image_finetune": ("image_finetune", "data", ["model.name=image_finetune/model"]),
+    "text_finetune": ("text_finetune", "data/texts.csv", ["model.name=text_finetune/model", "model.window=16"]),
+}
+
+
+def freeze(name, recipe, data, settings):
+    folder = Path(name)
+    finished = folder / "finished"
+    stopped = folder / "stopped"
+    command = ["run", recipe, "--data", folder / data, *SHARED, *settings]
+    call(*TRAINBOOK, *command, "--out", finished)
+    call(*TRAINBOOK, "predict", finished, folder / data, "--out", folder / "expected.csv", "device=cpu")
+    shutil.copyfile(finished / "history.csv", folder / "unbroken.csv")
+    call(TRAINBOOK[0], "-c", KILLED_WHILE_SAVING, "checkpoint.safetensors", "2", *command, "--out", stopped, status=-9)
+    for path in [finished / "report.html", *stopped.glob(".*"), *finished.glob(".*"), *folder.glob(".*")]:
+        path.unlink()
+    for run in (finished, stopped):  # the data's path is absolute, and would name this machine
+        info = json.loads((run / "run.json").read_bytes()) | {"data": f"{name}/{data}"}
+        (run / "run.json").write_text(json.dumps(info, indent=2))
+
+
+def call(*command, status=0):
+    done = subprocess.run(command, env=program_environment(), capture_output=True, text=True)
+    assert done.returncode == status, done.stdout + done.stderr
+
+
+def extract_inputs():
+    for source in SOURCES:
+        present = {path.name for path in Path().iterdir()}
+        with tarfile.open(HERE / f"{source}.tar.xz") as packed:
+            members = [(each, Path(each.name).parts) for each in packed]
+            inputs = [each for each, parts in members if parts[1:2] in [("data",), ("model",)] and parts[0] not in present]
+            packed.extractall(members=inputs, filter="data")
+
+
+def without_owner(member):
+    return member.replace(uid=0, gid=0, uname="", gname="", mtime=0)
+
+
+if __name__ == "__main__":
+    with TemporaryDirectory() as scratch, chdir(scratch):
+        extract_inputs()
+        for name, run in RUNS.items():
+            freeze(name, *run)
+        with tarfile.open(HERE / f"format_{FORMAT}.tar.xz", "w:xz", preset=9 | lzma.PRESET_EXTREME) as packed:
+            for name in RUNS:
+                packed.add(name, filter=without_owner)
