@@ -8,7 +8,7 @@ import pytest
 from PIL import Image, ImageDraw
 from safetensors.numpy import load_file
 
-from .crepe.conftest import TINY
+from .crepe.conftest import TINY_NGRAMS
 from .helpers import load_data, read_json, write_csv
 
 QUICK = ["train.epochs=1", "baseline.classical=false", "device=cpu"]
@@ -17,7 +17,7 @@ QUICK = ["train.epochs=1", "baseline.classical=false", "device=cpu"]
 @pytest.fixture
 def train(trainer):
     """Trains crepe, and gives the run's folder."""
-    return trainer("crepe", [*TINY, "backend=torch"])
+    return trainer("crepe", [*TINY_NGRAMS, "backend=torch"])
 
 
 def words(rng, count):

@@ -5,6 +5,8 @@ import os
 import signal
 import subprocess
 import sys
+import tarfile
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -71,6 +73,26 @@ def test_resume_keeps_its_split_when_the_rules_change(cli, train, table, stopped
     monkeypatch.setattr(prepare, "split_rows", lambda **arguments: draw(**arguments | {"seed": 5}))
     assert "keeps it" in cli("resume", stopped).out
     assert results(stopped) == results(unbroken)
+
+
+@pytest.mark.parametrize("count", [1, 2])
+def test_a_run_that_is_killed_while_its_format_is_upgraded_still_resumes(cli, tmp_path, monkeypatch, count):
+    with tarfile.open(ROOT / "tests/released/format_2.tar.xz") as packed:
+        packed.extractall(tmp_path, filter="data")
+    run = tmp_path / "linreg/stopped"
+    moves = []
+
+    def replace_or_stop(path, target, replace=Path.replace):
+        moves.extend([target] * (target.name == "model.json"))  # first into place among the new files, then the run's
+        if len(moves) == count:
+            raise KeyboardInterrupt
+        return replace(path, target)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(Path, "replace", replace_or_stop)
+        cli("resume", run, status=130)
+    assert "after epoch 1" in cli("resume", run).out and not list(run.glob(".new-*"))
+    cli("predict", run, "linreg/data/table.csv")
 
 
 def test_a_run_records_the_version_of_trainbook(stopped):

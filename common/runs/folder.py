@@ -22,6 +22,7 @@ FORMAT = 3
 CHECKPOINT = "checkpoint.safetensors"
 LOCK = ".lock"  # held by the process that trains the run
 STAGING = ".new-files"  # where the first files are written
+UPGRADE = ".new-format"  # whole files that are about to replace those of an earlier format
 
 
 def as_json(value: Any) -> str:
@@ -73,11 +74,28 @@ def create_folder(recipe: str, out: Path | None, fill: Callable[[Path], None], s
     return folder
 
 
+def upgrade(folder: Path, fill: Callable[[Path], None]) -> None:
+    """Replace a locked run's first files with what `fill` writes. After a kill, `tidy` leaves all old or all new."""
+    with writing_to(folder), _claimed(folder):
+        (folder / STAGING).mkdir()
+        fill(folder / STAGING)
+        (folder / STAGING).rename(folder / UPGRADE)
+    _finish_upgrade(folder)
+
+
+def _finish_upgrade(folder: Path) -> None:
+    if (folder / UPGRADE).exists():
+        for path in list((folder / UPGRADE).iterdir()):
+            path.replace(folder / path.name)
+        (folder / UPGRADE).rmdir()
+
+
 def tidy(folder: Path) -> None:
     """Clear up after a process that was killed while making this folder, or while training in it."""
     _finish_making(folder)
     if (folder / "run.json").exists() and not (folder / "metrics.json").exists():
         with suppress(Timeout), FileLock(folder / LOCK, timeout=0):  # a live process keeps its files
+            _finish_upgrade(folder)
             for partial in folder.rglob(".*.partial"):
                 partial.unlink()
 

@@ -22,7 +22,7 @@ from ..data.splits import Split
 from ..errors import UserError, require
 from ..paths import PACKAGE
 from ..training.checkpoint import load_arrays, save_arrays
-from .folder import CHECKPOINT, FORMAT, LOCK, RunFolder, as_json, checksum, create_folder, write_text
+from .folder import CHECKPOINT, FORMAT, LOCK, RunFolder, as_json, checksum, create_folder, upgrade, write_text
 from .folds import FINISHED_FOLDS
 from .job import Job
 from .model_file import began_with, describe_model, earlier_layers, saved_description
@@ -79,7 +79,7 @@ def open_folder(job: Job, scored: Data, saved: Data, cleanup: ExitStack) -> None
     if job.resumed.format < FORMAT:
         for path in outdated:
             path.unlink(missing_ok=True)
-        write(job.folder)
+        upgrade(job.folder, write)
 
 
 def _require_same_model(resumed: RunFolder, data: Data) -> None:

@@ -62,7 +62,9 @@ def extract_inputs():
         present = {path.name for path in Path().iterdir()}
         with tarfile.open(HERE / f"{source}.tar.xz") as packed:
             members = [(each, Path(each.name).parts) for each in packed]
-            inputs = [each for each, parts in members if parts[1:2] in [("data",), ("model",)] and parts[0] not in present]
+            inputs = [
+                each for each, parts in members if parts[1:2] in [("data",), ("model",)] and parts[0] not in present
+            ]
             packed.extractall(members=inputs, filter="data")
 
 
