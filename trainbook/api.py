@@ -199,7 +199,7 @@ class Model:
         return json.loads(as_json(evaluation.metrics()))
 
     def __repr__(self) -> str:
-        parts = []
+        parts: list[str] = []
         for rows, scores in self._scores().items():
             shown = ", ".join(f"{name}={score:.4g}" for name, score in scores.items() if score is not None)
             parts.append(f"{f'{rows}: ' if parts else ''}{shown or 'not scored'}")

@@ -164,5 +164,5 @@ class EarlierRun:
 
     def _known_classes(self, task: FittedTask) -> dict[int, int]:
         """From a class's number now to its number in the earlier run."""
-        numbers = Classification(list(self.task.classes)).numbers_of(task.classes)
+        numbers = Classification(list(self.task.classes)).numbers_of(list(task.classes))
         return {now: then for now, then in enumerate(numbers) if then != NO_LABEL}

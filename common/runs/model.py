@@ -18,7 +18,7 @@ from ..data.listing import Query
 from ..data.spec import Spec
 from ..errors import require
 from ..recipe import Recipe
-from ..tasks import Classification, FittedTask
+from ..tasks import Classification, FittedTask, Regression
 from ..training.backends import framework
 from ..training.checkpoint import Weights, load_arrays, save_arrays
 from ..training.inference import Predictor
@@ -118,7 +118,7 @@ class TrainedModel:
     def replay_probe(self, folder: RunFolder) -> None:
         probe = folder.read("probe.json")
         then = np.array(probe["output"])
-        if not self.task.classes and folder.format == 1:  # in the target's units, and followed by a scale
+        if isinstance(self.task, Regression) and folder.format == 1:  # in the target's units, and followed by a scale
             then = then[:-1, None] / self.task.target_std
         require(
             self.gives(then, probe["input"]),
