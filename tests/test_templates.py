@@ -160,7 +160,7 @@ def copy(tmp_path):
 
 
 def train(copy, *settings, status=0):
-    small = ["preset=smoke", "train.epochs=1", "model.buckets=100", "device=cpu"]
+    small = ["preset=smoke", "train.epochs=1", "model.ngrams=0", "device=cpu"]
     return make_in(copy.parents[1], "run", "RECIPE=mine", "DATA=texts.csv", *small, *settings, status=status)
 
 
@@ -180,7 +180,7 @@ def test_a_copy_has_one_backend_and_can_be_copied_again(copy):
         ("self.kernel = spec.kernel", "self.kernel = = spec.kernel"),
         ("from .config import Network", "import a_missing_library"),
         ("self.out(self.dropout(", "self.out(features[:, :5]) + (self.dropout("),
-        ("def build(spec: TextSpec, outputs: int)", "def build(spec, _, outputs=7)"),
+        ("def build(spec: CharacterSpec, outputs: int)", "def build(spec, _, outputs=7)"),
     ],
 )
 def test_an_error_in_a_copy_shows_its_file_and_line(copy, old, new):

@@ -23,7 +23,7 @@ def data(tmp_path):
 
 
 def assert_gives_what_the_spec_encodes(loader, data):
-    plain = Batches(data, lengths=data.rows.lengths)
+    plain = Batches(data, lengths=data.rows.store.lengths)
     np.random.seed(0)
     expected = [plain[plan] for plan in plain.sampler]
     np.random.seed(0)
@@ -32,14 +32,18 @@ def assert_gives_what_the_spec_encodes(loader, data):
 
 
 def test_rows_that_fit_are_kept(data):
-    loader = BatchLoader(data, lengths=data.rows.lengths)
+    loader = BatchLoader(data, lengths=data.rows.store.lengths)
     assert isinstance(loader.inputs, KeptRows)
     assert_gives_what_the_spec_encodes(loader, data)
 
 
 def test_other_rows_are_streamed_by_workers_that_outlive_an_epoch(data, monkeypatch):
     monkeypatch.setattr(torch_batches, "room_for_rows", lambda _: 20_000)
-    loader, others, workers = BatchLoader(data, lengths=data.rows.lengths), set(multiprocessing.active_children()), []
+    loader, others, workers = (
+        BatchLoader(data, lengths=data.rows.store.lengths),
+        set(multiprocessing.active_children()),
+        [],
+    )
     for _ in range(2):
         assert_gives_what_the_spec_encodes(loader, data)
         workers.append(set(multiprocessing.active_children()) - others)
