@@ -46,6 +46,10 @@ class Store:
     unusable: dict[int, str] = field(default_factory=dict)  # rows to skip that are no error, such as an empty text
     captions: Sequence[str] | None = None  # what the report says under a row, where its name is not enough
 
+    def __getstate__(self) -> dict[str, Any]:
+        """A loader's worker searches for no copies, and the search holds a thumbnail of every image."""
+        return vars(self) | {"search": None}
+
     def items_of(self, rows: np.ndarray) -> np.ndarray:
         """(rows, items in a row)."""
         return rows[:, None] if self.items is None else self.items[rows]

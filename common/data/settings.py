@@ -165,6 +165,7 @@ class BandSettings(ImageListSettings):
     target: str | None = None  # in place of data.label: a column of numbers to predict, or several
     catalogue: str | None = None  # the table or .npy file with a stack's labels; None: the one named after the stack
     size: str | None = None  # a side, or height x width; None: the commonest shape
+    resample: bool = False  # true: stretch each cutout to that size, instead of padding or cropping it
     hdu: str | None = "auto"  # the FITS units that hold the bands, as in G,R,I or 1,3; None: the first image
     layout: Layout = Layout.auto  # of an array with bands
     any_scale: bool = False  # true: accept FITS files whose pixel scales differ from each other, or from training's
@@ -188,6 +189,7 @@ class PairSettings(FileSettings):
     reference: str | None = None  # images that may be in every set, such as one background that all pairs use
     size: str | None = None  # a side, or height x width, as in 48x80; None: the recipe chooses by the images' own
     bits: int | None = None  # how many of their bits the 16-bit files use, such as 12; None: they are not rescaled
+    resample: bool = False  # true: stretch each cutout to that size, instead of padding or cropping it
     hdu: str | None = "auto"  # the FITS units that hold an image's bands, as in G,R,I or 1; None: the first image
     layout: Layout = Layout.auto  # of a FITS or .npy image with bands
     zero: float | None = None  # such images become asinh((value - zero) / scale); None: the median of their pixels

@@ -22,9 +22,8 @@ class Network(StrEnum):
 
 @dataclass
 class CutoutSettings(BandSettings):
-    """BandSettings adds those for reading: data.image, label, target, catalogue, size, hdu, layout and any_scale."""
+    """BandSettings adds those for reading: image, label, target, catalogue, size, resample, hdu, layout, any_scale."""
 
-    resample: bool = False  # true: stretch each cutout to data.size, instead of padding or cropping it
     noise: float | None = None  # one noise level for all cutouts, in their units; None: see keep_flux
     keep_flux: bool | None = None  # true: one noise level for all; false: each one's own; None: true for numbers
     rotate: bool | None = None  # train on rotations, and average over quarter turns; None: unless they hide the label

@@ -29,8 +29,7 @@ class CutoutSpec(BandSpec):
     def choose_reading(cls, sample: list[Any], config: Config) -> Reading:
         """The commonest shape, and perhaps one noise level for all cutouts."""
         reading = Reading.of_sample(sample, config)
-        noise = config.data.noise or shared_noise(sample, reading, config.data)
-        return replace(reading, resample=config.data.resample, noise=noise)
+        return replace(reading, noise=config.data.noise or shared_noise(sample, reading, config.data))
 
     @classmethod
     def fit(cls, data: TrainingSet) -> Self:

@@ -24,7 +24,6 @@ OTHER_UNITS = 30  # a cutout whose noise is this many times above or below the u
 class Reading(BandFormat):
     """The shape, and the settings under `data` that have these names."""
 
-    resample: bool = False
     noise: float | None = None
     rotate: bool = False
     flip: bool = False

@@ -81,6 +81,41 @@ def test_a_fits_catalogue_with_long_ids_and_a_null(zoo):
     np.testing.assert_array_equal(load(zoo / "a.fits", "data.target=n").truth, counts.astype(float).filled(np.nan))
 
 
+@pytest.mark.parametrize(("name", "kind"), [("c.ecsv", "ascii.ecsv"), ("c.vot", "votable"), ("c.txt", "ascii")])
+def test_astronomers_text_tables(zoo, name, kind):
+    Table({"name": IDS, "label": CODES}).write(zoo / name, format=kind)
+    assert_are_the_cutouts(load(zoo / name))
+
+
+def test_a_catalogue_in_the_second_fits_table(zoo):
+    head = fits.BinTableHDU(Table({"Field Header Card": ["END"]}), name="LDAC_IMHEAD")
+    objects = fits.BinTableHDU(Table({"name": IDS, "label": CODES}), name="LDAC_OBJECTS")
+    fits.HDUList([fits.PrimaryHDU(), head, objects]).writeto(zoo / "a.fits")
+    for settings in ([], ["data.hdu=2"]):
+        assert_are_the_cutouts(load(zoo / "a.fits", *settings))
+
+
+def test_nulls_in_an_ascii_fits_table_are_no_class_and_no_number(zoo):
+    columns = [
+        fits.Column("name", "A6", array=IDS, ascii=True),
+        fits.Column("label", "I4", array=np.where(np.arange(COUNT) == 5, -99, CODES + 1), ascii=True, null="-99"),
+    ]
+    fits.TableHDU.from_columns(columns).writeto(zoo / "a.fits")
+    data = load(zoo / "a.fits")
+    assert data.task.classes == ["1", "2"] and list(data.split.skipped) == [5]
+    assert list(load(zoo / "a.fits", "data.target=label").split.skipped) == [5]
+
+
+def test_a_stack_from_matlab(tmp_path):
+    with h5py.File(tmp_path / "row.h5", "w") as file:
+        file.update(images=CUBES, labels=CODES[None].astype(float))
+    assert load(tmp_path / "row.h5").truth.tolist() == CODES.tolist()
+    with h5py.File(tmp_path / "last.h5", "w") as file:
+        file.update(images=np.zeros((24, 24, 40)), labels=np.arange(40) % 2)
+    with pytest.raises(UserError, match="40 labels.*first axis.*has 24"):
+        load(tmp_path / "last.h5")
+
+
 def test_classes_are_not_taken_for_ids_and_doubt_names_the_setting(tmp_path):
     for row, cube in enumerate(CUBES):
         save(tmp_path / f"g/{row}.npy", cube)

@@ -138,10 +138,12 @@ def test_augmentation_is_fresh_and_can_be_turned_off(folders):
     assert views == {data.rows.inputs[0].astype(np.float32).tobytes()}
 
 
-def test_turned_copies_are_not_trained_on_and_tested_on(folders, tmp_path):
+def test_turned_copies_of_training_cutouts_are_not_new(folders, tmp_path):
     save(tmp_path / "held/point/copy.npy", np.rot90(np.load(folders / "point/01.npy")))
     save(tmp_path / "held/point/ragged.npy", np.rot90(np.load(save(folders / "point/03.npy", source(1, 3)[1:])), 2))
-    assert list(load(folders, test=tmp_path / "held").split.skipped.values()) == ["also in the test set"] * 2
+    save(tmp_path / "held/point/unseen.npy", source(1.5, 99))
+    split = load(folders, "data.validation_fraction=0", test=tmp_path / "held").split
+    assert len(split.train) == 60 and split.is_new(split.test, split.train).tolist() == [False, False, True]
 
 
 @pytest.mark.parametrize("balance", [True, False])

@@ -42,13 +42,16 @@ class BandFormat:
     width: int = 0
     hdu: str | None  # data.hdu, with `auto` replaced by the bands' names if the files give them
     layout: str  # data.layout
+    resample: bool = False  # data.resample
     is_rgb: bool = False  # the images are colour pictures, which a report shows as they are
 
     @classmethod
     def of_sample(cls, sample: list[Any], config: Any) -> Self:
         """The commonest number of bands among these files or arrays, and data.size or their commonest size."""
         files = [item for item in sample if isinstance(item, Path)]
-        found = cls(hdu=named_bands(files, config.data.hdu), layout=str(config.data.layout))
+        found = cls(
+            hdu=named_bands(files, config.data.hdu), layout=str(config.data.layout), resample=config.data.resample
+        )
         shapes = []
         is_rgb = False
         for item in sample:

@@ -81,7 +81,8 @@ class BandReader(ArrayReader):
                 require_one_scale((each.note["scale"], names[each.row]) for each in notes if each.note["scale"])
         tell = say if examples.query.task else warn
         if ragged := [each for each in notes if each.note["is_ragged"]]:
-            tell(f"Of another shape, and brought to {height}x{width}: {_named(ragged, examples)}.")
+            how = "resampled" if self.reading.resample else "padded or cropped about the centre"
+            tell(f"Of another shape than {height}x{width}, and {how}: {_named(ragged, examples)}.")
         if holed := [each for each in notes if each.note["holes"]]:
             pixels = counted(sum(each.note["holes"] for each in holed), "NaN, infinite or fill pixel")
             tell(f"Set to the background: {pixels} in {_named(holed, examples)}.")
