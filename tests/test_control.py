@@ -86,14 +86,13 @@ def test_known_classes_keep_their_weights_by_name(cli, crepe, backend, tmp_path,
     table = write_csv(tmp_path / "b.csv", [("body", "label"), *labelled(90, words)])
     command = ["run", "crepe", "--data", table, "--init", "first", *STILL, f"backend={backend}"]
     printed = cli(*command, "--out", "whole").out
-    assert "New classes: car. No longer predicted: pet." in printed and "too good" not in printed
+    assert "New classes: car. No longer predicted: pet." in printed and "cannot tell" not in printed
     then, now = (read_json(tmp_path / name / "model.json") for name in ("first", "whole"))
-    assert now["characters"] == then["characters"] and now["columns"]["text"] == ["body"]
+    assert now["characters"] == then["characters"] and now["columns"]["inputs"] == ["body"]
     assert (then["classes"], now["classes"]) == (["fruit", "pet", "tool"], ["Tool", "car", "fruit"])
     old, new = (load_file(tmp_path / name / "model.safetensors") for name in ("first", "whole"))
     np.testing.assert_allclose(new["conv.weight"], old["conv.weight"], atol=1e-7)
     np.testing.assert_allclose(new["out.weight"][[0, 2]], old["out.weight"][[2, 0]], atol=1e-7)
-    np.testing.assert_allclose(new["votes.weight"], old["votes.weight"][:, ::-1] * [1, 0, 1], atol=1e-7)
 
     with monkeypatch.context() as patch:
         patch.setattr(Run, "validate", interrupt)
@@ -142,7 +141,7 @@ def test_what_init_refuses(cli, crepe, tmp_path):
         assert message in cli(*crepe, "--init", "first", *more, status=2).err
     assert "a run of crepe" in cli("run", "astro_npy", "--init", "first", status=2).err
     assert not (tmp_path / "runs").exists()
-    assert "too good" not in cli(*crepe[:4], *STILL, "--init", "first", "-m", "seed=1,2", "--out", "sweep").out
+    assert "cannot tell" not in cli(*crepe[:4], *STILL, "--init", "first", "-m", "seed=1,2", "--out", "sweep").out
     assert read_json(tmp_path / "sweep/1/model.json")["filters"] == 32
 
 

@@ -175,3 +175,26 @@ def test_a_table_with_its_newest_rows_first_is_tested_on_those(tmp_path):
     rows = [(date(2024, 6, 1) - timedelta(row), x, y) for row, (x, y) in enumerate(values)]
     path = write_csv(tmp_path / "a.csv", [("date", "x", "y"), *rows])
     assert load_data("linreg", path, "data.target=y", "data.split=ordered").split.test.tolist() == [*range(20)]
+
+
+@pytest.mark.parametrize("near_copies", ["true", "false"])
+def test_a_pair_is_new_only_if_both_of_its_images_are(cli, tmp_path, near_copies):
+    rng = np.random.default_rng(0)
+    for number in range(60):
+        Image.fromarray(rng.integers(0, 256, (16, 16), np.uint8)).save(tmp_path / f"{number}.png")
+
+    def pairs(name, numbers):
+        rows = [(f"{first}.png", f"{second}.png", rng.normal()) for first, second in numbers]
+        return write_csv(tmp_path / name, [("first", "second", "y"), *rows])
+
+    learnt = pairs("learnt.csv", [(number, number + 20) for number in range(20)])
+    settings = [
+        "model.width=4",
+        "data.test_fraction=0",
+        "data.validation_fraction=0",
+        f"data.near_copies={near_copies}",
+    ]
+    cli("run", "image_pair", "--data", learnt, "--out", "run", *QUICK, *settings)
+    later = pairs("later.csv", [(0, 40), (41, 1), (22, 2), *((number, number + 1) for number in range(50, 60, 2))])
+    cli("evaluate", "run", later, "--out", "scored")
+    assert read_json(tmp_path / "scored/metrics.json")["test_new"]["rows"] == 5

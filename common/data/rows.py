@@ -37,7 +37,7 @@ class Store:
     """
 
     inputs: Any  # inputs[row] is in the form that `Spec.encode` takes
-    keys: np.ndarray  # for each item: equal exactly where the items are
+    keys: np.ndarray  # for each item: equal exactly where the items are. Hashes of the content, if rows share items
     search: CopySearch  # among the items
     fingerprint: str = ""  # of the files that the examples name, so that `resume` notices a change
     entry: Path | None = None  # its folder in the cache, if it has one

@@ -2,6 +2,7 @@
 
 The file has a digest of each `trained` and each `validated` row. From format 3 it also has a memory of near-copies for
 this run and for each run that it started from, in arrays named `memory.NUMBER.NAME`, and their count in `memories`.
+Where rows can share an item, as pairs share images, `shared` has a hash of each learnt item.
 """
 
 import hashlib
@@ -38,9 +39,11 @@ def save_digests(folder: Path, data: Data, earlier: RunFolder | None) -> None:
     learnt = learnt_rows(data)
     for use, chosen in (("trained", learnt), ("validated", np.setdiff1d(data.split.all_validation, learnt))):
         saved[use] = np.union1d(saved[use], digests_of(data.spec, data.task, rows.inputs, data.truth, chosen))
+    items = np.unique(rows.store.items_of(learnt)[rows.relations.copies[learnt] != NO_LINK])  # without references
+    if rows.store.items is not None:
+        saved["shared"] = np.union1d(saved.get("shared", empty), _hashes_of(rows.store.keys[items]))
     if "memories" in saved and data.config.data.near_copies:
-        items = rows.store.items_of(learnt)[rows.relations.copies[learnt] != NO_LINK]  # which leaves out references
-        memory = rows.store.search.memory(np.unique(items))
+        memory = rows.store.search.memory(items)
         saved |= {f"memory.{saved['memories'][0]}.{name}": array for name, array in memory.items()}
         saved["memories"] = saved["memories"] + 1
     save_arrays(folder / FILE, saved)
@@ -72,14 +75,18 @@ def known_rows(folder: RunFolder, rows: Rows, spec: Spec, task: FittedTask, trut
     """For every row, whether that run learnt from a copy or near-copy of it. None if it cannot tell."""
     saved = read_digests(folder)
     is_known = exactly_known(folder, rows, spec, task, truth) if "memories" in saved else None
-    if is_known is None or not rows.examples.query.settings.near_copies:
-        return is_known
-    items = rows.store.items_of(np.arange(len(is_known)))
-    for number in range(saved["memories"][0]):
+    if is_known is None:
+        return None
+    store = rows.store
+    known_items = np.zeros(len(store.keys), bool)
+    if "shared" in saved:
+        known_items |= np.isin(_hashes_of(store.keys), saved["shared"])
+    for number in range(saved["memories"][0] if rows.examples.query.settings.near_copies else 0):
         prefix = f"memory.{number}."
         memory = {name.removeprefix(prefix): array for name, array in saved.items() if name.startswith(prefix)}
-        is_known |= (rows.store.search.recognised(memory)[items] & (rows.relations.copies != NO_LINK)).any(axis=1)
-    return is_known
+        known_items |= store.search.recognised(memory)
+    items = store.items_of(np.arange(len(is_known)))
+    return is_known | (known_items[items] & (rows.relations.copies != NO_LINK)).any(axis=1)
 
 
 def digests_of(spec: Spec, task: FittedTask, inputs: Any, truth: np.ndarray, rows: np.ndarray) -> np.ndarray:
@@ -92,4 +99,12 @@ def digest(spec: Spec, task: FittedTask, value: Any, truth: Any) -> int:
         return UNKNOWN
     numbers = [] if task.classes else np.ravel(truth).tolist()
     target = "".join((float(number) + 0.0).hex() for number in numbers).encode()
-    return int.from_bytes(hashlib.sha256(identity + target).digest()[:8], signed=True)
+    return _hash(identity + target)
+
+
+def _hashes_of(keys: np.ndarray) -> np.ndarray:
+    return np.fromiter((_hash(bytes(key)) for key in keys), np.int64)
+
+
+def _hash(content: bytes) -> int:
+    return int.from_bytes(hashlib.sha256(content).digest()[:8], signed=True)
