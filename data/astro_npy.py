@@ -4,7 +4,8 @@ from pathlib import Path
 
 import numpy as np
 
-SIDE, NOISE = 48, 1.5e-4
+SIDE = 48
+NOISE = 1.5e-4
 COUNTS = {"double": 240, "jet": 160, "point": 80}
 
 
@@ -14,7 +15,8 @@ def write(folder: Path) -> Path:
     for name, count in COUNTS.items():
         (folder / "cutouts" / name).mkdir(parents=True)
         for index in range(count):
-            angle, length = rng.uniform(0, 2 * np.pi), rng.uniform(3, 14)
+            angle = rng.uniform(0, 2 * np.pi)
+            length = rng.uniform(3, 14)
             # Each blob's place along the source's axis, and its brightness.
             blobs = {
                 "double": [(-length, 1), (length, rng.uniform(0.3, 1))],

@@ -61,7 +61,9 @@ def review(category: str, rng: random.Random) -> dict[str, object]:
         topic = category if rng.random() < 0.9 else rng.choice(list(CATEGORIES))
         product, part, use = (rng.choice(words.split(", ")) for words in CATEGORIES[topic])
         template = rng.choice(ON_TOPIC if rng.random() < 0.6 else ANY_TOPIC)
-        opinion, relative, days = rng.choice(OPINIONS[stars]), rng.choice(RELATIVES), rng.randint(2, 9)
+        opinion = rng.choice(OPINIONS[stars])
+        relative = rng.choice(RELATIVES)
+        days = rng.randint(2, 9)
         return template.format(product=product, part=part, use=use, opinion=opinion, relative=relative, days=days)
 
     sentences = [sentence() for _ in range(rng.randint(1, 3))]

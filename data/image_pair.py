@@ -6,7 +6,9 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-PAIRS, SIZE, SCENE = 600, 64, 192
+PAIRS = 600
+SIZE = 64
+SCENE = 192
 
 
 def write(folder: Path) -> Path:
@@ -18,7 +20,8 @@ def write(folder: Path) -> Path:
         # Each scene has its own disc size, so that one image alone does not give the zoom away.
         for radius in rng.uniform(6, 20) * rng.uniform(0.5, 1.5, 80):
             cv2.circle(scene, rng.integers(SCENE, size=2).tolist(), int(radius), rng.integers(256, size=3).tolist(), -1)
-        sides, (x, y) = rng.integers(90, 160, size=2), rng.integers(80, SCENE - 80, size=2)
+        sides = rng.integers(90, 160, size=2)
+        (x, y) = rng.integers(80, SCENE - 80, size=2)
         names = [f"images/{pair}_{which}.png" for which in "ab"]
         for name, side in zip(names, sides, strict=True):
             window = scene[y - side // 2 :, x - side // 2 :][:side, :side]

@@ -33,7 +33,8 @@ CLOSINGS = ("", "", "Thanks.", "Please call me.", "My order is number {order}.",
 
 
 def write(folder: Path) -> Path:
-    rng, path = random.Random(0), folder / "generated_messages.csv"
+    rng = random.Random(0)
+    path = folder / "generated_messages.csv"
     with path.open("w", encoding="utf-8", newline="") as file:
         writer = csv.writer(file, lineterminator="\n")
         writer.writerow(["text", "label"])

@@ -15,7 +15,9 @@ from typing import NoReturn
 
 PACKAGE = "trainbook"
 VENV = Path(".venv")
-PYTHON, UNFINISHED, LOG = VENV / "bin/python", VENV / ".unfinished", VENV / "install.log"
+PYTHON = VENV / "bin/python"
+UNFINISHED = VENV / ".unfinished"
+LOG = VENV / "install.log"
 PIP_INSTALL = [str(PYTHON), "-m", "pip", "install", "--constraint", "constraints.txt"]
 ALWAYS = ("dev", "fits", "heic", "mxnet", "onnx", "parquet")  # other extras are installed when a command needs them
 NEWEST_PYTHON = (3, 14)  # for which the torch in constraints.txt has a wheel
@@ -32,7 +34,9 @@ def refuse(message: str) -> NoReturn:
 
 def why_no_torch() -> str:
     """Empty if the torch in constraints.txt has a wheel for this Python and this machine."""
-    system, machine, (libc, libc_version) = platform.system(), platform.machine(), platform.libc_ver()
+    system = platform.system()
+    machine = platform.machine()
+    (libc, libc_version) = platform.libc_ver()
     if sys.version_info[:2] > NEWEST_PYTHON:
         return (
             f"The PyTorch in constraints.txt has no wheel for Python {platform.python_version()}. "
@@ -141,7 +145,9 @@ def must_run(command: list[str]) -> None:
 
 def run(command: list[str], **variables: str) -> int:
     """Its output goes to LOG. A terminal shows one line of progress, and anything else gets a line now and then."""
-    is_terminal, before, started = sys.stderr.isatty(), installed("*"), time.monotonic()
+    is_terminal = sys.stderr.isatty()
+    before = installed("*")
+    started = time.monotonic()
     with LOG.open("wb") as log:
         process = subprocess.Popen(command, stdout=log, stderr=subprocess.STDOUT, env=os.environ | variables)
     while True:
@@ -166,6 +172,7 @@ def progress(output: str, before: set[Path]) -> str:
 def link_the_clone() -> None:
     """So that .venv's Python, and a notebook on it, import the clone from any folder."""
     for site in VENV.glob("lib/*/site-packages"):
-        link, clone = site / f"{PACKAGE}.pth", os.path.relpath(Path.cwd(), site.resolve())
+        link = site / f"{PACKAGE}.pth"
+        clone = os.path.relpath(Path.cwd(), site.resolve())
         if not link.exists() or link.read_text() != clone:
             link.write_text(clone)

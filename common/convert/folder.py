@@ -27,7 +27,8 @@ def write_folder(symbol: Path, params: Path, out: Path, inputs: list[str]) -> No
         from .onnx_graph import onnx_graph  # now, so that nothing is written if the extra is missing
     network = translate(symbol, params, given)
     program = write_program(network)
-    dry_run, shapes = DryRun(program), _in_order(given, network)
+    dry_run = DryRun(program)
+    shapes = _in_order(given, network)
     if shapes and (cause := dry_run.why_unfit(shapes)):
         raise UserError(f"The model does not take {_shown(shapes)}: {cause}. Check --input.")
     module = build_module(program)

@@ -15,7 +15,8 @@ class BatchNorm(nn.modules.batchnorm._BatchNorm):
         self, channels: int, eps: float, momentum: float, axis: int = 1, use_global_stats: bool = False
     ) -> None:
         super().__init__(channels, eps, momentum)
-        self.axis, self.use_global_stats = axis, use_global_stats
+        self.axis = axis
+        self.use_global_stats = use_global_stats
 
     def forward(self, x: Tensor) -> Tensor:
         learns = self.training and not self.use_global_stats
@@ -31,7 +32,9 @@ class GroupNorm(nn.Module):
 
     def __init__(self, groups: int, eps: float) -> None:
         super().__init__()
-        self.weight, self.bias, self.eps = nn.Parameter(torch.ones(groups)), nn.Parameter(torch.zeros(groups)), eps
+        self.weight = nn.Parameter(torch.ones(groups))
+        self.bias = nn.Parameter(torch.zeros(groups))
+        self.eps = eps
 
     def forward(self, x: Tensor) -> Tensor:
         groups = x.reshape(x.shape[0], len(self.weight), -1)
@@ -43,7 +46,8 @@ class SharedDropout(nn.Module):
 
     def __init__(self, p: float, axes: tuple[int, ...]) -> None:
         super().__init__()
-        self.p, self.axes = p, axes
+        self.p = p
+        self.axes = axes
 
     def forward(self, x: Tensor) -> Tensor:
         shape = [1 if axis in self.axes else size for axis, size in enumerate(x.shape)]
@@ -63,7 +67,8 @@ def pool(
 
     `kind` is "max", "sum", "mean" or "mean_without_padding".
     """
-    padding, overhang = [], []
+    padding = []
+    overhang = []
     for size, width, step, margin in reversed(list(zip(x.shape[2:], kernel, stride, pad, strict=True))):
         padding += [margin, margin]
         overhang += [0, (width - size - 2 * margin) % step if round_up else 0]
@@ -119,21 +124,26 @@ def reshape(x: Tensor, codes: tuple[int, ...], reverse: bool = False) -> Tensor:
     the next two sizes.
     """
     order = -1 if reverse else 1
-    sizes, remaining = list(x.shape)[::order], list(codes)[::order]
+    sizes = list(x.shape)[::order]
+    remaining = list(codes)[::order]
     shape: list[int] = []
     while remaining:
         code = remaining.pop(0)
         if code == 0:
             shape.append(sizes.pop(0))
         elif code == -2:
-            shape, sizes = shape + sizes, []
+            shape = shape + sizes
+            sizes = []
         elif code == -3:
             shape.append(sizes.pop(0) * sizes.pop(0))
         elif code == -4:
-            size, first, second = sizes.pop(0), remaining.pop(0), remaining.pop(0)
+            size = sizes.pop(0)
+            first = remaining.pop(0)
+            second = remaining.pop(0)
             shape += [size // second if first == -1 else first, size // first if second == -1 else second]
         else:
-            shape, sizes = [*shape, code], sizes[1:]
+            shape = [*shape, code]
+            sizes = sizes[1:]
     return x.reshape(shape[::order])
 
 
@@ -171,7 +181,8 @@ def take(x: Tensor, indices: Tensor, axis: int, wrap: bool) -> Tensor:
 
 def pick(x: Tensor, indices: Tensor, axis: int, keepdim: bool, wrap: bool) -> Tensor:
     """One element along an axis for each place in the others. Indices out of range wrap round, or else are clipped."""
-    shape, size = list(x.shape), x.shape[axis]
+    shape = list(x.shape)
+    size = x.shape[axis]
     shape[axis] = 1
     picked = x.gather(axis, (indices % size if wrap else indices.clamp(0, size - 1)).reshape(shape))
     return picked if keepdim else torch.atleast_1d(picked.squeeze(axis))

@@ -9,7 +9,9 @@ import numpy as np
 from ..errors import UserError, require
 
 LIST_MAGIC = 0x112
-VERSION_1, VERSION_2, VERSION_3 = 0xF993FAC8, 0xF993FAC9, 0xF993FACA
+VERSION_1 = 0xF993FAC8
+VERSION_2 = 0xF993FAC9
+VERSION_3 = 0xF993FACA
 DTYPES = dict(enumerate(["<f4", "<f8", "<f2", "u1", "<i4", "i1", "<i8", "?"]))
 MAX_AXES = 32
 
@@ -24,7 +26,8 @@ class _Cursor:
     """Hands out a file's bytes in order, and never more than there are."""
 
     def __init__(self, path: Path) -> None:
-        self.path, self.rest = path, memoryview(path.read_bytes())
+        self.path = path
+        self.rest = memoryview(path.read_bytes())
 
     def damaged(self, cause: str) -> UserError:
         return UserError(f"{self.path} is cut short or damaged: {cause}. Copy or download it again.")
@@ -32,7 +35,8 @@ class _Cursor:
     def take(self, size: int) -> memoryview:
         if size > len(self.rest):
             raise self.damaged("it ends before its contents do")
-        taken, self.rest = self.rest[:size], self.rest[size:]
+        taken = self.rest[:size]
+        self.rest = self.rest[size:]
         return taken
 
     def number(self, code: str) -> int:

@@ -114,7 +114,8 @@ class _Names:
         stem = re.sub("[^A-Za-z0-9]+", "_", wanted.removesuffix("_fwd"))[-80:].strip("_")
         if not stem[:1].isalpha():
             stem = f"node{stem}"
-        name, numbers = stem, self.numbers.setdefault(stem, count(1))
+        name = stem
+        numbers = self.numbers.setdefault(stem, count(1))
         while name in self.taken:
             name = f"{stem}{next(numbers)}" if stem == "x" else f"{stem}_{next(numbers)}"
         self.taken.add(name)
@@ -127,7 +128,8 @@ class _Layers:
     def __init__(self, limit: int) -> None:
         self.lines: list[str] = []
         self.weights: dict[str, np.ndarray] = {}
-        self.names, self.room = _Names(dir(nn.Module())), limit
+        self.names = _Names(dir(nn.Module()))
+        self.room = limit
         self.layers: dict[tuple[str, ...], str] = {}  # by constructor and the sources of its weights
         self.owners: dict[tuple[str, tuple[int, ...]], str] = {}  # by a weight's source and shape
 
@@ -141,7 +143,8 @@ class _Layers:
         return f"self.{self.layers[key]}"
 
     def add_parameter(self, step: Step) -> str:
-        name, weight = self.names.new(step.node.name), step.weights[""]
+        name = self.names.new(step.node.name)
+        weight = step.weights[""]
         self.lines.append(f"self.{name} = nn.Parameter(torch.zeros({weight.array.shape}))")
         self._add_weight(name, weight)
         return f"self.{name}"

@@ -108,7 +108,8 @@ class Step:
 
     def layer(self, constructor: str, **weights: Weight) -> str:
         """Give the node a layer, and return what stands for it in the code."""
-        self.constructor, self.weights = constructor, weights
+        self.constructor = constructor
+        self.weights = weights
         return "{layer}"
 
     def helper(self, definition: Callable[..., Any], *arguments: object, **options: object) -> str:

@@ -40,7 +40,8 @@ def translate(symbol_path: Path, params_path: Path, input_names: Collection[str]
     """`input_names` are inputs even if the .params file has arrays of those names, and so is `data`."""
     if not symbol_path.exists():
         raise UserError(f"{symbol_path} does not exist. Is {params_path} all that was saved? {HOW_TO_EXPORT}")
-    symbol, saved = read_symbol(symbol_path), read_params(params_path)
+    symbol = read_symbol(symbol_path)
+    saved = read_params(params_path)
     arrays = {re.sub("^(arg|aux):", "", name): array for name, array in saved.items()}
     arrays = {name: array for name, array in arrays.items() if name not in ("data", *input_names)}
 
@@ -87,7 +88,8 @@ def _variable(step: Step, input_names: Collection[str]) -> Result:
         if WEIGHT_NAME.fullmatch(name) and name not in input_names:
             raise MissingWeight(name)
         return Result("")
-    array, is_integer = step.named_weight(name).array, step.arrays[name].dtype.kind != "f"
+    array = step.named_weight(name).array
+    is_integer = step.arrays[name].dtype.kind != "f"
     step.weights = {"": Weight(array, name, is_integer or is_frozen(step.node))}
     return Result("", array.ndim, is_integer=is_integer)
 
@@ -126,7 +128,8 @@ def _inputs(steps: dict[int, Step]) -> list[int]:
 
 
 def _report(steps: list[Step], params_path: Path, is_export: bool) -> list[str]:
-    lines, missing = [], set()
+    lines = []
+    missing = set()
     for step in steps:
         for problem in step.problems:
             if isinstance(problem, MissingWeight):

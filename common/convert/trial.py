@@ -52,7 +52,8 @@ def random_inputs(network: Network, shapes: Shapes) -> Inputs:
         for place in step.used_inputs:
             if values := step.whole_numbers.get(place, None if step.weights else whole.get(index)):
                 whole[step.node.inputs[place].node] = values
-    random, inputs = np.random.default_rng(0), {}
+    random = np.random.default_rng(0)
+    inputs = {}
     for index, (name, shape) in zip(network.inputs, shapes.items(), strict=True):
         if values := whole.get(index):
             inputs[name] = random.integers(values.start, values.stop, shape).astype(np.float32)

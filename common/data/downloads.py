@@ -40,7 +40,8 @@ def fetch(name: str, public: PublicSet) -> Path:
 def _fetch_file(public: PublicSet, path: Path) -> None:
     import pooch
 
-    checksum, address = public.files[path.name], public.address + path.name
+    checksum = public.files[path.name]
+    address = public.address + path.name
     if path.exists():  # pooch would download over a file that the user put there
         require(
             not checksum or checksum == f"md5:{pooch.file_hash(str(path), 'md5')}",

@@ -180,6 +180,23 @@ class BandSettings(ImageListSettings):
 
 
 @dataclass
+class PictureSettings(ImageListSettings):
+    size: str | None = None  # a side, or height x width; None: the recipe chooses
+    bits: int | None = None  # how many of their bits the 16-bit files use, such as 12; None: they are not rescaled
+
+    SIDES = (4, 1024)  # the limits of the longer one
+    READING = (*TABLE_READING, "data.image", "data.root", "data.bits")  # the settings that `predict` accepts
+
+    def check(self) -> None:
+        super().check()
+        require_valid_bits(self.bits)
+        self.chosen_size()
+
+    def chosen_size(self) -> tuple[int, int] | None:
+        return None if self.size is None else height_and_width(self.size, *self.SIDES)
+
+
+@dataclass
 class PairSettings(FileSettings):
     """Columns go by name or 1-based position."""
 

@@ -31,7 +31,10 @@ def use_the_whole_machine() -> None:
     os.environ.setdefault("OMP_NUM_THREADS", str(cpu_count()))
     if platform.libc_ver()[0] == "glibc":
         # glibc hands each large tensor back to the kernel, and faulting it in again can take half of every step.
-        trim_threshold, mmap_max, arena_max = -1, -4, -8  # from malloc.h
+        # From malloc.h.
+        trim_threshold = -1
+        mmap_max = -4
+        arena_max = -8
         for option, value in ((trim_threshold, 2**30), (mmap_max, 0), (arena_max, 1)):
             ctypes.CDLL(None).mallopt(option, value)
 
@@ -101,7 +104,8 @@ def choose_backend(candidates: list[Backend], config: Settings) -> None:
             say(f"Backend: {backend} on {device}.{reasons}")
             if device == Device.mps:
                 warn("device=mps is untried. Compare some of its predictions with those of device=cpu.")
-            config.backend, config.device = backend, device
+            config.backend = backend
+            config.device = device
             return
     raise UserError(f"Cannot run with backend={config.backend} device={config.device}: {'; '.join(passed_over)}.")
 

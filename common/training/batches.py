@@ -27,7 +27,8 @@ class BatchSampler:
     """
 
     def __init__(self, rows: np.ndarray, batch_size: int, lengths: np.ndarray | None = None) -> None:
-        self.rows, self.lengths = rows, lengths
+        self.rows = rows
+        self.lengths = lengths
         parts = np.array_split(np.arange(len(rows)), math.ceil(len(rows) / batch_size))
         if lengths is not None:
             ordered = np.sort(lengths[rows])
@@ -54,7 +55,8 @@ class Batches(Dataset):
     """
 
     def __init__(self, data: Data, augment: Augment | None = None, lengths: np.ndarray | None = None) -> None:
-        self.data, self.augment = data, augment
+        self.data = data
+        self.augment = augment
         self.sampler = BatchSampler(data.split.train, data.config.train.batch_size, lengths)
 
     def __len__(self) -> int:

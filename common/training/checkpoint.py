@@ -78,7 +78,8 @@ class CheckpointWriter:
     """
 
     def __init__(self, path: Path | None, in_background: bool) -> None:
-        self.path, self.thread = path, ThreadPoolExecutor(1) if in_background else None
+        self.path = path
+        self.thread = ThreadPoolExecutor(1) if in_background else None
         self.unsaved: Checkpoint | None = None
         self.writing: Future[None] | None = None
         self.next_write = 0.0
@@ -92,7 +93,8 @@ class CheckpointWriter:
             self.unsaved = checkpoint
         else:
             self._wait()
-            self.unsaved, self.writing = None, self.thread.submit(checkpoint.save, self.path)
+            self.unsaved = None
+            self.writing = self.thread.submit(checkpoint.save, self.path)
             self.next_write = time.monotonic() + SECONDS_BETWEEN_WRITES
 
     def close(self) -> None:

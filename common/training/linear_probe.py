@@ -20,12 +20,14 @@ def fit_linear_probe(
     task: FittedTask, features: np.ndarray, truth: np.ndarray, val_features: np.ndarray, val_truth: np.ndarray
 ) -> Head:
     """The head with the lowest validation loss, as nn.Linear holds it. `truth` is as in `Data.truth`."""
-    mean, variance = features.mean(axis=0), features.var(axis=0)
+    mean = features.mean(axis=0)
+    variance = features.var(axis=0)
     # The floor keeps a nearly constant feature from getting a huge weight, which fine-tuning would then upset.
     scale = np.sqrt(variance + 0.01 * variance.mean() + 1e-12)
     penalties = (PENALTIES if len(val_truth) else np.array([DEFAULT_PENALTY])) * features.shape[1]
     fit = _logistic_heads if isinstance(task, Classification) else _ridge_heads
-    heads, losses = [], []
+    heads = []
+    losses = []
     for weight, bias in fit(task, (features - mean) / scale, truth, penalties):  # type: ignore[arg-type]
         weight = weight / scale  # so that the head takes the features as the network gives them
         bias = bias - weight @ mean
@@ -44,10 +46,12 @@ def _logistic_heads(
         strength = {"alpha": penalty} if hasattr(model, "alpha") else {"C": 1 / penalty}  # renamed in scikit-learn 1.10
         with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):  # validation judges the fit
             model.set_params(**strength).fit(features, labels, sample_weight=task.class_weights[labels])
-        weight, bias = np.zeros((task.outputs, features.shape[1])), np.full(task.outputs, ABSENT_CLASS_LOGIT)
+        weight = np.zeros((task.outputs, features.shape[1]))
+        bias = np.full(task.outputs, ABSENT_CLASS_LOGIT)
         # For two classes, scikit-learn gives only the difference between their logits.
         halves = np.array([-0.5, 0.5]) if len(model.classes_) == 2 else np.ones(1)
-        weight[model.classes_], bias[model.classes_] = halves[:, None] * model.coef_, halves * model.intercept_
+        weight[model.classes_] = halves[:, None] * model.coef_
+        bias[model.classes_] = halves * model.intercept_
         yield weight, bias
 
 

@@ -85,7 +85,8 @@ def to_device(array: np.ndarray, ctx: mx.Context) -> nd.NDArray:
 def named_parameters(net: gluon.Block) -> dict[str, gluon.Parameter]:
     """By attribute path, as in torch, and not by Gluon's prefixes, which count the blocks made so far."""
     if isinstance(net, ModuleBlock):
-        parameters, used = net.collect_params(), net(mx.sym.var("data")).list_inputs()
+        parameters = net.collect_params()
+        used = net(mx.sym.var("data")).list_inputs()
         return {_saved_name(name): parameters[name] for name in used if name in parameters}
     paths = ((name.rpartition("."), parameter) for name, parameter in net._collect_params_with_prefix().items())
     return {block + dot + TORCH_NAMES.get(name, name): parameter for (block, dot, name), parameter in paths}
@@ -111,7 +112,8 @@ def set_weights(net: Network, weights: Weights) -> None:
 def _set_module_weights(module: mx.mod.Module, weights: Weights) -> None:
     if not module.for_training:  # it fuses its layers at the first batch, and would go on using some of the old weights
         module.bind(module.data_shapes, for_training=False, force_rebind=True)
-    executor, groups = module._exec_group.execs[0], (module._param_names, module._aux_names)
+    executor = module._exec_group.execs[0]
+    groups = (module._param_names, module._aux_names)
     arrays = executor.arg_dict | executor.aux_dict
     require_same_shapes(weights, {_saved_name(name): arrays[name].shape for names in groups for name in names})
     module.set_params(*({name: to_device(weights[_saved_name(name)], mx.cpu()) for name in names} for names in groups))

@@ -38,7 +38,8 @@ class MxnetRun(Run):
         return super().best_validation_outputs(net)
 
     def validation_outputs(self, net: Network) -> np.ndarray:
-        data, forward = self.data, partial(mxnet_backend.infer, net)
+        data = self.data
+        forward = partial(mxnet_backend.infer, net)
         predictor = Predictor(forward, data.spec, data.task.outputs, self.config.train.batch_size)
         return predictor.outputs(data.rows.inputs[row] for row in data.split.validation)
 
@@ -47,7 +48,8 @@ class PreparedLoader:
     """A loader whose batches arrive as NDArrays on the device."""
 
     def __init__(self, loader: gluon.data.DataLoader, run: MxnetRun) -> None:
-        self.loader, self.run = loader, run
+        self.loader = loader
+        self.run = run
 
     def __len__(self) -> int:
         return len(self.loader)
@@ -67,8 +69,11 @@ class PreparedIter(mx.io.DataIter):
 
     def __init__(self, iterator: mx.io.DataIter, batches: int | None, run: MxnetRun) -> None:
         super().__init__(iterator.batch_size)
-        self.iterator, self.batches, self.run = iterator, batches, run
-        self.provide_data, self.provide_label = iterator.provide_data, iterator.provide_label
+        self.iterator = iterator
+        self.batches = batches
+        self.run = run
+        self.provide_data = iterator.provide_data
+        self.provide_label = iterator.provide_label
 
     def __iter__(self) -> Iterator[mx.io.DataBatch]:
         for batch in self.run.track(self.iterator, self.batches, may_stop=True):

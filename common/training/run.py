@@ -35,8 +35,11 @@ class Run:
     """One fit of a network. A loop gets a TorchRun or an MxnetRun, which add `prepare` and `epochs`."""
 
     def __init__(self, data: Data, checkpoint_path: Path | None, processes: Processes, stage: str = "") -> None:
-        self.data, self.config, self.processes = data, data.config, processes
-        self.stage, self.writer = stage, CheckpointWriter(checkpoint_path, data.config.device != Device.cpu)
+        self.data = data
+        self.config = data.config
+        self.processes = processes
+        self.stage = stage
+        self.writer = CheckpointWriter(checkpoint_path, data.config.device != Device.cpu)
         is_resumed = checkpoint_path and checkpoint_path.exists()
         self.checkpoint = Checkpoint.load(checkpoint_path) if checkpoint_path and is_resumed else Checkpoint()
         self.has_given_class_weights = False
@@ -79,7 +82,8 @@ class Run:
         It rises in a line for a tenth of the run, and then falls in a line to zero. Under train.max_minutes, it
         follows the clock wherever that is ahead of the steps.
         """
-        steps, self.has_given_schedule = self.config.train.epochs * steps_per_epoch, True
+        steps = self.config.train.epochs * steps_per_epoch
+        self.has_given_schedule = True
 
         def share(step: int) -> float:
             progress = max((step + 0.5) / steps, self.time_share)
@@ -106,7 +110,8 @@ class Run:
         """
         epoch = None
         if may_stop:
-            epoch, self.epoch_to_time = self.epoch_to_time, None
+            epoch = self.epoch_to_time
+            self.epoch_to_time = None
         asked = time.perf_counter()
         for done, batch in enumerate(with_progress(batches, total, self.title()), 1):
             self.seconds_waiting += time.perf_counter() - asked
@@ -125,7 +130,8 @@ class Run:
 
     def _should_stop(self) -> bool:
         """It goes by the history alone, so a resumed run stops where an unbroken one would."""
-        train, history = self.config.train, self.checkpoint.history
+        train = self.config.train
+        history = self.checkpoint.history
         if self._is_out_of_time():
             say(f"Stopping, since train.max_minutes={train.max_minutes:g} is used up.")
             if not self.has_given_schedule:
@@ -169,10 +175,14 @@ class Epoch:
     """One pass over the training rows."""
 
     def __init__(self, run: Run, state: TrainingState, index: int) -> None:
-        self.run, self.state, self.index = run, state, index  # the index counts from 0
-        self.started, self.waited_before = time.perf_counter(), run.seconds_waiting
+        self.run = run
+        self.state = state
+        self.index = index  # from 0
+        self.started = time.perf_counter()
+        self.waited_before = run.seconds_waiting
         self.loss_sum: Any = 0.0
-        self.rows, self.is_finished = 0, False
+        self.rows = 0
+        self.is_finished = False
         self.share = 1.0  # of its batches that it got to, before train.max_minutes ran out
 
     def log(self, loss: Any, rows: int) -> None:
@@ -186,13 +196,16 @@ class Epoch:
 
         With `by_loss`, the validation loss decides instead. On a few dozen rows, the score is mostly luck.
         """
-        run, self.is_finished = self.run, True
+        run = self.run
+        self.is_finished = True
         loss_sum, rows = map(sum, zip(*run.processes.gather((float(self.loss_sum), self.rows)), strict=True))
         if not run.processes.is_main:
             return
         if not rows:
             raise Failed("The training loop logged no loss in a whole epoch. Call epoch.log(loss, rows) in each step.")
-        checkpoint, history, title = self.state.checkpoint(), run.checkpoint.history, run.title()
+        checkpoint = self.state.checkpoint()
+        history = run.checkpoint.history
+        title = run.title()
         self._require_sound(loss_sum, validation, checkpoint.weights)
         entry: dict[str, Any] = {
             "epoch": self.index + 1,
@@ -205,7 +218,8 @@ class Epoch:
             entry["epoch_share"] = self.share
         line = f"{title}  loss {entry['loss']:.4f}"
         if validation:
-            metric, score = validation.metric, validation.score
+            metric = validation.metric
+            score = validation.score
             entry |= {"validation_loss": validation.loss, f"validation_{metric}": score}
             line += f"  validation loss {validation.loss:.4f}, {metric} {format_score(metric, score)}"
         checkpoint.best = checkpoint.weights if entry["best"] else run.checkpoint.best

@@ -22,7 +22,8 @@ def random_mirror(images: Tensor, rng: np.random.Generator) -> Tensor:
 
 def shifted(images: Tensor, moves: np.ndarray) -> Tensor:
     """Each image moved by its (down, across), with the edge pixels repeated."""
-    (height, width), steps = images.shape[2:], to_device(moves, images.device)
+    (height, width) = images.shape[2:]
+    steps = to_device(moves, images.device)
     down = (torch.arange(height, device=images.device) - steps[:, :1]).clamp(0, height - 1)
     across = (torch.arange(width, device=images.device) - steps[:, 1:]).clamp(0, width - 1)
     sources = (down[:, :, None] * width + across[:, None]).flatten(1)  # (rows, pixels)

@@ -16,7 +16,8 @@ from ..config.settings import Device
 from ..data.dataset import Data
 from .batches import BatchSampler
 
-MOST_BYTES_ON_A_GPU, MOST_BYTES_ELSEWHERE = 2**32, 2**27
+MOST_BYTES_ON_A_GPU = 2**32
+MOST_BYTES_ELSEWHERE = 2**27
 LEAST_WIDTH = 64
 
 AugmentBatch = Callable[[Tensor, np.random.Generator], Tensor]  # a random change to each input of an encoded batch
@@ -29,7 +30,8 @@ class BatchLoader:
     """
 
     def __init__(self, data: Data, augment: AugmentBatch | None = None, lengths: np.ndarray | None = None) -> None:
-        self.data, self.augment = data, augment
+        self.data = data
+        self.augment = augment
         self.sampler = BatchSampler(data.split.train, data.config.train.batch_size, lengths)
 
     @cached_property
@@ -93,7 +95,8 @@ class RowEncoder(Dataset):
     """Its index is a batch's rows, and its item is their encoded inputs."""
 
     def __init__(self, data: Data) -> None:
-        self.spec, self.inputs = data.spec, data.rows.inputs
+        self.spec = data.spec
+        self.inputs = data.rows.inputs
 
     def __getitem__(self, rows: Any) -> np.ndarray:
         return self.spec.encode([self.inputs[row] for row in rows])
@@ -101,14 +104,17 @@ class RowEncoder(Dataset):
 
 def encoded_rows(data: Data, rows: np.ndarray, workers: int = 0) -> KeptRows | StreamedRows:
     """Kept if they fit, and if a batch of them is what the spec would encode. An edited spec may pad otherwise."""
-    encoder, room = RowEncoder(data), room_for_rows(data.config.device)
-    encoded, largest = [], encoder[rows[:1]].shape[1:]
+    encoder = RowEncoder(data)
+    room = room_for_rows(data.config.device)
+    encoded = []
+    largest = encoder[rows[:1]].shape[1:]
     for row in rows:
         encoded.append(encoder[[row]][0])
         largest = tuple(map(max, largest, encoded[-1].shape))
         if len(rows) * math.prod(largest) * encoded[-1].itemsize > room:
             return StreamedRows(data, workers)
-    kept, sizes = KeptRows(data, rows, encoded), [each.size for each in encoded]
+    kept = KeptRows(data, rows, encoded)
+    sizes = [each.size for each in encoded]
     extremes = rows[[np.argmin(sizes), np.argmax(sizes), -1]]
     is_same = torch.equal(next(kept.batches([extremes])), to_device(encoder[extremes], data.config.device))
     return kept if is_same else StreamedRows(data, workers)
@@ -123,7 +129,8 @@ def room_for_rows(device: str) -> int:
 
 def in_few_shapes(inputs: Tensor, data: Data) -> Tensor:
     """Pads texts to a power of two. On a GPU, each new shape costs much more than the padding does."""
-    padding, width = data.spec.padding(), inputs.shape[-1]
+    padding = data.spec.padding()
+    width = inputs.shape[-1]
     if inputs.is_cpu or not padding:
         return inputs
     wider = min(max(2 ** math.ceil(math.log2(width)), LEAST_WIDTH), padding.widest)

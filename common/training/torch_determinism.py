@@ -53,7 +53,8 @@ def _deterministic_kernels() -> Iterator[None]:
 @contextmanager
 def _notes_for_other_kernels() -> Iterator[None]:
     """torch's own warning blames an option that the user never set."""
-    show_others, noted = warnings.showwarning, set()
+    show_others = warnings.showwarning
+    noted = set()
 
     def show(message: Warning | str, *details: Any, **more: Any) -> None:
         operation, is_about_a_kernel, _ = str(message).partition(NO_DETERMINISTIC_KERNEL)

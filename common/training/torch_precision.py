@@ -16,7 +16,8 @@ class MixedPrecision(nn.Module):
 
     def __init__(self, module: nn.Module, device: str) -> None:
         super().__init__()
-        self.module, self.device_type = module, str(device)
+        self.module = module
+        self.device_type = str(device)
 
     def forward(self, *inputs: Any, **options: Any) -> Any:
         guard = NarrowConvolutionsInFp32() if self.device_type == "cpu" else nullcontext()
@@ -38,7 +39,8 @@ class NarrowConvolutionsInFp32(TorchFunctionMode):
         kwargs = kwargs or {}
         if function in CONVOLUTIONS:
             named = dict(zip(("input", "weight", "bias", "stride"), args, strict=False)) | kwargs
-            kernel, stride = named["weight"].shape[2:], named.get("stride", 1)
+            kernel = named["weight"].shape[2:]
+            stride = named.get("stride", 1)
             stride = max(stride) if isinstance(stride, tuple | list) else stride
             if stride > 1 and min(named["input"].shape[-len(kernel) :]) < max(kernel) + stride:
                 with torch.autocast("cpu", enabled=False):

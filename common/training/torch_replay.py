@@ -25,7 +25,8 @@ class Replayed(nn.Module):
 
     def __init__(self, module: nn.Module) -> None:
         super().__init__()
-        self.module, self.is_replaying = module, True
+        self.module = module
+        self.is_replaying = True
         self.weights = list(module.parameters())
         torch.compiler.reset()  # an earlier run's graphs would hold memory, and count towards the limit
         # Without dynamic=False, the second shape of batch crashes.

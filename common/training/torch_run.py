@@ -56,8 +56,11 @@ class TorchRun(Run):
 
     def validation_outputs(self, model: nn.Module) -> np.ndarray:
         """In the precision of training. They stay on the device, so that there is one wait, at the end."""
-        (inputs, batches), spec, rows = self._validation_batches, self.data.spec, self.data.split.validation
-        network, parts = self.alone(model), []
+        (inputs, batches) = self._validation_batches
+        spec = self.data.spec
+        rows = self.data.split.validation
+        network = self.alone(model)
+        parts = []
         with torch_backend.evaluating(network):
             for batch in inputs.batches([rows[places] for places in batches]):
                 views = spec.views(in_few_shapes(batch, self.data))
@@ -67,7 +70,8 @@ class TorchRun(Run):
     @cached_property
     def _validation_batches(self) -> tuple[KeptRows | StreamedRows, list[np.ndarray]]:
         """The encoded rows, and each batch's places among them."""
-        inputs, rows = self.data.rows.inputs, self.data.split.validation
+        inputs = self.data.rows.inputs
+        rows = self.data.split.validation
         lengths = np.array([len(inputs[row]) for row in rows] if isinstance(inputs[rows[0]], str) else [0] * len(rows))
         return encoded_rows(self.data, rows), in_order_of_length(lengths, min(self.config.train.batch_size, MOST_ROWS))
 
@@ -89,13 +93,15 @@ class PreparedLoader:
     """A loader whose batches arrive as tensors on the device. Under torchrun, each process keeps its part of each."""
 
     def __init__(self, loader: Iterable[Any], run: TorchRun) -> None:
-        self.loader, self.run = loader, run
+        self.loader = loader
+        self.run = run
 
     def __len__(self) -> int:
         return len(self.loader)  # type: ignore[arg-type]
 
     def __iter__(self) -> Iterator[Any]:
-        run, rank = self.run, self.run.processes.rank
+        run = self.run
+        rank = self.run.processes.rank
         try:
             total = len(self.loader) if isinstance(self.loader, Sized) else None
         except TypeError:  # a DataLoader over an IterableDataset

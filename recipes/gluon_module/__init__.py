@@ -6,7 +6,7 @@ from typing import Any
 from trainbook.common.config.settings import Backend
 from trainbook.common.recipe import IMAGE_PACKAGES, Implementation, Pipeline, Recipe, Task
 
-from .config import PREDICT_SETTINGS, Config
+from .config import Config, Data
 from .public_sets import PUBLIC_SETS
 
 
@@ -39,6 +39,6 @@ RECIPE = Recipe(
     backends={Backend.mxnet: in_mxnet},
     converted=converted,
     needs=["mxnet", "gluoncv", "pandas", *IMAGE_PACKAGES],
-    predict_settings=PREDICT_SETTINGS,
+    predict_settings=[*Data.READING, "data.dataset", "data.layout"],
     public_sets=PUBLIC_SETS,
 )

@@ -121,14 +121,20 @@ class DatasetIter(mx.io.DataIter):
     ) -> None:
         batchify = dataloader.default_mp_batchify_fn if num_workers else dataloader.default_batchify_fn
         if isinstance(source, gluon.data.DataLoader):
-            batch_sampler, batchify, num_workers = source._batch_sampler, source._batchify_fn, source._num_workers
+            batch_sampler = source._batch_sampler
+            batchify = source._batchify_fn
+            num_workers = source._num_workers
             if isinstance(batch_sampler, gluon.data.BatchSampler):  # "discard" and "rollover" would lose rows
                 batch_sampler = gluon.data.BatchSampler(batch_sampler._sampler, batch_sampler._batch_size, "keep")
-            source, batch_size = source._dataset, len(next(iter(batch_sampler)))
+            source = source._dataset
+            batch_size = len(next(iter(batch_sampler)))
         super().__init__(batch_size)
         self.reader = _BatchReader(source, batchify)
-        self.batch_sampler, self.shuffle, self.rng = batch_sampler, shuffle, np.random.default_rng(seed)
-        self.inputs, self.channels_last = len(data_names), channels_last
+        self.batch_sampler = batch_sampler
+        self.shuffle = shuffle
+        self.rng = np.random.default_rng(seed)
+        self.inputs = len(data_names)
+        self.channels_last = channels_last
 
         fields = self._prepared(self.reader.read([0]))
         if len(fields) != len(data_names) + len(label_names):
@@ -141,7 +147,8 @@ class DatasetIter(mx.io.DataIter):
                 "say channels_last=False."
             )
         described = [mx.io.DataDesc(*each) for each in zip((*data_names, *label_names), shapes, strict=True)]
-        self.provide_data, self.provide_label = described[: self.inputs], described[self.inputs :]
+        self.provide_data = described[: self.inputs]
+        self.provide_label = described[self.inputs :]
         self.loader = None
         if num_workers and not self.reader.read_arrays:  # workers would only slow that down
             self.jobs: list[list[tuple[int, Sequence[int]]]] = []
@@ -181,7 +188,8 @@ class _BatchReader:
             if len({len(array) for array in source}) != 1:
                 raise ValueError("The arrays differ in length.")
             source = gluon.data.ArrayDataset(*source)
-        self.source, self.batchify = source, batchify
+        self.source = source
+        self.batchify = batchify
         # Gluon would reshape another item to fit, which scrambles it. A batchify of the caller's may pad instead.
         stacks = batchify in (dataloader.default_batchify_fn, dataloader.default_mp_batchify_fn)
         self.read_arrays = _array_reader(source) if stacks else None
@@ -239,11 +247,13 @@ def block_to_module(
     gives a loss for each row, as Gluon's losses do; the Module then predicts the block's outputs. Without it, the loss
     is cross-entropy, and the Module predicts probabilities.
     """
-    context, parameters = context or mx.cpu(), block.collect_params()
+    context = context or mx.cpu()
+    parameters = block.collect_params()
     home = next(iter(parameters.values())).list_ctx()[0]
     example = block(*(nd.zeros((1, *shape[1:]), home) for _, shape in data_shapes))  # settles any deferred shapes
     data_names, label_names = ([name for name, _ in shapes] for shapes in (data_shapes, label_shapes))
-    outputs, labels = _fields(block(*map(mx.sym.var, data_names))), [*map(mx.sym.var, label_names)]
+    outputs = _fields(block(*map(mx.sym.var, data_names)))
+    labels = [*map(mx.sym.var, label_names)]
     if loss:
         losses = loss(*outputs, *labels).flatten()  # to (batch, 1): MakeLoss takes a vector for a batch of one
         symbol = mx.sym.Group([*map(mx.sym.BlockGrad, outputs), mx.sym.MakeLoss(losses, normalization="batch")])
@@ -259,7 +269,8 @@ def block_to_module(
     module = _BlockModule(
         symbol, data_names, label_names, logging.getLogger(__name__), context, fixed_param_names=frozen
     )
-    module.parameters, module.classes = parameters, 0 if loss else example.shape[1]
+    module.parameters = parameters
+    module.classes = 0 if loss else example.shape[1]
     module.bind(data_shapes, label_shapes)
     # The auxiliary states are BatchNorm's running statistics. Without them it predicts wrongly, and raises nothing.
     groups = module._param_names, symbol.list_auxiliary_states()
@@ -269,7 +280,8 @@ def block_to_module(
 
 def module_to_block(module: mx.mod.Module, block: gluon.HybridBlock) -> None:
     """Copy the weights and auxiliary states back. Names must match: use the same block, or one with the same prefix."""
-    (trained, auxiliary), parameters = module.get_params(), block.collect_params()
+    (trained, auxiliary) = module.get_params()
+    parameters = block.collect_params()
     if unknown := [name for name in trained | auxiliary if name not in parameters]:
         raise ValueError(f"The block has no parameter {unknown[0]}. Build it with the prefix of the Module's block.")
     for name, array in (trained | auxiliary).items():
@@ -285,7 +297,8 @@ class _BlockModule(mx.mod.Module):
         """Other settings than last time make a new optimiser. A plain Module would keep its first."""
         settings = options.get("optimizer"), dict(options.get("optimizer_params", ()))
         if any(settings) and settings != self.settings:
-            self.settings, self.optimizer_initialized = settings, False
+            self.settings = settings
+            self.optimizer_initialized = False
         super().fit(*arguments, **options)
 
     def forward(self, data_batch: mx.io.DataBatch, is_train: bool | None = None) -> None:
@@ -345,7 +358,8 @@ def _update_by_rows(metric: mx.metric.EvalMetric, labels: list[nd.NDArray], outp
         batch = type(metric)()
         batch.update([label], [output])
         for total, count in (("sum_metric", "num_inst"), ("global_sum_metric", "global_num_inst")):
-            before, rows = getattr(metric, count), getattr(metric, count) + len(label)
+            before = getattr(metric, count)
+            rows = getattr(metric, count) + len(label)
             summed = before * (getattr(metric, total) / max(before, 1)) ** power + len(label) * batch.get()[1] ** power
             vars(metric).update({total: rows * (summed / rows) ** (1 / power), count: rows})
 

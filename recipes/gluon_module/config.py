@@ -7,17 +7,13 @@ from pathlib import Path
 
 from trainbook.common.config.group import SettingsGroup
 from trainbook.common.config.settings import Settings, TrainSettings
-from trainbook.common.data.image.bit_depths import require_valid_bits
-from trainbook.common.data.settings import TABLE_READING, ImageListSettings, Layout, height_and_width
+from trainbook.common.data.settings import Layout, PictureSettings
 from trainbook.common.errors import require
 
 MAX_SIDE = 512
 DEFAULT_LONGER_SIDE = 64
 DEFAULT_SHORTER_SIDE = 32  # the least that a wide or tall image is shrunk to
 SMALL = "small"
-
-# What `predict` accepts.
-PREDICT_SETTINGS = [*TABLE_READING, "data.image", "data.root", "data.dataset", "data.layout", "data.bits"]
 
 
 class Bridge(StrEnum):
@@ -26,18 +22,18 @@ class Bridge(StrEnum):
 
 
 @dataclass
-class Data(ImageListSettings):
+class Data(PictureSettings):
+    """By default, data.size is the images' usual size, shrunk if it is large."""
+
     dataset: str | None = None  # your own Gluon Dataset, as file.py:function or module:function
     layout: Layout = Layout.auto  # of your own Dataset's images
-    size: str | None = None  # a side, or height x width; None: the images' usual size, shrunk if it is large
-    bits: int | None = None  # how many of their bits the 16-bit files use, such as 12; None: they are not rescaled
     flip: bool = False  # mirror at random, which suits photographs and not letters
     shift: int | None = None  # each epoch moves an image by up to this many pixels; None: chosen by `resolve`
 
+    SIDES = (4, MAX_SIDE)
+
     def check(self) -> None:
         super().check()
-        require_valid_bits(self.bits)
-        self.chosen_size()
         require(0 <= (self.shift or 0) <= MAX_SIDE, f"data.shift must be from 0 to {MAX_SIDE}.")
         require(
             not (self.dataset and self.size), "data.size does not apply to data.dataset. Give that a Resize transform."
@@ -47,9 +43,6 @@ class Data(ImageListSettings):
             require(source and name, "data.dataset must be file.py:function or module:function.")
             if source.endswith(".py"):  # `resume` may start in another folder
                 self.dataset = f"{Path(source).expanduser().absolute()}:{name}"
-
-    def chosen_size(self) -> tuple[int, int] | None:
-        return height_and_width(self.size, 4, MAX_SIDE) if self.size is not None else None
 
     def own_source(self) -> Path | None:
         """The file that defines data.dataset."""

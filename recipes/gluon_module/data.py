@@ -119,7 +119,7 @@ class ImageSpec(PictureSpec):
         if not self.from_dataset:
             steps = [
                 f"Read each image upright, as {'RGB' if self.channels == 3 else 'grey'}, on a scale from 0 to 255.",
-                f"Resize it to {self.size[0]}x{self.size[1]} (height x width) by area, as cv2.INTER_AREA does.",
+                "Resize it to `size`, which is its height and width, by area, as cv2.INTER_AREA does.",
                 "Put its channels first. The graph standardises the pixels itself.",
             ]
-        return Preprocessing(input_name="images", steps=steps, values={})
+        return Preprocessing("images", steps, {"size": self.size})

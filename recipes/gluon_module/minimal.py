@@ -13,7 +13,8 @@ import mxnet as mx  # noqa: E402
 from mxnet import gluon  # noqa: E402
 from mxnet.gluon.data.vision import ImageFolderDataset, transforms  # noqa: E402
 
-SIZE, BATCH = 16, 32
+SIZE = 16
+BATCH = 32
 
 
 class LoaderIter(mx.io.DataIter):

@@ -61,7 +61,8 @@ class Network(ModuleBlock):
 def save(net: gluon.HybridBlock, task: Classification, folder: Path) -> None:
     """model-symbol.json and model-0000.params, which MXNet opens without this project."""
     net.export(str(folder / "model"))
-    symbol, params = str(folder / "model-symbol.json"), str(folder / "model-0000.params")
+    symbol = str(folder / "model-symbol.json")
+    params = str(folder / "model-0000.params")
     logits = mx.sym.load(symbol)
     if task.class_shares:
         nd.save(params, nd.load(params) | {"arg:logit_offsets": nd.array(task.logit_offsets[None])})

@@ -13,7 +13,7 @@ import numpy as np
 
 from trainbook.common.console import listing, warn
 from trainbook.common.data.draws import Subset
-from trainbook.common.data.image.live import LiveImages, LiveInputs
+from trainbook.common.data.image.live import LiveInputs
 from trainbook.common.errors import UserError, require
 from trainbook.common.training.mxnet_backend import gluon, nd
 
@@ -47,8 +47,15 @@ class Datasets(LiveInputs):
         datasets = self.datasets if query.task else open_datasets(self.config.data, path)
         is_first_of_two = query.is_training_set and len(datasets) == 2
         images = self.add(Items(datasets[0 if query.is_training_set else -1], bool(self.images)))
-        if query.is_training_set:
-            self.check_transforms(images)
+        if query.is_training_set and is_random(images):
+            require(
+                self.config.bridge == Bridge.stream,
+                "bridge=arrays would freeze your Dataset's random transforms. Use bridge=stream.",
+            )
+            warn(
+                "Your Dataset has random transforms. So repeated images cannot be found, and rows held out of it are "
+                "scored with one draw of them. For a sound score, give a separate test set without them."
+            )
         seed_everything(0)
         return [self.listing(path, "train:" if is_first_of_two else "", query)]
 
@@ -59,17 +66,6 @@ class Datasets(LiveInputs):
         )
         self.add(Items(items, is_test=False))
         return self.listing(Path("The list"), "", query)
-
-    def check_transforms(self, images: LiveImages) -> None:
-        if is_random(images):
-            require(
-                self.config.bridge == Bridge.stream,
-                "bridge=arrays would freeze your Dataset's random transforms. Use bridge=stream.",
-            )
-            warn(
-                "Your Dataset has random transforms. So repeated images cannot be found, and rows held out of it are "
-                "scored with one draw of them. For a sound score, give a separate test set without them."
-            )
 
 
 class Items:

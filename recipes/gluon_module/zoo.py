@@ -16,9 +16,12 @@ BROKEN = {"resnet50_v1b_gn", "resnet101_v1b_gn"}  # GluonCV's GroupNorm cannot b
 
 
 def zoo_classifier(name: str, classes: int) -> gluon.HybridBlock:
-    """Untrained."""
-    makers = {name: make for name, make in zoo_models().items() if make.__module__.rpartition(".")[2] in FAMILIES}
-    makers = {name: make for name, make in makers.items() if name not in BROKEN}
+    """An untrained classifier from GluonCV's zoo."""
+    makers = {
+        name: make
+        for name, make in zoo_models().items()
+        if make.__module__.rpartition(".")[2] in FAMILIES and name not in BROKEN
+    }
     require(
         name.lower() in makers,
         f"GluonCV has no classifier {name!r} that works here.{suggestion(name, makers)} See the recipe's README.",
@@ -27,7 +30,8 @@ def zoo_classifier(name: str, classes: int) -> gluon.HybridBlock:
 
 
 def zoo_models() -> dict[str, Callable[..., gluon.HybridBlock]]:
-    torch, takes_truncated = sys.modules.get("torch"), ImageFile.LOAD_TRUNCATED_IMAGES
+    torch = sys.modules.get("torch")
+    takes_truncated = ImageFile.LOAD_TRUNCATED_IMAGES
     sys.modules["torch"] = None  # type: ignore[assignment]  # GluonCV raises if it can import torch 2
     try:
         with needing("mxnet"), warnings.catch_warnings(action="ignore"):

@@ -3,7 +3,7 @@
 from trainbook.common.config.settings import Backend
 from trainbook.common.recipe import IMAGE_PACKAGES, Implementation, Pipeline, Recipe, Task
 
-from .config import PREDICT_SETTINGS, Config
+from .config import Config, Data
 
 
 def pipeline() -> Pipeline:
@@ -28,5 +28,5 @@ RECIPE = Recipe(
     pipeline=pipeline,
     backends={Backend.torch: in_torch},
     needs=["torch", "timm", "pandas", *IMAGE_PACKAGES],
-    predict_settings=PREDICT_SETTINGS,
+    predict_settings=Data.READING,
 )

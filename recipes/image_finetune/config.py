@@ -5,28 +5,17 @@ from pathlib import Path
 
 from trainbook.common.config.group import SettingsGroup
 from trainbook.common.config.settings import Settings, TrainSettings
-from trainbook.common.data.image.bit_depths import require_valid_bits
-from trainbook.common.data.settings import TABLE_READING, ImageListSettings, height_and_width
+from trainbook.common.data.settings import PictureSettings
 from trainbook.common.errors import require
-
-MIN_SIDE, MAX_SIDE = 32, 1024
-
-PREDICT_SETTINGS = [*TABLE_READING, "data.image", "data.root", "data.bits"]  # what `predict` accepts
 
 
 @dataclass
-class Data(ImageListSettings):
-    size: str | None = None  # what the network sees, as a side or height x width; None: see `network_size`
-    bits: int | None = None  # how many of their bits the 16-bit files use, such as 12; None: they are not rescaled
+class Data(PictureSettings):
+    """data.size is what the network sees. By default, `network_size` in data.py chooses it."""
+
     flip: bool = False  # mirror at random, and average both views in prediction. It would make `b` and `d` one class
 
-    def check(self) -> None:
-        super().check()
-        require_valid_bits(self.bits)
-        self.chosen_size()
-
-    def chosen_size(self) -> tuple[int, int] | None:
-        return height_and_width(self.size, MIN_SIDE, MAX_SIDE) if self.size is not None else None
+    SIDES = (32, 1024)
 
 
 @dataclass
@@ -61,5 +50,6 @@ class Config(Settings):
 
     def resolve(self, height: int, width: int) -> None:
         """Record the network's size, so that `resume` can read the images without the pretrained model's files."""
-        if MIN_SIDE <= max(height, width) <= MAX_SIDE:  # a model's own size may be one that the setting refuses
+        least, most = Data.SIDES
+        if least <= max(height, width) <= most:  # a model's own size may be one that the setting refuses
             self.data.size = self.data.size or f"{height}x{width}"

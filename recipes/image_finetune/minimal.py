@@ -47,7 +47,8 @@ def main(train_root: str, test_root: str, name: str = "convnext_atto.d2_in1k", e
     head.bias.zero_()[rows] = torch.tensor(probe.intercept_, dtype=torch.float32)
     frozen = nn.Sequential(backbone, head.requires_grad_())
 
-    tuned, loader = copy.deepcopy(frozen), DataLoader(train, batch_size=32, shuffle=True)
+    tuned = copy.deepcopy(frozen)
+    loader = DataLoader(train, batch_size=32, shuffle=True)
     optimizer = torch.optim.AdamW(tuned.parameters())
     schedule = torch.optim.lr_scheduler.OneCycleLR(optimizer, 1e-4, total_steps=int(epochs) * len(loader))
     for _ in range(int(epochs)):

@@ -42,7 +42,8 @@ def find_backbone(name: str) -> Backbone:
     if "/" in name or Path(name).is_dir():
         try:
             saved = json.loads(fetch(name, "config.json").read_bytes())
-            architecture, described = saved["architecture"], saved["pretrained_cfg"]
+            architecture = saved["architecture"]
+            described = saved["pretrained_cfg"]
             arguments = {key: saved[key] for key in ("num_classes", "global_pool") if key in saved}
             arguments |= saved.get("model_args", {})
         except (ValueError, KeyError, TypeError):

@@ -28,7 +28,8 @@ def fit(network: Classifier, data: Data, run: TorchRun) -> Weights:
     batches = BatchLoader(data, random_mirror if data.spec.flip else None)
     model, loader = run.prepare(network, batches)  # for the device, the precision and torchrun
     optimizer = AdamW(model.parameters(), train.lr, weight_decay=train.weight_decay, fused=True)
-    share, stretch = run.warm_up_and_decay(len(loader)), train.epochs / max(train.epochs - 1, 1)  # no steps in epoch 1
+    share = run.warm_up_and_decay(len(loader))
+    stretch = train.epochs / max(train.epochs - 1, 1)  # the first epoch has no steps
     schedule = LambdaLR(optimizer, lambda step: share(int(step * stretch)) * min((step + 1) / GENTLE_STEPS, 1))
     class_weights = run.class_weights()
 
@@ -57,8 +58,11 @@ def fit(network: Classifier, data: Data, run: TorchRun) -> Weights:
 @torch.no_grad()
 def fit_head(network: Classifier, data: Data, run: TorchRun) -> Tensor:
     """Fit the head to the frozen features, and return its outputs for the training rows."""
-    train, validation, device = data.split.train, data.split.validation, data.config.device
-    rows, batch_size = np.concatenate([train, validation]), data.config.train.batch_size
+    train = data.split.train
+    validation = data.split.validation
+    device = data.config.device
+    rows = np.concatenate([train, validation])
+    batch_size = data.config.train.batch_size
     own_rows = np.array_split(rows, run.processes.world_size)[run.processes.rank]
     starts = range(0, len(own_rows), batch_size)
     parts = []

@@ -1,28 +1,22 @@
 """Reading pictures without a recipe."""
 
-from dataclasses import dataclass
 from types import SimpleNamespace
 
 from trainbook.common.data.examples import list_examples
 from trainbook.common.data.image.pictures import PictureSpec
 from trainbook.common.data.listing import Query
 from trainbook.common.data.reading import read_training_rows
-from trainbook.common.data.settings import ImageListSettings, Task
-
-
-@dataclass
-class Settings(ImageListSettings):
-    bits: int | None = None
+from trainbook.common.data.settings import PictureSettings, Task
 
 
 def examples_in(data, test_data=None, task=Task.classification, **settings):
-    config = SimpleNamespace(data=Settings(**settings))
+    config = SimpleNamespace(data=PictureSettings(**settings))
     query = Query(config.data, task, is_training_set=bool(task))
     return list_examples(data, test_data, PictureSpec.inputs(config, None), query)
 
 
 def rows_in(data, test_data=None, spec=PictureSpec, **settings):
-    config = SimpleNamespace(data=Settings(**settings))
+    config = SimpleNamespace(data=PictureSettings(**settings))
     return read_training_rows(spec, config, Task.classification, data, test_data)
 
 

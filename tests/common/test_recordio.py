@@ -12,8 +12,9 @@ from trainbook import UserError
 from trainbook.common.data.draws import Subset
 from trainbook.common.data.image.pictures import PictureSpec
 from trainbook.common.data.image.recordio import MAGIC, read_records
+from trainbook.common.data.settings import PictureSettings
 
-from .pictures import Settings, examples_in
+from .pictures import examples_in
 from .pictures import rows_in as read
 
 IMAGES = np.random.default_rng(0).integers(256, size=(12, 6, 8, 3), dtype=np.uint8)
@@ -76,7 +77,7 @@ def test_a_folder_of_them_is_a_split_and_can_be_predicted(tmp_path):
     assert [rows.targets.spellings[code] for code in rows.targets.spelled[8:]] == ["10", "0", "2", "2"]
     new = examples_in(held_out, task=None)
     assert list(new.names) == list(rows.names)[8:] == [f"pets_test.rec:{row}" for row in range(4)]
-    inputs = PictureSpec(size=[6, 8]).stream(new, SimpleNamespace(data=Settings()))
+    inputs = PictureSpec(size=[6, 8]).stream(new, SimpleNamespace(data=PictureSettings()))
     assert np.array_equal(list(inputs), IMAGES[8:].transpose(0, 3, 1, 2))
 
 

@@ -23,7 +23,8 @@ def activation(step: Step) -> Result:
 
 def leaky_relu(step: Step) -> Result:
     kind = step.attributes.choice("act_type", ["leaky", "prelu", "elu", "selu", "gelu"], "leaky")
-    slope, x = step.attributes.number("slope", 0.25), step.input()
+    slope = step.attributes.number("slope", 0.25)
+    x = step.input()
     step.attributes.skip("lower_bound", "upper_bound")  # only for act_type=rrelu
     if kind == "prelu":
         return step.same_rank(call(_prelu(step), x))
@@ -34,19 +35,22 @@ def leaky_relu(step: Step) -> Result:
 
 def _prelu(step: Step) -> str:
     slopes = step.weight(1)
-    shape, count = slopes.array.shape, slopes.array.size
+    shape = slopes.array.shape
+    count = slopes.array.size
     if shape not in [(count,), (1, count), (1, count, 1), (count, 1, 1), (1, count, 1, 1)]:
         raise Unsupported(f"slopes of the shape {shape} are not implemented")
     return step.layer(call("nn.PReLU", count), weight=slopes._replace(array=slopes.array.reshape(count)))
 
 
 def hard_sigmoid(step: Step) -> Result:
-    alpha, beta = step.attributes.number("alpha", 0.2, -1e38, 1e38), step.attributes.number("beta", 0.5, -1e38, 1e38)
+    alpha = step.attributes.number("alpha", 0.2, -1e38, 1e38)
+    beta = step.attributes.number("beta", 0.5, -1e38, 1e38)
     return step.same_rank(f"({alpha} * {step.input()} + {beta}).clamp(0, 1)")
 
 
 def softmax(step: Step) -> Result:
-    axis, temperature = step.attributes.axis("axis", -1), step.attributes.number("temperature", 1.0, 1e-38, 1e38)
+    axis = step.attributes.axis("axis", -1)
+    temperature = step.attributes.number("temperature", 1.0, 1e-38, 1e38)
     step.attributes.choice("dtype", ["float32"], "float32")
     x = step.input() if temperature == 1 else f"{step.input()} / {temperature}"
     if step.attributes.flag("use_length"):
@@ -64,7 +68,8 @@ def softmax_activation(step: Step) -> Result:
 
 def softmax_output(step: Step) -> Result:
     step.attributes.skip(*LOSS_ATTRIBUTES)
-    over_channels, over_last_axis = step.attributes.flag("multi_output"), step.attributes.flag("preserve_shape")
+    over_channels = step.attributes.flag("multi_output")
+    over_last_axis = step.attributes.flag("preserve_shape")
     if over_channels or over_last_axis:
         return step.same_rank(call("F.softmax", step.input(), dim=1 if over_channels else -1))
     return _softmax_of_each_example(step)

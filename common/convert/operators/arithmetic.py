@@ -56,7 +56,8 @@ def unary(code: str, step: Step) -> Result:
 
 
 def binary(code: str, step: Step) -> Result:
-    first, second = step.rank(0), step.rank(1)
+    first = step.rank(0)
+    second = step.rank(1)
     return Result(code.format(step.input(0), step.input(1)), max(first, second) if first and second else None)
 
 
@@ -79,15 +80,19 @@ def clip(step: Step) -> Result:
 
 
 def where(step: Step) -> Result:
-    condition, x, y = step.input(0), step.input(1), step.input(2)
+    condition = step.input(0)
+    x = step.input(1)
+    y = step.input(2)
     if not step.rank(0) or step.rank(0) != step.rank(1):  # a condition of one axis chooses whole rows
         condition = f"{condition}.reshape({condition}.shape + (1,) * ({x}.ndim - {condition}.ndim))"
     return Result(f"torch.where({condition} != 0, {x}, {y})", step.rank(1))
 
 
 def reduction(function: str, step: Step) -> Result:
-    axes, rank = step.attributes.axes("axis", ()), step.rank()
-    keepdim, exclude = step.attributes.flag("keepdims"), step.attributes.flag("exclude")
+    axes = step.attributes.axes("axis", ())
+    rank = step.rank()
+    keepdim = step.attributes.flag("keepdims")
+    exclude = step.attributes.flag("exclude")
     if axes and not exclude and keepdim:
         return Result(call(f"{step.input()}.{function}", axes, keepdim=True), rank)
     if axes and not exclude and rank and rank > len(axes):
@@ -97,7 +102,8 @@ def reduction(function: str, step: Step) -> Result:
 
 
 def norm(step: Step) -> Result:
-    order, axes = step.attributes.integer("ord", 2, 1, 2), step.attributes.axes("axis", ())
+    order = step.attributes.integer("ord", 2, 1, 2)
+    axes = step.attributes.axes("axis", ())
     step.attributes.choice("out_dtype", ["float32"], "float32")
     keepdim = step.attributes.flag("keepdims")
     code = call("torch.linalg.vector_norm", step.input(), order, dim=axes or None, keepdim=keepdim)
@@ -113,7 +119,8 @@ def arg_extreme(step: Step) -> Result:
 
 def dot(step: Step) -> Result:
     step.attributes.choice("forward_stype", ["default"], "default")
-    a, b = step.input(0), step.input(1)
+    a = step.input(0)
+    b = step.input(1)
     if step.attributes.flag("transpose_a"):
         a += ".movedim(0, -1)"
     if step.attributes.flag("transpose_b"):
@@ -123,7 +130,8 @@ def dot(step: Step) -> Result:
 
 def batch_dot(step: Step) -> Result:
     step.attributes.choice("forward_stype", ["default"], "default")
-    a, b = step.input(0), step.input(1)
+    a = step.input(0)
+    b = step.input(1)
     if step.attributes.flag("transpose_a"):
         a += ".transpose(-1, -2)"
     if step.attributes.flag("transpose_b"):
@@ -150,8 +158,10 @@ def filled(value: float | None, step: Step) -> Result:
 
 
 def arange(step: Step) -> Result:
-    start, stop = step.attributes.number("start", 0.0), step.attributes.number("stop", None)
-    jump, repeat = step.attributes.number("step", 1.0), step.attributes.integer("repeat", 1, 1)
+    start = step.attributes.number("start", 0.0)
+    stop = step.attributes.number("stop", None)
+    jump = step.attributes.number("step", 1.0)
+    repeat = step.attributes.integer("repeat", 1, 1)
     step.attributes.require_unset("infer_range")
     _read_type_and_device(step)
     limits = (0.0, start, jump) if stop is None else (start, stop, jump)
@@ -163,8 +173,10 @@ def arange(step: Step) -> Result:
 
 
 def arange_like(step: Step) -> Result:
-    start, jump = step.attributes.number("start", 0.0, -1e38, 1e38), step.attributes.number("step", 1.0, -1e38, 1e38)
-    x, axis = step.input(), step.attributes.axis("axis", None)
+    start = step.attributes.number("start", 0.0, -1e38, 1e38)
+    jump = step.attributes.number("step", 1.0, -1e38, 1e38)
+    x = step.input()
+    axis = step.attributes.axis("axis", None)
     step.attributes.choice("repeat", ["1"], "1")
     step.attributes.skip("ctx")
     if axis is None:

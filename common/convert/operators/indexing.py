@@ -13,7 +13,8 @@ def slice_axes(step: Step) -> Result:
     begins, ends, jumps = (step.attributes.optional_integers(name) for name in ("begin", "end", "step"))
     if not begins or len(ends) != len(begins) or len(jumps) not in (0, len(begins)) or 0 in jumps:
         raise Unsupported("begin, end and step do not describe a slice")
-    code, ranges = step.input(), []
+    code = step.input()
+    ranges = []
     for axis, (begin, end, jump) in enumerate(zip_longest(begins, ends, jumps)):
         if jump and jump < 0:
             code = step.helper(helpers.slice_backwards, code, axis, begin, end, jump)
@@ -24,10 +25,8 @@ def slice_axes(step: Step) -> Result:
 
 
 def slice_axis(step: Step) -> Result:
-    axis, chosen = (
-        step.attributes.axis(),
-        _range(step.attributes.integer("begin"), step.attributes.integer("end", None)),
-    )
+    axis = step.attributes.axis()
+    chosen = _range(step.attributes.integer("begin"), step.attributes.integer("end", None))
     whole_axes = [":" for _ in range(axis if axis >= 0 else -axis - 1)]
     ranges = [*whole_axes, chosen] if axis >= 0 else ["...", chosen, *whole_axes]
     return step.same_rank(f"{step.input()}[{', '.join(ranges)}]")
@@ -44,7 +43,8 @@ def slice_like(step: Step) -> Result:
 
 
 def split(step: Step) -> Result:
-    count, axis = step.attributes.integer("num_outputs", low=1, high=MAX_PARTS), step.attributes.axis("axis", 1)
+    count = step.attributes.integer("num_outputs", low=1, high=MAX_PARTS)
+    axis = step.attributes.axis("axis", 1)
     rank = step.rank()
     if step.attributes.flag("squeeze_axis"):
         return several(call(f"{step.input()}.unbind", axis), count, rank and rank - 1)
@@ -52,14 +52,17 @@ def split(step: Step) -> Result:
 
 
 def take(step: Step) -> Result:
-    axis, wraps = step.attributes.axis("axis", 0), _wraps(step)
+    axis = step.attributes.axis("axis", 0)
+    wraps = _wraps(step)
     return Result(step.helper(helpers.take, step.input(0), step.indices(1, range(2)), axis, wrap=wraps))
 
 
 def pick(step: Step) -> Result:
     if step.node.attributes.get("axis") == "None":
         step.attributes.refuse("axis")
-    axis, keepdim, wraps = step.attributes.axis("axis", -1), step.attributes.flag("keepdims"), _wraps(step)
+    axis = step.attributes.axis("axis", -1)
+    keepdim = step.attributes.flag("keepdims")
+    wraps = _wraps(step)
     return Result(
         step.helper(helpers.pick, step.input(0), step.indices(1, range(2)), axis, keepdim=keepdim, wrap=wraps)
     )
@@ -70,8 +73,10 @@ def _wraps(step: Step) -> bool:
 
 
 def one_hot(step: Step) -> Result:
-    depth, rank = step.attributes.integer("depth", low=1), step.rank()
-    on, off = step.attributes.number("on_value", 1.0), step.attributes.number("off_value", 0.0)
+    depth = step.attributes.integer("depth", low=1)
+    rank = step.rank()
+    on = step.attributes.number("on_value", 1.0)
+    off = step.attributes.number("off_value", 0.0)
     step.attributes.choice("dtype", ["float32"], "float32")
     # Unlike F.one_hot, it allows an index that is out of range, such as -1 for padding.
     is_hot = f"{step.indices(0, range(depth))}.unsqueeze(-1) == torch.arange({depth}, device={step.input()}.device)"

@@ -23,7 +23,8 @@ def read_window(step: Step) -> tuple[tuple[int, ...], tuple[int, ...], tuple[int
 def convolution(step: Step) -> Result:
     kernel, stride, pad = read_window(step)
     filters, groups = _filters_and_groups(step)
-    has_bias, axes = not step.attributes.flag("no_bias"), len(kernel)
+    has_bias = not step.attributes.flag("no_bias")
+    axes = len(kernel)
     options = {
         "stride": unless(1, stride),
         "padding": unless(0, pad),
@@ -41,8 +42,10 @@ def convolution(step: Step) -> Result:
 def deconvolution(step: Step) -> Result:
     kernel, stride, pad = read_window(step)
     filters, groups = _filters_and_groups(step)
-    has_bias, axes = not step.attributes.flag("no_bias", True), len(kernel)
-    extra, target = step.attributes.per_axis("adj", axes, 0, 0), step.attributes.per_axis("target_shape", axes, 0, 0)
+    has_bias = not step.attributes.flag("no_bias", True)
+    axes = len(kernel)
+    extra = step.attributes.per_axis("adj", axes, 0, 0)
+    target = step.attributes.per_axis("target_shape", axes, 0, 0)
     if any(target):  # it replaces pad and adj
         pad = extra = (0,) * axes
         if not all(target):
@@ -68,10 +71,13 @@ def deconvolution(step: Step) -> Result:
 
 
 def fully_connected(step: Step) -> Result:
-    units, has_bias = step.attributes.integer("num_hidden", low=1), not step.attributes.flag("no_bias")
-    x, rank = step.input(), step.rank()
+    units = step.attributes.integer("num_hidden", low=1)
+    has_bias = not step.attributes.flag("no_bias")
+    x = step.input()
+    rank = step.rank()
     if step.attributes.flag("flatten", True) and rank != 2:
-        x, rank = flattened(step), 2
+        x = flattened(step)
+        rank = 2
     if not step.has_stored_weights():
         return Result(call("F.linear", x, *_operands(step, has_bias)[1:]), rank)
     features = step.weight(1, units, None).array.shape[1]
@@ -85,7 +91,8 @@ def flattened(step: Step) -> str:
 
 
 def embedding(step: Step) -> Result:
-    words, width = step.attributes.integer("input_dim", low=1), step.attributes.integer("output_dim", low=1)
+    words = step.attributes.integer("input_dim", low=1)
+    width = step.attributes.integer("output_dim", low=1)
     step.attributes.choice("dtype", ["float32", "float16"], "float32")
     step.attributes.skip("sparse_grad")
     indices = f"{step.indices(0, range(words))}.clamp(0, {words - 1})"  # MXNet clips an index that is out of range
@@ -98,14 +105,16 @@ def embedding(step: Step) -> Result:
 
 
 def dropout(step: Step) -> Result:
-    rate, axes = step.attributes.number("p", 0.5, 0, 1), step.attributes.integers("axes", (), 0)
+    rate = step.attributes.number("p", 0.5, 0, 1)
+    axes = step.attributes.integers("axes", (), 0)
     step.attributes.choice("mode", ["training"], "training")
     layer = step.layer(step.helper(helpers.SharedDropout, rate, axes) if axes else call("nn.Dropout", rate))
     return step.same_rank(call(layer, step.input()))
 
 
 def _filters_and_groups(step: Step) -> tuple[int, int]:
-    filters, groups = step.attributes.integer("num_filter", low=1), step.attributes.integer("num_group", 1, 1)
+    filters = step.attributes.integer("num_filter", low=1)
+    groups = step.attributes.integer("num_group", 1, 1)
     if filters % groups:
         raise Unsupported("num_group does not divide num_filter")
     return filters, groups

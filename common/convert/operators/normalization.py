@@ -10,12 +10,11 @@ BATCH_NORMS = {2: "nn.BatchNorm1d", 3: "nn.BatchNorm1d", 4: "nn.BatchNorm2d", 5:
 
 def batch_norm(step: Step) -> Result:
     attributes = step.attributes
-    eps, momentum = _eps(step, 1e-3), round(1 - attributes.number("momentum", 0.9, 0, 1), 7)
-    axis, is_global, fix_gamma = (
-        attributes.axis("axis", 1),
-        attributes.flag("use_global_stats"),
-        attributes.flag("fix_gamma", True),
-    )
+    eps = _eps(step, 1e-3)
+    momentum = round(1 - attributes.number("momentum", 0.9, 0, 1), 7)
+    axis = attributes.axis("axis", 1)
+    is_global = attributes.flag("use_global_stats")
+    fix_gamma = attributes.flag("fix_gamma", True)
     attributes.require_unset("output_mean_var", "min_calib_range", "max_calib_range")
     attributes.skip("ndev", "key")  # how SyncBatchNorm finds its peers
     channels, weights = _scale_and_shift(step)
@@ -46,15 +45,18 @@ def instance_norm(step: Step) -> Result:
 
 
 def layer_norm(step: Step) -> Result:
-    axis, eps = step.attributes.axis("axis", -1), _eps(step, 1e-5)
+    axis = step.attributes.axis("axis", -1)
+    eps = _eps(step, 1e-5)
     step.attributes.require_unset("output_mean_var")
     channels, weights = _scale_and_shift(step)
-    layer, x = step.layer(call("nn.LayerNorm", channels, eps=eps), **weights), step.input()
+    layer = step.layer(call("nn.LayerNorm", channels, eps=eps), **weights)
+    x = step.input()
     return step.same_rank(f"{layer}({x})" if axis == -1 else f"{layer}({x}.movedim({axis}, -1)).movedim(-1, {axis})")
 
 
 def group_norm(step: Step) -> Result:
-    groups, eps = step.attributes.integer("num_groups", 1, 1), _eps(step, 1e-5)
+    groups = step.attributes.integer("num_groups", 1, 1)
+    eps = _eps(step, 1e-5)
     step.attributes.require_unset("output_mean_var")
     constructor = step.helper(helpers.GroupNorm, groups, eps=eps)
     layer = step.layer(constructor, weight=step.weight(1, groups), bias=step.weight(2, groups))
@@ -67,7 +69,8 @@ def l2_normalization(step: Step) -> Result:
 
 
 def local_response_norm(step: Step) -> Result:
-    number, size = step.attributes.number, step.attributes.integer("nsize", low=1)
+    number = step.attributes.number
+    size = step.attributes.integer("nsize", low=1)
     if size % 2 == 0:
         step.attributes.refuse("nsize")
     options = {"alpha": number("alpha", 1e-4), "beta": number("beta", 0.75), "k": number("knorm", 2.0)}

@@ -15,7 +15,8 @@ def pooling(step: Step) -> Result:
         return _global_pooling(step, REDUCTIONS[kind])
     round_up = step.attributes.choice("pooling_convention", ["valid", "full"], "valid") == "full"
     kernel, stride, pad = read_window(step)
-    axes, counts_padding = len(kernel), counts_padding and any(pad)
+    axes = len(kernel)
+    counts_padding = counts_padding and any(pad)
 
     # torch limits the padding, and drops a last window that starts beyond the input.
     fits_torch = all(

@@ -14,9 +14,12 @@ MODES = {"lstm": ("nn.LSTM", 4), "gru": ("nn.GRU", 3), "rnn_tanh": ("nn.RNN", 1)
 
 def rnn(step: Step) -> Result:
     attributes = step.attributes
-    mode, width = attributes.choice("mode", MODES), attributes.integer("state_size", low=1)
-    layers, is_bidirectional = attributes.integer("num_layers", low=1, high=1000), attributes.flag("bidirectional")
-    dropout, gives_states = attributes.number("p", 0.0, 0, 1), attributes.flag("state_outputs")
+    mode = attributes.choice("mode", MODES)
+    width = attributes.integer("state_size", low=1)
+    layers = attributes.integer("num_layers", low=1, high=1000)
+    is_bidirectional = attributes.flag("bidirectional")
+    dropout = attributes.number("p", 0.0, 0, 1)
+    gives_states = attributes.flag("state_outputs")
     attributes.require_unset("projection_size", "use_sequence_length")
     for name in ("lstm_state_clip_min", "lstm_state_clip_max"):
         if attributes.number(name, None) is not None:
@@ -74,7 +77,8 @@ def _unpack(flat: Weight, rows: int, width: int, layers: int, is_bidirectional: 
     first_inputs = columns - layers * (width + 2) - (layers - 1) * later_inputs
     if remainder or first_inputs < 1:
         raise Unsupported(f"its {flat.array.size:,} weights do not fit its state_size and num_layers")
-    weights, start = {}, 0
+    weights = {}
+    start = 0
     for kind, layer, direction, side in product(["weight", "bias"], range(layers), directions, ["ih", "hh"]):
         inputs = later_inputs if layer else first_inputs
         shape = (rows,) if kind == "bias" else (rows, inputs if side == "ih" else width)
@@ -86,14 +90,16 @@ def _unpack(flat: Weight, rows: int, width: int, layers: int, is_bidirectional: 
 
 
 def sequence_mask(step: Step) -> Result:
-    value, axis = step.attributes.number("value", 0.0), step.attributes.integer("axis", 0, 0, 1)
+    value = step.attributes.number("value", 0.0)
+    axis = step.attributes.integer("axis", 0, 0, 1)
     if not step.attributes.flag("use_sequence_length"):
         return step.same_rank(step.input())
     return step.same_rank(step.helper(helpers.sequence_mask, step.input(), step.lengths(1), value, axis))
 
 
 def sequence_last(step: Step) -> Result:
-    axis, rank = step.attributes.integer("axis", 0, 0, 1), step.rank()
+    axis = step.attributes.integer("axis", 0, 0, 1)
+    rank = step.rank()
     if not step.attributes.flag("use_sequence_length"):
         return Result(f"{step.input()}.select({axis}, -1)", rank and rank - 1)
     return Result(step.helper(helpers.sequence_last, step.input(), step.lengths(1), axis), rank and rank - 1)

@@ -49,7 +49,8 @@ def bilinear_resize(step: Step) -> Result:
 
 def _new_length(step: Step, mode: str, axis: int, name: str) -> str:
     length = f"{step.input()}.shape[{axis}]"
-    fixed, scale = step.attributes.integer(name, 1, 1), step.attributes.number(f"scale_{name}", None, 1e-3, 1e4)
+    fixed = step.attributes.integer(name, 1, 1)
+    scale = step.attributes.number(f"scale_{name}", None, 1e-3, 1e4)
     if mode == "like":
         return f"{step.input(1)}.shape[{axis}]"
     if mode in ROUNDED_SIZES:
@@ -65,7 +66,8 @@ def _new_length(step: Step, mode: str, axis: int, name: str) -> str:
 
 
 def pad(step: Step) -> Result:
-    mode, widths = step.attributes.choice("mode", PAD_MODES), step.attributes.integers("pad_width", low=0)
+    mode = step.attributes.choice("mode", PAD_MODES)
+    widths = step.attributes.integers("pad_width", low=0)
     value = step.attributes.number("constant_value", 0.0)
     if len(widths) not in (8, 10) or any(widths[:4]):
         step.attributes.refuse("pad_width")
@@ -77,7 +79,8 @@ def pad(step: Step) -> Result:
 
 def crop(step: Step) -> Result:
     x, *like = step.all_inputs()
-    size, offset = step.attributes.per_axis("h_w", 2, 0, 0), step.attributes.per_axis("offset", 2, 0, 0)
+    size = step.attributes.per_axis("h_w", 2, 0, 0)
+    offset = step.attributes.per_axis("offset", 2, 0, 0)
     if not like and not all(size):
         raise Unsupported("it has neither h_w nor a second input")
     start = None if step.attributes.flag("center_crop") else offset

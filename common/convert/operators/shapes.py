@@ -7,13 +7,17 @@ from .layers import flattened
 
 
 def reshape(step: Step) -> Result:
-    attributes, x = step.attributes, step.input()
-    codes, reverse = attributes.integers("shape", (), -4), attributes.flag("reverse")
-    old_codes, keeps_batch = attributes.integers("target_shape", (), 0), attributes.flag("keep_highest")
+    attributes = step.attributes
+    x = step.input()
+    codes = attributes.integers("shape", (), -4)
+    reverse = attributes.flag("reverse")
+    old_codes = attributes.integers("target_shape", (), 0)
+    keeps_batch = attributes.flag("keep_highest")
     if not codes:  # in the oldest form, 0 is the size to infer
         if not old_codes:
             raise Unsupported("it has no shape")
-        codes, reverse = tuple(size or -1 for size in old_codes), False
+        codes = tuple(size or -1 for size in old_codes)
+        reverse = False
         if keeps_batch:
             codes = (0, *codes[1:])
     if _infers_too_late(codes[::-1] if reverse else codes):
@@ -26,7 +30,8 @@ def reshape(step: Step) -> Result:
 
 def _infers_too_late(codes: tuple[int, ...]) -> bool:
     """After a -2 or a -4 and its two sizes, MXNet puts the size that it infers for a -1 on the wrong axis."""
-    remaining, is_shifted = list(codes), False
+    remaining = list(codes)
+    is_shifted = False
     while remaining:
         code = remaining.pop(0)
         if code == -1 and is_shifted:
@@ -40,7 +45,8 @@ def _infers_too_late(codes: tuple[int, ...]) -> bool:
 def reshape_like(step: Step) -> Result:
     names = ["lhs_begin", "lhs_end", "rhs_begin", "rhs_end"]
     begin, end, like_begin, like_end = limits = [step.attributes.axis(name, None) for name in names]
-    x, like = step.input(0), step.input(1)
+    x = step.input(0)
+    like = step.input(1)
     if all(limit is None for limit in limits):
         return Result(f"{x}.reshape({like}.shape)", step.rank(1))
     after = "" if end is None else f" + {x}.shape[{end}:]"
@@ -52,12 +58,14 @@ def flatten(step: Step) -> Result:
 
 
 def transpose(step: Step) -> Result:
-    x, axes = step.input(), step.attributes.axes("axes", ())
+    x = step.input()
+    axes = step.attributes.axes("axes", ())
     return Result(call(f"{x}.permute", *axes or [f"*reversed(range({x}.ndim))"]), len(axes) or step.rank())
 
 
 def swap_axes(step: Step) -> Result:
-    first, second = step.attributes.axis("dim1", 0), step.attributes.axis("dim2", 0)
+    first = step.attributes.axis("dim1", 0)
+    second = step.attributes.axis("dim2", 0)
     return step.same_rank(call(f"{step.input()}.transpose", first, second))
 
 
@@ -67,7 +75,8 @@ def expand_dims(step: Step) -> Result:
 
 
 def squeeze(step: Step) -> Result:
-    axes, rank = step.attributes.axes("axis", ()), step.rank()
+    axes = step.attributes.axes("axis", ())
+    rank = step.rank()
     code = call(f"{step.input()}.squeeze", *axes)
     if axes and rank and rank > len(axes):
         return Result(code, rank - len(axes))
@@ -80,20 +89,20 @@ def concat(step: Step) -> Result:
 
 
 def stack(step: Step) -> Result:
-    code, rank = (
-        call("torch.stack", f"[{', '.join(step.all_inputs())}]", dim=step.attributes.axis("axis", 0)),
-        step.rank(),
-    )
+    code = call("torch.stack", f"[{', '.join(step.all_inputs())}]", dim=step.attributes.axis("axis", 0))
+    rank = step.rank()
     return Result(code, rank and rank + 1)
 
 
 def tile(step: Step) -> Result:
-    repeats, rank = step.attributes.integers("reps", low=1), step.rank()
+    repeats = step.attributes.integers("reps", low=1)
+    rank = step.rank()
     return Result(call(f"{step.input()}.tile", repeats), rank and max(rank, len(repeats)))
 
 
 def repeat(step: Step) -> Result:
-    count, axis = step.attributes.integer("repeats", low=1), step.attributes.axis("axis", None)
+    count = step.attributes.integer("repeats", low=1)
+    axis = step.attributes.axis("axis", None)
     return Result(call(f"{step.input()}.repeat_interleave", count, dim=axis), 1 if axis is None else step.rank())
 
 
@@ -114,8 +123,10 @@ def broadcast_axis(step: Step) -> Result:
 
 
 def broadcast_like(step: Step) -> Result:
-    axes, like_axes = step.attributes.axes("lhs_axes", ()), step.attributes.axes("rhs_axes", ())
-    x, like = step.input(0), step.input(1)
+    axes = step.attributes.axes("lhs_axes", ())
+    like_axes = step.attributes.axes("rhs_axes", ())
+    x = step.input(0)
+    like = step.input(1)
     if len(axes) != len(like_axes):
         raise Unsupported("lhs_axes and rhs_axes differ in length")
     if not axes:

@@ -85,7 +85,8 @@ def decode(source: ImageFile | np.ndarray, bits: int | None = None) -> Picture |
     if bits and peak is not None:
         if peak >= 2**bits:
             return BadImage("wrong bit depth", f"has values up to {peak:,}, which is too many for data.bits={bits}")
-        pixels, peak = np.dstack([_full_range(pixels[:, :, :colours], 2**bits - 1), pixels[:, :, colours:]]), None
+        pixels = np.dstack([_full_range(pixels[:, :, :colours], 2**bits - 1), pixels[:, :, colours:]])
+        peak = None
     return Picture(over_grey(pixels) if pixels.shape[2] > colours else np.ascontiguousarray(pixels), peak)
 
 
@@ -123,7 +124,8 @@ def _samples(data: bytes) -> Samples:
     except (Refused, MemoryError):
         raise
     except Exception as error:  # each decoder has errors of its own
-        name, reason = name.replace("HEIF", "HEIC"), " ".join(str(error).split())
+        name = name.replace("HEIF", "HEIC")
+        reason = " ".join(str(error).split())
         if re.search("unsupported|not supported|cannot handle|requires", reason, re.IGNORECASE):
             raise Refused(f"is a kind of {name} that is not read ({reason})") from None
         raise Refused(f"is damaged ({name}: {reason})", "damaged image") from None
@@ -217,7 +219,8 @@ def _has_zeroed_stretch(data: bytes, start: int) -> bool:
 def _pixels_are_lost(complaint: str, data: bytes, is_progressive: bool) -> bool:
     """libjpeg also complains of odd headers and of padding, which some cameras write and which do no harm."""
     if unused := re.search(r"(\d+) extraneous bytes before marker 0x(..)", complaint):
-        count, marker = int(unused[1]), int(unused[2], 16)
+        count = int(unused[1])
+        marker = int(unused[2], 16)
         # Bytes left over after the pixels mean that the decoder lost its place, unless they are few or all the same.
         follows_pixels = is_progressive or 0xD0 <= marker <= 0xD9
         is_padding = count <= 8 or (marker == 0xD9 and len(set(data[: data.rfind(JPEG_END)][-count:])) == 1)
@@ -230,7 +233,8 @@ def _pnm(data: bytes, image: Any) -> Samples:
     if codec != "ppm":
         return _converted(image)
     # Binary samples with a maxval of their own. Pillow would loop over them in Python, and keep 8 bits of colour.
-    maxval, shape = arguments[-1], (image.height, image.width, len(image.getbands()))
+    maxval = arguments[-1]
+    shape = (image.height, image.width, len(image.getbands()))
     values = np.frombuffer(data, ">u2" if maxval > 255 else "u1", int(np.prod(shape)), offset)
     return Samples(values.reshape(shape), maxval)
 
@@ -259,7 +263,8 @@ def _tiff(data: bytes) -> Samples:
 
 def _tiff_bands(page: Any) -> Samples:
     """Grey or RGB, with the band that is declared as alpha. RGB's other bands, such as infrared, are left out."""
-    colours, bands = 3 if page.photometric == PHOTOMETRIC.RGB else 1, page.samplesperpixel
+    colours = 3 if page.photometric == PHOTOMETRIC.RGB else 1
+    bands = page.samplesperpixel
     extras = list(page.extrasamples)
     if not extras and bands == colours + 1:  # some programs do not declare their alpha
         extras = [EXTRASAMPLE.UNASSALPHA]
@@ -267,7 +272,8 @@ def _tiff_bands(page: Any) -> Samples:
     if bands > 4 + len(alpha) or (colours == 1 and bands > 1 + len(alpha)):
         raise Refused(f"has {bands} bands, and does not declare them as just grey or RGB")
 
-    values, white = page.asarray(maxworkers=1), 2**page.bitspersample - 1
+    values = page.asarray(maxworkers=1)
+    white = 2**page.bitspersample - 1
     values = np.moveaxis(values, page.axes.index("S"), 2) if "S" in page.axes else values[:, :, None]
     values = values[:, :, [*range(colours), *alpha]].astype(np.uint8 if white <= 255 else np.uint16, copy=False)
     if alpha and extras[alpha[0] - colours] == EXTRASAMPLE.ASSOCALPHA:  # the colours are stored times their alpha

@@ -71,8 +71,12 @@ def shrunk(pixels: np.ndarray, height: int, width: int) -> np.ndarray:
 def shifted(pixels: np.ndarray, down: int, across: int) -> np.ndarray:
     """Moved, with the edge pixels repeated, since the background may be of any colour."""
     height, width = pixels.shape[1:]
-    down, across = min(max(down, 1 - height), height - 1), min(max(across, 1 - width), width - 1)
-    top, left, bottom, right = max(down, 0), max(across, 0), height + min(down, 0), width + min(across, 0)
+    down = min(max(down, 1 - height), height - 1)
+    across = min(max(across, 1 - width), width - 1)
+    top = max(down, 0)
+    left = max(across, 0)
+    bottom = height + min(down, 0)
+    right = width + min(across, 0)
     moved = np.empty(pixels.shape, pixels.dtype)
     moved[:, top:bottom, left:right] = pixels[:, top - down : bottom - down, left - across : right - across]
     moved[:, :top], moved[:, bottom:] = moved[:, top, None], moved[:, bottom - 1, None]

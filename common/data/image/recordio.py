@@ -82,7 +82,8 @@ def class_of(record: Record, labels: tuple[float, ...]) -> str:
 
 
 def _next_record(file: BinaryIO) -> bytes:
-    start, parts = file.tell(), list[bytes]()
+    start = file.tell()
+    parts = list[bytes]()
     while True:
         header = file.read(8)
         part, length = divmod(int.from_bytes(header[4:], "little"), 1 << LENGTH_BITS)
