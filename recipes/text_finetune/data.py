@@ -54,7 +54,7 @@ class TokenSpec(TextSpec):
             encoder=found.encoder,
             tokenizer=found.tokenizer,
         )
-        spec.pretrained = found.pretrained
+        spec.pretrained = found.pretrained  # type: ignore[assignment]
         say(f"Encoder: {spec.name}. Its licence: {spec.licence}. It reads whole texts, {spec.window} tokens at a time.")
         unknown = np.mean(list(map(spec.unknown_share, texts)))
         problem = f"{spec.name} does not know {unknown:.0%} of the tokens. Try model.name={MULTILINGUAL}."
@@ -89,7 +89,7 @@ class TokenSpec(TextSpec):
 
     def unknown_share(self, text: str) -> float:
         tokens = self.loaded_tokenizer.encode(text[:SAMPLED_CHARACTERS], add_special_tokens=False).ids
-        return tokens.count(self.unknown) / max(len(tokens), 1)
+        return sum(token == self.unknown for token in tokens) / max(len(tokens), 1)
 
     def stream(self, examples: Any, config: Any) -> Iterator[str | None]:
         """The texts to predict, with a warning about those that the tokenizer cannot read."""

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -22,7 +23,8 @@ def cached_words(path: Path, read: Callable[[], Columns], key: object) -> Column
         columns = read()
         places: dict[str, int] = {}
         words = [places.setdefault(word, len(places)) for word in columns.words.ravel()]
-        np.savez(folder / "columns.npz", **vars(columns) | {"words": np.array(words, int), "errors": []})
+        arrays: dict[str, Any] = vars(columns) | {"words": np.array(words, int), "errors": []}
+        np.savez(folder / "columns.npz", **arrays)
         (folder / "words.json").write_text(json.dumps([list(places), list(columns.errors.items())]))
 
     entry = cached((fingerprint([(str(path), path)]), key), write)  # the errors name the path
