@@ -8,16 +8,18 @@ The data and the untrained models come from the earlier archives. Add the new ar
 import json
 import lzma
 import shutil
-import subprocess
+import sys
 import tarfile
 from contextlib import chdir
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from trainbook.common.paths import program_environment
+from pytest import MonkeyPatch
+
+from trainbook.cli import main
 from trainbook.common.runs.folder import FORMAT
 
-from ..helpers import KILLED_WHILE_SAVING, TRAINBOOK
+from ..helpers import stop_after_first_epoch
 
 HERE = Path(__file__).resolve().parent
 SOURCES = ["format_2_in_0.2.0", "format_2"]  # the first that has a folder gives its data
@@ -41,10 +43,12 @@ def freeze(name, recipe, data, settings):
     finished = folder / "finished"
     stopped = folder / "stopped"
     command = ["run", recipe, "--data", folder / data, *SHARED, *settings]
-    call(*TRAINBOOK, *command, "--out", finished)
-    call(*TRAINBOOK, "predict", finished, folder / data, "--out", folder / "expected.csv", "device=cpu")
+    call(*command, "--out", finished)
+    call("predict", finished, folder / data, "--out", folder / "expected.csv", "device=cpu")
     shutil.copyfile(finished / "history.csv", folder / "unbroken.csv")
-    call(TRAINBOOK[0], "-c", KILLED_WHILE_SAVING, "checkpoint.safetensors", "2", *command, "--out", stopped, status=-9)
+    with MonkeyPatch.context() as patch:
+        stop_after_first_epoch(patch)
+        call(*command, "--out", stopped, status=130)
     for path in [finished / "report.html", *stopped.glob(".*"), *finished.glob(".*"), *folder.glob(".*")]:
         path.unlink()
     for run in (finished, stopped):  # the data's path is absolute, and would name this machine
@@ -52,9 +56,9 @@ def freeze(name, recipe, data, settings):
         (run / "run.json").write_text(json.dumps(info, indent=2))
 
 
-def call(*command, status=0):
-    done = subprocess.run(command, env=program_environment(), capture_output=True, text=True)
-    assert done.returncode == status, done.stdout + done.stderr
+def call(*arguments, status=0):
+    sys.argv = ["trainbook", *map(str, arguments)]
+    assert main() == status
 
 
 def extract_inputs():
