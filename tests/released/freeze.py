@@ -73,7 +73,7 @@ def extract_inputs():
 
 
 def without_owner(member):
-    return member.replace(uid=0, gid=0, uname="", gname="", mtime=0)
+    return member.replace(uid=0, gid=0, uname="", gname="", mtime=0, deep=False)
 
 
 if __name__ == "__main__":
