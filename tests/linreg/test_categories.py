@@ -54,5 +54,5 @@ def test_a_declared_category_of_numbers_is_a_category(tmp_path):
     pytest.importorskip("pyarrow")
     frame = homes().assign(grade=pd.Categorical(np.resize(["1", "2", "3"], 60)))
     frame.to_parquet(tmp_path / "homes.parquet")
-    assert load_data(RECIPE, tmp_path / "homes.parquet").rows.worded == ["town", "grade"]
-    assert load_data(RECIPE, tmp_path / "homes.parquet", "data.numeric=grade").rows.worded == ["town"]
+    assert load_data(RECIPE, tmp_path / "homes.parquet").rows.store.roles.categorical == ["town", "grade"]
+    assert load_data(RECIPE, tmp_path / "homes.parquet", "data.numeric=grade").rows.store.roles.categorical == ["town"]

@@ -200,7 +200,7 @@ def test_an_edited_recipe_is_refused(cli, train, monkeypatch):
         train(homes(), f"backend={require_backend('torch')}"),
         import_module(f"trainbook.recipes.{RECIPE}.design"),
     )
-    monkeypatch.setattr(design.Number, "first_term", lambda self, _: (self.median, self.scale))
+    monkeypatch.setattr(design.Design, "first_terms", lambda self: [(n.median, n.scale) for n in self.numbers])
     assert "no longer gives the answer" in cli("predict", run, "table.csv", status=2).err
 
 

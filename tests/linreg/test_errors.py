@@ -34,9 +34,8 @@ def slope(x, y, groups=None):
         is_filled=np.zeros(len(y), bool),
         times=np.arange(len(y)),
     )
-    return uncertainty.coefficient_row(
-        "x", np.polyfit(terms[:, 0], y, 1)[0], found.standard_errors(np.eye(2))[1], found
-    )
+    row = uncertainty.Coefficient("x", np.polyfit(terms[:, 0], y, 1)[0])
+    return row.with_error(found.standard_errors(np.eye(2))[1], found)
 
 
 def rare_group(rng, correlation):

@@ -161,7 +161,7 @@ def test_groups_stay_on_one_side_and_are_no_feature(save):
     frame["street"] = frame.street.mask(frame.index >= 85)
     data = load_data(RECIPE, save(frame), "data.group=street")
     train, test, groups = data.split.train, data.split.test, data.split.groups
-    assert len(train) + len(test) == 90 and len(test) > 9 and "street" not in data.spec.columns
+    assert len(train) + len(test) == 90 and len(test) > 9 and "street" not in data.spec.feature_names
     assert not set(frame.street[train].dropna()) & set(frame.street[test])
     assert groups[89] == groups[0] and len(set(groups)) == 12 + 4
     assert len(set(load_data(RECIPE, save(frame)).split.groups)) == 89
