@@ -16,7 +16,7 @@ from trainbook.common.data.table.spec import TableSpec
 from trainbook.common.errors import require
 from trainbook.common.training.checkpoint import Weights
 
-from .config import Config, Errors
+from .config import Config, Errors, Model
 from .filling import Filler
 from .uncertainty import Uncertainty
 from .whitening import Whitening, chunks
@@ -68,16 +68,18 @@ class Design(TableSpec):
         if not data.config.train.epochs:
             # Over all rows, the first step arrives and the rest remove its rounding. Minibatches need many passes.
             data.config.train.epochs = 4 if data.config.train.batch_size >= len(rows.inputs) else 40
+        products = cls.named_pairs(rows, model.products, "model.products")
+        require_room(len(rows.inputs), rows.store.roles.levels, len(rows.store.roles.numeric), products, model)
         design = cls.fit_features(
             data,
             degree=model.degree,
             intercept=model.intercept,
-            products=cls.named_pairs(rows, model.products, "model.products"),
+            products=products,
             log_target=rows.target_name in rows.store.roles.logged,
         )
         for place, category in enumerate(design.categories):
             category.has_reference = model.intercept or place > 0  # otherwise the first keeps all its levels, as in R
-        design.require_size(len(rows.inputs))
+        require(design.term_names, NOTHING_VARIES)
 
         inputs = rows.inputs[data.split.train]
         y = design.response(rows.targets[data.split.train])
@@ -102,44 +104,26 @@ class Design(TableSpec):
                 warn(f"In the scored fit: {notice}")
         return design
 
-    def require_size(self, rows: int) -> None:
-        """Refuse a model without terms, or one that would not fit in memory."""
-        terms = len(self.main_names) + sum(len(self.places[a]) * len(self.places[b]) for a, b in self.products)
-        require(terms, NOTHING_VARIES)
-        require(
-            terms <= MAX_TERMS and rows * terms <= MAX_CELLS,
-            f"That makes {terms:,} terms on {rows:,} rows. The limits are {MAX_TERMS:,} terms, and {MAX_CELLS:,} for "
-            "rows times terms. Leave columns out with data.drop, or lower model.degree.",
-        )
-
     @property
     def power_count(self) -> int:
         return len(self.numbers) * self.degree
 
     @cached_property
-    def main_names(self) -> list[str]:
-        powers = ["", *(f"^{power}" for power in range(2, self.degree + 1))]
-        levels = [f"{each.name}={level}" for each in self.categories for level in each.levels[each.has_reference :]]
-        return [number.label + power for number in self.numbers for power in powers] + levels
-
-    @cached_property
     def term_names(self) -> list[str]:
-        return self.main_names + [f"{self.main_names[left]}:{self.main_names[right]}" for left, right in self.factors]
+        powers = ["", *(f"^{power}" for power in range(2, self.degree + 1))]
+        names = [number.label + power for number in self.numbers for power in powers]
+        names += [f"{each.name}={level}" for each in self.categories for level in each.levels[each.has_reference :]]
+        return names + [f"{names[left]}:{names[right]}" for left, right in self.factors]
 
     @cached_property
-    def places(self) -> dict[str, list[int]]:
-        """The terms that each feature gives to a product: a number's first power, or all levels but the first."""
+    def factors(self) -> np.ndarray:
+        """(products, 2): the terms that are multiplied. A number gives its first power, and a category its levels."""
         places = {number.name: [index * self.degree] for index, number in enumerate(self.numbers)}
         end = self.power_count
         for category in self.categories:
             end += len(category.levels) - category.has_reference
-            places[category.name] = list(range(end - len(category.levels) + 1, end))
-        return places
-
-    @cached_property
-    def factors(self) -> np.ndarray:
-        """(products, 2): the terms that are multiplied."""
-        pairs = [pair for left, right in self.products for pair in product(self.places[left], self.places[right])]
+            places[category.name] = list(range(end - len(category.levels) + 1, end))  # all but the first level
+        pairs = [pair for left, right in self.products for pair in product(places[left], places[right])]
         return np.array(pairs, np.int64).reshape(-1, 2)
 
     def first_terms(self) -> list[tuple[float, float]]:
@@ -212,7 +196,7 @@ class Design(TableSpec):
             for column in own:
                 matrix[[0, *own], column] = np.pad(term, (0, self.degree + 1 - len(term)))
                 term = polynomial.polymul(term, np.array([-number.centre, 1]) / number.scale)
-        for place, (x, z) in enumerate(1 + self.factors, 1 + len(self.main_names)):
+        for place, (x, z) in enumerate(1 + self.factors, len(matrix) - len(self.factors)):
             # (a + bx)(c + dz) = ac + ad z + bc x + bd xz
             matrix[[0, z, x, place], place] = np.outer(matrix[[0, x], x], matrix[[0, z], z]).ravel()
         return matrix
@@ -223,3 +207,15 @@ class Design(TableSpec):
     def load_arrays(self, saved: Weights) -> None:
         self.filler = Filler.from_arrays(saved)
         self.uncertainty = Uncertainty.from_arrays(saved)
+
+
+def require_room(rows: int, levels: dict[str, int], numbers: int, products: list[list[str]], model: Model) -> None:
+    """Refuse a model that would not fit in memory. The levels are those of the whole table, as in the refit."""
+    references = len(levels) if model.intercept else max(len(levels) - 1, 0)
+    terms = numbers * model.degree + sum(levels.values()) - references
+    terms += sum((levels.get(left, 2) - 1) * (levels.get(right, 2) - 1) for left, right in products)
+    require(
+        terms <= MAX_TERMS and rows * terms <= MAX_CELLS,
+        f"That makes {terms:,} terms on {rows:,} rows. The limits are {MAX_TERMS:,} terms, and {MAX_CELLS:,} for rows "
+        "times terms. Leave columns out with data.drop, or lower model.degree.",
+    )

@@ -9,7 +9,7 @@ from trainbook.common.console import listing
 from trainbook.common.data.dataset import Data
 from trainbook.common.errors import Diverged
 from trainbook.common.tasks.regression import root_mean_square
-from trainbook.common.training.batches import BatchPlan, BatchSampler, Dataset
+from trainbook.common.training.batches import Batches, BatchPlan
 from trainbook.common.training.checkpoint import Weights
 
 ROWS_AT_ONCE = 10_000  # in work that would otherwise copy the whole table
@@ -69,17 +69,17 @@ class Whitening:
         return found
 
 
-class WhitenedBatches(Dataset):
+class WhitenedBatches(Batches):
     """Whitened terms, standardised targets and row weights. An item is a whole batch, which is quicker than rows."""
 
     def __init__(self, data: Data) -> None:
+        super().__init__(data)
         design = data.spec
         rows = data.split.train
         targets = design.response(data.truth[rows])
         row_weights = data.rows.inputs.weights[rows]
         self.whitening = design.whitening
         self.settings = data.config.train
-        self.sampler = BatchSampler(np.arange(len(rows)), self.settings.batch_size)
         self.x = np.empty((len(rows), len(design.term_names)))
         for chunk in chunks(len(rows)):
             self.x[chunk] = self.whitening.apply(design.terms(data.rows.inputs[rows[chunk]]))
@@ -88,12 +88,9 @@ class WhitenedBatches(Dataset):
         self.y = ((targets - self.y_mean) / self.y_scale)[:, None]
         self.row_weights = (row_weights / row_weights.mean())[:, None]
 
-    def __len__(self) -> int:
-        return len(self.sampler)
-
-    def __getitem__(self, plan: BatchPlan) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        rows = slice(None) if len(self) == 1 else plan.rows  # a slice makes no copy
-        return self.x[rows], self.y[rows], self.row_weights[rows]
+    def __getitem__(self, plan: BatchPlan) -> tuple[np.ndarray, np.ndarray, np.ndarray]:  # type: ignore[override]
+        places = slice(None) if len(self) == 1 else self.data.split.train.searchsorted(plan.rows)  # a slice is no copy
+        return self.x[places], self.y[places], self.row_weights[places]
 
     def learning_rate(self, step: int) -> float:
         """The rate of a step. Minibatches share one step between them, and it decays because they disagree."""

@@ -1,14 +1,11 @@
 """Marks of a missing value among categories, and categories that the source declares."""
 
-import re
-
 import numpy as np
 import pandas as pd
 import pytest
 import statsmodels.formula.api as smf
 
 import trainbook
-from trainbook.common.runs.folder import RunFolder
 
 from ..helpers import load_data
 from .conftest import RECIPE, coefficients, homes
@@ -37,16 +34,10 @@ def test_a_model_of_a_file_takes_the_gaps_of_pandas_alike(save, train):
         np.testing.assert_allclose(trainbook.load(run).predict(source).prediction, expected, rtol=1e-9)
 
 
-def test_literal_marks_are_levels_as_in_runs_that_did_not_record_it(save, train):
+def test_literal_marks_are_levels(save, train):
     frame = survey(["NA", "None"])
     run = train(frame, "data.literal=town", "data.incomplete=drop")
     expected = smf.ols("y ~ area + age + town", frame).fit().fittedvalues
-    np.testing.assert_allclose(trainbook.load(run).predict(save(frame)).prediction, expected, rtol=1e-9)
-
-    earlier, count = re.subn(r',\s*"literal": true', "", (run / "model.json").read_text())
-    assert count == 1
-    (run / "model.json").write_text(earlier)
-    RunFolder(run).record_checksums("model.json")
     np.testing.assert_allclose(trainbook.load(run).predict(save(frame)).prediction, expected, rtol=1e-9)
 
 

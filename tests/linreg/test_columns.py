@@ -1,5 +1,6 @@
 """Which columns are used, what is missing, and prediction by name."""
 
+import json
 import shlex
 import shutil
 from importlib import import_module
@@ -7,6 +8,8 @@ from importlib import import_module
 import numpy as np
 import pandas as pd
 import pytest
+
+from trainbook.common.runs.folder import RunFolder
 
 from ..conftest import require_backend
 from ..helpers import column, parse_csv, read_csv, read_json
@@ -114,7 +117,7 @@ def test_missing_values_are_counted(train):
     frame = homes()
     frame.loc[:2, "y"], frame.loc[10:13, "area"], frame.loc[20:25, "town"] = np.nan, np.nan, None
     run = train(frame, "data.split=ordered")
-    assert "3 skipped: no target" in train.out and "from the other features: area (4)" in train.out
+    assert "3 skipped: no target" in train.out and "filled in: area (4)" in train.out
     assert read_json(run / "metrics.json")["rows"] == {"train": 46, "validation": 0, "test": 11, "skipped": 3}
     assert list(coefficients(run))[3:] == ["town=Hull", "town=York", "town=(missing)"]  # each against Ely
 
@@ -261,3 +264,36 @@ def test_parts_of_the_target_are_named_and_honest_features_are_not(check, train)
     assert "age, rest add up to the target" in (run / "report.html").read_text(encoding="utf-8")
     assert "area, rate give the target as a product" in check(homes().assign(rate=lambda frame: frame.y / frame.area))
     assert "data.drop" not in check(homes())
+
+
+@pytest.mark.parametrize("header", ["g r z", "Second run\nColours of the stars in one field\ng r z"])
+def test_a_header_in_a_comment(train, tmp_path, header):
+    rows = np.random.default_rng(0).normal(size=(60, 2))
+    np.savetxt(tmp_path / "stars.txt", np.column_stack([rows, rows @ [2, -3] + 1]), header=header)
+    assert coefficients(train(tmp_path / "stars.txt", "data.target=z")) == pytest.approx(
+        {"intercept": 1, "g": 2, "r": -3}
+    )
+
+
+def test_a_catalogue_of_source_extractor(train, tmp_path):
+    pytest.importorskip("astropy")
+    header = "#   1 MAG_AUTO    Kron magnitude  [mag]\n#   2 FLUX_RADIUS Half-light radius [pixel]\n"
+    (tmp_path / "sources.cat").write_text(header + "".join(f"  {row}  {30 - row / 2}\n" for row in range(12, 24)))
+    found = coefficients(train(tmp_path / "sources.cat", "data.target=FLUX_RADIUS"))
+    assert found == pytest.approx({"intercept": 30, "MAG_AUTO": -0.5})
+
+
+@pytest.mark.parametrize("header", [True, False])
+def test_a_model_of_format_2_keeps_its_columns_and_takes_na_for_a_value(cli, save, train, header):
+    frame = homes()[["town", "y", "area"]].replace("Hull", "NA")
+    run = train(save(frame, header=header), "data.target=2", "data.literal=1", f"data.header={header}")
+    saved = read_json(run / "model.json")
+    town, y, area = frame.columns if header else ("column 1", "column 2", "column 3")
+    layout = {"target": y, "headerless": [] if header else [town, y, area], "features": [town, area]}
+    del saved["columns"], saved["categories"][0]["literal"]
+    (run / "model.json").write_text(json.dumps(saved | {"layout": layout | {"separator": ",", "decimal": "."}}))
+    (run / "run.json").write_text(json.dumps(read_json(run / "run.json") | {"format": 2}))
+    RunFolder(run).record_checksums("model.json")
+    x = pd.get_dummies(frame.drop(columns="y"), dtype=float).to_numpy()
+    out = cli("predict", run, save(frame.drop(columns="y"), header=header)).out
+    np.testing.assert_allclose(column(parse_csv(out), "prediction"), x @ np.linalg.lstsq(x, frame.y, None)[0])

@@ -1,5 +1,6 @@
 """trainbook.train, load and predict."""
 
+import csv
 import pickle
 from importlib import import_module
 
@@ -9,8 +10,8 @@ import pytest
 
 import trainbook
 
-from ..helpers import load_data
-from .conftest import RECIPE, homes
+from ..helpers import load_data, read_csv
+from .conftest import RECIPE, coefficients, homes
 
 
 @pytest.fixture
@@ -57,3 +58,30 @@ def test_batches_and_their_data_can_go_to_a_spawned_worker(save):
     batches = pickle.loads(pickle.dumps(whitening.WhitenedBatches(data)))  # noqa: S301
     x, _, _ = batches[next(iter(batches.sampler))]
     np.testing.assert_allclose(x.T @ x / 48, np.eye(4), atol=1e-12)
+
+
+def test_an_empty_row_is_left_blank(model):
+    frame = pd.DataFrame({"id": [1, 2, 3], "town": ["Ely", None, "NA"], "age": [3, None, None], "area": np.nan})
+    assert list(model.predict(frame).prediction.isna()) == [False, True, True]
+
+
+def test_a_frame_and_its_file_give_the_same_run(save, tmp_path):
+    frame = homes().assign(
+        day=pd.date_range("2020-01-01", periods=60)[np.random.default_rng(0).permutation(60)],
+        garden=[True, False, False] * 20,
+        zip=[2134, 60614, None, 94110] * 15,
+        note=[f"line\r{row}" for row in range(60)],
+    )
+    frame.loc[3:9, "town"] = None
+    frame.loc[8:11, "area"] = np.nan
+    for name, source in (("frame", frame), ("file", save(frame, quoting=csv.QUOTE_NONNUMERIC))):
+        trainbook.train(RECIPE, source, "device=cpu", out=tmp_path / name)
+    for name in ("coefficients.csv", "predictions.csv"):
+        assert read_csv(tmp_path / "frame" / name) == read_csv(tmp_path / "file" / name)
+
+
+def test_a_column_of_the_category_type_is_a_category(tmp_path):
+    frame = homes()
+    doses = frame.town.map({"Ely": 10, "Hull": 30, "York": 20}).astype("category")
+    trainbook.train(RECIPE, frame.assign(town=doses), "device=cpu", out=tmp_path / "run")
+    assert list(coefficients(tmp_path / "run"))[3:] == ["town=20", "town=30"]

@@ -25,21 +25,24 @@ def noise(rows, columns, seed=0):
 @pytest.mark.parametrize("order", ["auto", "ordered"])
 @pytest.mark.parametrize(("columns", "edited"), [(3, False), (8, True), (40, True)])
 @pytest.mark.parametrize("seed", range(3))
-def test_no_row_has_a_copy_on_the_other_side(split, seed, columns, edited, order):
+def test_copies_stay_together_or_are_not_new(split, seed, columns, edited, order):
     rng = np.random.default_rng(seed)
     origin = rng.permutation(np.repeat(range(100), rng.integers(1, 4, 100)))
     frame = noise(100, columns, seed).iloc[origin].assign(id=range(len(origin)))
     if edited:
         frame["x1"] = rng.normal(size=len(origin))
     found = split(frame, seed, split=order)
-    assert not set(origin[found.train]) & set(origin[found.test])
-    assert len(found.test) == pytest.approx(len(origin) / 5, abs=3)
-    assert set(origin[list(found.skipped)]) <= (set(origin[found.test]) if order == "ordered" else set())
+    is_copied = np.isin(origin[found.test], origin[found.train])
+    assert is_copied.any() == (order == "ordered")
+    assert list(found.is_new(found.test, found.train)) == list(~is_copied)
+    assert len(found.test) == pytest.approx(len(origin) / 5, abs=3) and not found.skipped
 
 
 def test_equal_rows_of_a_few_discrete_columns_are_ordinary(split):
     frame = pd.DataFrame(np.random.default_rng(0).integers(4, size=(400, 3)), columns=["a", "b", "y"])
-    assert list(split(frame, 3).test) == sorted(np.random.default_rng(3).permutation(400)[320:])
+    found = split(frame, 3)
+    assert list(found.test) == list(split(noise(400, 3), 3).test) and len(found.train) == 320
+    assert found.is_new(found.test, found.train).all()
 
 
 def test_the_choice_of_features_does_not_redraw_the_split(split):
@@ -49,13 +52,56 @@ def test_the_choice_of_features_does_not_redraw_the_split(split):
     assert len({frozenset(split(frame, on_bad="skip", **choice).test) - {30} for choice in choices}) == 1
 
 
-def test_copies_of_the_users_test_rows_are_only_in_the_refit(save, train):
+def test_copies_of_the_users_test_rows_are_trained_on_and_scored_apart(save, train):
     frame = noise(60, 6)
     run = train(frame[:45], "--test-data", save(frame[40:].iloc[:, ::-1], "test.csv", sep=";", decimal=","))
-    assert read_json(run / "metrics.json")["rows"] == {"train": 40, "validation": 0, "test": 20, "skipped": 5}
-    assert "left out of the scored fit: 5." in train.out and "refitted on all 45 rows" in train.out
-    alone = train(frame[:40], "--test-data", save(frame[40:], "test.csv"))
-    assert read_csv(run / "predictions.csv") == read_csv(alone / "predictions.csv")
+    metrics = read_json(run / "metrics.json")
+    assert metrics["rows"] == {"train": 45, "validation": 0, "test": 20, "skipped": 0}
+    assert metrics["test_new"]["rows"] == 15
+
+
+@pytest.mark.parametrize("form", ["by name", "another name for the target", "no header"])
+def test_evaluate_knows_rows_that_differ_by_a_cell(cli, save, train, tmp_path, form):
+    frame = noise(130, 8)
+    header = form != "no header"
+    run = train(save(frame[:100], header=header))
+    later = frame[50:].assign(x2=frame.x2 + 0.001)
+    later = later.iloc[:, ::-1].rename(columns=str.upper) if header else later
+    settings = ["data.target=truth"] if "target" in form else []
+    later = later.rename(columns={"Y": "truth"}) if settings else later
+    cli("evaluate", run, save(later, "later.csv", header=header), "--out", "scored", *settings)
+    assert read_json(tmp_path / "scored/metrics.json")["test_new"]["rows"] == 30
+
+
+def test_a_test_table_needs_only_the_features_that_are_used(cli, save, train):
+    frame = homes().assign(note=[f"n{row}" for row in range(60)], one=1, w=np.arange(1, 61))
+    test = frame[40:].drop(columns=["note", "one", "w"])
+    runs = [train(frame[:40], "--test-data", save(each, "test.csv"), "data.weights=w") for each in (test, frame[40:])]
+    assert read_csv(runs[0] / "predictions.csv") == read_csv(runs[1] / "predictions.csv")
+    for needed in ("age", "town"):
+        lacking = save(test.drop(columns=needed), "test.csv")
+        error = cli("check", RECIPE, "--data", save(frame[:40]), "--test-data", lacking, status=2).err
+        assert f"needs: {needed}." in error
+
+
+def test_a_validation_set_is_refused(cli, save, tmp_path):
+    save(homes()[:40], "train.csv")
+    save(homes()[40:], "valid.csv")
+    assert "no validation split" in cli("check", RECIPE, "--data", tmp_path, status=2).err
+
+
+def test_attributes_of_stores_make_no_copies(split):
+    rng = np.random.default_rng(0)
+    frame = noise(40, 15).drop(columns="y").iloc[rng.integers(0, 40, 2000)].assign(promo=rng.integers(0, 2, 2000))
+    frame["y"] = (3 * frame.x0 + 2 * frame.promo + rng.normal(size=2000)).round(2)
+    found = split(frame.assign(date=pd.date_range("2020-01-01", periods=500).repeat(4)))
+    assert list(found.test) == list(range(1600, 2000)) and len(found.train) == 1600
+    assert not len(found.copied_rows())
+
+
+def test_a_date_of_birth_is_no_order_in_time(split):
+    born = pd.date_range("1950-01-01", periods=60, freq="YS")
+    assert list(split(homes().assign(date_of_birth=born)).test) == list(split(homes()).test)
 
 
 @pytest.mark.parametrize(
@@ -68,7 +114,7 @@ def test_copies_of_the_users_test_rows_are_only_in_the_refit(save, train):
 def test_the_latest_rows_are_tested(split, step, spelling):
     frame = homes().assign(date=pd.date_range("2011-12-01", periods=60, freq=step).strftime(spelling))
     assert list(split(frame, drop="date").test) == list(range(48, 60))
-    assert list(split(frame[::-1]).test) == list(range(12))
+    assert list(split(frame[::-1]).test) == list(split(frame[::-1], split="ordered").test) == list(range(12))
     assert list(split(frame.sample(frac=1, random_state=0)).test) == list(split(homes()).test)
     assert list(split(frame, split="shuffled").test) == list(split(homes()).test)
 

@@ -145,14 +145,16 @@ def test_leverage_and_cooks_distance(save):
         ("model.products=area*age", "with a colon"),
         ("model.errors=clustered", "needs data.group"),
         ("data.weights=w", "line 3: 'w' is a negative weight"),
-        ("data.group=y", "cannot also be the target"),
+        ("data.group=y data.target=y", "name one column"),
+        ("data.weights=y", "cannot also be the target"),
+        ("data.target=y,w", "predicts one column"),
         ("interval=95", "as in 0.95"),
     ],
 )
 def test_mistakes_are_named(check, setting, message):
     frame = streets()
     frame.loc[0, "age"], frame.loc[1, "w"] = 0, -1
-    assert message in check(frame, setting, fails=True)
+    assert message in check(frame, *setting.split(), fails=True)
 
 
 def test_groups_stay_on_one_side_and_are_no_feature(save):
@@ -164,7 +166,7 @@ def test_groups_stay_on_one_side_and_are_no_feature(save):
     assert len(train) + len(test) == 90 and len(test) > 9 and "street" not in data.spec.feature_names
     assert not set(frame.street[train].dropna()) & set(frame.street[test])
     assert groups[89] == groups[0] and len(set(groups)) == 12 + 4
-    assert len(set(load_data(RECIPE, save(frame)).split.groups)) == 89
+    assert len(set(load_data(RECIPE, save(frame), "data.split=shuffled").split.groups)) == 89
 
     mine = load_data(RECIPE, save(frame[3:85]), "data.group=street", test=save(frame[:3], "test.csv"))
     assert set(frame.street[3 + mine.split.train]) == set(range(12)) - set(frame.street[:3])

@@ -49,7 +49,7 @@ class Features(Inputs):
             header_in_doubt=None if trained.has_header else False,
         )
         table = with_names(table, wanted, trained, query.settings)
-        if (query.setting("target") or "").isdecimal():  # it was a position in the training table, so the name counts
+        if not trained.has_header and (query.setting("target") or "").isdecimal():  # a position in the training table
             query = replace(query, settings=replace(query.settings, target=None))  # type: ignore[call-arg]
         query = replace(query, trained=replace(trained, targets=targets, has_header=True))
         return [self._listing(table, _target(table, query), query)]

@@ -42,6 +42,7 @@ class Roles:
     logged: list[str] = field(default_factory=list)  # among the target and the numbers
     literal: list[str] = field(default_factory=list)  # categories in which NA and None are real values
     declared: list[str] = field(default_factory=list)  # by data.categorical
+    levels: dict[str, int] = field(default_factory=dict)  # how many each category has, in all the training table
     left_out: dict[str, str] = field(default_factory=dict)  # name -> why
 
     @property
@@ -124,7 +125,6 @@ def leave_out_useless(
         values = values[~np.isnan(values)]
         if not values.any() or (is_constant(values.min(), values.max()) and not keeps_constants):
             roles.left_out[name] = "constant" if len(values) else "empty"
-    categories = []
     for name, column in zip(roles.categorical, inputs.words.T, strict=True):
         levels = spellings_by_level(column[rows], settings.exact_categories)
         blank = levels.pop(MISSING_LEVEL, Counter()).total()
@@ -135,7 +135,7 @@ def leave_out_useless(
         elif name not in roles.declared and len(rows) - blank < ROWS_FOR_EACH_LEVEL * len(levels):
             roles.left_out[name] = f"text or codes with fewer than {ROWS_FOR_EACH_LEVEL} rows a value"
         else:
-            categories.append(f"{name} ({len(levels) + bool(blank):,} values)")
+            roles.levels[name] = len(levels) + bool(blank)
             report_spellings(name, list(levels.values()))
     if roles.left_out.keys() & set(roles.features):  # or the copies would be for nothing
         inputs.numbers = inputs.numbers[:, [name not in roles.left_out for name in roles.numeric]]
@@ -153,6 +153,7 @@ def leave_out_useless(
         not settings.features or set(roles.left_out.values()) <= {"constant"},
         f"data.features names columns that cannot be used: {left_out}. Remove them, or see data.categorical.",
     )
+    categories = [f"{name} ({count:,} values)" for name, count in roles.levels.items()]
     titles = {"Numeric features": roles.numeric, "Categories": categories}
     for name, reason in roles.left_out.items():
         titles.setdefault(f"Left out, as {reason}", []).append(name)
@@ -181,7 +182,7 @@ def feature_pairs(table: Table, roles: Roles, listed: str | None, setting: str) 
         else:
             raise UserError(
                 f"{setting} has {text!r}, which is not two different features with a colon between them. "
-                f"The features: {listing(roles.features, 30)}."
+                f"The features: {listing(roles.features, 30)}. For a square, there is model.degree."
             )
     return list(pairs.values())
 
