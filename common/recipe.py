@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from .config.settings import Backend, Settings
-from .data.settings import Task
+from .data.settings import TABLE_READING, Task
 from .errors import require
 from .paths import ROOT
 
@@ -32,7 +32,7 @@ class Pipeline:
     baseline: Callable[[Data], Baseline]  # the classical model to beat
     more_baselines: Mapping[str, Callable[[Data], Baseline]] = field(default_factory=dict)  # by key in metrics.json
     draw: Callable[[Pool], Draw] | None = None  # holds out rows that have no order in time, in place of a random draw
-    explain: Callable[[Data, Weights, Path], Explanation] | None = None  # more to report about the saved model
+    explain: Callable[[Data, Weights], Explanation] | None = None  # more to report about the saved model
 
 
 @dataclass
@@ -40,6 +40,7 @@ class Explanation:
     """What a recipe adds about its saved model."""
 
     lines: list[str] = field(default_factory=list)  # to print at the end of the run
+    tables: dict[str, list[Any]] = field(default_factory=dict)  # CSV files by name, each a list of named tuples
     values: dict[str, Any] = field(default_factory=dict)  # for the recipe's report.html, which extends its task's page
 
 
@@ -75,7 +76,7 @@ class Recipe:
     # (run folder, task): its network as a torch module with its weights, for a recipe that cannot train in torch.
     converted: Callable[[Path, Any], Any] | None = None
     needs: Sequence[str] = ()  # the packages that it uses beside those that every recipe does
-    predict_settings: Sequence[str] = ()  # the settings that say how to read new input
+    predict_settings: Sequence[str] = ()  # the settings that say how to read new input, beside those of any table
     public_sets: Mapping[str, PublicSet] = field(default_factory=dict)  # what --data can name
     distributed: bool = True  # whether the torch loop can run under torchrun
     refit: bool = False  # after scoring, train again on all rows but a test set of the user's, and save that
@@ -93,6 +94,10 @@ class Recipe:
     @property
     def name(self) -> str:
         return self.package.rpartition(".")[2]
+
+    @property
+    def reading_settings(self) -> list[str]:
+        return list(dict.fromkeys([*TABLE_READING, *self.predict_settings]))
 
     @property
     def predicts_with(self) -> list[Backend]:

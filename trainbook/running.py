@@ -126,7 +126,7 @@ def predict_settings(recipe: Recipe, overrides: Sequence[str]) -> Settings:
     """They start from their defaults, and not from the run's, since they describe this machine and this input."""
     from .common.config.compose import compose_settings, require_only
 
-    require_only(overrides, (*PREDICT_SETTINGS, *recipe.predict_settings), "predict")
+    require_only(overrides, (*PREDICT_SETTINGS, *recipe.reading_settings), "predict")
     return compose_settings(recipe, overrides)
 
 
@@ -136,11 +136,11 @@ def evaluate_settings(saved: "RunFolder", overrides: Sequence[str]) -> Settings:
 
     recipe = find_recipe(saved.recipe)
     own = [f"data.{name}" for name in LABEL_SETTINGS if hasattr(recipe.config().data, name)]
-    require_only(overrides, dict.fromkeys((*PREDICT_SETTINGS, *recipe.predict_settings, *own)), "evaluate")
+    require_only(overrides, dict.fromkeys((*PREDICT_SETTINGS, *recipe.reading_settings, *own)), "evaluate")
     fresh = compose_settings(recipe, overrides)
     config = from_yaml(recipe, saved.config_text(), overrides)
     inherited = set(own) - set(FILE_SETTINGS)
-    for setting in {*PREDICT_SETTINGS, "precision", *recipe.predict_settings, *FILE_SETTINGS} - inherited:
+    for setting in {*PREDICT_SETTINGS, "precision", *recipe.reading_settings, *FILE_SETTINGS} - inherited:
         *groups, name = setting.split(".")
         source = reduce(getattr, groups, fresh)
         if hasattr(source, name):

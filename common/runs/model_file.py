@@ -14,6 +14,7 @@ from ..tasks import TASKS, FittedTask
 from . import legacy
 from .folder import RunFolder
 from .legacy.pairs import with_earlier_flow
+from .legacy.tables import take_marks_literally
 from .legacy.votes import buckets_of, with_votes
 
 
@@ -41,6 +42,12 @@ def earlier_layers(folder: RunFolder) -> dict[str, int]:
 def reading_like(recipe: Recipe, folder: RunFolder) -> Recipe:
     """The recipe, with the preprocessing that this run's weights expect, if today's is another."""
     return with_earlier_flow(recipe, saved_description(folder))
+
+
+def restore_defaults(config: Any, folder: RunFolder) -> None:
+    """For resuming: set what an earlier release did without a setting, where today's default is another."""
+    if folder.format == 2:
+        take_marks_literally(folder.read("model.json"), config)
 
 
 def began_with(folder: RunFolder, rows: Rows) -> bool:

@@ -41,7 +41,9 @@ def finish(job: Job, results: Results, history: History, scored: Data, model: Tr
     write_scored_rows(folder, results)
     _write_tables(folder, scored, history)
     explain = recipe.pipeline().explain
-    explanation = explain(saved, model.weights, folder) if explain else Explanation()
+    explanation = explain(saved, model.weights) if explain else Explanation()
+    for name, table in explanation.tables.items():
+        write_csv(folder / name, table[0]._fields, table)
     predict_command = _predict_command(job, folder, scored)
 
     metrics = _metrics(job, results, scored, history)
@@ -176,5 +178,5 @@ def _predict_command(job: Job, folder: Path, data: Data) -> str:
     rows = data.split.test if len(data.split.test) else data.split.train
     example = data.spec.example(data.rows, rows[:: len(rows) // EXAMPLES + 1], folder, bool(job.sample))
     is_written_by_run = example.is_relative_to(folder)
-    settings = [] if is_written_by_run else changed_settings(data.config, [*job.recipe.predict_settings, "data.on_bad"])
+    settings = [] if is_written_by_run else changed_settings(data.config, [*job.recipe.reading_settings, "data.on_bad"])
     return command_line("predict", *settings, RUN=folder, DATA=example)

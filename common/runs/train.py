@@ -23,7 +23,7 @@ from .folder import CHECKPOINT, RunFolder, as_json
 from .folds import FINISHED_FOLDS, cross_validate
 from .job import Job
 from .model import TrainedModel, build_network
-from .model_file import describe_model, read_model, reading_like, recipe_of
+from .model_file import describe_model, read_model, reading_like, recipe_of, restore_defaults
 from .prepare import Preparation, describe, read_rows, refit_split
 from .results import finish
 from .scoring import score, start_baselines
@@ -54,6 +54,7 @@ def train(job: Job) -> Path | None:
 def _train(job: Job, cleanup: ExitStack) -> None:
     if job.resumed and job.resumed.format > 1:  # one of format 1 starts over
         job.recipe = recipe_of(job.recipe, job.resumed)
+        restore_defaults(job.config, job.resumed)
     if earlier := job.resumed or job.init:
         job.recipe = reading_like(job.recipe, earlier)
     recipe = job.recipe

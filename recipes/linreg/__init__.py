@@ -3,15 +3,15 @@
 from trainbook.common.config.settings import Backend
 from trainbook.common.recipe import Implementation, Pipeline, Recipe, Task
 
-from .config import PREDICT_SETTINGS, Config
+from .config import Config
 
 
 def pipeline() -> Pipeline:
     from .baseline import boosted_trees, least_squares
-    from .design import Design
+    from .data import Spec
     from .equation import explain
 
-    return Pipeline(Design, baseline=least_squares, more_baselines={"trees": boosted_trees}, explain=explain)
+    return Pipeline(Spec, baseline=least_squares, more_baselines={"trees": boosted_trees}, explain=explain)
 
 
 def in_torch() -> Implementation:
@@ -36,7 +36,7 @@ RECIPE = Recipe(
     pipeline=pipeline,
     backends={Backend.torch: in_torch, Backend.mxnet: in_mxnet},
     needs=["mxnet", "torch", "pandas"],
-    predict_settings=PREDICT_SETTINGS,
+    predict_settings=["data.decimal", "data.missing", "interval"],
     distributed=False,
     refit=True,  # the held-out rows give the score, and then the equation should not go without them
     standardise_target=False,  # whitening.py does it in float64, and maps the weights back

@@ -5,12 +5,10 @@ from enum import StrEnum, auto
 
 from trainbook.common.config.group import SettingsGroup
 from trainbook.common.config.settings import BaselineSettings, Precision, Settings, TrainSettings
-from trainbook.common.data.settings import TABLE_READING, FeatureSettings
+from trainbook.common.data.settings import FeatureSettings
 from trainbook.common.errors import require
 
 MAX_DEGREE = 15
-
-PREDICT_SETTINGS = [*TABLE_READING, "data.decimal", "data.missing", "interval"]  # what `predict` accepts
 
 
 class Network(StrEnum):

@@ -3,28 +3,20 @@
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import product
-from typing import Self
 
 import numpy as np
 from numpy.polynomial import polynomial
 
-from trainbook.common.console import warn
-from trainbook.common.data.spec import TrainingSet
 from trainbook.common.data.table.encoding import FeatureRows
-from trainbook.common.data.table.features import Features
 from trainbook.common.data.table.spec import TableSpec
-from trainbook.common.errors import require
 from trainbook.common.training.checkpoint import Weights
 
-from .config import Config, Errors, Model
+from .config import Config
 from .filling import Filler
 from .uncertainty import Uncertainty
 from .whitening import Whitening, chunks
 
-MAX_TERMS = 2000
-MAX_CELLS = 200_000_000  # rows x terms; training holds about six float64 copies
 LARGEST_LOG = 700  # a little more, and exp overflows
-NOTHING_VARIES = "No feature varies over the training rows. Add rows, or set data.test_fraction=0."
 
 
 @dataclass(kw_only=True)
@@ -44,65 +36,6 @@ class Design(TableSpec):
         self.filler: Filler | None = None  # saved beside the weights. Without one, a missing number is its median
         self.uncertainty: Uncertainty | None = None  # saved beside the weights, if there were rows enough
         self.whitening: Whitening | None = None  # only training needs it
-
-    @classmethod
-    def inputs(cls, config: Config, trained: Self | None) -> Features:
-        features = super().inputs(config, trained)
-        if not trained:
-            features.logged = config.model.log
-            features.keeps_constants = not config.model.intercept
-        elif config.interval:
-            require(
-                trained.uncertainty,
-                "This run has no prediction intervals: it is from release 0.1.0, or it had too few rows. Train again.",
-            )
-            features.roles.weights = trained.weight_column
-        return features
-
-    @classmethod
-    def fit(cls, data: TrainingSet) -> Self:
-        """Learn from the training rows how to scale, encode, fill and whiten the features, and how sure the fit is."""
-        rows = data.rows
-        model = data.config.model
-        require(not len(data.split.all_validation), "This recipe has no validation split. Move it out, or into train.")
-        if not data.config.train.epochs:
-            # Over all rows, the first step arrives and the rest remove its rounding. Minibatches need many passes.
-            data.config.train.epochs = 4 if data.config.train.batch_size >= len(rows.inputs) else 40
-        products = cls.named_pairs(rows, model.products, "model.products")
-        require_room(len(rows.inputs), rows.store.roles.levels, len(rows.store.roles.numeric), products, model)
-        design = cls.fit_features(
-            data,
-            degree=model.degree,
-            intercept=model.intercept,
-            products=products,
-            log_target=rows.target_name in rows.store.roles.logged,
-        )
-        for place, category in enumerate(design.categories):
-            category.has_reference = model.intercept or place > 0  # otherwise the first keeps all its levels, as in R
-        require(design.term_names, NOTHING_VARIES)
-
-        inputs = rows.inputs[data.split.train]
-        y = design.response(rows.targets[data.split.train])
-        if design.numbers:
-            some = Filler.rows_to_learn_from(len(y), len(design.term_names))
-            design.filler = Filler.fit(design.main_terms(inputs[some]), y[some], design.power_count)
-        terms = design.terms(inputs)
-        design.whitening = Whitening(terms, inputs.weights, model.intercept)
-        require(len(design.whitening.kept), NOTHING_VARIES)
-        design.uncertainty = Uncertainty.estimate(
-            terms,
-            y,
-            row_weights=inputs.weights,
-            whitening=design.whitening,
-            kind=data.config.kind_of_errors(),
-            clusters=rows.store.clusters[data.split.train],
-            is_filled=np.isnan(inputs.numbers).any(axis=1),
-            times=rows.store.times[data.split.train] if rows.store.series and model.errors == Errors.auto else None,
-        )
-        if len(data.split.test):
-            for notice in design.whitening.notices(design.term_names, len(y)):
-                warn(f"In the scored fit: {notice}")
-        return design
 
     @property
     def power_count(self) -> int:
@@ -207,15 +140,3 @@ class Design(TableSpec):
     def load_arrays(self, saved: Weights) -> None:
         self.filler = Filler.from_arrays(saved)
         self.uncertainty = Uncertainty.from_arrays(saved)
-
-
-def require_room(rows: int, levels: dict[str, int], numbers: int, products: list[list[str]], model: Model) -> None:
-    """Refuse a model that would not fit in memory. The levels are those of the whole table, as in the refit."""
-    references = len(levels) if model.intercept else max(len(levels) - 1, 0)
-    terms = numbers * model.degree + sum(levels.values()) - references
-    terms += sum((levels.get(left, 2) - 1) * (levels.get(right, 2) - 1) for left, right in products)
-    require(
-        terms <= MAX_TERMS and rows * terms <= MAX_CELLS,
-        f"That makes {terms:,} terms on {rows:,} rows. The limits are {MAX_TERMS:,} terms, and {MAX_CELLS:,} for rows "
-        "times terms. Leave columns out with data.drop, or lower model.degree.",
-    )

@@ -1,13 +1,10 @@
 """A fit in the data's own units: its equation, its table of coefficients, and what to know before using them."""
 
-from pathlib import Path
-
 import numpy as np
 
 from trainbook.common.data.dataset import Data
 from trainbook.common.errors import require
 from trainbook.common.recipe import Explanation
-from trainbook.common.runs.csv_out import write_csv
 from trainbook.common.tasks.regression import root_mean_square
 from trainbook.common.training.checkpoint import Weights
 
@@ -19,8 +16,8 @@ CONVERGED = 1e-7  # of the target's spread
 TERMS_PRINTED = 60
 
 
-def explain(data: Data, weights: Weights, folder: Path) -> Explanation:
-    """Write coefficients.csv, and say what the saved model is."""
+def explain(data: Data, weights: Weights) -> Explanation:
+    """What the saved model is: lines for the terminal, coefficients.csv, and the values for report.html."""
     design = data.spec
     rows = data.split.train
     y = design.response(data.truth[rows])
@@ -40,7 +37,6 @@ def explain(data: Data, weights: Weights, folder: Path) -> Explanation:
         for place in np.flatnonzero(sizes):  # which leaves out the collinear terms
             table[place] = table[place].with_error(errors[place], design.uncertainty)
     table = table if design.intercept else table[1:]
-    write_csv(folder / "coefficients.csv", Coefficient._fields, table)
     rounded = np.where(np.abs(coefficients) > 1e-14 * sizes, coefficients, 0)  # 0, and not 3e-15
     equation = equation_text(design, data.rows.target_name, rounded)
 
@@ -65,7 +61,8 @@ def explain(data: Data, weights: Weights, folder: Path) -> Explanation:
         "residual_plot": diagnostics.residual_plot(),
         "leverage_plot": diagnostics.leverage_plot(),
     }
-    return Explanation(["", story, equation, about_errors, *remarks, ""], values)
+    lines = ["", story, equation, about_errors, *remarks, ""]
+    return Explanation(lines, tables={"coefficients.csv": table}, values=values)
 
 
 def describe_fit(data: Data) -> str:

@@ -80,7 +80,7 @@ def test_a_test_table_needs_only_the_features_that_are_used(cli, save, train):
     assert read_csv(runs[0] / "predictions.csv") == read_csv(runs[1] / "predictions.csv")
     for needed in ("age", "town"):
         lacking = save(test.drop(columns=needed), "test.csv")
-        error = cli("check", RECIPE, "--data", save(frame[:40]), "--test-data", lacking, status=2).err
+        error = cli("check", RECIPE, "--data", save(frame[:40]), "--test-data", lacking, "data.weights=w", status=2).err
         assert f"needs: {needed}." in error
 
 

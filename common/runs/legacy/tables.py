@@ -34,5 +34,11 @@ def upgraded(saved: dict[str, Any], settings: dict[str, Any]) -> dict[str, Any]:
     )
 
 
+def take_marks_literally(saved: dict[str, Any], config: Any) -> None:
+    """Set data.literal for a resumed run, since the weights that it has so far took NA for a value."""
+    if is_its(saved):
+        config.data.literal = ",".join(category["name"] for category in saved["categories"]) or None
+
+
 def fingerprints(rows: Rows) -> Iterator[str]:
     yield fingerprint((subset.name, path) for subset, path in rows.examples.sets.items())
