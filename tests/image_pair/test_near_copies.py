@@ -79,7 +79,7 @@ def test_noise_that_near_copies_share_is_never_called_better(train, tmp_path, sc
     noise = np.random.default_rng(0).normal(size=20)
     pairs = [pair for scene in range(scenes) for pair in in_twos(clip(tmp_path, scene, 200 // scenes))]
     rows = [[*pair, noise[row // 5]] for row, pair in enumerate(pairs)]
-    given = ["--test-data", write_csv(tmp_path / "b.csv", rows[::2])] if is_given else []
+    given = ["--test-data", write_csv(tmp_path / "b.csv", rows[::2]), "data.validation_fraction=0"] if is_given else []
     run = train(write_csv(tmp_path / "a.csv", rows[1::2] if is_given else rows), "train.epochs=10", *given)
     metrics = read_json(run / "metrics.json")
     assert metrics["test_new"]["rows"] == (0 if is_given or scenes == 1 else 20)

@@ -148,7 +148,7 @@ def test_an_unclear_target_is_asked_for(cli, rows, tmp_path):
     assert "target = angle" in cli("check", RECIPE, "--data", path, "data.group=object").out
     seven = write_csv(tmp_path / "set/seven.csv", [[*row, row[3]] for row in rows])
     assert "cannot tell which column" in cli("check", RECIPE, "--data", seven, status=2).err
-    assert load(seven, "data.group=7").task.target == "column 3 / column 6"
+    assert "target = column 3 / column 6" in cli("check", RECIPE, "--data", seven, "data.group=7").out
 
 
 def test_predict_keeps_the_order_of_the_two_images(cli, train, rows, tmp_path):

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from ...console import warn
+from ...console import listing, say, warn
 from ...errors import require
 from ..companions import without_previews
 from ..examples import Examples
@@ -60,6 +60,7 @@ def divide_targets(examples: Examples) -> None:
     examples.targets = ratios.T
     names = examples.target_name
     examples.target_name = f"{names} / {name}" if isinstance(names, str) else [f"{each} / {name}" for each in names]
+    say(f"With the divisor, target = {listing(np.ravel(examples.target_name))}.")
 
 
 def root_of(examples: Examples, files: Files) -> Path:
