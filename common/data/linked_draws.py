@@ -69,7 +69,7 @@ def draw_linked(pool: Pool, scenes: np.ndarray, order: np.ndarray, cut: Callable
         require(
             subset != Subset.test,
             f"Too few of the {len(rows):,} rows remain if a test set is to share no image or group with training. "
-            "Give a test set with --test-data (TEST= with make), or check data.group and data.reference.",
+            "Give a test set with --test-data (TEST= with make), or check data.group.",
         )
         notes.append("Too few rows would remain beside a validation set, so the last epoch is kept without one.")
     if not made:

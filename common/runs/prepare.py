@@ -15,7 +15,7 @@ from ..data.reading import read_training_rows
 from ..data.rows import Rows
 from ..data.spec import Spec, TrainingSet
 from ..data.splits import Split, split_rows
-from ..errors import require
+from ..errors import UserError, require
 from ..recipe import Recipe
 from ..tasks import TASKS, Regression
 from .earlier import EarlierRun
@@ -51,16 +51,19 @@ class Preparation:
         self.truth = self.task_class.read_truth(self.rows)
 
     def draw_split(self) -> Split:
-        split = split_rows(
-            relations=self.rows.relations,
-            strata=self.truth.strata,
-            given=self.rows.given,
-            unusable=self.truth.unusable | self.rows.unusable,
-            settings=self.rows.examples.query.settings,
-            seed=self.config.split_seed(),
-            date_column=self.rows.examples.date_column,
-            draw=self.recipe.pipeline().draw or draw_at_random,
-        )
+        try:
+            split = split_rows(
+                relations=self.rows.relations,
+                strata=self.truth.strata,
+                given=self.rows.given,
+                unusable=self.truth.unusable | self.rows.unusable,
+                settings=self.rows.examples.query.settings,
+                seed=self.config.split_seed(),
+                date_column=self.rows.examples.date_column,
+                draw=self.recipe.pipeline().draw or draw_at_random,
+            )
+        except UserError as error:
+            raise UserError(f"{error}{self.rows.store.split_advice}") from None
         if self.earlier:
             split = self.earlier.without_known_rows(self.rows, self.truth.values, split, self.config)
         require(

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from ...console import listing, say, warn
+from ...console import listing, say
 from ...errors import require
 from ..companions import without_previews
 from ..examples import Examples
@@ -93,11 +93,12 @@ def find_references(store: ArrayStore, examples: Examples, files: Files) -> list
     return [*named, *np.flatnonzero(is_like).tolist()]
 
 
-def suggest_reference(store: ArrayStore, examples: Examples, names: list[str]) -> None:
-    """Name an image that most pairs use, since it leaves no way to split them."""
+def reference_advice(store: ArrayStore, examples: Examples, names: list[str]) -> str:
+    """Sentences about an image that most pairs use, if there is one, since it leaves no way to split them."""
     same = first_equal(store.keys)
     counts = np.bincount(same[store.items_of(np.arange(len(examples)))].ravel(), minlength=len(same))
     counts[same[[*store.references, *store.arrays.errors]]] = 0
-    if counts.max() > max(len(examples) / 2, 2):
-        name = names[counts.argmax()]
-        warn(f"Most pairs use {name}. If it is a fixed reference, allow it in every set with data.reference={name}.")
+    if counts.max() <= max(len(examples) / 2, 2):
+        return ""
+    name = names[counts.argmax()]
+    return f" Most pairs use {name}. If it is a fixed reference, allow it in every set with data.reference={name}."

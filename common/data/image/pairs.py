@@ -21,7 +21,7 @@ from .decoding import EXTENSIONS
 from .flux import STEPS as FLUX_STEPS
 from .flux import Flux, FluxReader, choose_flux
 from .images import cv2, for_display
-from .pair_lists import PairLists, divide_targets, find_references, root_of, suggest_reference
+from .pair_lists import PairLists, divide_targets, find_references, reference_advice, root_of
 from .pictures import PictureReader, PictureSpec, as_pixels, usual_size
 from .spec import ArraySpec, ArrayStore
 from .store import ArrayReader, Arrays, on_threads
@@ -143,8 +143,7 @@ class TwoImageSpec(ArraySpec):
         names = [(path.relative_to(root) if path.is_relative_to(root) else path).as_posix() for path in store.paths]
         pairs = zip(examples.names, store.inputs.pairs.tolist(), strict=True)
         store.captions = [f"{row}: {names[first]}, {names[second]}" for row, (first, second) in pairs]
-        if not trained:
-            suggest_reference(store, examples, names)
+        store.split_advice = reference_advice(store, examples, names)
         return store
 
     def stream(self, examples: Examples, config: Any) -> Iterator[np.ndarray | None]:
