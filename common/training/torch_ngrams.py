@@ -13,15 +13,15 @@ class NgramScores(nn.Module):
 
     def __init__(self, model: NgramModel) -> None:
         super().__init__()
-        self.row_of = constant(model.row_of)
-        self.idf = constant(model.idf)
-        self.weight = constant(model.weight)
-        self.bias = constant(model.bias)
+        self.row_of = self.constant(model.row_of)
+        self.idf = self.constant(model.idf)
+        self.weight = self.constant(model.weight)
+        self.bias = self.constant(model.bias)
 
     def scores(self, ngrams: list[Tensor]) -> Tensor:
         """(batch, classes), from a (batch, n-grams) tensor of buckets for each kind of n-gram."""
         scores: Tensor = self.bias
-        for buckets in map(sort, ngrams):
+        for buckets in map(self.sort, ngrams):
             is_first = buckets != F.pad(buckets[:, :-1], (1, 0), value=-1)
             rows = torch.where(is_first, self.row_of[buckets].long(), 0)
             scores = scores + self._weighted_sum(rows, F.normalize(self.idf[rows]))
@@ -32,11 +32,11 @@ class NgramScores(nn.Module):
             return (features[:, None] @ F.embedding(rows, self.weight))[:, 0]
         return F.embedding_bag(rows, self.weight, per_sample_weights=features, mode="sum")  # the same, in less memory
 
+    @staticmethod
+    def constant(array: np.ndarray) -> Tensor:
+        """A buffer that moves with the network, and is not in its state dict, since the spec saves it."""
+        return nn.Buffer(torch.as_tensor(array), persistent=False)
 
-def constant(array: np.ndarray) -> Tensor:
-    """A buffer that moves with the network, and is not in its state dict, since the spec saves it."""
-    return nn.Buffer(torch.as_tensor(array), persistent=False)
-
-
-def sort(rows: Tensor) -> Tensor:
-    return rows.sort(dim=1).values
+    @staticmethod
+    def sort(rows: Tensor) -> Tensor:
+        return rows.sort(dim=1).values

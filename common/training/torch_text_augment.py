@@ -6,8 +6,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ..data.text.crops import SHORTEST_CROP, WIDTH_STEP
+from ..data.text.crops import SHORTEST_CROP
 from .torch_batches import to_device
+
+WIDTH_STEP = 16  # of a cropped batch, since each new shape of batch costs time
 
 
 def crop(codes: Tensor, rng: np.random.Generator, share: float, padding: int = 0) -> Tensor:

@@ -11,7 +11,6 @@ import numpy as np
 
 from trainbook.common.data.spec import Padding, Preprocessing, TrainingSet
 from trainbook.common.data.text import alphabet
-from trainbook.common.data.text.crops import WIDTH_STEP
 from trainbook.common.data.text.spec import TextSpec
 from trainbook.common.data.text.stored import code_points
 from trainbook.common.errors import require
@@ -23,6 +22,7 @@ PADDING = 0
 UNKNOWN = 1
 FIRST_CHARACTER = 2
 PAPER_CHARACTERS = string.ascii_lowercase + string.digits + string.punctuation + "\n"
+WIDTH_STEP = 16  # of a batch, since the frameworks prepare and keep a convolution kernel for each shape that they meet
 
 
 @dataclass(kw_only=True)

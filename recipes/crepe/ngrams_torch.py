@@ -4,7 +4,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from trainbook.common.training.torch_ngrams import NgramScores, constant, sort
+from trainbook.common.training.torch_ngrams import NgramScores
 
 from .ngrams import MARGIN, MixedNgrams, ngram_buckets
 
@@ -12,9 +12,9 @@ from .ngrams import MARGIN, MixedNgrams, ngram_buckets
 class AddNgrams(NgramScores):
     def __init__(self, model: MixedNgrams) -> None:
         super().__init__(model)
-        self.kinds = constant(model.kinds)
-        self.cnn_weight = constant(model.cnn_weight)
+        self.kinds = self.constant(model.kinds)
+        self.cnn_weight = self.constant(model.cnn_weight)
 
     def forward(self, logits: Tensor, codes: Tensor) -> Tensor:
         codes = F.pad(codes, (MARGIN, MARGIN))
-        return self.cnn_weight * logits + self.scores(ngram_buckets(codes, self.kinds[codes], torch, sort))
+        return self.cnn_weight * logits + self.scores(ngram_buckets(codes, self.kinds[codes], torch, self.sort))

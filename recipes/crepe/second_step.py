@@ -9,7 +9,6 @@ from scipy.special import log_softmax
 
 from trainbook.common.console import say
 from trainbook.common.data.dataset import Data
-from trainbook.common.tasks import Classification
 from trainbook.common.training.checkpoint import Weights
 from trainbook.common.training.ngram_svm import NgramSvm
 from trainbook.common.training.run import Run
@@ -28,8 +27,7 @@ def fit_ngram_model(network: Any, data: Data, run: Run) -> Weights:
 
     There are none unless the task has classes, and the network has a place for that model.
     """
-    is_possible = isinstance(data.task, Classification) and hasattr(network, "ngrams")
-    if not (data.config.model.ngrams and is_possible and run.processes.is_main):
+    if not (data.config.model.ngrams and data.task.classes and hasattr(network, "ngrams") and run.processes.is_main):
         return {}
     say("Fitting the n-gram model.")
     split = data.split

@@ -10,17 +10,17 @@ from torch.optim.lr_scheduler import LambdaLR
 from trainbook.common.data.dataset import Data
 from trainbook.common.training.checkpoint import Weights
 from trainbook.common.training.torch_batches import BatchLoader
-from trainbook.common.training.torch_run import TorchRun, unwrap
+from trainbook.common.training.torch_run import TorchRun
 from trainbook.common.training.torch_text_augment import crop
 
 from .second_step import fit_ngram_model
 
 
-def fit(model: nn.Module, data: Data, run: TorchRun) -> Weights:
+def fit(network: nn.Module, data: Data, run: TorchRun) -> Weights:
     train = data.config.train
     length = data.spec.length
     batches = BatchLoader(data, partial(crop, share=train.crop), data.rows.store.lengths.clip(max=length))
-    model, loader = run.prepare(model, batches)  # for the device, the precision and torchrun
+    model, loader = run.prepare(network, batches)  # for the device, the precision and torchrun
     optimizer = AdamW(model.parameters(), train.lr, weight_decay=train.weight_decay, fused=True)
     schedule = LambdaLR(optimizer, run.warm_up_and_decay(len(loader)))
     class_weights = run.class_weights()  # all 1, unless train.balance is set
@@ -36,4 +36,4 @@ def fit(model: nn.Module, data: Data, run: TorchRun) -> Weights:
         epoch.finish(run.validate(model))  # keeps the best weights, and saves a checkpoint
 
     # The second step fits a linear model of n-grams, and mixes it with the network of the best epoch.
-    return run.best_weights | fit_ngram_model(unwrap(model), data, run)
+    return run.best_weights | fit_ngram_model(network, data, run)

@@ -3,7 +3,6 @@
 import numpy as np
 
 SHORTEST_CROP = 64
-WIDTH_STEP = 16  # of a batch, since the frameworks prepare and keep a convolution kernel for each shape that they meet
 
 
 def crop(text: str, rng: np.random.Generator, share: float, length: int) -> str:
