@@ -106,7 +106,7 @@ def test_handedness_can_be_the_label(train, tmp_path):
 def save_jets(folder, angle_of):
     """Two classes of one-sided jets, off centre. `angle_of` gives the degrees from the class and a generator."""
     rng = np.random.default_rng(0)
-    for index in range(80):
+    for index in range(160):
         y, x = np.mgrid[:24, :24] - rng.uniform(9.5, 13.5, (2, 1, 1))
         angle = np.radians(angle_of(index % 2, rng))
         blobs = [np.exp(-((x - r * np.cos(angle)) ** 2 + (y - r * np.sin(angle)) ** 2) / 3 - r / 4) for r in (0, 3, 6)]
