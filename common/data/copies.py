@@ -8,8 +8,6 @@ from collections.abc import Callable
 from typing import Protocol
 
 import numpy as np
-from scipy.sparse import coo_array
-from scipy.sparse.csgraph import connected_components
 
 AreNear = Callable[[np.ndarray, np.ndarray], np.ndarray]
 
@@ -78,6 +76,9 @@ def is_among(hashes: np.ndarray, known: np.ndarray) -> np.ndarray:
 
 def connect(first: np.ndarray, second: np.ndarray, nodes: int) -> np.ndarray:
     """The connected component of each node, in the graph that has an edge from each of `first` to its `second`."""
+    from scipy.sparse import coo_array  # late, since predicting needs no SciPy
+    from scipy.sparse.csgraph import connected_components
+
     graph = coo_array((np.ones(len(first), bool), (first.astype(np.int32), second.astype(np.int32))), (nodes, nodes))
     return connected_components(graph, directed=False)[1]
 

@@ -1,9 +1,10 @@
 """A recipe's Spec: how it reads its input, what it learns before training, and how it makes a batch."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, is_dataclass, replace
 from pathlib import Path
-from typing import Any, NamedTuple, Self
+from types import UnionType
+from typing import Any, NamedTuple, Self, get_args, get_origin, get_type_hints
 
 import numpy as np
 
@@ -146,3 +147,15 @@ class Spec:
     def continued_from(self, earlier: Self) -> Self:
         """For --init: the earlier spec, with those fields of this one that describe the files and not the network."""
         return replace(earlier, columns=self.columns)
+
+
+def from_json(kind: Any, value: Any) -> Any:
+    """The inverse of `asdict`, for dataclasses that may hold others, lists of them, or None."""
+    if isinstance(kind, UnionType):
+        kind = get_args(kind)[0]
+    if isinstance(value, dict) and isinstance(kind, type) and is_dataclass(kind):
+        kinds = get_type_hints(kind)
+        return kind(**{name: from_json(kinds.get(name), each) for name, each in value.items()})
+    if isinstance(value, list) and get_origin(kind) is list:
+        return [from_json(get_args(kind)[0], each) for each in value]
+    return value

@@ -3,18 +3,13 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import compress
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from ..config.settings import Settings
-from ..console import counted, say
 from ..data.dataset import Data
-from ..data.examples import Examples, list_examples
-from ..data.kept_columns import with_kept_columns
-from ..data.listing import Query
 from ..data.spec import Spec
 from ..errors import require
 from ..recipe import Recipe
@@ -24,6 +19,7 @@ from ..training.checkpoint import Weights, load_arrays, save_arrays
 from ..training.inference import Predictor
 from .folder import RunFolder, as_json, write_text
 from .model_file import read_model, recipe_of
+from .prediction import predict
 
 # How far the probe's outputs may move, as a share of the largest. Backends and devices differ by far less.
 PROBE_TOLERANCE = {np.dtype(np.float32): 1e-3, np.dtype(np.float64): 1e-10}
@@ -87,27 +83,7 @@ class TrainedModel:
 
     def predict(self, source: Path | Sequence[Any], config: Any, keep: str = "") -> Iterator[dict[str, Any]]:
         """The output's columns, for some rows at a time. In a row that cannot be predicted, they hold None or NaN."""
-        classes = getattr(self.task, "classes", [])
-        query = Query(config.data, task=None, trained=self.spec.columns, classes=classes, keep=keep)
-        examples = list_examples(source, None, self.spec.inputs(config, self.spec), query)
-        require(len(examples), f"{source if isinstance(source, Path) else 'The input'} holds nothing to predict.")
-        chunks = self._predictions(examples, config)
-        return with_kept_columns(chunks, examples) if keep else chunks
-
-    def _predictions(self, examples: Examples, config: Settings) -> Iterator[dict[str, Any]]:
-        inputs = enumerate(self.spec.stream(examples, config))
-        blank = 0
-        for chunk in self.predictor.chunks(inputs, lambda each: each[1]):
-            usable = np.array([value is not None and row not in examples.errors for row, value in chunk])
-            values = [value for _, value in compress(chunk, usable)]
-            columns = self.task.columns(self.predictor.outputs(values))
-            columns |= self.spec.extra_columns(values, next(iter(columns.values())), config)
-            names = [examples.names[row] for row, _ in chunk]
-            yield {"input": names} | {name: _with_blanks(column, usable) for name, column in columns.items()}
-            blank += len(chunk) - len(values)
-        examples.stop_or_skip()
-        left = f" Empty or unusable, and left blank: {blank:,}." if blank else ""
-        say(f"Predicted {counted(len(examples) - blank, 'row')}.{left}")
+        return predict(self.predictor, self.task, source, config, keep)
 
     def save_probe(self, folder: Path) -> None:
         """People edit recipes. A run keeps generated inputs and their outputs, to notice such an edit later."""
@@ -136,9 +112,3 @@ class TrainedModel:
         elif not self.task.classes:  # every output may be near the mean, which is 0
             scale = max(scale, 1)
         return found.shape == expected.shape and np.abs(found - expected).max() <= PROBE_TOLERANCE[found.dtype] * scale
-
-
-def _with_blanks(values: Any, usable: np.ndarray) -> np.ndarray:
-    column = np.full(len(usable), np.nan) if isinstance(values, np.ndarray) else np.full(len(usable), None)
-    column[usable] = values
-    return column

@@ -1,13 +1,12 @@
 """model.json: a recipe's spec and its task, side by side in one object."""
 
-from dataclasses import asdict, fields, is_dataclass
-from types import UnionType
-from typing import Any, get_args, get_origin, get_type_hints
+from dataclasses import asdict, fields
+from typing import Any
 
 import yaml
 
 from ..data.rows import Rows
-from ..data.spec import Spec
+from ..data.spec import Spec, from_json
 from ..errors import UserError
 from ..recipe import Recipe, Task
 from ..tasks import TASKS, FittedTask
@@ -65,21 +64,9 @@ def read_model(recipe: Recipe, folder: RunFolder) -> tuple[Spec, FittedTask]:
     spec_class, kind = with_earlier_flow(recipe, saved).pipeline().spec, TASKS[task]
     of_task = {field.name: saved.pop(field.name) for field in fields(kind) if field.name in saved}
     try:
-        return _from_json(spec_class, saved), kind(**of_task)
+        return from_json(spec_class, saved), kind(**of_task)
     except TypeError as error:
         raise UserError(
             f"{folder.path / 'model.json'} does not fit the recipe's spec and task as they now are ({error}). "
             "Use the code that this run was trained with, or train again."
         ) from None
-
-
-def _from_json(kind: Any, value: Any) -> Any:
-    """The inverse of `asdict`, for dataclasses that may hold others, lists of them, or None."""
-    if isinstance(kind, UnionType):
-        kind = get_args(kind)[0]
-    if isinstance(value, dict) and isinstance(kind, type) and is_dataclass(kind):
-        kinds = get_type_hints(kind)
-        return kind(**{name: _from_json(kinds.get(name), each) for name, each in value.items()})
-    if isinstance(value, list) and get_origin(kind) is list:
-        return [_from_json(get_args(kind)[0], each) for each in value]
-    return value

@@ -4,7 +4,6 @@ from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
-from scipy.special import log_softmax
 
 from ..config.settings import Settings
 from ..console import counted, listing, shorten
@@ -15,7 +14,7 @@ from ..data.rows import Rows
 from ..data.settings import OnBad, Task
 from ..data.splits import Split
 from ..errors import require
-from .probabilities import fit_temperature
+from .probabilities import fit_temperature, log_softmax
 from .resampling import Blocks, Interval, is_beyond_chance, proportion_interval
 from .scores import Scores, Validation
 from .truth import Truth
@@ -137,7 +136,7 @@ class Classification:
 
     def decode(self, logits: np.ndarray) -> np.ndarray:
         """(rows, classes) of probabilities."""
-        return np.exp(log_softmax((logits + self.logit_offsets) / self.temperature, axis=1))
+        return np.exp(log_softmax((logits + self.logit_offsets) / self.temperature))
 
     def calibrated(self, logits: np.ndarray, truth: np.ndarray) -> Self:
         """With the temperature that suits these rows. No predicted class changes."""
@@ -181,7 +180,7 @@ class Classification:
         """The score is that of the predictions, and the loss is the one that training minimises."""
         weights = 1 / np.bincount(truth)[truth] if self.class_shares else None
         with np.errstate(all="ignore"):  # a diverged run is reported as such
-            losses = -log_softmax(logits.astype(np.float64), axis=1)[np.arange(len(truth)), truth]
+            losses = -log_softmax(logits.astype(np.float64))[np.arange(len(truth)), truth]
             score = np.average(self.predictions(logits) == truth, weights=weights)
             loss = np.average(losses, weights=weights)
         return Validation("mean_recall" if self.class_shares else "accuracy", float(score), float(loss))

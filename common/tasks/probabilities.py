@@ -3,7 +3,6 @@
 from typing import Any
 
 import numpy as np
-from scipy.special import logsumexp
 
 LOG_TEMPERATURE_SPREAD = 0.5  # of the prior, which keeps a few rows, or rows without a mistake, from an extreme answer
 BINS = 10
@@ -11,9 +10,16 @@ FEWEST_IN_BIN = 15
 POINTS_DRAWN = 400
 
 
+def log_softmax(logits: np.ndarray) -> np.ndarray:
+    """Of each row. SciPy has this too, and takes longer to import than an exported model takes to start."""
+    shifted = logits - logits.max(axis=1, keepdims=True)
+    return shifted - np.log(np.exp(shifted).sum(axis=1, keepdims=True))
+
+
 def fit_temperature(logits: np.ndarray, truth: np.ndarray) -> float:
     """The divisor of the logits that makes the true classes most probable."""
     from scipy.optimize import minimize_scalar
+    from scipy.special import logsumexp
 
     gaps = logits.astype(np.float64) - logits[np.arange(len(truth)), truth][:, None]
 

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
-from scipy.linalg import norm
 
 from ..config.settings import Settings
 from ..data.rows import Rows
@@ -167,6 +166,8 @@ class Regression:
 
 def root_mean_square(values: np.ndarray) -> float:
     """Without squaring the values themselves, which may overflow or vanish."""
+    from scipy.linalg import norm
+
     return float(norm(values.astype(np.float64), check_finite=False) / np.sqrt(len(values)))
 
 

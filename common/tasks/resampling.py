@@ -3,7 +3,6 @@
 from collections.abc import Callable
 
 import numpy as np
-from scipy.special import betaincinv, ndtr, stdtrit
 
 from ..console import counted
 
@@ -112,6 +111,8 @@ def proportion_interval(score: float, left_out: np.ndarray, blocks: Blocks, fewe
         return 0.0, 1.0
     variance = jackknife_variance(left_out) * (blocks.rows - 1) / blocks.rows
     rows = min((score * (1 - score) + UNSEEN_SPREAD / fewest) / (variance + UNSEEN_SPREAD / fewest**2), blocks.rows)
+    from scipy.special import betaincinv, stdtrit  # late, since predicting needs no SciPy
+
     rows *= (stdtrit(blocks.rows - 1, TAIL) / stdtrit(max(blocks.freedom, 1), TAIL)) ** 2
     # With few rows of each class, macro F1 is biased low. The interval takes in the jackknife's correction too.
     corrected = np.clip(score + (blocks.count - 1) * (score - left_out.mean()), 0, 1)
@@ -132,6 +133,8 @@ def error_interval(error: float, left_out: np.ndarray, blocks: Blocks) -> Interv
     freedom = 2 * blocks.count * squares.mean() ** 2 / squares.var() if squares.var() else np.inf
     spread = np.sqrt(jackknife_variance(left_out) + 1 / blocks.effective_groups**2)
     with np.errstate(over="ignore"):
+        from scipy.special import stdtrit
+
         factor = np.exp(stdtrit(min(freedom, blocks.count - 1), 1 - TAIL) * spread)
         return (float(error / factor), float(error * factor)) if np.isfinite(error * factor) else None
 
@@ -154,6 +157,8 @@ def is_beyond_chance(agreement: np.ndarray, blocks: Blocks) -> bool:
     """Whether the rows' values, which chance would leave about 0, are clearly above it."""
     sums = blocks.sums(agreement)
     if blocks.are_runs:  # they may be too few for the rule below, but each is a long sum, and so Student's t applies
+        from scipy.special import ndtr, stdtrit
+
         critical = stdtrit(blocks.count - 1, ndtr(BEYOND_CHANCE))
         return bool(sums.sum() > critical * np.sqrt(blocks.count) * sums.std(ddof=1) + 1e-9)
     return bool(sums.sum() > BEYOND_CHANCE * np.linalg.norm(sums) + 1e-9)

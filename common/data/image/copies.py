@@ -4,7 +4,6 @@ from functools import cached_property
 from itertools import product
 
 import numpy as np
-from scipy.fft import dctn
 
 from ..copies import CROWD, find_copies, in_batches, is_among, join, mix
 
@@ -97,6 +96,8 @@ def image_copies(thumbnails: np.ndarray) -> np.ndarray:
 
 def _edge_spectra(thumbnails: np.ndarray) -> np.ndarray:
     """Cosine transforms as unit rows, weighted towards detail. Plain pixels would make all sunsets one picture."""
+    from scipy.fft import dctn  # late, since predicting needs no SciPy
+
     spectra = dctn(thumbnails, axes=(1, 2), norm="ortho") * np.hypot(*np.indices(thumbnails.shape[1:], np.float32))
     lengths = np.linalg.norm(spectra, axis=(1, 2), keepdims=True)
     is_flat = lengths <= 1e-3 * np.abs(thumbnails).max(axis=(1, 2), keepdims=True)

@@ -1,0 +1,52 @@
+"""From raw input to the columns of `predict`. An exported folder runs this same file, so it imports no framework."""
+
+from collections.abc import Iterator, Sequence
+from itertools import compress
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ..console import counted, say
+from ..data.examples import Examples, list_examples
+from ..data.kept_columns import with_kept_columns
+from ..data.listing import Query
+from ..errors import require
+from ..tasks import FittedTask
+from ..training.inference import Predictor
+
+Columns = dict[str, Any]
+
+
+def predict(
+    predictor: Predictor, task: FittedTask, source: Path | Sequence[Any], config: Any, keep: str = ""
+) -> Iterator[Columns]:
+    """The output's columns, for some rows at a time. In a row that cannot be predicted, they hold None or NaN."""
+    spec = predictor.spec
+    query = Query(config.data, task=None, trained=spec.columns, classes=task.classes, keep=keep)
+    examples = list_examples(source, None, spec.inputs(config, spec), query)
+    require(len(examples), f"{source if isinstance(source, Path) else 'The input'} holds nothing to predict.")
+    chunks = _predictions(predictor, task, examples, config)
+    return with_kept_columns(chunks, examples) if keep else chunks
+
+
+def _predictions(predictor: Predictor, task: FittedTask, examples: Examples, config: Any) -> Iterator[Columns]:
+    inputs = enumerate(predictor.spec.stream(examples, config))
+    blank = 0
+    for chunk in predictor.chunks(inputs, lambda each: each[1]):
+        usable = np.array([value is not None and row not in examples.errors for row, value in chunk])
+        values = [value for _, value in compress(chunk, usable)]
+        columns = task.columns(predictor.outputs(values))
+        columns |= predictor.spec.extra_columns(values, next(iter(columns.values())), config)
+        names = [examples.names[row] for row, _ in chunk]
+        yield {"input": names} | {name: _with_blanks(column, usable) for name, column in columns.items()}
+        blank += len(chunk) - len(values)
+    examples.stop_or_skip()
+    left = f" Empty or unusable, and left blank: {blank:,}." if blank else ""
+    say(f"Predicted {counted(len(examples) - blank, 'row')}.{left}")
+
+
+def _with_blanks(values: Any, usable: np.ndarray) -> np.ndarray:
+    column = np.full(len(usable), np.nan) if isinstance(values, np.ndarray) else np.full(len(usable), None)
+    column[usable] = values
+    return column
