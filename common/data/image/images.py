@@ -1,11 +1,8 @@
 """Images as arrays: resizing, augmenting and showing them. decoding.py turns a file into one."""
 
-from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from typing import TypeVar
+from collections.abc import Callable
 
 import numpy as np
-from joblib import cpu_count
 
 from ...errors import UserError
 
@@ -15,9 +12,6 @@ except ImportError as error:  # GluonCV's opencv-python has overwritten the head
     raise UserError(
         f"OpenCV does not load ({error}). Run: pip install --force-reinstall --no-deps 'opencv-python-headless<4.12'"
     ) from None
-
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 
 MAX_THREADS = 8  # each may hold a whole decoded image
 THUMBNAIL_SIDE = 16
@@ -55,13 +49,6 @@ def mean_and_std(image_of: Callable[[int], np.ndarray], rows: np.ndarray) -> tup
     images = map(image_of, rows[:: len(rows) // 1000 + 1])
     means, variances = np.array([(image.mean(dtype=float), image.var(dtype=float)) for image in images]).T
     return float(means.mean()), float(np.sqrt(variances.mean() + means.var()))
-
-
-def on_threads(function: Callable[[Item], Result], items: Sequence[Item]) -> Iterator[Result]:
-    """Like map. It works a little ahead of its reader, so results do not pile up in memory."""
-    with ThreadPoolExecutor(min(cpu_count(), MAX_THREADS)) as pool:
-        for start in range(0, len(items), 64):
-            yield from pool.map(function, items[start : start + 64])
 
 
 def shrunk(pixels: np.ndarray, height: int, width: int) -> np.ndarray:
