@@ -73,6 +73,14 @@ def test_evaluate_knows_rows_that_differ_by_a_cell(cli, save, train, tmp_path, f
     assert read_json(tmp_path / "scored/metrics.json")["test_new"]["rows"] == 30
 
 
+def test_evaluate_says_when_it_lacks_columns_to_know_near_copies_by(cli, save, train):
+    frame = noise(100, 8)
+    run = train(frame, "data.drop=x0,x1")
+    for dropped in ([], ["x0", "x1"]):
+        said = cli("evaluate", run, save(frame.drop(columns=dropped), "later.csv"), "--out", f"scored{len(dropped)}")
+        assert ("lacks 2 columns of the training table" in said.out + said.err) == bool(dropped)
+
+
 def test_a_test_table_needs_only_the_features_that_are_used(cli, save, train):
     frame = homes().assign(note=[f"n{row}" for row in range(60)], one=1, w=np.arange(1, 61))
     test = frame[40:].drop(columns=["note", "one", "w"])

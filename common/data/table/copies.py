@@ -11,6 +11,7 @@ from functools import cached_property
 import numpy as np
 from pandas import factorize
 
+from ...console import counted, warn
 from ..copies import CROWD, alone_where, find_copies, is_among, join, mix
 
 LEAST_EQUAL = 0.75  # of a row's information
@@ -54,6 +55,11 @@ class TableSearch:
         return {"names": names, "hashes": np.unique(np.concatenate(kept))}
 
     def recognised(self, memory: dict[str, np.ndarray]) -> np.ndarray:
+        if absent := len(np.setdiff1d(memory["names"], self.names)):
+            warn(
+                f"This table lacks {counted(absent, 'column')} of the training table, so a near-copy of a row that was "
+                "learnt may pass for a new row. Give it all of those columns."
+            )
         hashes = (self._hashed(memory["names"][columns]) for columns in _parts(len(memory["names"])))
         return np.any([is_among(each, memory["hashes"]) for each in hashes], axis=0)[self.distinct_row]
 
@@ -120,10 +126,6 @@ class TableSearch:
     def _is_crowded(self) -> np.ndarray:
         """For each distinct row, whether so many are near it that only equal rows count as its copies."""
         return np.bincount(self._near_groups)[self._near_groups] > CROWD
-
-
-def copy_groups(keys: np.ndarray) -> np.ndarray:
-    return TableSearch(keys, list(map(str, range(keys.shape[1])))).copies()
 
 
 def _hashed_rows(keys: np.ndarray, names: np.ndarray) -> np.ndarray:
