@@ -12,6 +12,7 @@ MAX_LENGTH = 100_000
 MAX_TABLE = 2**28  # characters x kernel x filters, which the compact network holds in each step
 PAPER_LENGTH = 1014
 PAPER_MIN_LENGTH = 123  # any less, and nothing is left after the paper's convolutions and pooling
+SHORTEST_CROP = 64  # characters
 
 PREDICT_SETTINGS = [*TABLE_READING, "data.text"]  # what `predict` accepts
 

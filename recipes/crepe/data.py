@@ -1,7 +1,6 @@
 """Texts to batches of character codes. TextSpec reads them, and makes one string of a row's title and body."""
 
 import math
-import string
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
@@ -15,13 +14,13 @@ from trainbook.common.data.text.spec import TextSpec
 from trainbook.common.data.text.stored import code_points
 from trainbook.common.errors import require
 
-from .config import MAX_TABLE, Characters
+from .alphabet import choose_alphabet, entropy
+from .config import MAX_TABLE
 from .ngrams import MixedNgrams
 
 PADDING = 0
 UNKNOWN = 1
 FIRST_CHARACTER = 2
-PAPER_CHARACTERS = string.ascii_lowercase + string.digits + string.punctuation + "\n"
 WIDTH_STEP = 16  # of a batch, since the frameworks prepare and keep a convolution kernel for each shape that they meet
 
 
@@ -45,10 +44,9 @@ class CharacterSpec(TextSpec):
         text = data.config.text
         model = data.config.model
         length = data.config.text_length()
-        counts = alphabet.CharacterCounts(data.rows.store, data.split.train, length, text.lowercase)
-        characters = PAPER_CHARACTERS if text.alphabet == Characters.paper else counts.commonest(text.max_characters)
-        counts.check_coverage(characters)
-        data.config.resolve(len(data.split.train), data.outputs, counts.entropy(characters))
+        counts = alphabet.count_characters(data.rows.store, data.split.train, length, text.lowercase)
+        characters = choose_alphabet(counts, text)
+        data.config.resolve(len(data.split.train), data.outputs, entropy(counts[code_points(characters)]))
         spec = cls(
             name=model.name,
             filters=model.filters,

@@ -4,12 +4,12 @@ from functools import partial
 from operator import itemgetter
 
 from trainbook.common.data.dataset import Data
-from trainbook.common.data.text.crops import crop
 from trainbook.common.training.batches import Batches
 from trainbook.common.training.checkpoint import Weights
 from trainbook.common.training.mxnet_backend import autograd, gluon
 from trainbook.common.training.mxnet_run import MxnetRun
 
+from .crops_mxnet import crop
 from .second_step import fit_ngram_model
 
 

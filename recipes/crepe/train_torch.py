@@ -11,8 +11,8 @@ from trainbook.common.data.dataset import Data
 from trainbook.common.training.checkpoint import Weights
 from trainbook.common.training.torch_batches import BatchLoader
 from trainbook.common.training.torch_run import TorchRun
-from trainbook.common.training.torch_text_augment import crop
 
+from .crops_torch import crop
 from .second_step import fit_ngram_model
 
 

@@ -5,13 +5,12 @@ import pytest
 import torch
 import torch.nn.functional as F
 
-from trainbook.common.data.text.crops import crop
-from trainbook.common.training import torch_text_augment
 from trainbook.common.training.backends import framework
 
 from ..helpers import chances, parse_csv, read_csv, write_csv
 from .conftest import TINY_NGRAMS, TINY_PAPER, labelled, load, module
 
+crop = module("crops_mxnet").crop
 each_network = pytest.mark.parametrize("network", [TINY_NGRAMS, TINY_PAPER], ids=["compact", "paper"])
 
 
@@ -169,6 +168,6 @@ def test_the_fast_form_is_the_plain_convolution_even_if_that_is_edited(options):
 def test_a_batch_is_cropped_as_its_texts_would_be(table, share):
     spec, rng = load(table, "text.reverse=false").spec, np.random.default_rng(0)
     texts = ["".join(rng.choice(list(spec.characters), length)) for length in (1, 63, 64, 65, 130, 400, 777)]
-    cropped = torch_text_augment.crop(torch.as_tensor(spec.encode(texts)), np.random.default_rng(1), share)
+    cropped = module("crops_torch").crop(torch.as_tensor(spec.encode(texts)), np.random.default_rng(1), share)
     rng = np.random.default_rng(1)
     np.testing.assert_array_equal(cropped, spec.encode([crop(text, rng, share, 999) for text in texts]))

@@ -30,7 +30,7 @@ def test_a_string_reaches_the_batch(mx, train, table):
 
 
 def test_the_lower_cased_reversed_text_is_not_used(tmp_path):
-    characters, text = module("data").PAPER_CHARACTERS, "GREAT Book"
+    characters, text = module("alphabet").PAPER_CHARACTERS, "GREAT Book"
     intended = text.lower()[::-1]
     assert "".join(letter for letter in text if letter in characters) == "ook"
 

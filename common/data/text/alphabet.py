@@ -1,4 +1,4 @@
-"""The characters that a network knows: counting them, choosing them, and noticing texts that they do not fit."""
+"""Counting the characters of stored texts, and noticing texts that an alphabet does not fit."""
 
 import hashlib
 import random
@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from ...console import say, warn
+from ...console import warn
 from ...errors import require
 from ..cache import cached
 from .store import TextStore
@@ -23,44 +23,22 @@ def lowered(text: str) -> str:
     return unicodedata.normalize("NFC", text.lower())
 
 
-class CharacterCounts:
-    """How often each character occurs in the first `length` characters of some texts."""
+def count_characters(store: TextStore, rows: np.ndarray, length: int, lowercase: bool) -> np.ndarray:
+    """For each code point, how often it occurs in the first `length` characters of these texts."""
 
-    def __init__(self, store: TextStore, rows: np.ndarray, length: int, lowercase: bool) -> None:
-        def write(folder: Path) -> None:
-            counts = np.zeros(UNICODE_SIZE, np.int64)
-            for some in np.array_split(rows, store.lengths[rows].sum() // CHARACTERS_AT_ONCE + 1):
-                texts = (store.inputs[row] for row in some)
-                joined = "".join((lowered(text) if lowercase else text)[:length] for text in texts)
-                counts += np.bincount(code_points(joined), minlength=UNICODE_SIZE)
-            np.save(folder / "counts.npy", [np.flatnonzero(counts), counts[counts > 0]])
+    def write(folder: Path) -> None:
+        counts = np.zeros(UNICODE_SIZE, np.int64)
+        for some in np.array_split(rows, store.lengths[rows].sum() // CHARACTERS_AT_ONCE + 1):
+            texts = (store.inputs[row] for row in some)
+            joined = "".join((lowered(text) if lowercase else text)[:length] for text in texts)
+            counts += np.bincount(code_points(joined), minlength=UNICODE_SIZE)
+        np.save(folder / "counts.npy", [np.flatnonzero(counts), counts[counts > 0]])
 
-        key = (store.entry, hashlib.sha256(rows.tobytes()).digest(), length, lowercase)
-        seen, counts = np.load(cached(key, write) / "counts.npy")
-        self.counts = np.bincount(seen, counts, UNICODE_SIZE).astype(np.int64)
-        if cut := np.count_nonzero(store.lengths > length):
-            warn(f"{cut:,} texts ({cut / len(store.lengths):.0%}) are cut at text.length={length:,} for the network.")
-
-    def commonest(self, most: int) -> str:
-        """The commonest first. One that was seen once is left out, so that the code for unknown ones is trained too."""
-        seen = np.flatnonzero(self.counts > 1)
-        return "".join(map(chr, seen[np.argsort(-self.counts[seen], kind="stable")[:most]]))
-
-    def check_coverage(self, alphabet: str) -> None:
-        """Say how much of the text this alphabet covers, and refuse one that lacks half of it."""
-        share = self.counts[code_points(alphabet)].sum() / self.counts.sum()
-        require(
-            share > 0.5,
-            f"The alphabet covers only {share:.0%} of the training characters, so the network could not read the "
-            "texts. Use text.alphabet=data, with more texts or a larger text.max_characters.",
-        )
-        say(f"Alphabet: {len(alphabet):,} characters, covering {share:.1%} of the training text.")
-
-    def entropy(self, alphabet: str) -> float:
-        """The bits of information in one character of this alphabet."""
-        counts = self.counts[code_points(alphabet)]
-        shares = counts[counts > 0] / counts.sum()
-        return float(-shares @ np.log2(shares))
+    key = (store.entry, hashlib.sha256(rows.tobytes()).digest(), length, lowercase)
+    seen, counts = np.load(cached(key, write) / "counts.npy")
+    if cut := np.count_nonzero(store.lengths > length):
+        warn(f"{cut:,} texts ({cut / len(store.lengths):.0%}) are cut at text.length={length:,} for the network.")
+    return np.bincount(seen, counts, UNICODE_SIZE).astype(np.int64)
 
 
 def check_earlier_alphabet(earlier: str, alphabet: str) -> None:

@@ -1,8 +1,8 @@
-"""A random crop of a training text. training/torch_text_augment.py does the same to a whole encoded batch."""
+"""A random crop of a training text. crops_torch.py does the same to a whole encoded batch."""
 
 import numpy as np
 
-SHORTEST_CROP = 64
+from .config import SHORTEST_CROP
 
 
 def crop(text: str, rng: np.random.Generator, share: float, length: int) -> str:
