@@ -48,10 +48,13 @@ def kill_while_saving(name, count, *command):
     assert killed.returncode == -signal.SIGKILL, killed.stderr
 
 
+def missing_extras(recipe):
+    return [package for package in find_recipe(recipe).needs if package in OPTIONAL_PACKAGES and not find_spec(package)]
+
+
 def require_extras(recipe):
-    for package in set(find_recipe(recipe).needs) & set(OPTIONAL_PACKAGES):
-        if not find_spec(package):
-            pytest.skip(f"{package} is not installed")
+    if missing := missing_extras(recipe):
+        pytest.skip(f"{missing[0]} is not installed")
 
 
 def results(run):
