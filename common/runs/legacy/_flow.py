@@ -36,7 +36,7 @@ def spec_with_earlier_flow(spec: type[TwoImageSpec]) -> Any:
     return spec if issubclass(spec, EarlierFlow) else make_dataclass(spec.__name__, [], bases=(EarlierFlow, spec))
 
 
-def _rebuilt(spec: type[TwoImageSpec], fields: dict[str, Any]) -> TwoImageSpec:
+def _rebuilt(spec: Any, fields: dict[str, Any]) -> TwoImageSpec:
     return spec_with_earlier_flow(spec)(**fields)
 
 

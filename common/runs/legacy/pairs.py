@@ -43,6 +43,6 @@ def with_earlier_flow(recipe: Recipe, saved: dict[str, Any]) -> Recipe:
         return recipe
     from ._flow import spec_with_earlier_flow
 
-    pipeline = recipe.pipeline()
+    pipeline: Any = recipe.pipeline()
     pipeline = replace(pipeline, spec=spec_with_earlier_flow(pipeline.spec))
     return replace(recipe, pipeline=lambda: pipeline)
