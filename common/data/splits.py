@@ -9,7 +9,7 @@ import numpy as np
 from ..console import listing
 from ..errors import require
 from .draws import LEFT_OUT, Draw, Pool, Subset, draw_at_random, draw_latest, without_linked_rows
-from .relations import NO_LINK, Relations, first_equal
+from .relations import NO_LINK, Relations, first_equal, touching
 from .settings import Order, TableSettings
 
 ENOUGH_NEW_ROWS = 30  # to judge by, where most rows are not new
@@ -52,7 +52,14 @@ class Split:
     def copied_rows(self) -> np.ndarray:
         """The rows that are used, and of which another such row has a copy or near-copy."""
         used = self.used
-        return used[self.relations.copy_among(used, used) != NO_LINK]
+        relations = self.relations.take(used)
+        if relations.copies.shape[1] == 1:
+            return used[self.relations.copy_among(used, used) != NO_LINK]
+        # That two pairs share an image makes neither a copy.
+        different = np.unique(np.column_stack([relations.copies.ravel(), relations.links[:, :-1].ravel()]), axis=0)
+        numbers, counts = np.unique(different[:, 0], return_counts=True)
+        is_repeated = np.bincount(relations.exact)[relations.exact] > 1
+        return used[touching(relations.copies, numbers[counts > 1]) | is_repeated]
 
     def is_new(self, rows: np.ndarray, learnt: np.ndarray) -> np.ndarray:
         """For each of `rows`, whether a model that learnt from the rows `learnt` has seen no copy or near-copy of it."""
