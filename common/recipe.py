@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from .config.settings import Backend, Settings
-from .data.settings import TABLE_READING, Task
+from .data.settings import TABLE_READING, TASK_NOUNS, TASK_SETTINGS, Task
 from .errors import require
 from .paths import ROOT
 
@@ -70,9 +70,10 @@ class Recipe:
 
     package: str  # the recipe's __name__, so that a copy is named by its folder
     config: type[Settings]
-    task: Task | Callable[[Any], Task]  # or a function of the config, if a setting chooses the task
+    task: Task  # its usual one, and the only one of its MXNet loop
     pipeline: Callable[[], Pipeline]
     backends: Mapping[Backend, Callable[[], Implementation]]  # backend=auto takes the first that can run
+    other_tasks: Collection[Task] = ()  # those that data.label, data.target or data.multilabel may choose instead
     # (run folder, task): its network as a torch module with its weights, for a recipe that cannot train in torch.
     converted: Callable[[Path, Any], Any] | None = None
     needs: Sequence[str] = ()  # the packages that it uses beside those that every recipe does
@@ -83,7 +84,26 @@ class Recipe:
     standardise_target: bool = True  # for a regression
 
     def task_for(self, config: Settings) -> Task:
-        return self.task if isinstance(self.task, Task) else self.task(config)
+        """The task that the settings ask for, which must be one that the recipe offers."""
+        task = config.data.task(self.task)
+        offered = (self.task, *self.other_tasks)
+        choices = " or ".join(f"{TASK_NOUNS[each]} (data.{TASK_SETTINGS[each]})" for each in offered)
+        require(
+            task in offered,
+            f"data.{TASK_SETTINGS[task]} asks for {TASK_NOUNS[task]}, and {self.name} predicts {choices}.",
+        )
+        return task
+
+    def trains_with(self, config: Settings) -> list[Backend]:
+        """The backends that can train for the task of these settings."""
+        task = self.task_for(config)
+        backends = [each for each in self.backends if task == self.task or each != Backend.mxnet]
+        self.require_backend(config.backend, self.backends)
+        require(
+            backends and config.backend in (Backend.auto, *backends),
+            f"In MXNet, {self.name} learns only {TASK_NOUNS[self.task]}. For {TASK_NOUNS[task]}, use backend=torch.",
+        )
+        return backends
 
     def require_backend(self, asked: Backend, offered: Collection[Backend]) -> None:
         require(

@@ -30,7 +30,7 @@ if TYPE_CHECKING:
 RESUME_SETTINGS = ("device", "train.workers", "train.replay")
 PREDICT_SETTINGS = ("backend", "device", "train.batch_size", "data.on_bad")
 # Under `data`, where a recipe has them.
-LABEL_SETTINGS = ("label", "target", "divisor", "group", "missing", "decimal", "catalogue")
+LABEL_SETTINGS = ("label", "target", "multilabel", "divisor", "group", "missing", "decimal", "catalogue")
 # These describe one file, so `evaluate` does not take them from the run.
 FILE_SETTINGS = (*TABLE_READING, "data.decimal", "data.root", "data.dataset", "data.catalogue")
 

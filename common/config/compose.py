@@ -84,7 +84,7 @@ class Composer(ConfigLoaderImpl):
             self._require_inherited(config)
         require(
             self.task_for(config) == Task.classification or not config.train.balance,
-            "train.balance needs a classifier, and this is a regression. Set train.balance=false.",
+            "train.balance needs a classifier with one class for each row. Set train.balance=false.",
         )
         return config
 

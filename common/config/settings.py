@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 from math import inf
 
-from ..data.settings import DataSettings
+from ..data.settings import TableSettings
 from ..errors import require
 from .group import SettingsGroup
 
@@ -73,7 +73,7 @@ class Settings(SettingsGroup):
     precision: Precision = Precision.auto  # of torch's training and validation; auto: bf16 where the device has it
     seed: int = 0  # for the first weights, the batches, dropout and, without data.split_seed, the split
     tracker: TrackerName = TrackerName.none  # also log the run to TensorBoard or MLflow
-    data: DataSettings = field(default_factory=DataSettings)
+    data: TableSettings = field(default_factory=TableSettings)
     train: TrainSettings = field(default_factory=TrainSettings)
     baseline: BaselineSettings = field(default_factory=BaselineSettings)
 

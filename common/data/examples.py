@@ -18,7 +18,7 @@ from .labels import NEVER_A_NAME, Labels, label_key
 from .listing import Inputs, Listing, NoTargets, Query, TableLayout
 from .relations import NO_LINK, mixed
 from .row_errors import RowErrors, stop_or_skip
-from .settings import Task
+from .settings import LABELLING, Task
 from .sheets import Sheet, read_sheet
 from .targets import require_classes
 
@@ -141,7 +141,7 @@ def _read_set(subset: Subset, path: Path, root: Path, kind: Inputs, query: Query
         if query.task and not (each.targets or each.label):
             raise NoTargets(f"{path} has no labels.")
         if query.is_training_set and not each.has_columns:
-            named = [f"data.{name}" for name in (*kind.settings, "label", "target", "group") if query.setting(name)]
+            named = [f"data.{name}" for name in (*kind.settings, *LABELLING) if query.setting(name)]
             require(not named, f"{path} has no table, and so no columns for {' and '.join(named)} to name.")
         file = each.table.path
         if root.is_dir() and file.is_relative_to(root):
@@ -235,8 +235,8 @@ def _targets(sheets: list[Sheet], given: np.ndarray, query: Query) -> Labels | n
     labels = [label for sheet in sheets for label in sheet.labels]
     if not first.listing.has_columns:
         return Labels.of_folders(labels, given == Subset.train)
-    is_exact = getattr(query.settings, "exact_labels", False)
-    if query.is_training_set and len(first.listing.targets) == 1 and not is_exact:
+    is_exact = query.settings.exact_labels
+    if query.task == Task.classification and query.is_training_set and len(first.listing.targets) == 1 and not is_exact:
         require_classes(labels, first.target_names()[0], query)
     return Labels.of(labels, is_exact)
 

@@ -20,7 +20,7 @@ from .files import entries, extension, files_under
 from .folders import given_subsets, sets_among
 from .listing import Inputs, Listing, Query
 from .row_errors import RowErrors
-from .settings import listed_names
+from .settings import LABELLING, listed_names
 from .table.tables import LOOSE_EXTENSIONS, TABLE_EXTENSIONS, Table, is_table, open_table
 from .targets import LABEL_NAMES, one_hot_columns, target_columns, usual_column
 
@@ -116,7 +116,7 @@ class Files(Inputs):
         found.targets = target_columns(found.table, query, found.inputs)
 
     def _needs_table(self) -> bool:
-        named = (getattr(self.data, name, None) for name in (self.setting, "label", "target", "group"))
+        named = (getattr(self.data, name, None) for name in (self.setting, *LABELLING))
         return self.count > 1 or any(named)
 
     def _tables_in(self, folder: Path) -> list[Path]:
@@ -151,7 +151,7 @@ class Files(Inputs):
         found = table.columns(query.setting(self.setting), f"data.{self.setting}")
         if not found and any(table.find(name, by_position=False) is not None for name in trained):
             found = [table.column(name, "the training table") for name in trained]
-        named = [name for each in ("label", "target", "group") for name in listed_names(query.setting(each))]
+        named = [name for each in LABELLING for name in listed_names(query.setting(each))]
         taken = [table.find(name) for name in named]
         for test in tests:
             found = found or [at for at, cells in enumerate(table.sample()) if at not in taken and test(cells)]

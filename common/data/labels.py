@@ -53,7 +53,12 @@ class Labels:
         return self.spellings[self.spelled[row]]
 
     def numbered(self) -> tuple[list[str], np.ndarray]:
-        return number_classes(self.spellings, self.spelled, self.exact)
+        """The class names in order, and each row's class or NO_LABEL."""
+        if not self.exact:
+            refuse_objects(self.spellings)
+        return number_classes(
+            self.spellings if self.exact else _single_labels(self.spellings), self.spelled, self.exact
+        )
 
 
 def label_key(spelling: str) -> str:
@@ -65,9 +70,6 @@ def label_key(spelling: str) -> str:
 
 def number_classes(spellings: list[str], spelled: np.ndarray, exact: bool) -> tuple[list[str], np.ndarray]:
     """The class names in order, and each row's class or NO_LABEL. Row i is labelled `spellings[spelled[i]]`."""
-    if not exact:
-        refuse_objects(spellings)
-        spellings = _single_labels(spellings)
     # Among numbers, NA is a missing label. Among names it is a name, perhaps North America's.
     numeric = any(map(is_number, spellings)) and all(is_number(each) or is_missing(each) for each in spellings)
     counts = np.bincount(spelled, minlength=len(spellings))
@@ -78,7 +80,7 @@ def number_classes(spellings: list[str], spelled: np.ndarray, exact: bool) -> tu
     require(
         len(variants) <= MAX_CLASSES,
         f"The labels have {len(variants):,} different values ({listing(variants, 3)}), and the limit is "
-        f"{MAX_CLASSES:,} classes. Is data.label the right column?",
+        f"{MAX_CLASSES:,} classes. Is it the right column?",
     )
     if merged := [" = ".join(group) for group in variants.values() if len(group) > 1]:
         say(f"Labels taken as one class: {listing(merged)}. data.exact_labels=true keeps them apart.")
@@ -113,8 +115,9 @@ def _single_labels(spellings: list[str]) -> list[str]:
     several = [each for each, items in lists.items() if len(items) > 1] or _joined_labels(spellings)
     require(
         not several,
-        f"Some rows have several labels ({listing(map(repr, several), 3)}), and this recipe predicts one class for "
-        "each row. Keep one label a row, or set data.exact_labels=true to make each combination a class.",
+        f"Some rows have several labels ({listing(map(repr, several), 3)}), and data.label takes one class for each "
+        "row. Name the column with data.multilabel instead, or set data.exact_labels=true to make each combination a "
+        "class.",
     )
     return ["".join(lists[each]) if each in lists else each for each in spellings]
 

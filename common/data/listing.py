@@ -8,7 +8,7 @@ from typing import Any
 from ..errors import UserError
 from .draws import Subset
 from .row_errors import RowErrors
-from .settings import TableSettings, Task, listed_names
+from .settings import LABELLING, TASK_SETTINGS, TableSettings, Task, listed_names
 from .table.delimited import Row
 from .table.tables import Table
 
@@ -42,8 +42,8 @@ class Query:
 
     @property
     def target_setting(self) -> str:
-        """`target` or `label`: the setting under `data` that names what to predict."""
-        return "target" if self.task == Task.regression and hasattr(self.settings, "target") else "label"
+        """The setting under `data` that names what to predict."""
+        return TASK_SETTINGS[self.task or Task.classification]
 
     def setting(self, name: str) -> str | None:
         """A setting under `data` that names columns. A recipe need not have it."""
@@ -51,7 +51,7 @@ class Query:
 
     def known_names(self, *settings: str) -> set[str]:
         """The columns that are asked for, by these settings too. They mark a header."""
-        named = [self.keep, *map(self.setting, ("label", "target", "group", *settings))]
+        named = [self.keep, *map(self.setting, (*LABELLING, *settings))]
         names = {name for each in filter(None, named) for name in (each, *listed_names(each))}
         return names | ({*self.trained.inputs, *self.trained.targets} if self.trained else set())
 

@@ -39,6 +39,12 @@ def height_and_width(size: str, least: int, most: int) -> tuple[int, int]:
 class Task(StrEnum):
     classification = auto()  # the network gives a logit for each class; the targets are int64, of shape (batch,)
     regression = auto()  # the network gives a number; the targets are standardised floats, of shape (batch, 1)
+    multilabel = auto()  # the network gives a logit for each label; the targets are 0.0 or 1.0, in the same shape
+
+
+TASK_SETTINGS = {Task.classification: "label", Task.regression: "target", Task.multilabel: "multilabel"}  # under `data`
+TASK_NOUNS = {Task.classification: "classes", Task.regression: "numbers", Task.multilabel: "several labels"}
+LABELLING = (*TASK_SETTINGS.values(), "group")  # the settings that name columns which are not inputs
 
 
 class Layout(StrEnum):
@@ -93,8 +99,13 @@ class DataSettings(SettingsGroup):
 
 @dataclass
 class TableSettings(DataSettings):
-    """Each None is decided by a rule in docs/tables.md."""
+    """Each None is decided by a rule in docs/tables.md. Columns go by name or 1-based position."""
 
+    # One of these three names what to predict, and so chooses the task. With none, the recipe does its usual one.
+    label: str | None = None  # classes: their column, or a column of 0 and 1 for each
+    target: str | None = None  # numbers: their column, or several
+    multilabel: str | None = None  # several labels: a column of lists, or a column of 0 and 1 for each label
+    exact_labels: bool = False  # true: every spelling is a class, even `Spam` beside `spam`, `NaN` and `a;b`
     encoding: str = "utf-8-sig"  # UTF-8, with or without a byte-order mark
     separator: str | None = None  # comma, semicolon, tab, pipe, space, or any one character
     header: bool | None = None  # whether the first row names the columns
@@ -120,15 +131,16 @@ class TableSettings(DataSettings):
         )
         require(self.decimal in (None, *DECIMAL_MARKS), "data.decimal must be point or comma.")
         require((self.title_rows or 0) >= 0, "data.title_rows cannot be negative.")
+        named = [f"data.{name}" for name in TASK_SETTINGS.values() if getattr(self, name)]
+        require(len(named) < 2, f"{' and '.join(named)} ask for different tasks. Set only one of them.")
+
+    def task(self, usual: Task) -> Task:
+        """The task that these settings ask for."""
+        return next((task for task, name in TASK_SETTINGS.items() if getattr(self, name)), usual)
 
 
 @dataclass
-class TargetSettings(TableSettings):
-    target: str | None = None  # the column to predict; by name or 1-based position
-
-
-@dataclass
-class FeatureSettings(TargetSettings):
+class FeatureSettings(TableSettings):
     """Columns go by name or 1-based position, and several are separated by commas."""
 
     features: str | None = None  # use only these; None: all that are of use
@@ -154,15 +166,12 @@ class FileSettings(TableSettings):
 @dataclass
 class ImageListSettings(FileSettings):
     image: str | None = None  # a table's column of paths or IDs; by name or 1-based position
-    label: str | None = None  # its column of labels, or a column of 0 and 1 for each class
-    exact_labels: bool = False  # true: every spelling in that column is a class, even `Cat` beside `cat`
 
 
 @dataclass
 class BandSettings(ImageListSettings):
     """For images of measurements. data.image and data.label name a catalogue's columns, or the arrays of a stack."""
 
-    target: str | None = None  # in place of data.label: a column of numbers to predict, or several
     catalogue: str | None = None  # the table or .npy file with a stack's labels; None: the one named after the stack
     size: str | None = None  # a side, or height x width; None: the commonest shape
     resample: bool = False  # true: stretch each cutout to that size, instead of padding or cropping it
@@ -172,7 +181,6 @@ class BandSettings(ImageListSettings):
 
     def check(self) -> None:
         super().check()
-        require(not (self.label and self.target), "Set data.label for classes or data.target for a number, not both.")
         if self.catalogue:  # `resume` may start in another folder
             self.catalogue = str(Path(self.catalogue).expanduser().absolute())
         if self.size is not None:
@@ -201,7 +209,6 @@ class PairSettings(FileSettings):
     """Columns go by name or 1-based position."""
 
     images: str | None = None  # the two path columns, as in left,right; None: the two that hold image file names
-    target: str | None = None  # the column to predict, or several
     divisor: str | None = None  # a column to divide the target by; None: the sixth in the six-column form, else none
     reference: str | None = None  # images that may be in every set, such as one background that all pairs use
     size: str | None = None  # a side, or height x width, as in 48x80; None: the recipe chooses by the images' own
@@ -229,6 +236,6 @@ class PairSettings(FileSettings):
 
 @dataclass
 class TextSettings(TableSettings):
+    """data.label may also be `filename`, where each file is a class."""
+
     text: str | None = None  # the text column, or several, as in title,body; by name or 1-based position
-    label: str | None = None  # the label column, or `filename` for one file a class
-    exact_labels: bool = False  # true: every spelling is a class, even `Spam` beside `spam`, `NaN` and `a;b`

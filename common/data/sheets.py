@@ -7,6 +7,7 @@ import numpy as np
 
 from ..console import listing as in_words
 from .draws import Subset
+from .label_lists import lists_of_indicators
 from .labels import label_key
 from .listing import Listing, Query, TableLayout
 from .settings import Task
@@ -88,7 +89,7 @@ def read_sheet(listing: Listing, subset: Subset, query: Query, prefix: str) -> S
     group = group_column(table, query) if is_scored else None
     dates = _date_columns(listing, sentinels) if is_scored else []
     values = listing.targets if query.task == Task.regression else []
-    labels = listing.targets if query.task == Task.classification else []
+    labels = listing.targets if query.task and not values else []
     worded = [*listing.words, *labels, *dates, *([] if group is None else [group])]
     read = partial(
         read_columns,
@@ -132,7 +133,10 @@ def read_sheet(listing: Listing, subset: Subset, query: Query, prefix: str) -> S
         sheet.labels = ["" if label_key(cell) in missing else cell for cell in cells] if missing else cells
     elif labels:
         names = [table.label(column) for column in labels]
-        sheet.labels = [class_of_one_hot(row, names) for row in zip(*map(words_in, labels), strict=True)]
+        if query.task == Task.multilabel:
+            sheet.labels = lists_of_indicators(np.column_stack(list(map(words_in, labels))), names, columns, table)
+        else:
+            sheet.labels = [class_of_one_hot(row, names) for row in zip(*map(words_in, labels), strict=True)]
     return sheet
 
 

@@ -23,6 +23,8 @@ class TrainingSet:
     config: Any  # the recipe's Config. `fit` resolves the settings that depend on the data
     outputs: int  # of the network
     earlier: Any = None  # the spec whose weights this run goes on from, on resuming or with --init
+    task: Any = None  # these two are as in Data
+    truth: Any = None
 
 
 class Preprocessing(NamedTuple):

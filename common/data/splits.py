@@ -105,6 +105,7 @@ def split_rows(
     seed: int,
     date_column: str = "",
     draw: Callable[[Pool], Draw] = draw_at_random,
+    label_sets: np.ndarray | None = None,
 ) -> Split:
     """Split the usable rows. A set that the user did not give is drawn from the training rows.
 
@@ -112,6 +113,7 @@ def split_rows(
         strata: each row's class, if there are classes. An input that is repeated with one class is then used once.
         given: the Subset in which the user put each row.
         draw: what holds rows out where they have no order in time.
+        label_sets: equal for rows with the same labels, if a row's stratum does not tell them all.
     """
     skipped = dict(unusable)
     sets = given.astype(np.int64)
@@ -119,7 +121,7 @@ def split_rows(
     for held in (Subset.test, Subset.validation):
         require(held in sets or held not in given, f"The {held.name} set has no usable row.")
     if strata is not None:
-        repeats = _repeats(relations, strata, sets)
+        repeats = _repeats(relations, strata if label_sets is None else label_sets, sets)
         skipped |= dict.fromkeys(repeats.tolist(), "repeat of an earlier row")
         sets[repeats] = LEFT_OUT
     usable = np.flatnonzero(sets != LEFT_OUT)

@@ -57,7 +57,7 @@ def named_targets(table: Table, query: Query) -> list[int]:
         found = [table.find(name, by_position=False) for name in trained.targets]
         if None not in found:
             return [column for column in found if column is not None]
-        if query.task == Task.regression:  # any other column would be another quantity
+        if query.task != Task.classification:  # any other column would be another quantity
             raise NoTargets(
                 f"The model predicts {listing(trained.targets)}, and {table.path} has: {listing(table.names, 30)}. "
                 f"Name the true values' columns, in the model's order, with {setting}."
@@ -111,13 +111,11 @@ def require_classes(labels: Sequence[str], name: str, query: Query) -> None:
     are_whole = all(key.removeprefix("-").isdecimal() for key in keys)
     numbers = np.sort(parse_numbers(list(keys), ".")[0])
     are_numbered = are_whole and np.ptp(numbers) < 2 * len(keys)  # as classes 0 to 999 are, however few their rows
-    has_regression = hasattr(query.settings, "target")
-    are_few = len(keys) <= FEW_VALUES and (are_whole or not has_regression)  # as ratings in half stars are
-    how = f"set data.target={name} in place of data.label" if has_regression else "use a regression"
+    are_few = len(keys) <= FEW_VALUES and (are_whole or not (numbers % 0.5).any())  # as ratings in half stars are
     require(
         are_numbered or are_few or (are_whole and len(keys) <= len(filled) / 4),
-        f"{name!r} holds numbers such as {listing(values, 3)}. To predict the number, {how}. "
-        "If each value is a class, set data.exact_labels=true.",
+        f"{name!r} holds numbers such as {listing(values, 3)}. To predict the number, set data.target={name} in place "
+        "of data.label. If each value is a class, set data.exact_labels=true.",
     )
     if are_whole:
         Sentinels.parse(query.settings.missing).require_no_others([name], parse_numbers(filled, ".")[0][:, None])
@@ -125,7 +123,7 @@ def require_classes(labels: Sequence[str], name: str, query: Query) -> None:
 
 def _usual_targets(table: Table, query: Query, others: list[int], has_inputs: bool) -> list[int]:
     setting = f"data.{query.target_setting}"
-    if query.task == Task.classification:
+    if query.task != Task.regression:
         usual = usual_column(table, LABEL_NAMES, setting, others)
         if usual is not None:
             return [usual]
@@ -134,7 +132,7 @@ def _usual_targets(table: Table, query: Query, others: list[int], has_inputs: bo
             return others
         if found := one_hot_columns(table, others):
             return found
-        or_target = ", or of numbers with data.target" if hasattr(query.settings, "target") else ""
+        or_target = ", or of numbers with data.target" if query.is_training_set else ""
         raise NoTargets(
             f"{table.path}: name the column of labels with {setting}{or_target}. "
             f"Its columns ({table.layout}): {listing(table.names, 30)}."
@@ -166,10 +164,9 @@ def _require_numbers(table: Table, query: Query, columns: list[int]) -> None:
             f"{table.path}: the cells of the target, {name!r}, look like lists of options. "
             f"Name another column with {setting} or, if they are decimals, set data.decimal=comma.",
         )
-        has_classes = setting == "data.target" and hasattr(query.settings, "label")
         require(
             are_numbers(cells),
             f"{table.path}: the target, {name!r}, must hold numbers, and it holds "
-            f"{listing(map(repr, dict.fromkeys(cells)), 3)}. Name another column with {setting}"
-            f"{' or, for classes, use data.label instead' if has_classes else ''}.",
+            f"{listing(map(repr, dict.fromkeys(cells)), 3)}. Name another column with {setting} or, for classes, use "
+            "data.label instead.",
         )

@@ -17,11 +17,12 @@ from ..data.draws import Subset
 from ..data.labels import NO_LABEL
 from ..data.relations import components
 from ..data.rows import Rows
+from ..data.settings import TASK_NOUNS, TASK_SETTINGS
 from ..data.spec import Spec
 from ..data.splits import Split
 from ..errors import require
 from ..recipe import Recipe
-from ..tasks import Classification, FittedTask, Regression
+from ..tasks import Classification, FittedTask
 from ..training.backends import framework
 from ..training.checkpoint import Weights
 from .folder import RunFolder
@@ -32,7 +33,6 @@ from .trained_rows import FILE, digests_of, known_rows, read_digests
 INIT = "init"  # a folder in the new run. Until that ends, it holds a copy of the earlier model, for `resume`
 KEPT = ("model", "text", "data.size", "data.bits", "data.symmetries")  # settings and groups that a spec records
 CANNOT_TELL = "The run that this one starts from cannot tell which rows it learnt, so no row here counts as new."
-SIMILAR_UNITS = 5  # a target keeps the earlier scaling if its mean and spread are within this many of the old spread
 
 
 def inherited_settings(recipe: Recipe, folder: RunFolder) -> Inherited:
@@ -56,7 +56,11 @@ class EarlierRun:
         model = TrainedModel.open(recipe, folder, config)  # which notices if the network has been edited since
         then = model.task.kind
         now = recipe.task_for(config)
-        require(then == now, f"{folder.path} is a {then}, and these settings ask for a {now}. See data.target.")
+        require(
+            then == now,
+            f"{folder.path} predicts {TASK_NOUNS[then]}, and these settings ask for {TASK_NOUNS[now]}. "
+            f"See data.{TASK_SETTINGS[then]}.",
+        )
         return cls(folder, model.spec, model.task, model.weights)
 
     def copy_to(self, run: Path) -> None:
@@ -74,19 +78,7 @@ class EarlierRun:
             isinstance(example, str) or found == expected,  # texts differ in length
             f"The earlier run's network takes inputs of shape {expected}, and these have {found}.",
         )
-        if isinstance(task, Regression) and isinstance(self.task, Regression):
-            if max(task.outputs, self.task.outputs) > 1:
-                require(
-                    task.target == self.task.target,
-                    "With several targets, --init needs the earlier run's, in the same order.",
-                )
-                return spec, self.task
-            mean, std = self.task.target_mean, self.task.target_std
-            has_like_spread = 1 / SIMILAR_UNITS < task.target_std / std < SIMILAR_UNITS
-            if has_like_spread and abs(task.target_mean - mean) < SIMILAR_UNITS * std:
-                return spec, replace(task, target_mean=mean, target_std=std)
-            say("The target has another range than in the earlier run, so it is standardised afresh.")
-        return spec, task
+        return spec, task.continued_from(self.task)
 
     def first_weights(self, recipe: Recipe, data: Data, fresh: Weights) -> Weights:
         """A known class takes its weights to its new place, and a new class keeps those in `fresh`."""

@@ -12,7 +12,7 @@ from ..console import counted, listing, say
 from ..data.labels import label_key
 from ..data.reading import read_new_rows
 from ..data.rows import Rows
-from ..data.settings import Order, listed_names
+from ..data.settings import TASK_NOUNS, TASK_SETTINGS, Order, listed_names
 from ..errors import require
 from ..tasks import FittedTask
 from ..tasks.scores import ScoredRows
@@ -99,6 +99,10 @@ def evaluate(run: RunFolder, model: TrainedModel, source: Path, config: Any, ove
     """`config` has the run's settings, with the `overrides` that the user typed."""
     typed = {each.partition("=")[0].lstrip("+") for each in overrides}
     task = model.task
+    require(
+        config.data.task(task.kind) == task.kind,
+        f"The model predicts {TASK_NOUNS[task.kind]}, so name the true values with data.{TASK_SETTINGS[task.kind]}.",
+    )
     rows = _read_rows(model, source, config, typed)
     if target := run.read("model.json").get("target"):  # a classifier has none, and nor has linreg in format 1
         _require_same_targets(np.ravel(target).tolist(), rows)
@@ -138,7 +142,7 @@ def _read_rows(model: TrainedModel, source: Path, config: Any, typed: Collection
     trained = model.spec.columns
     inherited = {
         name: None
-        for name in ("label", "target")
+        for name in TASK_SETTINGS.values()
         if trained and trained.has_header and trained.targets
         if getattr(config.data, name, None) and f"data.{name}" not in typed
     }

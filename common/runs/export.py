@@ -14,7 +14,8 @@ from ..config.settings import Backend
 from ..console import say
 from ..data.spec import Preprocessing, Spec
 from ..errors import Failed, needing
-from ..tasks import Classification, FittedTask
+from ..tasks import FittedTask
+from ..tasks.in_torch import decode
 from .folder import as_json
 from .model import TrainedModel
 from .outputs import replacing_own
@@ -32,21 +33,12 @@ class WithTask(nn.Module):
 
     def __init__(self, network: nn.Module, spec: Spec, task: FittedTask) -> None:
         super().__init__()
-        self.network, self.spec, self.is_classifier = network, spec, isinstance(task, Classification)
-        # As tensors, since the exporter would round a plain Python number to float32.
-        if isinstance(task, Classification):
-            self.offset = torch.tensor(task.logit_offsets, dtype=torch.float32)
-            self.scale = torch.tensor(1 / task.temperature, dtype=torch.float32)
-        else:
-            self.offset, self.scale = torch.tensor([[task.target_mean], [task.target_std]], dtype=torch.float64)
+        self.network, self.spec, self.task = network, spec, task
 
     def forward(self, batch: Tensor) -> Tensor:
         views = self.spec.views(batch)
         outputs = self.network(torch.cat(views)).unflatten(0, (len(views), -1)).mean(0)
-        if self.is_classifier:
-            return ((outputs + self.offset) * self.scale).softmax(1)
-        numbers = outputs.double() * self.scale + self.offset
-        return numbers if numbers.shape[1] > 1 else numbers[:, 0]
+        return decode(self.task, outputs)
 
 
 def export_onnx(model: TrainedModel, path: Path) -> None:
@@ -76,17 +68,12 @@ def export_onnx(model: TrainedModel, path: Path) -> None:
     def describe(name: str, array: np.ndarray, free_axes: tuple[str, ...]) -> dict[str, Any]:
         return {"name": name, "type": str(array.dtype), "shape": [*free_axes, *array.shape[len(free_axes) :]]}
 
-    meaning = (
-        "a probability for each of `classes`, in order" if "classes" in asdict(task) else "`target`, in its own units"
-    )
-    if not task.classes and task.outputs > 1:
-        meaning = "a column for each of `target`, in order, in its own units"
     description = {
         "recipe": model.recipe.name,
         "input": describe(preprocessing.input_name, example, preprocessing.free_axes),
         "output": describe(task.output_name, found, ("batch",)),
-        "steps": [*preprocessing.steps, f"The output is {meaning}."],
-        **{name: value for name, value in asdict(task).items() if name in ("classes", "target")},
+        "steps": [*preprocessing.steps, f"The output is {task.output_meaning}."],
+        **{name: value for name, value in asdict(task).items() if name in ("classes", "target", "thresholds")},
         **preprocessing.values,
     }
     beside = path.with_name(f"{path.name}.json")

@@ -9,7 +9,6 @@ from ..console import quietly, say
 from ..data.dataset import Data
 from ..data.splits import Split
 from ..tasks.scores import format_score
-from ..training.checkpoint import Weights
 from .folder import CHECKPOINT, as_json, write_text
 from .job import Job
 from .model import TrainedModel
@@ -20,7 +19,11 @@ FINISHED_FOLDS = "folds.json"  # their scores, until the run ends
 
 
 def cross_validate(
-    job: Job, preparation: Preparation, config: Settings, splits: list[Split], fit: Callable[[Data, str], Weights]
+    job: Job,
+    preparation: Preparation,
+    config: Settings,
+    splits: list[Split],
+    fit: Callable[[Data, str], TrainedModel | None],
 ) -> list[dict[str, Any]]:
     """Each fold's scores on its test rows and, under `new`, on the new ones among them.
 
@@ -32,11 +35,10 @@ def cross_validate(
     for number, split in list(enumerate(splits, 1))[len(finished) :]:
         with quietly():
             data = preparation.data(split, config)
-        weights = fit(data, f"fold{number}")
-        if not (record and job.processes.is_main):
+        model = fit(data, f"fold{number}")
+        if not (record and model):
             continue
-        model = TrainedModel(job.recipe, data.spec, data.task, weights, data.config)
-        predictions = data.task.predictions(model.predictor.outputs(data.rows.inputs[row] for row in split.test))
+        predictions = model.task.predictions(model.predictor.outputs(data.rows.inputs[row] for row in split.test))
         truth = data.truth[split.test]
         is_new = split.is_new(split.test, learnt_rows(data))
         scores = data.task.scores(truth, predictions)

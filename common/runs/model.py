@@ -1,5 +1,6 @@
 """A network with its weights, its preprocessing and its task: all that predicting takes."""
 
+import json
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -13,7 +14,7 @@ from ..data.dataset import Data
 from ..data.spec import Spec
 from ..errors import require
 from ..recipe import Recipe
-from ..tasks import Classification, FittedTask, Regression
+from ..tasks import FittedTask
 from ..training.backends import framework
 from ..training.checkpoint import Weights, load_arrays, save_arrays
 from ..training.inference import Predictor
@@ -55,8 +56,7 @@ class TrainedModel:
         saved, metadata = load_arrays(folder.unchanged("model.safetensors"))
         spec, task = read_model(recipe, folder)
         recipe = recipe_of(recipe, folder)
-        if isinstance(task, Classification) and metadata:
-            task = replace(task, temperature=float(metadata.get("temperature", 1)))
+        task = replace(task, **{name: json.loads(metadata[name]) for name in task.calibrated_fields if metadata})
         spec.load_arrays(saved)
         weights = {name: array for name, array in saved.items() if name not in spec.arrays()}
         if recipe.converted and config.backend not in recipe.backends:
@@ -69,15 +69,15 @@ class TrainedModel:
         return model
 
     def save(self, folder: Path) -> None:
-        metadata = {"temperature": str(self.task.temperature)} if isinstance(self.task, Classification) else None
-        save_arrays(folder / "model.safetensors", self.weights | self.spec.arrays(), metadata)
+        metadata = {name: json.dumps(getattr(self.task, name)) for name in self.task.calibrated_fields}
+        save_arrays(folder / "model.safetensors", self.weights | self.spec.arrays(), metadata or None)
         RunFolder(folder).record_checksums("model.safetensors")
         self.save_probe(folder)
 
     def calibrate(self, data: Data) -> None:
-        """Fit a classifier's temperature to the validation rows, if there are any."""
+        """Fit a temperature or thresholds to the validation rows, if there are any."""
         rows = np.random.default_rng(0).permutation(data.split.validation)[:CALIBRATION_ROWS]
-        if isinstance(self.task, Classification) and len(rows) and not self.spec.has_learnt_validation_rows():
+        if self.task.calibrated_fields and len(rows) and not self.spec.has_learnt_validation_rows():
             logits = self.predictor.outputs(data.rows.inputs[row] for row in rows)
             self.task = self.task.calibrated(logits, data.truth[rows])
 
@@ -94,8 +94,8 @@ class TrainedModel:
     def replay_probe(self, folder: RunFolder) -> None:
         probe = folder.read("probe.json")
         then = np.array(probe["output"])
-        if isinstance(self.task, Regression) and folder.format == 1:  # in the target's units, and followed by a scale
-            then = then[:-1, None] / self.task.target_std
+        if folder.format == 1 and (scale := getattr(self.task, "target_std", None)):
+            then = then[:-1, None] / scale  # they were in the target's units, and followed by a scale
         require(
             self.gives(then, probe["input"]),
             f"The recipe no longer gives the answer that {folder.path / 'probe.json'} recorded, so its predictions "

@@ -8,8 +8,8 @@ import yaml
 from ..data.rows import Rows
 from ..data.spec import Spec, from_json
 from ..errors import UserError
-from ..recipe import Recipe, Task
-from ..tasks import TASKS, FittedTask
+from ..recipe import Recipe
+from ..tasks import FittedTask, task_saved_in
 from . import legacy
 from .folder import RunFolder
 from .legacy.pairs import with_earlier_flow
@@ -18,8 +18,8 @@ from .legacy.votes import buckets_of, with_votes
 
 
 def describe_model(spec: Any, task: FittedTask) -> dict[str, Any]:
-    """model.json is fixed when a run begins, and the temperature is known only at its end."""
-    return asdict(spec) | {name: value for name, value in asdict(task).items() if name != "temperature"}
+    """model.json is fixed when a run begins, and what calibration sets is known only at its end."""
+    return asdict(spec) | {name: value for name, value in asdict(task).items() if name not in task.calibrated_fields}
 
 
 def saved_description(folder: RunFolder) -> dict[str, Any]:
@@ -58,10 +58,8 @@ def began_with(folder: RunFolder, rows: Rows) -> bool:
 
 def read_model(recipe: Recipe, folder: RunFolder) -> tuple[Spec, FittedTask]:
     saved = saved_description(folder)
-    task = recipe.task
-    if not isinstance(task, Task):  # the run's settings chose it
-        task = Task.classification if "classes" in saved else Task.regression
-    spec_class, kind = with_earlier_flow(recipe, saved).pipeline().spec, TASKS[task]
+    kind = task_saved_in(saved)
+    spec_class = with_earlier_flow(recipe, saved).pipeline().spec
     of_task = {field.name: saved.pop(field.name) for field in fields(kind) if field.name in saved}
     try:
         return from_json(spec_class, saved), kind(**of_task)

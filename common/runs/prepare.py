@@ -17,7 +17,7 @@ from ..data.spec import Spec, TrainingSet
 from ..data.splits import Split, split_rows
 from ..errors import UserError, require
 from ..recipe import Recipe
-from ..tasks import TASKS, Regression
+from ..tasks import TASKS
 from .earlier import EarlierRun
 
 
@@ -61,6 +61,7 @@ class Preparation:
                 seed=self.config.split_seed(),
                 date_column=self.rows.examples.date_column,
                 draw=self.recipe.pipeline().draw or draw_at_random,
+                label_sets=self.truth.label_sets,
             )
         except UserError as error:
             raise UserError(f"{error}{self.rows.store.split_advice}") from None
@@ -95,10 +96,11 @@ class Preparation:
         """Fit the task and the spec. Settings that depend on the data are resolved in a copy, which is then frozen."""
         config = deepcopy(config)
         task = self.task_class.fit(self.rows, self.truth, split.train, config)
-        if isinstance(task, Regression) and not self.recipe.standardise_target:
-            task = Regression(task.target)
+        if not self.recipe.standardise_target:
+            task = task.unscaled()
         earlier_spec = self.earlier.spec if self.earlier else self.resumed
-        spec = self.recipe.pipeline().spec.fit(TrainingSet(self.rows, split, config, task.outputs, earlier_spec))
+        training = TrainingSet(self.rows, split, config, task.outputs, earlier_spec, task, self.truth.values)
+        spec = self.recipe.pipeline().spec.fit(training)
         spec.columns = self.rows.examples.layout
         if self.earlier:
             spec, task = self.earlier.continued(spec, task, self.rows.inputs[split.train[0]])

@@ -14,7 +14,6 @@ from ..data.relations import NO_LINK
 from ..data.splits import Split
 from ..paths import DATAFRAME_FILE, PACKAGE
 from ..suggestions import command_line
-from ..tasks import Classification
 from ..tasks.comparison import Comparison
 from ..tasks.scores import Scores, format_interval, format_score
 from .csv_out import prediction_rows, write_csv
@@ -150,10 +149,10 @@ def _write_tables(folder: Path, data: Data, history: History) -> None:
     skipped = ((rows.names[row], why) for row, why in sorted(data.split.skipped.items()))
     write_csv(folder / "skipped.csv", ["input", "reason"], skipped)
     write_csv(folder / "copies.csv", ["input", "set", "copy_of", "its_set"], _copies(data))
-    if isinstance(data.task, Classification):
+    if (conflicting := data.task.conflicts(rows, data.truth)) is not None:
         conflicts = (
             (rows.names[row], rows.targets[row], rows.inputs[row] if isinstance(rows.inputs[row], str) else "")
-            for row in data.task.conflicts(rows, data.truth)
+            for row in conflicting
         )
         write_csv(folder / "conflicts.csv", ["input", "label", "text"], conflicts)
 

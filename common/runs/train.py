@@ -16,7 +16,6 @@ from ..errors import Failed, UserError, require
 from ..paths import ROOT
 from ..suggestions import command_line
 from ..training.backends import choose_backend, choose_precision, framework, run_class
-from ..training.checkpoint import Weights
 from ..training.run import Run
 from .earlier import INIT, EarlierRun
 from .folder import CHECKPOINT, RunFolder, as_json
@@ -36,8 +35,7 @@ def train(job: Job) -> Path | None:
     try:
         with ExitStack() as cleanup:
             job.processes.select_gpu(job.config)
-            job.recipe.require_backend(job.config.backend, job.recipe.backends)
-            choose_backend(list(job.recipe.backends), job.config)
+            choose_backend(job.recipe.trains_with(job.config), job.config)
             choose_precision(job.config)
             cleanup.callback(np.random.set_state, np.random.get_state())  # a caller in Python keeps its own
             cleanup.enter_context(run_class(job.config.backend).repeatable(job.config))
@@ -89,16 +87,14 @@ def _train(job: Job, cleanup: ExitStack) -> None:
     job.processes.gather(None)  # the others wait here, since a run that starts over loses its checkpoint
 
     fold_scores = cross_validate(job, preparation, scored.config, folds, lambda data, stage: _fit(job, data, stage)[1])
-    run, weights = _fit(job, scored, tracker=tracker)
-    if not job.processes.is_main:
+    run, model = _fit(job, scored, tracker=tracker)
+    if not model:
         return
-    model = TrainedModel(recipe, scored.spec, scored.task, weights, scored.config)
-    model.calibrate(scored)
     results = score(model, scored, baselines)
     results.folds = fold_scores
     results.validation = run.final_validation
     if saved is not scored:
-        model = TrainedModel(recipe, saved.spec, saved.task, _fit(job, saved, "refit")[1], saved.config)
+        model = _fit(job, saved, "refit")[1] or model
     finish(job, results, run.checkpoint.history, scored, model, saved)
     assert job.folder
     (job.folder / FINISHED_FOLDS).unlink(missing_ok=True)
@@ -129,7 +125,8 @@ def _try_network(job: Job, data: Data) -> None:
         check(untrained.network, data)
 
 
-def _fit(job: Job, data: Data, stage: str = "", tracker: Tracker | None = None) -> tuple[Run, Weights]:
+def _fit(job: Job, data: Data, stage: str = "", tracker: Tracker | None = None) -> tuple[Run, TrainedModel | None]:
+    """Train and calibrate one model. Only the main process gets it."""
     config = data.config
     checkpoint = job.folder and job.folder / f"{stage}.{CHECKPOINT}".lstrip(".")
     run = run_class(config.backend)(data, checkpoint, job.processes, stage)
@@ -153,9 +150,12 @@ def _fit(job: Job, data: Data, stage: str = "", tracker: Tracker | None = None) 
     finally:
         run.writer.close()
     if not job.processes.is_main:
-        return run, weights
+        return run, None
     if not (weights and run.checkpoint.history):
         raise Failed("The training loop must go through run.epochs(...), and return run.best_weights.")
     if weights.keys() - run.best_weights.keys():  # the loop also returned arrays for the spec, as a saved run has them
         data.spec.load_arrays(data.spec.arrays() | weights)
-    return run, {name: array for name, array in weights.items() if name not in data.spec.arrays()}
+    weights = {name: array for name, array in weights.items() if name not in data.spec.arrays()}
+    model = TrainedModel(job.recipe, data.spec, run.calibrated_task or data.task, weights, config)
+    model.calibrate(data)
+    return run, model

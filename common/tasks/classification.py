@@ -6,34 +6,32 @@ from typing import Any, Self
 import numpy as np
 
 from ..config.settings import Settings
-from ..console import counted, listing, shorten
+from ..console import counted, listing
 from ..data.draws import Subset
-from ..data.labels import NO_LABEL, label_key
+from ..data.labels import NO_LABEL
 from ..data.relations import NO_LINK
 from ..data.rows import Rows
 from ..data.settings import OnBad, Task
 from ..data.splits import Split
 from ..errors import require
+from .labelling import Labelling
 from .probabilities import fit_temperature, log_softmax
-from .resampling import Blocks, Interval, is_beyond_chance, proportion_interval
-from .scores import Scores, Validation
+from .resampling import Blocks, is_beyond_chance
+from .scores import Validation
 from .truth import Truth
 
 UNEVEN = 2  # classes are uneven if one has this many times the rows of another
-LOW_RECALL = 0.2  # below this, a class is almost never found
-FEWEST_TO_TELL = 3  # of its rows
 
 
 @dataclass(frozen=True)
-class Classification:
-    """Its fields are saved in model.json, beside the spec's. The temperature is saved with the weights."""
-
+class Classification(Labelling):
     classes: list[str]
     class_shares: list[float] | None = None  # of the training rows, if the loss was balanced
     temperature: float = 1.0  # divides the logits, so that the probabilities are calibrated
 
     kind = Task.classification
-    output_name = "probabilities"
+    overall = "accuracy"
+    calibrated_fields = ("temperature",)
     trivial_name = "the commonest class"
 
     @staticmethod
@@ -74,7 +72,7 @@ class Classification:
         """For `evaluate`: each row's number among this model's classes."""
         settings = rows.examples.query.settings
         names, labels = rows.targets.numbered()
-        numbers = self.numbers_of(names, exact=getattr(settings, "exact_labels", False))
+        numbers = self.numbers_of(names, exact=settings.exact_labels)
         unknown = [name for name, number in zip(names, numbers, strict=True) if number == NO_LABEL]
         require(
             not unknown or settings.on_bad == OnBad.skip,
@@ -118,21 +116,16 @@ class Classification:
         return found[np.argsort(inputs[found], kind="stable")]
 
     @property
-    def outputs(self) -> int:
-        return len(self.classes)
-
-    @property
     def class_weights(self) -> np.ndarray:
         """For the loss. Over the training rows, their mean is 1."""
         return 1 / (self.outputs * np.array(self.class_shares)) if self.class_shares else np.ones(self.outputs)
 
-    @property
-    def logit_offsets(self) -> np.ndarray:
-        """A balanced loss teaches that classes are equally common. Adding these to the logits restores their shares."""
-        return -np.log(self.class_weights)
-
     def encode(self, truth: np.ndarray) -> np.ndarray:
         return truth.astype(np.int64)
+
+    def as_numbers(self, truth: np.ndarray) -> np.ndarray:
+        """(rows, outputs) for a regressor to learn: 1 for a row's class, and otherwise 0."""
+        return np.eye(self.outputs, dtype=np.int8)[truth]
 
     def decode(self, logits: np.ndarray) -> np.ndarray:
         """(rows, classes) of probabilities."""
@@ -148,29 +141,12 @@ class Classification:
     def trivial(self, training_truth: np.ndarray) -> int:
         return int(np.bincount(training_truth).argmax())
 
-    def numbers_of(self, names: list[str], exact: bool = False) -> list[int]:
-        """Each name's class number, or NO_LABEL. Unless `exact`, `Spam` finds `spam` if only that class fits."""
-        by_name = {name: number for number, name in enumerate(self.classes)}
-        by_key: dict[str, int] = {}
-        for name, number in by_name.items():
-            by_key[label_key(name)] = NO_LABEL if exact or label_key(name) in by_key else number
-        return [by_name.get(name, by_key.get(label_key(name), NO_LABEL)) for name in names]
-
     def spell(self, truth: np.ndarray) -> list[Any]:
         return [self.classes[label] for label in truth]
 
     def parse(self, spelled: Any) -> int:
         """The inverse of `spell`, for one row."""
         return self.classes.index(spelled)
-
-    def named(self, kind: str, labels: np.ndarray) -> dict[str, Any]:
-        """The column with this name."""
-        return {kind: self.spell(labels)}
-
-    def columns(self, logits: np.ndarray) -> dict[str, Any]:
-        """What `predict` gives for these rows."""
-        by_class = zip(self.classes, self.decode(logits).T, strict=True)
-        return {"prediction": self.spell(self.predictions(logits)), **{f"p_{name}": each for name, each in by_class}}
 
     def errors(self, truth: np.ndarray, predictions: np.ndarray) -> np.ndarray:
         """1 for each mistake, and 0 for any other row."""
@@ -185,44 +161,14 @@ class Classification:
             loss = np.average(losses, weights=weights)
         return Validation("mean_recall" if self.class_shares else "accuracy", float(score), float(loss))
 
-    def scores(self, truth: np.ndarray, predictions: np.ndarray) -> Scores:
-        if not len(truth):
-            return {"accuracy": None, "macro_f1": None}
-        tally = self.tally(truth, predictions, Blocks(np.zeros(len(truth))))[0]
-        return {name: float(score) for name, score in self.tallied_scores(tally).items()}
-
     def tally(self, truth: np.ndarray, predictions: np.ndarray, blocks: Blocks) -> np.ndarray:
-        """For each block, each class's right predictions, and then each one's true rows plus its predictions."""
         right = blocks.counts(truth, self.outputs, truth == predictions)
         return np.hstack([right, blocks.counts(truth, self.outputs) + blocks.counts(predictions, self.outputs)])
-
-    def tallied_scores(self, tally: np.ndarray) -> dict[str, np.ndarray]:
-        """Macro F1 is over the classes that are true or predicted for at least one row."""
-        right, mentions = np.split(tally, 2, axis=-1)
-        return {
-            "accuracy": 2 * right.sum(axis=-1) / mentions.sum(axis=-1).clip(1),
-            "macro_f1": (2 * right / mentions.clip(1)).sum(axis=-1) / (mentions > 0).sum(axis=-1).clip(1),
-        }
-
-    def intervals(self, truth: np.ndarray, predictions: np.ndarray, blocks: Blocks) -> dict[str, Interval]:
-        tally = self.tally(truth, predictions, blocks)
-        scores = self.tallied_scores(tally.sum(axis=0))
-        left_out = self.tallied_scores(tally.sum(axis=0) - tally)
-        # Macro F1 rests on the rare classes as much as on the common ones, so it has the evidence of fewer rows.
-        sizes = np.unique(truth, return_counts=True)[1]
-        evidence = {"accuracy": 1, "macro_f1": len(sizes) ** 2 / (len(truth) / sizes).sum()}
-        return {
-            name: proportion_interval(float(score), left_out[name], blocks, evidence[name] * blocks.effective_groups)
-            for name, score in scores.items()
-        }
 
     def headline(self, truth: np.ndarray) -> str:
         """The score that the verdict compares. Among uneven classes, naming the commonest has a fine accuracy."""
         sizes = np.unique(truth, return_counts=True)[1]
         return "macro_f1" if sizes.max() >= UNEVEN * sizes.min() else "accuracy"
-
-    def are_equal(self, truth: np.ndarray, first: np.ndarray, second: np.ndarray) -> bool:
-        return np.array_equal(first, second)
 
     def beats_chance(self, truth: np.ndarray, predictions: np.ndarray, blocks: Blocks) -> bool:
         """Whether the predictions agree with the truth more than they would if shuffled, as in Cohen's kappa."""
@@ -230,16 +176,6 @@ class Classification:
         predicted = np.bincount(predictions, minlength=self.outputs) / len(truth)
         agreement = (truth == predictions) - true[predictions] - predicted[truth] + true @ predicted
         return is_beyond_chance(agreement, blocks)
-
-    def notices(self, truth: np.ndarray, predictions: np.ndarray) -> list[str]:
-        sizes = np.bincount(truth, minlength=self.outputs)
-        found = np.bincount(truth[truth == predictions], minlength=self.outputs)
-        missed = [
-            f"{shorten(self.classes[label], 40)} ({found[label]:,} of {sizes[label]:,})"
-            for label in np.argsort(-sizes, kind="stable")
-            if sizes[label] >= FEWEST_TO_TELL and found[label] < LOW_RECALL * sizes[label]
-        ]
-        return [f"Classes that are almost never found among the test rows: {listing(missed)}."] if missed else []
 
     def confusion_matrix(self, truth: np.ndarray, predictions: np.ndarray) -> np.ndarray:
         """Counts, with a row for each true class and a column for each predicted one."""

@@ -11,6 +11,7 @@ from ..data.dataset import Data
 from ..data.spec import Spec
 from . import FittedTask
 from .classification import Classification
+from .multilabel import MultiLabel, binary_losses
 from .occlusion import image_marks, text_marks
 from .plots import fit_plot, picture_address
 from .probabilities import calibration_bins, precision_recall
@@ -51,6 +52,9 @@ class Details:
         predictions = self.task.predictions(self.outputs)
         if isinstance(self.task, Classification):
             return self._classification(self.task, truth, predictions)
+        if isinstance(self.task, MultiLabel):
+            by_label = zip(self.task.classes, *self.task.counts(truth, predictions), strict=True)
+            return {"by_class": list(by_label), "wrong": (truth != predictions).any(axis=1).sum(), **self._mistakes()}
         plots = map(fit_plot, np.atleast_2d(truth.T), np.atleast_2d(predictions.T))
         return {"fit_plots": dict(zip(self.task.names, plots, strict=True)), **self._mistakes()}
 
@@ -104,7 +108,7 @@ class Details:
             outputs = self.network(inputs)
             if isinstance(self.task, Classification):
                 return outputs[:, prediction] - outputs[:, truth]
-            return outputs @ np.sign(np.atleast_1d(prediction - truth))
+            return outputs @ np.sign(np.atleast_1d(np.subtract(prediction, truth, dtype=float)))
 
         if isinstance(value, str):
             shown.text_marks = text_marks(value, CHARACTERS_SHOWN, support)
@@ -115,6 +119,9 @@ class Details:
 def worst_rows(task: FittedTask, truth: np.ndarray, outputs: np.ndarray) -> np.ndarray:
     """The surest mistakes or the largest errors, worst first."""
     predictions = task.predictions(outputs)
+    if isinstance(task, MultiLabel):
+        sureness = (binary_losses(outputs, truth) * (truth != predictions)).sum(axis=1)
+        return np.argsort(-sureness, kind="stable")[: min(np.count_nonzero(sureness), MISTAKES_SHOWN)]
     if not isinstance(task, Classification):
         return np.argsort(-task.errors(truth, predictions), kind="stable")[:WORST_ERRORS_SHOWN]
     wrong = np.flatnonzero(truth != predictions)
@@ -126,10 +133,11 @@ def training_examples(data: Data) -> list[Shown]:
     rows = data.rows
     train = data.split.train
     classes = data.task.classes
+    has_class = data.task.as_numbers(data.truth[train]) > 0
     examples = (
         _show(data.spec, rows.names[row], rows.inputs[row], name)
         for label, name in enumerate(classes[:EXAMPLES_SHOWN])
-        for row in train[data.truth[train] == label][: max(EXAMPLES_SHOWN // len(classes), 1)]
+        for row in train[has_class[:, label]][: max(EXAMPLES_SHOWN // len(classes), 1)]
     )
     return [each for each in examples if each.pictures]
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from ..data.dataset import Data
 from ..data.image.images import cv2, shrunk
-from .baselines import Baseline, baseline_rows
+from .baselines import Baseline, baseline_rows, fitted_baseline
 
 SIDE = 32
 CELLS = 8  # along a side
@@ -48,17 +48,17 @@ def image_baseline(data: Data) -> Baseline:
         for chunk in np.split(some, range(ROWS_AT_ONCE, len(some), ROWS_AT_ONCE)):
             yield chunk, kernel(scaled(described(chunk)))
 
-    is_classifier = bool(data.task.classes)
     gram = PENALTY * (kernel(landmarks) + 1e-3 * np.eye(len(landmarks)))  # copies would make it singular
     moments = 0
     for chunk, similarities in chunks(rows):
-        targets = data.truth[chunk, None] == np.arange(data.task.outputs) if is_classifier else data.targets[chunk]
         gram += similarities.T @ similarities
-        moments += similarities.T @ targets
+        moments += similarities.T @ data.task.as_numbers(data.truth[chunk])
     weights = solve(gram, moments, assume_a="pos")
-    outputs = (similarities @ weights for _, similarities in chunks(data.split.test))
-    predictions = [each.argmax(axis=1) if is_classifier else data.task.predictions(each) for each in outputs]
-    return Baseline("kernel ridge on gradient histograms and colour", len(rows), np.concatenate(predictions))
+
+    def outputs_of(some: np.ndarray) -> np.ndarray:
+        return np.concatenate([similarities @ weights for _, similarities in chunks(some)])
+
+    return fitted_baseline("kernel ridge on gradient histograms and colour", len(rows), data, outputs_of)
 
 
 def describe(image: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -1,26 +1,30 @@
 """Predicting one number, or several, for each row."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
 
 from ..config.settings import Settings
+from ..console import say
 from ..data.rows import Rows
 from ..data.settings import Task
 from ..data.splits import Split
 from ..errors import require
+from .base import BaseTask
 from .resampling import Blocks, Interval, error_interval, is_beyond_chance
 from .scores import Scores, Validation
 from .truth import Truth
 
+SIMILAR_UNITS = 5  # --init keeps the earlier scaling if a target's mean and spread are within this many of its spread
+
 
 @dataclass(frozen=True)
-class Regression:
+class Regression(BaseTask):
     """The network learns (target - target_mean) / target_std, so that one learning rate suits any units.
 
-    Its fields are saved in model.json, beside the spec's. With several targets they are lists, and the truth and the
+    With several targets its fields are lists, and the truth and the
     predictions have a column for each. Each then has its own scores, such as `r2:angle`. `nrmse` is the RMSE over all
     of them, each in units of its standard deviation in training.
     """
@@ -32,6 +36,7 @@ class Regression:
     kind = Task.regression
     classes = ()
     output_name = "prediction"
+    output_meaning = "`target` in its own units, with a column for each if there are several"
     trivial_name = "the training mean"
 
     @staticmethod
@@ -53,6 +58,22 @@ class Regression:
         std = np.apply_along_axis(root_mean_square, 0, trained - mean)
         return cls(rows.target_name, mean.tolist(), std.tolist())
 
+    def unscaled(self) -> Self:
+        return type(self)(self.target)
+
+    def continued_from(self, earlier: Self) -> Self:
+        if max(self.outputs, earlier.outputs) > 1:
+            require(
+                self.target == earlier.target,
+                "With several targets, --init needs the earlier run's, in the same order.",
+            )
+            return earlier
+        has_like_spread = 1 / SIMILAR_UNITS < self.target_std / earlier.target_std < SIMILAR_UNITS
+        if has_like_spread and abs(self.target_mean - earlier.target_mean) < SIMILAR_UNITS * earlier.target_std:
+            return replace(earlier, target=self.target)
+        say("The target has another range than in the earlier run, so it is standardised afresh.")
+        return self
+
     def describe(self, rows: Rows, truth: np.ndarray, split: Split) -> list[str]:
         return []
 
@@ -68,6 +89,8 @@ class Regression:
         """(rows, targets), like the network's output. Against (rows,), a loss would silently broadcast."""
         with np.errstate(over="ignore"):  # of a target that is not standardised, and whose loop reads `truth` instead
             return ((truth - self.target_mean) / self.target_std).astype(np.float32).reshape(-1, self.outputs)
+
+    as_numbers = encode
 
     def decode(self, outputs: np.ndarray) -> np.ndarray:
         """In the targets' units, and in the truth's shape."""

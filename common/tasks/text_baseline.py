@@ -6,7 +6,7 @@ import numpy as np
 from scipy import sparse
 
 from ..data.dataset import Data
-from .baselines import Baseline, baseline_rows, first_of
+from .baselines import Baseline, baseline_rows, first_of, fitted_baseline
 
 MOST_BYTES = 20_000_000  # of training text. Fitting takes up to 100 bytes of memory for each
 CHARACTERS_AT_ONCE = 2_000_000
@@ -16,8 +16,6 @@ BUCKETS = 2**22  # n-grams are hashed, since a vocabulary of them could fill the
 def tfidf_baseline(data: Data) -> Baseline:
     """For inputs that are texts, which it reads whole. If they are very many or long, it is fitted to fewer."""
     from sklearn.feature_extraction.text import TfidfTransformer
-    from sklearn.linear_model import Ridge
-    from sklearn.svm import LinearSVC
 
     rows = _rows_within_memory(data)
     counts = [sparse.vstack(kind) for kind in zip(*map(_count, _chunks(data, rows)), strict=True)]
@@ -34,17 +32,29 @@ def tfidf_baseline(data: Data) -> Baseline:
         parts = zip(scalers, counts, columns, strict=True)
         return sparse.hstack([scaler.transform(kind[:, kept]) for scaler, kind, kept in parts], "csr")
 
-    if data.task.classes:
-        name = "linear SVM"
-        model = LinearSVC(C=0.5, tol=0.01, dual=True, random_state=data.config.seed)
-    else:
-        name = "ridge regression"
-        model = Ridge()
     training = features(counts)
     del counts
-    model.fit(training, data.truth[rows])
-    predictions = [model.predict(features(_count(texts))) for texts in _chunks(data, data.split.test)]
-    return Baseline(f"word and character TF-IDF + {name}", len(rows), np.concatenate(predictions))
+    targets = data.task.as_numbers(data.truth[rows]).T
+    weights, biases = zip(*(_fit_output(data, training, each) for each in targets), strict=True)
+    weight = np.column_stack(weights)
+
+    def outputs_of(some: np.ndarray) -> np.ndarray:
+        return np.concatenate([features(_count(texts)) @ weight + biases for texts in _chunks(data, some)])
+
+    name = "linear SVM" if data.task.classes else "ridge regression"
+    return fitted_baseline(f"word and character TF-IDF + {name}", len(rows), data, outputs_of)
+
+
+def _fit_output(data: Data, features: sparse.csr_matrix, targets: np.ndarray) -> tuple[np.ndarray, float]:
+    """The weights and the bias for one number, or for one class against the rest."""
+    from sklearn.linear_model import Ridge
+    from sklearn.svm import LinearSVC
+
+    if data.task.classes and not np.ptp(targets):  # as in a fold that lacks a rare class
+        return np.zeros(features.shape[1], np.float32), 2.0 if targets[0] > 0 else -2.0
+    model = LinearSVC(C=0.5, tol=0.01, dual=True, random_state=data.config.seed) if data.task.classes else Ridge()
+    model.fit(features, targets)
+    return model.coef_.ravel().astype(np.float32), np.ravel(model.intercept_)[0]
 
 
 def _count(texts: list[str]) -> list[sparse.csr_matrix]:

@@ -1,13 +1,17 @@
-"""A linear head fitted on a frozen network's features: logistic regression for classes, and ridge for a number."""
+"""A linear head on a frozen network's features: logistic regression for classes or labels, and ridge for numbers."""
 
 import warnings
 from collections.abc import Iterator
 
 import numpy as np
+from scipy.optimize import minimize
+from scipy.special import expit, logit
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LogisticRegression, Ridge
 
-from ..tasks import Classification, FittedTask
+from ..data.settings import Task
+from ..tasks import FittedTask
+from ..tasks.multilabel import binary_losses
 
 Head = tuple[np.ndarray, np.ndarray]  # the weight, (outputs, features), and the bias, (outputs,)
 
@@ -25,10 +29,10 @@ def fit_linear_probe(
     # The floor keeps a nearly constant feature from getting a huge weight, which fine-tuning would then upset.
     scale = np.sqrt(variance + 0.01 * variance.mean() + 1e-12)
     penalties = (PENALTIES if len(val_truth) else np.array([DEFAULT_PENALTY])) * features.shape[1]
-    fit = _logistic_heads if isinstance(task, Classification) else _ridge_heads
+    fit = HEADS[task.kind]
     heads = []
     losses = []
-    for weight, bias in fit(task, (features - mean) / scale, truth, penalties):  # type: ignore[arg-type]
+    for weight, bias in fit(task, (features - mean) / scale, truth, penalties):
         weight = weight / scale  # so that the head takes the features as the network gives them
         bias = bias - weight @ mean
         heads.append((weight.astype(np.float32), bias.astype(np.float32)))
@@ -39,7 +43,7 @@ def fit_linear_probe(
 
 
 def _logistic_heads(
-    task: Classification, features: np.ndarray, labels: np.ndarray, penalties: np.ndarray
+    task: FittedTask, features: np.ndarray, labels: np.ndarray, penalties: np.ndarray
 ) -> Iterator[Head]:
     model = LogisticRegression(max_iter=200, warm_start=True)
     for penalty in penalties:
@@ -57,5 +61,28 @@ def _logistic_heads(
 
 def _ridge_heads(task: FittedTask, features: np.ndarray, truth: np.ndarray, penalties: np.ndarray) -> Iterator[Head]:
     for penalty in penalties * 10:  # squared error curves more sharply than cross-entropy
-        model = Ridge(penalty).fit(features.astype(np.float64), task.encode(truth)[:, 0])
-        yield model.coef_[None], np.array([model.intercept_])
+        model = Ridge(penalty).fit(features.astype(np.float64), task.encode(truth))
+        yield model.coef_.reshape(task.outputs, -1), np.ravel(model.intercept_)
+
+
+def _binary_heads(task: FittedTask, features: np.ndarray, truth: np.ndarray, penalties: np.ndarray) -> Iterator[Head]:
+    """A logistic regression for each label. They are fitted together, which is several times quicker."""
+    inputs = np.column_stack([features, np.ones(len(features))]).astype(np.float32)
+    head = np.zeros((task.outputs, inputs.shape[1]))  # its last column is the bias
+    head[:, -1] = logit((truth.sum(axis=0) + 0.5) / (len(truth) + 1))
+    is_weight = np.arange(inputs.shape[1]) < features.shape[1]
+
+    def loss_and_gradient(flat: np.ndarray, penalty: float) -> tuple[float, np.ndarray]:
+        trial = flat.reshape(task.outputs, -1)
+        logits = inputs @ trial.T.astype(np.float32)
+        loss = binary_losses(logits, truth).sum(dtype=float) + penalty * np.square(trial * is_weight).sum() / 2
+        return loss, ((expit(logits) - truth).T @ inputs + penalty * trial * is_weight).ravel()
+
+    for penalty in penalties:
+        options = {"maxiter": 200, "ftol": 1e-6}
+        fitted = minimize(loss_and_gradient, head.ravel(), (penalty,), "L-BFGS-B", jac=True, options=options)
+        head = fitted.x.reshape(head.shape)
+        yield head[:, :-1], head[:, -1]
+
+
+HEADS = {Task.classification: _logistic_heads, Task.regression: _ridge_heads, Task.multilabel: _binary_heads}

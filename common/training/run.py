@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
-from typing import Any, Protocol, TypeVar, cast
+from typing import Any, Protocol, TypeVar
 
 import numpy as np
 
@@ -14,7 +14,7 @@ from ..console import counted, say, warn
 from ..data.dataset import Data
 from ..errors import Diverged, Failed, require
 from ..progress import with_progress
-from ..tasks import Classification
+from ..tasks import FittedTask
 from ..tasks.scores import Validation, format_score
 from .checkpoint import Checkpoint, CheckpointWriter, Weights
 from .processes import Processes
@@ -46,6 +46,7 @@ class Run:
         self.seconds_waiting = 0.0  # for batches
         self.batch_weight = 1.0  # of this process's part of the current batch. It differs from 1 only under torchrun
         self.final_validation: Validation | None = None  # a loop sets it if it changes the model after the epochs
+        self.calibrated_task: FittedTask | None = None  # and this, if it calibrates on rows that it then learns
         self.first_weights: Weights = {}  # with --init
         self.on_epoch: Callable[[dict[str, Any]], None] = lambda entry: None  # gets each new entry of the history
         self.time_share = 0.0  # of train.max_minutes that is used; the same in every process
@@ -72,9 +73,8 @@ class Run:
 
     def weights_of_classes(self) -> np.ndarray:
         """For a classifier's loss. They are all 1, unless train.balance is set."""
-        require(isinstance(self.data.task, Classification), "The loop uses class weights, and its task has no classes.")
         self.has_given_class_weights = True
-        return cast(Classification, self.data.task).class_weights.astype(np.float32)
+        return self.data.task.class_weights.astype(np.float32)
 
     def warm_up_and_decay(self, steps_per_epoch: int) -> Callable[[int], float]:
         """A learning-rate schedule: from a step, counted from 0, to the share of the peak rate.
@@ -237,7 +237,7 @@ class Epoch:
             raise Diverged(f"Training diverged in epoch {self.index + 1}. Try a train.lr below {rate:g}.")
         require(
             self.run.has_given_class_weights or not self.run.config.train.balance,
-            "train.balance needs a classifier whose loss uses run.class_weights(). Set train.balance=false.",
+            "train.balance needs a loss that uses run.criterion() or run.class_weights(). Set train.balance=false.",
         )
         if self.index == 0 and loss_sum == 0:
             raise Failed(

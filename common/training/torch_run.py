@@ -13,6 +13,7 @@ from torch.optim.lr_scheduler import LRScheduler
 from torch.utils.data import DataLoader
 
 from ..config.settings import Precision
+from ..tasks.in_torch import Criterion, criterion
 from . import torch_backend
 from .backends import can_replay
 from .batches import in_order_of_length
@@ -31,6 +32,10 @@ class TorchRun(Run):
 
     def class_weights(self) -> Tensor:
         return torch.as_tensor(self.weights_of_classes(), device=self.config.device)
+
+    def criterion(self, for_numbers: Criterion = nn.functional.mse_loss) -> Criterion:
+        """The task's loss: cross-entropy with the class weights, binary cross-entropy, or `for_numbers`."""
+        return criterion(self.data.task, self.class_weights(), for_numbers)
 
     def prepare(self, model: nn.Module, loader: Iterable[Any]) -> tuple[nn.Module, "PreparedLoader"]:
         """The model and the loader to train with. The loader may be any DataLoader or iterable of batches."""

@@ -1,7 +1,7 @@
 """Classify astronomical cutouts, or predict a number, with a CNN (PyTorch)"""
 
 from trainbook.common.config.settings import Backend
-from trainbook.common.recipe import IMAGE_PACKAGES, Implementation, Pipeline, Recipe
+from trainbook.common.recipe import IMAGE_PACKAGES, Implementation, Pipeline, Recipe, Task
 
 from .config import PREDICT_SETTINGS, Config
 
@@ -24,7 +24,8 @@ def in_torch() -> Implementation:
 RECIPE = Recipe(
     __name__,
     config=Config,
-    task=Config.task,
+    task=Task.classification,
+    other_tasks=[Task.regression, Task.multilabel],
     pipeline=pipeline,
     backends={Backend.torch: in_torch},
     needs=["torch", "torchvision", "astropy", "pandas", *IMAGE_PACKAGES],

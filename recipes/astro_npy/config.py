@@ -7,7 +7,7 @@ from pathlib import Path
 
 from trainbook.common.config.group import SettingsGroup
 from trainbook.common.config.settings import Settings, TrainSettings
-from trainbook.common.data.settings import TABLE_READING, BandSettings, Task
+from trainbook.common.data.settings import TABLE_READING, BandSettings
 from trainbook.common.errors import require
 
 # What `predict` accepts. Without them, it reads as training did.
@@ -22,7 +22,7 @@ class Network(StrEnum):
 
 @dataclass
 class CutoutSettings(BandSettings):
-    """BandSettings adds those for reading: image, label, target, catalogue, size, resample, hdu, layout, any_scale."""
+    """BandSettings adds those for reading: image, catalogue, size, resample, hdu, layout, any_scale."""
 
     noise: float | None = None  # one noise level for all cutouts, in their units; None: see keep_flux
     keep_flux: bool | None = None  # true: one noise level for all; false: each one's own; None: true for numbers
@@ -69,10 +69,7 @@ class Config(Settings):
     def check(self) -> None:
         super().check()
         if self.train.balance is None:
-            self.train.balance = self.task() == Task.classification
-
-    def task(self) -> Task:
-        return Task.regression if self.data.target else Task.classification
+            self.train.balance = not (self.data.target or self.data.multilabel)
 
     def resolve(self, train_rows: int) -> None:
         """80 passes over 600 cutouts, 20 over 10,000, and 3 over 400,000."""

@@ -20,16 +20,16 @@ def may_rotate(data: TrainingSet) -> bool:
     """Whether every class or target can still be told from turned cutouts, going by a sample of the training rows."""
     rng = np.random.default_rng(data.config.seed)
     chosen = rng.permutation(data.split.train)
-    if data.config.data.target:
-        chosen = chosen[:MAX_ROWS]
-        names = np.ravel(data.rows.target_name)
-        targets = data.rows.targets[chosen].reshape(len(chosen), -1)
-        answers = rankdata(targets, axis=0) / len(chosen)  # so that a few extreme values do not decide
-    else:
-        names, labels = data.rows.targets.numbered()
+    names = data.task.classes or data.task.names
+    answers = data.task.as_numbers(data.truth)
+    if data.task.classes:  # equally many rows of each, and of those that have no label
+        kinds = np.column_stack([answers > 0, (answers <= 0).all(axis=1)])[chosen].T
         each = max(MAX_ROWS // len(names), FOLDS)
-        chosen = rng.permutation(np.concatenate([chosen[labels[chosen] == at][:each] for at in range(len(names))]))
-        answers = np.eye(len(names))[labels[chosen]]
+        chosen = rng.permutation(list(dict.fromkeys(row for has in kinds for row in chosen[has][:each])))
+        answers = answers[chosen].clip(0).astype(float)
+    else:
+        chosen = chosen[:MAX_ROWS]
+        answers = rankdata(answers[chosen], axis=0) / len(chosen)  # so that a few extreme values do not decide
     if len(chosen) < 2 * FOLDS:
         return True
     if oriented := list(compress(names, depend_on_orientation(data.rows.inputs.pixels, chosen, answers, rng))):

@@ -5,7 +5,6 @@ from collections.abc import Iterable
 from functools import partial
 
 import torch
-import torch.nn.functional as F
 from torch import Tensor, nn
 from torch.optim import AdamW
 from torch.optim.lr_scheduler import LambdaLR
@@ -32,13 +31,13 @@ def fit(model: nn.Module, data: Data, run: TorchRun) -> Weights:
     model, loader = run.prepare(model, batches)  # for the device, the precision and torchrun
     optimizer = AdamW(model.parameters(), train.lr, weight_decay=train.weight_decay, fused=True)
     schedule = LambdaLR(optimizer, run.warm_up_and_decay(len(loader)))
-    class_weights = None if data.config.data.target else run.class_weights()
+    criterion = run.criterion()  # the task's loss, which any (outputs, targets) function can replace
 
     for epoch in run.epochs(model, optimizer, schedule):  # resumes from the checkpoint, if there is one
         latest = deque[Tensor](maxlen=SETTLING_BATCHES)
         for cutouts, labels in loader:
             model.train(len(labels) > 1)  # one row has no statistics of its own, so BatchNorm uses its running ones
-            loss = mean_loss(model(cutouts), labels, class_weights)
+            loss = criterion(model(cutouts), labels)
             loss.backward()
             optimizer.step()
             optimizer.zero_grad()
@@ -48,14 +47,6 @@ def fit(model: nn.Module, data: Data, run: TorchRun) -> Weights:
         settle_batch_norm(run.alone(model), latest)
         epoch.finish(run.validate(model), by_loss=True)  # keeps the best weights, and saves a checkpoint
     return run.best_weights
-
-
-def mean_loss(outputs: Tensor, targets: Tensor, class_weights: Tensor | None) -> Tensor:
-    """Weighted cross-entropy or, for a regression, which has no class weights, the squared error."""
-    if class_weights is None:
-        return F.mse_loss(outputs, targets)
-    # torch's own mean would divide by the batch's class weights, which differ between processes.
-    return F.cross_entropy(outputs, targets, class_weights, reduction="none").mean()
 
 
 @torch.no_grad()

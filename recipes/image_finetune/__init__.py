@@ -25,6 +25,7 @@ RECIPE = Recipe(
     __name__,
     config=Config,
     task=Task.classification,
+    other_tasks=[Task.regression, Task.multilabel],
     pipeline=pipeline,
     backends={Backend.torch: in_torch},
     needs=["torch", "timm", "pandas", *IMAGE_PACKAGES],

@@ -2,7 +2,6 @@
 
 import numpy as np
 import torch
-import torch.nn.functional as F
 from torch import Tensor
 from torch.optim import AdamW
 from torch.optim.lr_scheduler import LambdaLR
@@ -31,20 +30,16 @@ def fit(network: Classifier, data: Data, run: TorchRun) -> Weights:
     share = run.warm_up_and_decay(len(loader))
     stretch = train.epochs / max(train.epochs - 1, 1)  # the first epoch has no steps
     schedule = LambdaLR(optimizer, lambda step: share(int(step * stretch)) * min((step + 1) / GENTLE_STEPS, 1))
-    class_weights = run.class_weights()
-
-    def mean_loss(logits: Tensor, labels: Tensor) -> Tensor:
-        # torch's own mean would divide by the batch's class weights, which differ between processes.
-        return F.cross_entropy(logits, labels, class_weights, reduction="none").mean()
+    criterion = run.criterion()  # the task's loss, which any (outputs, targets) function can replace
 
     for epoch in run.epochs(model, optimizer, schedule):  # resumes from the checkpoint, if there is one
         model.eval()  # BatchNorm keeps its pretrained statistics, on which the head was fitted
         if epoch.index == 0:
             logits = fit_head(network, data, run)
-            epoch.log(mean_loss(logits, torch.as_tensor(data.targets[data.split.train]).to(logits.device)), len(logits))
+            epoch.log(criterion(logits, torch.as_tensor(data.targets[data.split.train]).to(logits.device)), len(logits))
         else:
             for images, labels in loader:
-                loss = mean_loss(model(images), labels)
+                loss = criterion(model(images), labels)
                 loss.backward()
                 optimizer.step()
                 optimizer.zero_grad()

@@ -12,7 +12,7 @@ import openpyxl
 import pandas as pd
 import pytest
 
-from trainbook.common.data.labels import NO_LABEL, number_classes
+from trainbook.common.data.labels import NO_LABEL, Labels
 from trainbook.common.data.settings import TableSettings
 from trainbook.common.data.table.numbers import is_missing
 from trainbook.common.data.table.tables import open_table
@@ -254,7 +254,7 @@ def test_rows_inside_a_field(tmp_path, indent):
 
 
 def classes_of(labels, exact=False):
-    classes, numbers = number_classes(labels, np.arange(len(labels)), exact)
+    classes, numbers = Labels(labels, np.arange(len(labels)), exact).numbered()
     return [None if number == NO_LABEL else classes[number] for number in numbers]
 
 

@@ -1,13 +1,13 @@
 import numpy as np
 import pytest
 
-from trainbook.common.data.labels import NO_LABEL, number_classes
+from trainbook.common.data.labels import NO_LABEL, Labels
 from trainbook.common.errors import UserError
 
 
 def numbered(spellings, exact=False):
     different = list(dict.fromkeys(spellings))
-    classes, labels = number_classes(different, np.array([different.index(each) for each in spellings]), exact)
+    classes, labels = Labels(different, np.array([different.index(each) for each in spellings]), exact).numbered()
     return classes, labels.tolist()
 
 

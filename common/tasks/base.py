@@ -1,0 +1,40 @@
+"""What tasks have in common. The rest of the code asks a task for these, and never which task it is."""
+
+from typing import Any, ClassVar, Self
+
+import numpy as np
+
+from ..data.rows import Rows
+
+
+class BaseTask:
+    """A task is a frozen dataclass. Its fields are saved in model.json, or with the weights once calibrated."""
+
+    calibrated_fields: ClassVar[tuple[str, ...]] = ()
+    outputs: Any  # how many the network has
+
+    @property
+    def class_weights(self) -> np.ndarray:
+        """For the loss."""
+        return np.ones(self.outputs)
+
+    @property
+    def logit_offsets(self) -> np.ndarray:
+        """A balanced loss teaches that classes are equally common. Adding these to the logits restores their shares."""
+        return -np.log(self.class_weights)
+
+    def calibrated(self, outputs: np.ndarray, truth: np.ndarray) -> Self:
+        """With the `calibrated_fields` that suit these validation rows."""
+        return self
+
+    def unscaled(self) -> Self:
+        """For a network that gives its targets in their own units."""
+        return self
+
+    def continued_from(self, earlier: Any) -> Self:
+        """For --init: the task to train with, given that of the earlier run."""
+        return self
+
+    def conflicts(self, rows: Rows, truth: np.ndarray) -> np.ndarray | None:
+        """The rows for conflicts.csv, if the task has that file."""
+        return None
