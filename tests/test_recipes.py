@@ -95,7 +95,7 @@ def shared_table(tmp_path_factory):
         for case in cases:
             setting = "data.target" if hasattr(case.recipe.config().data, "target") else "data.label"
             target = "data.label=label" if case.has_classes else f"{setting}=amount"
-            yield case, case.load(table, f"{case.own.NAMED_BY}='{','.join(inputs[case])}'", target, *settings)
+            yield case, case.load(table, f"{case.own.NAMED_BY}={','.join(inputs[case])}", target, *settings)
 
     return frame, load
 
@@ -145,9 +145,11 @@ def test_a_test_set_of_the_users_is_taken_whole(case, plain):
 
 def test_a_folder_of_sets_is_taken_as_it_is(case, plain, tmp_path):
     frame = case.examples(tmp_path)
-    given = {"train": range(20, ROWS), "validation": range(12, 20), "test": range(12)}
+    start = 20 if case.has_validation else 12
+    given = {"train": range(start, ROWS), "validation": range(12, start), "test": range(12)}
     for name, numbers in given.items():
-        save(frame.iloc[numbers], tmp_path / f"{name}.csv")
+        if numbers:
+            save(frame.iloc[numbers], tmp_path / f"{name}.csv")
     data = case.load(tmp_path)
     require_all_examples(case, data, plain)
     assert [numbers_of(data, plain)[rows].tolist() for rows in sets_of(data)] == list(map(list, given.values()))

@@ -3,12 +3,12 @@
 import numpy as np
 from PIL import Image
 
-SYLLABLES = [first + second for first in "bdfgklmnprst" for second in "aeiou"]
+WORDS = [first + vowel + last for first in "bdfgklmnprst" for vowel in "aeiou" for last in ("mp", "sh")]
 
 
 def text(rng, signal, nudge):
     """Made-up words, then one that tells the signal, and a number."""
-    words = ["".join(rng.choice(SYLLABLES, 2)) for _ in range(rng.integers(14, 20))]
+    words = rng.choice(WORDS, rng.integers(14, 20))
     return f"{' '.join(words)} {'great' if signal > 0.5 else 'poor'} {1000 + nudge}"
 
 
