@@ -3,6 +3,8 @@
 import json
 import re
 import shlex
+import subprocess
+import sys
 
 import numpy as np
 import onnxruntime
@@ -63,8 +65,13 @@ def test_a_copy_of_crepe_becomes_a_gru_that_predicts_a_number(tmp_path):
     follow(project, "## 6.", "## Another kind of input")
     assert read_json(project / "runs/plain/metrics.json")["test"]["r2"] > 0.7
 
+    # The shared suite follows the copy's new task.
+    suite = [sys.executable, "-m", "pytest", "-q", "tests/test_recipes.py", "-k", "stars and not exported"]
+    done = subprocess.run([*suite, f"--basetemp={tmp_path / 'temp'}"], cwd=project, capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout
 
-def test_a_copy_of_astro_npy_reads_archives(tmp_path):
+
+def test_a_copy_of_astro_npy_reads_archives_and_learns_a_preprocessing(tmp_path):
     project, rng = copy_of_the_project(tmp_path / "project"), np.random.default_rng(0)
     squared_radii = ((np.indices((24, 24)) - 12) ** 2).sum(0)
     for index in range(60):
@@ -74,5 +81,7 @@ def test_a_copy_of_astro_npy_reads_archives(tmp_path):
         np.savez(project / "sky" / name / f"{index}.npz", mask=np.zeros((24, 24)), flux=flux)
 
     follow(project, "## Another kind of input", "## A project of its own")
-    rows = read_csv(project / "sky.csv")
-    assert len(rows) == 60 and np.mean([row["input"].startswith(row["prediction"]) for row in rows]) > 0.9
+    for name in ("sky.csv", "centred.csv"):
+        rows = read_csv(project / name)
+        assert len(rows) == 60 and np.mean([row["input"].startswith(row["prediction"]) for row in rows]) > 0.9
+    assert read_json(project / "runs/centred/model.json")["mean"] > 0

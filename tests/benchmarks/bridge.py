@@ -7,8 +7,8 @@ import time
 from itertools import product
 from pathlib import Path
 
+from trainbook.common.data.image import idx
 from trainbook.common.training.mxnet_backend import gluon, mx, nd
-from trainbook.recipes.gluon_module import idx
 from trainbook.recipes.gluon_module.bridge import DatasetIter, dataset_to_arrays
 
 ROWS, ROUNDS = 10_000, 3
@@ -37,7 +37,7 @@ def epoch(batches):
 
 
 def main(folder):
-    path = next(iter(idx.image_files(Path(folder)).values()))
+    path = min(Path(folder).glob("train-images*"))
 
     class Local(gluon.data.vision.FashionMNIST):
         def _get_data(self):  # Gluon's own would download over files whose checksum differs

@@ -41,7 +41,7 @@ def section(bench):
         with quietly():
             splits = [load_data("crepe", folder, f"seed={seed}") for seed in range(bench.seeds)]
         plain = [yardstick(data, data.split.train) for data in splits]
-        fuller = [yardstick(data, np.append(data.split.train, data.split.validation)) for data in splits]
+        fuller = [yardstick(data, np.append(data.split.train, data.split.all_validation)) for data in splits]
         runs = bench.over_seeds(f"{name}_torch", "crepe", folder, "backend=torch")
         rows.append(score_row(SETS[name], runs, plain, fuller, splits[0]))
         leads.append([100 * (average(runs, "accuracy") - average(each, "accuracy")) for each in (plain, fuller)])
