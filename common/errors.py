@@ -10,7 +10,7 @@ from difflib import get_close_matches
 from pathlib import Path
 
 from .extras import install_command
-from .paths import ROOT
+from .paths import IS_INSTALLED, ROOT
 
 # The extra that brings each module which a recipe imports plainly. Other optional imports use `needing`.
 OPTIONAL_PACKAGES = {"timm": "timm", "transformers": "transformers", "tokenizers": "transformers"}
@@ -74,6 +74,8 @@ def needing(extra: str) -> Iterator[None]:
 
 
 def _missing_extra(extra: str, error: ModuleNotFoundError) -> UserError:
+    if not (IS_INSTALLED or (ROOT / "pyproject.toml").exists()):  # an exported folder has no extras
+        return UserError(f"This needs {error.name}. Install it with pip.")
     return UserError(f"This needs {error.name}, which comes with the extra {extra}. Run: {install_command(extra)}")
 
 

@@ -9,10 +9,10 @@ from .paths import PACKAGE
 INSIDE_THE_PACKAGE = ("common", "data", "recipes")  # although they lie beside it in a clone
 
 
-def imported_files(start: Iterable[Path], available: Mapping[Path, bytes]) -> set[Path]:
+def imported_files(start: Iterable[Path], available: Mapping[Path, bytes], only_at_the_top: bool = False) -> set[Path]:
     """The files in `start`, and all those in `available` that they import, directly or through others.
 
-    Paths are relative to the top of a clone. An import inside a function counts, and so does a package's __init__.py.
+    Paths are relative to the top of a clone. A package's __init__.py counts, and by default a late import does too.
     """
     paths = {module_name(path): path for path in available if path.suffix == ".py"}
     found = set()
@@ -20,7 +20,7 @@ def imported_files(start: Iterable[Path], available: Mapping[Path, bytes]) -> se
     while waiting:
         path = waiting.pop()
         found.add(path)
-        for name in [module_name(path), *imported_names(path, available[path])]:
+        for name in [module_name(path), *imported_names(path, available[path], only_at_the_top)]:
             parts = name.split(".")
             modules = (".".join(parts[:length]) for length in range(1, len(parts) + 1))
             waiting |= {paths[module] for module in modules if module in paths} - found

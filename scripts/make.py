@@ -41,7 +41,7 @@ PYTHON=path/to/python uses that environment instead of .venv, and installs nothi
 def print_help() -> None:
     for goal, command in COMMANDS.items():
         variables = [
-            f"{each.variable}={each.value}" if each.is_required or not each.flag else f"[{each.variable}={each.value}]"
+            ("{}={}" if each.is_required or not each.flag else "[{}={}]").format(each.variable, each.value or 1)
             for each in command.arguments
             if each.variable
         ]
@@ -56,12 +56,14 @@ def command_arguments(goal: str, given: dict[str, str]) -> list[str]:
     if goal == "bench":
         positional = []
         options = BENCH_VARIABLES
+        switches = []
         required = ["DATA"]
         takes_settings = False
     else:
         known = [each for each in COMMANDS[goal].arguments if each.variable]
         positional = [each.variable for each in known if not each.flag]
         options = {each.variable: each.flag for each in known if each.flag}
+        switches = [each.variable for each in known if not each.value]
         required = [each.variable for each in known if each.is_required]
         takes_settings = bool(COMMANDS[goal].setting)
     recipes = [path.parent.name for path in Path("recipes").glob("*/__init__.py")]
@@ -78,6 +80,10 @@ def command_arguments(goal: str, given: dict[str, str]) -> list[str]:
                 arguments += shlex.split(value)
             except ValueError as error:
                 refuse(f"ARGS cannot be split into words: {error}.")
+        elif name in switches:
+            if value not in ("0", "1"):
+                refuse(f"{name}= takes 1 or 0.")
+            arguments += [options[name]] * int(value)
         elif name in options:
             # An unset shell variable must not turn a run on the user's data into a run on the sample.
             arguments.append(f"{options[name]}={value or refuse(f'{name}= is empty.')}")

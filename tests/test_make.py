@@ -105,7 +105,7 @@ def test_nothing_is_ignored(make, arguments, message):
 def test_help_gives_each_commands_variables(make):
     lines = make("help").stdout.splitlines()
     assert "make run RECIPE=RECIPE [DATA=PATH] [TEST=PATH] [OUT=DIR] [INIT=RUN]" in lines
-    assert "make export RUN=RUN ONNX=FILE.onnx" in lines
+    assert "make export RUN=RUN [OUT=DIR] [ONNX=FILE.onnx] [INT8=1] [DATA=PATH]" in lines
 
 
 def test_an_only_recipe_need_not_be_named(make, tmp_path):

@@ -15,7 +15,7 @@ from .catalog import find_recipe
 from .common.config.settings import Settings
 from .common.console import counted, hiding_folders, quietly, warn
 from .common.errors import explained, require
-from .running import evaluate_settings, finished_run, open_model, predict_settings, start_run
+from .running import evaluate_settings, export_run, finished_run, open_model, predict_settings, start_run
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -197,6 +197,29 @@ class Model:
             if folder:
                 create_folder(self._saved.recipe, folder, evaluation.write)
         return json.loads(as_json(evaluation.metrics()))
+
+    def export(
+        self,
+        out: PathLike | None = None,
+        *,
+        onnx: PathLike | None = None,
+        int8: bool = False,
+        data: PathLike | None = None,
+    ) -> None:
+        """Write the model for use without PyTorch.
+
+        Args:
+            out: a new or empty folder, for predict.py and all that it needs.
+            onnx: a file for one graph, whose input your own program prepares.
+            int8: whether to quantise the folder's model.
+            data: the rows on which to judge the quantised model. None is the run's examples.
+
+        Raises:
+            UserError: if something would be overwritten, or quantising does not pay.
+            Failed: if the export does not give what `predict` does.
+        """
+        with explained():
+            export_run(self._saved, _path(out), _path(onnx), int8, _path(data))
 
     def __repr__(self) -> str:
         parts: list[str] = []

@@ -7,12 +7,12 @@ from pathlib import Path
 from typing import Any
 
 from .catalog import find_recipe, recipe_names, summary, write_sample
-from .common.config.settings import Backend
 from .common.console import printable, say
 from .common.errors import describe_error, require
 from .running import (
     data_or_sample,
     evaluate_settings,
+    export_run,
     finished_run,
     open_model,
     predict_settings,
@@ -132,18 +132,8 @@ def evaluate(folder: Path, source: Path, out: Path | None, overrides: list[str])
     say(f"Folder: {out}\nReport: {out / 'report.html'}")
 
 
-def export(folder: Path, onnx: Path) -> None:
-    saved = finished_run(folder)
-    from .common.runs.outputs import require_replaceable
-
-    recipe = find_recipe(saved.recipe)
-    require(Backend.torch in recipe.predicts_with, f"{recipe.name} has no torch network, which ONNX export needs.")
-    require(onnx.suffix.lower() == ".onnx", f"Name a file that ends in .onnx, so that {onnx} is not lost by mistake.")
-    require_replaceable(onnx)
-    model = open_model(saved, predict_settings(recipe, ["backend=torch", "device=cpu"]))
-    from .common.runs.export import export_onnx
-
-    export_onnx(model, onnx)
+def export(folder: Path, out: Path | None, onnx: Path | None, int8: bool, data: Path | None) -> None:
+    export_run(finished_run(folder), out, onnx, int8, data)
 
 
 def convert(symbol: Path, params: Path, out: Path, inputs: list[str]) -> None:

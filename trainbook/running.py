@@ -159,6 +159,36 @@ def open_model(saved: "RunFolder", config: Settings) -> "TrainedModel":
         return TrainedModel.open(recipe, saved, config)
 
 
+def export_run(saved: "RunFolder", out: Path | None, onnx: Path | None, int8: bool, data: Path | None) -> None:
+    """Write a folder that predicts on its own, or one ONNX file, or both."""
+    from .common.runs.folder import require_unused
+    from .common.runs.outputs import require_replaceable
+
+    recipe = find_recipe(saved.recipe)
+    require(Backend.torch in recipe.predicts_with, f"{recipe.name} has no torch network, which ONNX export needs.")
+    require(out or onnx, "Name a folder to write with --out, or a file with --onnx (with make, OUT= or ONNX=).")
+    require(not (int8 and onnx), "--int8 is for a folder, so give --out without --onnx.")
+    require(int8 or not data, "The data is only for judging a quantised model. Add --int8, or leave it out.")
+    if out:
+        require_unused(out)
+    if onnx:
+        require(onnx.suffix.lower() == ".onnx", f"Name a file that ends in .onnx, so that {onnx} is not lost.")
+        require_replaceable(onnx)
+    if int8:
+        kept = [*saved.path.glob("examples/pairs.csv"), *saved.path.glob("examples*")]
+        own = saved.info["test_data"] or saved.info["data"]  # a run keeps no copy of the user's images
+        data = data or (kept[0] if kept else own and Path(own))
+        require(data and data.exists(), f"{data or 'The data of the run'} does not exist. Name some rows with --data.")
+    model = open_model(saved, predict_settings(recipe, ["backend=torch", "device=cpu"]))
+    from .common.runs.export import export_onnx
+    from .common.runs.export_folder import export_folder
+
+    if out:
+        export_folder(model, out, int8_rows=data)
+    if onnx:
+        export_onnx(model, onnx)
+
+
 @contextmanager
 def data_or_sample(
     recipe: Recipe, config: Settings, data: Path | None, test_data: Path | None

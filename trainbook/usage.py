@@ -83,8 +83,14 @@ COMMANDS = {
     ),
     "resume": Command("continue an interrupted run", [RUN], "train.workers=2"),
     "export": Command(
-        "write a finished run's network as ONNX",
-        [RUN, path("onnx", "--onnx", "ONNX", "FILE.onnx", "the file to write", is_required=True)],
+        "write a finished run as a folder that predicts without PyTorch, or as one ONNX file",
+        [
+            RUN,
+            path("out", "--out", "OUT", "DIR", "a new or empty folder, for predict.py and all that it needs"),
+            path("onnx", "--onnx", "ONNX", "FILE.onnx", "one graph, for a program that prepares the input itself"),
+            Argument("int8", "--int8", "INT8", "", "quantise the folder's model, if that is quicker and little worse"),
+            path("data", "--data", "DATA", "PATH", "the rows on which to judge --int8; default: the run's examples"),
+        ],
     ),
     "convert": Command(
         "turn a trained MXNet model into PyTorch and ONNX",

@@ -8,8 +8,6 @@ from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
-from filelock import FileLock, Timeout
-
 from ..errors import UserError, require, writing_to
 from .files import fingerprint
 
@@ -32,6 +30,8 @@ def cached(key: object, build: Callable[[Path], object], code: Path | None = Non
 
     People edit recipes, so the source in the folder `code` and in this layer is part of the key.
     """
+    from filelock import FileLock  # late, since predicting caches nothing
+
     folders = filter(None, (code, Path(__file__).parent))
     sources = [path.read_bytes() for folder in folders for path in sorted(folder.rglob("*.py"))]
     entry = cache_folder() / hashlib.sha256(repr((key, sources)).encode()).hexdigest()[:NAME_LENGTH]
@@ -79,6 +79,8 @@ def _is_whole(entry: Path) -> bool:
 
 
 def _drop_unused(folder: Path) -> None:
+    from filelock import FileLock, Timeout
+
     for entry in folder.glob("[0-9a-f]" * NAME_LENGTH):  # not by their lock files, which Windows does not keep
         with suppress(OSError, Timeout):
             if time.time() - entry.stat().st_mtime > KEEP_UNUSED_DAYS * 86_400:

@@ -28,12 +28,13 @@ class TrainingSet:
 
 
 class Preprocessing(NamedTuple):
-    """How to feed an exported network, for the JSON file beside it."""
+    """What `export` must know about the network's input."""
 
     input_name: str
-    steps: list[str]  # from the user's data to the network's input
-    values: dict[str, Any]  # those that the steps name
+    values: dict[str, Any]  # those that another program needs to prepare it, for the JSON file beside an ONNX file
     free_axes: tuple[str, ...] = ("batch",)  # names for the input's leading axes, which may have any size
+    packages: tuple[str, ...] = ()  # those that only some kinds of file need, and that are imported late
+    needs_arrays: bool = True  # false if only the network uses the spec's `arrays`, so that the graph holds them
 
 
 class Padding(NamedTuple):
@@ -109,7 +110,11 @@ class Spec:
         return list(rows.examples.sets.values())[-1]
 
     def preprocessing(self) -> Preprocessing:
-        raise NotImplementedError
+        return Preprocessing("input", {})
+
+    def raw_probe(self, folder: Path) -> list[Any]:
+        """Generated items for `predict`, as JSON can hold them, to try an exported folder. Files go into `folder`."""
+        return list(self.probe())
 
     # Saving a run, and going on from one.
 

@@ -2,7 +2,8 @@
 
 import logging
 import warnings
-from dataclasses import asdict
+from collections.abc import Callable
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
@@ -43,27 +44,21 @@ class WithTask(nn.Module):
 
 def export_onnx(model: TrainedModel, path: Path) -> None:
     """`model` is on the torch backend, and on the CPU."""
-    spec, task, preprocessing = model.spec, model.task, model.spec.preprocessing()
-    inputs, in_torch = spec.probe_inputs(spec.probe()), model.recipe.backends.get(Backend.torch)
+    spec = model.spec
+    task = model.task
+    preprocessing = spec.preprocessing()
+    in_torch = model.recipe.backends.get(Backend.torch)
     own_graph = in_torch().onnx if in_torch else None
 
     def prepared(some: list[Any]) -> tuple[nn.Module, np.ndarray]:
         return own_graph(model.network, spec, some) if own_graph else (model.network, spec.encode(some))
 
+    inputs = spec.probe_inputs(spec.probe())
     network, example = prepared(inputs[:2])  # a probe starts small, and tracing a recurrent layer is slow for each step
     graph = _trace(WithTask(network, spec, task), example, preprocessing, task.output_name)
-
-    # Tracing can freeze a size or a branch of an edited network, and raise nothing.
-    onnxruntime.set_default_logger_severity(3)
-    session = onnxruntime.InferenceSession(graph, providers=["CPUExecutionProvider"])
     expected = task.decode(model.predictor.outputs(inputs))
-    for size in (1, 2, len(inputs)):
-        (found,) = session.run(None, {preprocessing.input_name: prepared(inputs[:size])[1]})
-        gap = np.abs(found - expected[:size]).max() if found.shape == expected[:size].shape else np.inf
-        if not gap <= TOLERANCE * np.abs(expected).max():
-            raise Failed(
-                f"On a batch of {size}, the ONNX graph does not give what predict does, so it was not written."
-            )
+    forward = open_graph(graph)
+    _require_alike(lambda some: forward(prepared(some)[1]), inputs, expected)
 
     def describe(name: str, array: np.ndarray, free_axes: tuple[str, ...]) -> dict[str, Any]:
         return {"name": name, "type": str(array.dtype), "shape": [*free_axes, *array.shape[len(free_axes) :]]}
@@ -71,8 +66,7 @@ def export_onnx(model: TrainedModel, path: Path) -> None:
     description = {
         "recipe": model.recipe.name,
         "input": describe(preprocessing.input_name, example, preprocessing.free_axes),
-        "output": describe(task.output_name, found, ("batch",)),
-        "steps": [*preprocessing.steps, f"The output is {task.output_meaning}."],
+        "output": describe(task.output_name, forward(example), ("batch",)),
         **{name: value for name, value in asdict(task).items() if name in ("classes", "target", "thresholds")},
         **preprocessing.values,
     }
@@ -80,7 +74,37 @@ def export_onnx(model: TrainedModel, path: Path) -> None:
     with replacing_own(path, "wb") as graph_file, replacing_own(beside) as description_file:
         graph_file.write(graph)
         description_file.write(as_json(description))
-    say(f"Wrote {path}. {beside} says how to prepare its input.")
+    say(f"Wrote {path}. {beside} describes its input and output.")
+
+
+def network_graph(model: TrainedModel) -> bytes:
+    """The network alone, from a batch that the spec has encoded to its raw outputs."""
+    spec = model.spec
+    inputs = spec.probe_inputs(spec.probe())
+    graph = _trace(model.network, spec.encode(inputs[:2]), spec.preprocessing(), "outputs")
+    predictor = replace(model.predictor, forward=open_graph(graph))
+    _require_alike(predictor.outputs, inputs, model.predictor.outputs(inputs))
+    return graph
+
+
+def open_graph(graph: bytes) -> Callable[[np.ndarray], np.ndarray]:
+    """The graph as a function of a batch."""
+    onnxruntime.set_default_logger_severity(3)
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = torch.get_num_threads()
+    session = onnxruntime.InferenceSession(graph, options, providers=["CPUExecutionProvider"])
+    return lambda batch: session.run(None, {session.get_inputs()[0].name: batch})[0]
+
+
+def _require_alike(outputs_of: Callable[[list[Any]], np.ndarray], inputs: list[Any], expected: np.ndarray) -> None:
+    """Tracing can freeze a size or a branch of an edited network, and raise nothing."""
+    for size in (1, 2, len(inputs)):
+        found = outputs_of(inputs[:size])
+        gap = np.abs(found - expected[:size]).max() if found.shape == expected[:size].shape else np.inf
+        if not gap <= TOLERANCE * np.abs(expected).max():
+            raise Failed(
+                f"On a batch of {size}, the ONNX graph does not give what predict does, so it was not written."
+            )
 
 
 def _trace(module: nn.Module, example: np.ndarray, preprocessing: Preprocessing, output_name: str) -> bytes:

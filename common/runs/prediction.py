@@ -11,6 +11,7 @@ from ..console import counted, say
 from ..data.examples import Examples, list_examples
 from ..data.kept_columns import with_kept_columns
 from ..data.listing import Query
+from ..data.spec import Spec
 from ..errors import require
 from ..tasks import FittedTask
 from ..training.inference import Predictor
@@ -22,12 +23,17 @@ def predict(
     predictor: Predictor, task: FittedTask, source: Path | Sequence[Any], config: Any, keep: str = ""
 ) -> Iterator[Columns]:
     """The output's columns, for some rows at a time. In a row that cannot be predicted, they hold None or NaN."""
-    spec = predictor.spec
+    examples = read_examples(predictor.spec, task, source, config, keep)
+    chunks = _predictions(predictor, task, examples, config)
+    return with_kept_columns(chunks, examples) if keep else chunks
+
+
+def read_examples(spec: Spec, task: FittedTask, source: Path | Sequence[Any], config: Any, keep: str = "") -> Examples:
+    """The rows of a source, found by the columns that the model was trained on."""
     query = Query(config.data, task=None, trained=spec.columns, classes=task.classes, keep=keep)
     examples = list_examples(source, None, spec.inputs(config, spec), query)
     require(len(examples), f"{source if isinstance(source, Path) else 'The input'} holds nothing to predict.")
-    chunks = _predictions(predictor, task, examples, config)
-    return with_kept_columns(chunks, examples) if keep else chunks
+    return examples
 
 
 def _predictions(predictor: Predictor, task: FittedTask, examples: Examples, config: Any) -> Iterator[Columns]:

@@ -17,7 +17,6 @@ FEWEST_TO_TELL = 3  # of its rows
 
 class Labelling(BaseTask):
     output_name = "probabilities"
-    output_meaning = "a probability for each of `classes`, in order"
 
     # Each task gives these.
     classes: Any

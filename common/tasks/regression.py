@@ -36,7 +36,6 @@ class Regression(BaseTask):
     kind = Task.regression
     classes = ()
     output_name = "prediction"
-    output_meaning = "`target` in its own units, with a column for each if there are several"
     trivial_name = "the training mean"
 
     @staticmethod

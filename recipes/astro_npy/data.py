@@ -10,8 +10,6 @@ from trainbook.common.data.image.symmetries import flip, turn
 from trainbook.common.data.spec import Preprocessing, TrainingSet
 
 from .config import Config
-from .cutouts import SOFTENING
-from .orientation import may_rotate
 from .reading import CutoutReader, Reading, shared_noise
 
 Pattern = list[list[float | None]]
@@ -34,6 +32,8 @@ class CutoutSpec(BandSpec):
     @classmethod
     def fit(cls, data: TrainingSet) -> Self:
         """Decide whether to rotate, and resolve the other settings that depend on the training cutouts."""
+        from .orientation import may_rotate  # late, since it imports much that predicting does not need
+
         config = data.config
         config.resolve(len(data.split.train))
         if config.data.rotate is None:
@@ -77,17 +77,5 @@ class CutoutSpec(BandSpec):
         return [CutoutReader(reading).prepare(each[rows][:, columns] * gains).pixels for each in patterns]
 
     def preprocessing(self) -> Preprocessing:
-        steps = [
-            "In the recipe's cutouts.py, load_cutout(path, (`height`, `width`), `hdu`, `layout`, `resample`, `noise`) "
-            "does the next four steps.",
-            "From each band, subtract the median of its measured pixels. Set NaN, infinite and fill pixels to 0.",
-            "If `noise` is null, it is the bands' mean of 1.4826 times the median size of their nonzero pixels.",
-            "Pad with zeros or crop, about the centre, to `height` and `width`; or resize, if `resample`.",
-            f"Divide by {SOFTENING} times the noise. Multiply each pixel by asinh(b) / b, where b is its root mean "
-            "square over the bands.",
-            "Round to float16, as training did, and give that as float32.",
-            "The graph averages over turns if `rotate` and over mirror images if `flip`. A classifier's allows for "
-            "how common each class was in training.",
-            "Unless `pixel_scales` is null, it is the range of arcseconds per pixel that the network was trained on.",
-        ]
-        return Preprocessing("cutouts", steps, asdict(self.reading) | {"pixel_scales": self.pixel_scales})
+        values = asdict(self.reading) | {"pixel_scales": self.pixel_scales}
+        return Preprocessing("cutouts", values, packages=("astropy",))

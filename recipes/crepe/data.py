@@ -119,14 +119,6 @@ class CharacterSpec(TextSpec):
         return alphabet.probe(self.characters)
 
     def preprocessing(self) -> Preprocessing:
-        steps = [
-            "In each of a text's `columns`, turn runs of white space into one space, and trim the ends.",
-            "Join those that are not empty with ' | '.",
-            "If `lowercase`, make it lower case. Compose accents (Unicode NFC). Keep the first `length` code points.",
-            "If `reverse`, reverse those.",
-            "Replace each by its number in `codes`, or by `unknown`.",
-            "Fill each row with `padding`, up to the batch's longest text or any greater width to `length`.",
-        ]
         values = {
             "lowercase": self.lowercase,
             "length": self.length,
@@ -136,4 +128,4 @@ class CharacterSpec(TextSpec):
             "unknown": UNKNOWN,
             "codes": {character: code for code, character in enumerate(self.characters, FIRST_CHARACTER)},
         }
-        return Preprocessing("codes", steps, values, free_axes=("batch", "time"))
+        return Preprocessing("codes", values, free_axes=("batch", "time"), needs_arrays=False)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
@@ -114,12 +115,9 @@ class ImageSpec(PictureSpec):
         images = super().probe_inputs(probe)
         return images if self.is_bytes else [(image / 64 - 2) * self.std + self.mean for image in images]
 
+    def raw_probe(self, folder: Path) -> list[Any]:
+        require(not self.from_dataset, "This model needs your Dataset's transforms, and so MXNet. Use --onnx.")
+        return super().raw_probe(folder)
+
     def preprocessing(self) -> Preprocessing:
-        steps = ["Prepare each image as your Dataset does, with its channels first."]
-        if not self.from_dataset:
-            steps = [
-                f"Read each image upright, as {'RGB' if self.channels == 3 else 'grey'}, on a scale from 0 to 255.",
-                "Resize it to `size`, which is its height and width, by area, as cv2.INTER_AREA does.",
-                "Put its channels first. The graph standardises the pixels itself.",
-            ]
-        return Preprocessing("images", steps, {"size": self.size})
+        return Preprocessing("images", {"size": self.size})

@@ -11,9 +11,8 @@ from trainbook.common.data.image.pictures import PictureSpec
 from trainbook.common.data.image.symmetries import flip
 from trainbook.common.data.spec import Preprocessing, TrainingSet
 
+from .backbone import Backbone
 from .config import Config
-from .edges import uncropped_size
-from .pretrained import Backbone, find_backbone
 
 
 @dataclass(kw_only=True)
@@ -25,12 +24,17 @@ class ImageSpec(PictureSpec):
     @classmethod
     def choose_size(cls, usual: tuple[int, int], config: Config) -> tuple[int, int]:
         """Large images are shrunk as they are read, and small ones stay small."""
+        from .pretrained import find_backbone  # late, since an exported folder has neither torch nor timm
+
         largest = config.data.chosen_size() or network_size(usual, find_backbone(config.model.name))
         return min(usual[0], largest[0]), min(usual[1], largest[1])
 
     @classmethod
     def fit(cls, data: TrainingSet) -> Self:
         """Find the pretrained model, and choose the size at which it sees the images."""
+        from .edges import uncropped_size
+        from .pretrained import find_backbone
+
         config = data.config
         measured = cls.measure(data)
         backbone = data.earlier.backbone if data.earlier else find_backbone(config.model.name)
@@ -59,7 +63,7 @@ class ImageSpec(PictureSpec):
 
     def preprocessing(self) -> Preprocessing:
         values = {"height": self.size[0], "width": self.size[1], "pretrained_licence": self.backbone.licence}
-        return Preprocessing("images", self.reading_steps(), values)
+        return Preprocessing("images", values)
 
 
 def network_size(size: Sequence[int], backbone: Backbone) -> Sequence[int]:

@@ -9,7 +9,7 @@ from torch.nn.modules.utils import _pair
 
 from trainbook.common.console import say
 
-from .pretrained import Backbone
+from .backbone import Backbone
 
 LARGEST_STRIDE = 64  # of a whole network, so that one of this many sides in a row fits it
 

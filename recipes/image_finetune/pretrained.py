@@ -1,39 +1,14 @@
 """Finding a pretrained network. Only its config.json and model.safetensors are read, so no code of its runs."""
 
 import json
-from collections.abc import Sequence
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import timm
 from huggingface_hub import hf_hub_download, try_to_load_from_cache
-from torch import nn
 
 from trainbook.common.errors import UserError, require, suggestion
 
-
-@dataclass(frozen=True)
-class Backbone:
-    """A timm network, and how its images were prepared when it was trained."""
-
-    source: str  # a folder, or a repository on the hub
-    licence: str
-    architecture: str
-    arguments: dict[str, Any]  # for timm.create_model
-    size: list[int]  # the height and width at which it does best
-    has_fixed_size: bool  # as most transformers do
-    mean: list[float]
-    std: list[float]
-
-    def create(self, size: Sequence[int], **options: Any) -> nn.Module:
-        """The network for images of this height and width, without its classifier."""
-        if self.has_fixed_size and list(size) != self.size:
-            options["img_size"] = tuple(size)  # timm resamples the position embeddings
-        # Given num_classes=0, timm would no longer check that the weights fit. So the classifier is removed afterwards.
-        network: Any = timm.create_model(self.architecture, **self.arguments | options)
-        network.reset_classifier(0)
-        return network
+from .backbone import Backbone
 
 
 def find_backbone(name: str) -> Backbone:

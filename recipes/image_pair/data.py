@@ -9,11 +9,11 @@ import numpy as np
 from trainbook.common.console import say
 from trainbook.common.data.image.images import mean_and_std
 from trainbook.common.data.image.pairs import TwoImageSpec
-from trainbook.common.data.spec import TrainingSet
+from trainbook.common.data.spec import Preprocessing, TrainingSet
 
 from .augment import symmetric_views
 from .config import Network
-from .motion import PLANES, STEPS, as_floats, half, with_motion
+from .motion import PLANES, as_floats, half, with_motion
 
 EPSILON = 1e-5  # in BatchNorm, and under the root of a feature's length
 SMALLEST_STD = 0.01  # so that a plane of motion that hardly varies is not magnified without end
@@ -89,10 +89,9 @@ class PairSpec(TwoImageSpec):
         """The stride of the appearance branch's last layer. On a batch of one, BatchNorm needs two places left."""
         return 2 if max(self.height, self.width) > 8 else 1
 
-    def describe_planes(self) -> tuple[list[str], dict[str, Any]]:
-        stacking = ["Stack the first image's red, green and blue, and then the second's."]
-        steps = STEPS if self.name == Network.flow else stacking
-        return [*steps, "The `symmetries` are averaged inside."], {"symmetries": self.symmetries}
+    def preprocessing(self) -> Preprocessing:
+        described = super().preprocessing()
+        return described._replace(values={"symmetries": self.symmetries} | described.values)
 
 
 def motion_scales(planes: np.ndarray, rows: np.ndarray) -> tuple[list[float], list[float]]:

@@ -10,24 +10,6 @@ ACROSS = 3
 DOWN = 4
 SMALLEST_SIDE = 16  # that OpenCV's flow works on
 
-# What this file does, for the description of an exported network.
-STEPS = [
-    "Make each image grey, from its integers before any division: g = red + green + blue. With `low` and `high` the "
-    "least and greatest g of both images, use (g - low) * 255 // ((high - low) or 1), as uint8.",
-    "Find the flow from each grey image to the other with OpenCV's DISOpticalFlow: PRESET_FAST, and then finest scale "
-    "0, patch size 4 and patch stride 2. If a side is under 16, repeat its last row or column up to 16, and cut the "
-    "flow back.",
-    "Give that search 0 variational refinement iterations, and before cutting, refine its flow "
-    "twice with a default cv2.VariationalRefinement. First resize the greys and the flow to half their size, rounded "
-    "up, with INTER_AREA, and halve the flow. For the second, resize the flow back with INTER_LINEAR, and double it. "
-    "Round the flow to 1/32 before each.",
-    "With the greys as float32, an image's error is log(1 + |warped - grey|). `warped` is the other grey at each "
-    "pixel's place plus its flow, rounded to 1/32, by cv2.remap with INTER_LINEAR and BORDER_REPLICATE.",
-    "Its texture is log(1 + sqrt(dx² + dy²) / 8), where dx and dy are cv2.Sobel of its grey, with the defaults.",
-    "Stack the first image's red, green, blue, flow to the right, flow down, error and texture, and then the second's.",
-    "Resize each of the 14 planes to half of `height` and `width`, rounded up, with INTER_AREA. Do not scale the flow.",
-]
-
 
 def with_motion(pair: np.ndarray) -> np.ndarray:
     """From (6, height, width) of uint8, uint16 or stretched float32 to (14, height / 2, width / 2) of float32."""

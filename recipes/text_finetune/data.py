@@ -13,8 +13,6 @@ from trainbook.common.data.spec import Padding, Preprocessing, TrainingSet
 from trainbook.common.data.text.spec import TextSpec
 from trainbook.common.errors import require
 
-from .pretrained import MULTILINGUAL, UNTRAINED, choose_encoder, open_encoder
-
 PADDING = -1  # no token has this number, so the attention mask need not travel beside the batch
 SAMPLED_CHARACTERS = 2000  # of a text, to judge whether the tokenizer can read it
 
@@ -36,6 +34,9 @@ class TokenSpec(TextSpec):
     @classmethod
     def fit(cls, data: TrainingSet) -> Self:
         """Choose the encoder, and see that it can read the training texts."""
+        # Late, since an exported folder has this file and no Transformers.
+        from .pretrained import MULTILINGUAL, UNTRAINED, choose_encoder, open_encoder
+
         model = data.config.model
         sampled = np.random.default_rng(0).permutation(data.split.train)[:1000]
         texts = [data.rows.inputs[row][:SAMPLED_CHARACTERS] for row in sampled]
@@ -101,13 +102,6 @@ class TokenSpec(TextSpec):
             warn(f"Do not trust {counted(foreign, 'prediction')}: the tokenizer does not know most of the text.")
 
     def preprocessing(self) -> Preprocessing:
-        steps = [
-            "In each of a text's `columns`, turn runs of white space into one space, and trim the ends.",
-            "Join those that are not empty with ' | '. Compose accents (Unicode NFC).",
-            "Encode it with `tokenizer`, which the tokenizers library reads with Tokenizer.from_str.",
-            "The text's windows are the ids of that encoding, and then those of each in its `overflowing`.",
-            "Fill with `padding`, up to the batch's longest window and its greatest number of windows.",
-        ]
         values = {
             "columns": self.columns and self.columns.inputs,
             "padding": PADDING,
@@ -115,4 +109,4 @@ class TokenSpec(TextSpec):
             "licence": self.licence,
             "tokenizer": self.loaded_tokenizer.to_str(),
         }
-        return Preprocessing("tokens", steps, values, free_axes=("batch", "windows", "length"))
+        return Preprocessing("tokens", values, free_axes=("batch", "windows", "length"))

@@ -19,6 +19,7 @@ from ..settings import Layout
 from ..spec import TrainingSet
 from ..targets import FEW_VALUES
 from .bands import EXTENSIONS, BandFormat
+from .files import save_bands
 from .fits import AUTO, BAND, is_fits, units_read
 from .pixel_scales import pixel_scale, require_one_scale, require_trained_scale
 from .stack_inputs import FilesOrStacks
@@ -143,6 +144,11 @@ class BandSpec(ArraySpec):
         """Unless it is a colour picture, its bands run from blue to red and its first row is the bottom, as in FITS."""
         bands = (value if self.reading.is_rgb else value[[-1, len(value) // 2, 0], ::-1]).astype(np.float32)
         return [for_display((255 * (bands + 0.2).clip(0) / (max(bands.max(), 1) + 0.2)).astype(np.uint8))]
+
+    def raw_probe(self, folder: Path) -> list[str]:
+        """Noise with a few bright pixels, in .npy files."""
+        shape = (3, self.reading.bands, self.reading.height, self.reading.width)
+        return save_bands(np.random.default_rng(0).normal(size=shape) ** 3, self.reading.layout, folder)
 
     def continued_from(self, earlier: Self) -> Self:
         return replace(earlier, columns=self.columns, pixel_scales=self.pixel_scales)

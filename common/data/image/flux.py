@@ -29,12 +29,6 @@ FILES_SAMPLED = 200
 OTHER_UNITS = 30  # an image whose contrast is this many times beyond training's range is probably in other units
 
 # For the description of an exported network.
-STEPS = [
-    "Read each image as (bands, height, width), and give NaN, infinite and fill pixels their band's median.",
-    "Repeat one band three times, or the second of two. Average more than three in three runs, as np.array_split cuts.",
-    "Resize it to `height` and `width` with OpenCV's INTER_AREA, in float64.",
-    "Take asinh((value - zero) / scale), with the numbers under `flux`. The three bands stand for red, green and blue.",
-]
 
 
 @dataclass(frozen=True)

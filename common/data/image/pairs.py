@@ -10,7 +10,7 @@ from typing import Any, Self
 import numpy as np
 
 from ...errors import require
-from ..array.files import ARRAY_EXTENSIONS, is_array_file
+from ..array.files import ARRAY_EXTENSIONS, is_array_file, save_bands
 from ..array.fits import AUTO
 from ..cache import MapsPixels, cached, require_room
 from ..examples import Examples
@@ -18,11 +18,10 @@ from ..settings import Layout
 from ..spec import Preprocessing, TrainingSet
 from .bit_depths import peak_range
 from .decoding import EXTENSIONS
-from .flux import STEPS as FLUX_STEPS
 from .flux import Flux, FluxReader, choose_flux
 from .images import cv2, for_display
 from .pair_lists import PairLists, divide_targets, find_references, reference_advice, root_of
-from .pictures import PictureReader, PictureSpec, as_pixels, usual_size
+from .pictures import PictureReader, PictureSpec, as_pixels, save_pictures, usual_size
 from .spec import ArraySpec, ArrayStore
 from .store import ArrayReader, Arrays, on_threads
 
@@ -80,10 +79,6 @@ class TwoImageSpec(ArraySpec):
     @classmethod
     def planes_for(cls, network: str) -> ToPlanes:
         """The function from a pair, as (6, height, width), to this network's planes. Training caches its results."""
-        raise NotImplementedError
-
-    def describe_planes(self) -> tuple[list[str], dict[str, Any]]:
-        """The steps from the two images to the planes, and the values that they name, for an exported network."""
         raise NotImplementedError
 
     @classmethod
@@ -178,14 +173,19 @@ class TwoImageSpec(ArraySpec):
             images = self._of_pictures().probe_inputs(probe)
         return list(map(self.planes_for(self.name), np.reshape(images, (-1, 6, self.height, self.width))))
 
+    def raw_probe(self, folder: Path) -> list[Any]:
+        if flux := self.flux:
+            paths = save_bands(flux.zero + flux.scale * np.array(self.probe()) / 255, flux.layout, folder)
+        else:
+            paths = save_pictures(self.probe(), folder)
+        return list(zip(paths[::2], paths[1::2], strict=True))
+
     def preprocessing(self) -> Preprocessing:
-        steps, values = self.describe_planes()
-        reading = FLUX_STEPS if self.flux else self._of_pictures().reading_steps()
         columns = self.columns.inputs if self.columns and self.columns.has_header else []
-        values |= {"height": self.height, "width": self.width, "columns": columns}
+        values = {"height": self.height, "width": self.width, "columns": columns}
         if self.flux:
-            values["flux"] = asdict(self.flux)
-        return Preprocessing("pairs", [*reading, *steps, "`columns` names the two images, if training did."], values)
+            return Preprocessing("pairs", values | {"flux": asdict(self.flux)}, packages=("astropy",))
+        return Preprocessing("pairs", values)
 
     def _of_pictures(self) -> PictureSpec:
         return PictureSpec(size=[self.height, self.width], bits=self.bits, peaks=self.peaks)

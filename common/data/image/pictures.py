@@ -131,18 +131,18 @@ class PictureSpec(ArraySpec):
         """They are saved and read again, so that the probe checks the decoding and the resizing too."""
         reader = PictureReader(self.size[0], self.size[1])
         with tempfile.TemporaryDirectory(prefix="trainbook-") as folder:
-            paths = [Path(folder, f"{index}.png") for index in range(len(probe))]
-            for path, pixels in zip(paths, probe, strict=True):
-                path.write_bytes(as_png(np.array(pixels, np.uint8)))
-            return [reader.decode(path).pixels for path in paths]
+            return [reader.decode(Path(path)).pixels for path in save_pictures(probe, Path(folder))]
 
-    def reading_steps(self) -> list[str]:
-        """How a file becomes pixels from 0 to 1, for `preprocessing`."""
-        return [
-            "Read each image as RGB, upright by its EXIF orientation, with anything transparent over mid-grey.",
-            "Resize it to `height` and `width` with OpenCV's INTER_AREA, in its own integer type.",
-            f"Divide by 255, or by {2 ** (self.bits or 16) - 1:,} for a 16-bit file, and put the channels first.",
-        ]
+    def raw_probe(self, folder: Path) -> list[Any]:
+        return save_pictures(self.probe(), folder)
+
+
+def save_pictures(images: list[Any], folder: Path) -> list[str]:
+    """Save each (3, height, width) as a PNG file, and give the paths."""
+    paths = [str(folder / f"{place}.png") for place in range(len(images))]
+    for path, pixels in zip(paths, images, strict=True):
+        Path(path).write_bytes(as_png(np.array(pixels, np.uint8)))
+    return paths
 
 
 def usual_size(examples: Examples) -> tuple[int, int]:

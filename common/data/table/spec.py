@@ -144,17 +144,13 @@ class TableSpec(Spec):
         )
         return [rows[row] for row in range(len(rows))]
 
+    def raw_probe(self, folder: Path) -> list[dict[str, Any]]:
+        probe = self.probe()
+        rows = zip(probe["numbers"], probe["words"], strict=True)
+        return [dict(zip(self.feature_names, numbers + words, strict=True)) for numbers, words in rows]
+
     def preprocessing(self) -> Preprocessing:
         """For a graph that takes each row's numbers as they are, and then its `codes`."""
-        steps = [
-            "Give the `columns` in order. A number is in the table's own units, with no scaling, powers or logs.",
-            "A column in `logged` must be above 0, or the output is NaN.",
-            "A missing number is NaN. So is any value that `missing` names.",
-            f"A column in `levels` is its value's place in that list, from 0. An empty cell is {MISSING_LEVEL}.",
-            "NA, #NA and None count as empty cells, unless the column is in `literal`.",
-            "A value that is not in the list is -1, and any other code gives NaN.",
-            "Letter case does not count, unless the column is in `exact`.",
-        ]
         values = {
             "columns": self.feature_names,
             "logged": [each.name for each in self.numbers if each.log],
@@ -163,4 +159,4 @@ class TableSpec(Spec):
             "literal": [each.name for each in self.categories if each.literal],
             "missing": self.missing,
         }
-        return Preprocessing("rows", steps, values)
+        return Preprocessing("rows", values)

@@ -9,8 +9,6 @@ import numpy as np
 from ...data.image.images import cv2, shrunk
 from ...data.image.pairs import ToPlanes, TwoImageSpec
 
-STEP = "This model predates trainbook 0.2.0, so leave the search's own refinement on, and skip the two others."
-
 
 @dataclass(kw_only=True)
 class EarlierFlow:
@@ -21,10 +19,6 @@ class EarlierFlow:
     @classmethod
     def planes_for(cls, network: str) -> ToPlanes:
         return _with_motion
-
-    def describe_planes(self) -> tuple[list[str], dict[str, Any]]:
-        steps, values = super().describe_planes()  # type: ignore[misc]
-        return [*steps, STEP], values
 
     def __reduce__(self) -> tuple[Any, ...]:
         """A loader's worker cannot import a class that was made at run time, so it makes it again."""
