@@ -38,11 +38,13 @@ def cross_validate(
         model = fit(data, f"fold{number}")
         if not (record and model):
             continue
-        predictions = model.task.predictions(model.predictor.outputs(data.rows.inputs[row] for row in split.test))
+        outputs = model.predictor.outputs(data.rows.inputs[row] for row in split.test)
+        predictions = model.task.predictions(outputs)
         truth = data.truth[split.test]
         is_new = split.is_new(split.test, learnt_rows(data))
-        scores = data.task.scores(truth, predictions)
+        scores = data.task.scores(truth, predictions) | data.task.ranking(truth, outputs)
         new_scores = data.task.scores(truth[is_new], predictions[is_new])
+        new_scores |= data.task.ranking(truth[is_new], outputs[is_new])
         finished.append({"rows": len(truth), **scores, "new": {"rows": int(is_new.sum()), **new_scores}})
         write_text(record, as_json(finished))
         record.with_name(f"fold{number}.{CHECKPOINT}").unlink()

@@ -46,13 +46,15 @@ class Results:
         self.noun = self.model.spec.noun()
         predictions = self.task.predictions(self.outputs)
         name, constant = self.trivial
+        trivial = Baseline(name, 0, np.full(predictions.shape, constant), np.zeros_like(self.outputs))
         self.all = Comparison(
             task=self.task,
             truth=self.rows.truth,
             predictions=predictions,
-            baselines=self.fitted | {"trivial": Baseline(name, 0, np.full(predictions.shape, constant))},
+            baselines=self.fitted | {"trivial": trivial},
             groups=self.rows.groups,
             times=self.rows.times,
+            outputs=self.outputs,
         )
         self.are_all_new = bool(self.rows.is_new.all())
         self.new = self.all if self.are_all_new else self.all.take(self.rows.is_new)

@@ -5,6 +5,8 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from ..data.rows import Rows
+from .resampling import Blocks, Interval
+from .scores import Scores
 
 
 class BaseTask:
@@ -26,6 +28,13 @@ class BaseTask:
     def calibrated(self, outputs: np.ndarray, truth: np.ndarray) -> Self:
         """With the `calibrated_fields` that suit these validation rows."""
         return self
+
+    def ranking(self, truth: np.ndarray, outputs: np.ndarray | None) -> Scores:
+        """The scores that need the outputs, and not only the predictions."""
+        return {}
+
+    def ranking_intervals(self, truth: np.ndarray, outputs: np.ndarray | None, blocks: Blocks) -> dict[str, Interval]:
+        return {}
 
     def unscaled(self) -> Self:
         """For a network that gives its targets in their own units."""

@@ -17,6 +17,10 @@ class Baseline(NamedTuple):
     predictions: np.ndarray  # for the test rows, in the form of the truth
     outputs: np.ndarray | None = None  # for those rows, a score for each class, if it has any
 
+    def take(self, rows: np.ndarray) -> "Baseline":
+        outputs = None if self.outputs is None else self.outputs[rows]
+        return self._replace(predictions=self.predictions[rows], outputs=outputs)
+
 
 def baseline_rows(data: Data) -> np.ndarray:
     """At most baseline.max_rows training rows, and one more for each class that these would miss."""

@@ -15,9 +15,9 @@ from ..data.settings import OnBad, Task
 from ..data.splits import Split
 from ..errors import require
 from .labelling import Labelling
-from .probabilities import fit_temperature, log_softmax
-from .resampling import Blocks, is_beyond_chance
-from .scores import Validation
+from .probabilities import fit_temperature, log_softmax, placements
+from .resampling import Blocks, Interval, is_beyond_chance, proportion_interval
+from .scores import Scores, Validation
 from .truth import Truth
 
 UNEVEN = 2  # classes are uneven if one has this many times the rows of another
@@ -160,6 +160,24 @@ class Classification(Labelling):
             score = np.average(self.predictions(logits) == truth, weights=weights)
             loss = np.average(losses, weights=weights)
         return Validation("mean_recall" if self.class_shares else "accuracy", float(score), float(loss))
+
+    def ranking(self, truth: np.ndarray, outputs: np.ndarray | None) -> Scores:
+        """With two classes, the area under the ROC curve. It is undefined unless both occur."""
+        if self.outputs != 2:
+            return {}
+        if outputs is None or len(np.unique(truth)) < 2:
+            return {"roc_auc": None}
+        return {"roc_auc": float(placements(truth == 1, outputs)[truth == 1].mean())}
+
+    def ranking_intervals(self, truth: np.ndarray, outputs: np.ndarray | None, blocks: Blocks) -> dict[str, Interval]:
+        """DeLong's variance, with each row's influence on the area summed over its block."""
+        scores = self.ranking(truth, outputs)
+        if outputs is None or (area := scores.get("roc_auc")) is None:
+            return dict.fromkeys(scores)
+        sizes = np.bincount(truth)
+        influence = (placements(truth == 1, outputs) - area) / (sizes[truth] - 1).clip(1)
+        fewest = sizes.min() / len(truth) * blocks.effective_groups
+        return {"roc_auc": proportion_interval(area, area - blocks.sums(influence), blocks, fewest)}
 
     def tally(self, truth: np.ndarray, predictions: np.ndarray, blocks: Blocks) -> np.ndarray:
         right = blocks.counts(truth, self.outputs, truth == predictions)

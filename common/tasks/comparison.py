@@ -23,6 +23,7 @@ class Comparison:
     baselines: dict[str, Baseline]  # by their keys in metrics.json, with one called `trivial`
     groups: np.ndarray  # equal where rows are not independent
     times: np.ndarray | None = None  # their order in time, if they have one
+    outputs: np.ndarray | None = None  # the network's
 
     def __len__(self) -> int:
         return len(self.truth)
@@ -32,18 +33,22 @@ class Comparison:
             self,
             truth=self.truth[rows],
             predictions=self.predictions[rows],
-            baselines={key: each._replace(predictions=each.predictions[rows]) for key, each in self.baselines.items()},
+            baselines={key: each.take(rows) for key, each in self.baselines.items()},
             groups=self.groups[rows],
             times=None if self.times is None else self.times[rows],
+            outputs=None if self.outputs is None else self.outputs[rows],
         )
 
     @cached_property
     def scores(self) -> Scores:
-        return self.task.scores(self.truth, self.predictions)
+        return self._scores_of(self.predictions, self.outputs)
+
+    def _scores_of(self, predictions: np.ndarray, outputs: np.ndarray | None) -> Scores:
+        return self.task.scores(self.truth, predictions) | self.task.ranking(self.truth, outputs)
 
     @cached_property
     def baseline_scores(self) -> dict[str, Scores]:
-        return {key: self.task.scores(self.truth, each.predictions) for key, each in self.baselines.items()}
+        return {key: self._scores_of(each.predictions, each.outputs) for key, each in self.baselines.items()}
 
     @cached_property
     def blocks(self) -> Blocks:
@@ -57,7 +62,8 @@ class Comparison:
     def intervals(self) -> dict[str, Interval]:
         if not len(self):
             return dict.fromkeys(self.scores)
-        return self.task.intervals(self.truth, self.predictions, self.blocks)
+        intervals = self.task.intervals(self.truth, self.predictions, self.blocks)
+        return intervals | self.task.ranking_intervals(self.truth, self.outputs, self.blocks)
 
     def verdict(self, noun: str) -> Verdict:
         """`noun` is what to call the model."""

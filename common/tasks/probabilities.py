@@ -30,6 +30,16 @@ def fit_temperature(logits: np.ndarray, truth: np.ndarray) -> float:
     return round(float(np.exp(minimize_scalar(loss, bounds=(-4, 4), method="bounded").x)), 3)
 
 
+def placements(is_second: np.ndarray, outputs: np.ndarray) -> np.ndarray:
+    """For each row of two classes, the share of the other class's rows that it is ranked rightly against."""
+    margins = outputs[:, 1].astype(np.float64) - outputs[:, 0]  # probabilities near 1 would tie
+    shares = np.zeros(len(margins))
+    for own, signed in ((is_second, margins), (~is_second, -margins)):
+        others = np.sort(signed[~own])
+        shares[own] = sum(np.searchsorted(others, signed[own], side) for side in ("left", "right")) / (2 * len(others))
+    return shares
+
+
 def calibration_bins(confidence: np.ndarray, is_right: np.ndarray) -> list[tuple[float, float]]:
     """The mean confidence and the share right, for sets of equally many rows from the least sure to the surest."""
     bins = np.array_split(np.argsort(confidence), np.clip(len(confidence) // FEWEST_IN_BIN, 1, BINS))

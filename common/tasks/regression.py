@@ -11,6 +11,7 @@ from ..console import say
 from ..data.rows import Rows
 from ..data.settings import Task
 from ..data.splits import Split
+from ..data.targets import FEW_VALUES
 from ..errors import require
 from .base import BaseTask
 from .resampling import Blocks, Interval, error_interval, is_beyond_chance
@@ -74,7 +75,15 @@ class Regression(BaseTask):
         return self
 
     def describe(self, rows: Rows, truth: np.ndarray, split: Split) -> list[str]:
-        return []
+        """Lines to print before training: the targets' ranges, and whether their numbers may stand for classes."""
+        ranges = (f"from {each.min():.6g} to {each.max():.6g}" for (each,) in _by_target(truth[split.train]))
+        lines = [f"Training targets run {', '.join(ranges)}."]
+        values = np.unique(truth[split.used])
+        if self.outputs == 1 and len(values) <= min(FEW_VALUES, len(split.used) / 2) and not (values % 1).any():
+            lines.append(
+                f"The target has only {len(values)} whole values. If they are classes, use data.label instead."
+            )
+        return lines
 
     @property
     def names(self) -> list[str]:

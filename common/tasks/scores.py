@@ -11,7 +11,15 @@ from ..data.rows import Lazy, Rows
 Scores = dict[str, float | None]  # by metric; None where one is undefined
 
 ERROR_METRICS = ("rmse", "mae", "nrmse")  # lower is better
-METRIC_NAMES = {"macro_f1": "macro F1", "rmse": "RMSE", "mae": "MAE", "r2": "R²", "nrmse": "normalised RMSE"}
+METRIC_NAMES = {
+    "macro_f1": "macro F1",
+    "micro_f1": "micro F1",
+    "roc_auc": "ROC AUC",
+    "rmse": "RMSE",
+    "mae": "MAE",
+    "r2": "R²",
+    "nrmse": "normalised RMSE",
+}
 
 
 def higher_is_better(metric: str, score: Any) -> Any:

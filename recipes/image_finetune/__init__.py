@@ -1,4 +1,4 @@
-"""Classify images with a pretrained timm model (PyTorch)"""
+"""Predict classes, numbers or labels of images with a pretrained timm model (PyTorch)"""
 
 from trainbook.common.config.settings import Backend
 from trainbook.common.recipe import IMAGE_PACKAGES, Implementation, Pipeline, Recipe, Task

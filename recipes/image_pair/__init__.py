@@ -1,4 +1,4 @@
-"""Predict numbers from two images and their optical flow (PyTorch or MXNet)"""
+"""Predict numbers or a class from two images and their optical flow (PyTorch or MXNet)"""
 
 from trainbook.common.config.settings import Backend
 from trainbook.common.recipe import IMAGE_PACKAGES, Implementation, Pipeline, Recipe, Task
@@ -32,6 +32,7 @@ RECIPE = Recipe(
     __name__,
     config=Config,
     task=Task.regression,
+    other_tasks=[Task.classification],
     pipeline=pipeline,
     backends={Backend.torch: in_torch, Backend.mxnet: in_mxnet},
     needs=["mxnet", "torch", "pandas", *IMAGE_PACKAGES],

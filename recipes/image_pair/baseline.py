@@ -3,7 +3,7 @@
 import numpy as np
 
 from trainbook.common.data.dataset import Data
-from trainbook.common.tasks.baselines import Baseline, baseline_rows
+from trainbook.common.tasks.baselines import Baseline, baseline_rows, fitted_baseline
 
 from .config import Network
 from .motion import shrunk
@@ -26,6 +26,9 @@ def flow_and_trees(data: Data) -> Baseline:
     trees = ExtraTreesRegressor(100, min_samples_leaf=2, max_features=0.3, random_state=data.config.seed)
     if len(rows) > MOST_DRAWN:
         trees.set_params(bootstrap=True, max_samples=MOST_DRAWN)
-    trees.fit(features(rows), data.targets[rows].squeeze())
-    outputs = trees.predict(features(data.split.test)).reshape(len(data.split.test), -1)
-    return Baseline("optical flow and trees", len(rows), data.task.predictions(outputs))
+    trees.fit(features(rows), data.task.as_numbers(data.truth[rows]).squeeze())
+
+    def outputs_of(some: np.ndarray) -> np.ndarray:
+        return trees.predict(features(some)).reshape(len(some), -1)
+
+    return fitted_baseline("optical flow and trees", len(rows), data, outputs_of)

@@ -56,8 +56,6 @@ class PairSpec(TwoImageSpec):
             spec.motion_stds = data.earlier.motion_stds
         elif spec.name == Network.flow:
             spec.motion_means, spec.motion_stds = motion_scales(store.inputs.pixels, train)
-        targets = data.rows.targets[train].reshape(len(train), -1).T
-        say(f"Training targets run {', '.join(f'from {each.min():.6g} to {each.max():.6g}' for each in targets)}.")
         say(f"Symmetries: {', '.join(spec.symmetries) or 'none declared, so no image is flipped or swapped'}.")
         if shift := config.data.shift:
             say(f"Training moves both images alike, by up to data.shift={shift}. Use 0 if position is the target.")

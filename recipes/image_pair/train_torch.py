@@ -24,10 +24,12 @@ def fit(model: nn.Module, data: Data, run: TorchRun) -> Weights:
     groups = [kernels, others] if train.weight_decay else [{"params": model.parameters()}]
     optimizer = AdamW(groups, train.lr, weight_decay=0, fused=True)
     schedule = LambdaLR(optimizer, run.warm_up_and_decay(len(loader)))
+    # Classes get cross-entropy. For numbers, twice Huber's loss is the square of a small error.
+    criterion = run.criterion(lambda outputs, targets: 2 * F.huber_loss(outputs, targets, delta=train.huber_delta))
 
     for epoch in run.epochs(model, optimizer, schedule):  # resumes from the checkpoint, if there is one
         for pairs, targets in loader:
-            loss = 2 * F.huber_loss(model(pairs), targets, delta=train.huber_delta)  # for a small error, its square
+            loss = criterion(model(pairs), targets)
             loss.backward()
             optimizer.step()
             optimizer.zero_grad()

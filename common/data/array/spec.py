@@ -17,7 +17,6 @@ from ..image.store import ArrayReader, Decoded, Noted
 from ..relations import NO_LINK
 from ..settings import Layout
 from ..spec import TrainingSet
-from ..targets import FEW_VALUES
 from .bands import EXTENSIONS, BandFormat
 from .files import save_bands
 from .fits import AUTO, BAND, is_fits, units_read
@@ -132,8 +131,6 @@ class BandSpec(ArraySpec):
 
     @classmethod
     def store(cls, examples: Examples, config: Any, trained: Self | None) -> ArrayStore:
-        if not trained and isinstance(examples.targets, np.ndarray):
-            _warn_of_few_values(examples.targets)
         store = super().store(examples, config, trained)
         store.captions = captions(examples)
         if examples.groups is None:
@@ -191,9 +188,3 @@ def objects_in_bands(examples: Examples) -> np.ndarray | None:
         "in one set. To use them together, put them in one file."
     )
     return groups
-
-
-def _warn_of_few_values(targets: np.ndarray) -> None:
-    values = np.unique(targets[~np.isnan(targets)])
-    if len(values) <= min(FEW_VALUES, len(targets) / 2) and not (values % 1).any():
-        warn(f"The target has only {len(values)} whole values. If they are classes, use data.label instead.")

@@ -13,7 +13,7 @@ from ..file_finder import FileFinder
 from ..file_inputs import Files
 from ..listing import Listing, NoTargets, Query
 from ..relations import first_equal
-from ..settings import listed_names
+from ..settings import Task, listed_names
 from ..table.sentinels import Sentinels
 from ..targets import group_column, target_columns
 from .spec import ArrayStore
@@ -28,6 +28,10 @@ class PairLists(Files):
 
     def choose_targets(self, found: Listing, query: Query) -> None:
         if not query.task:
+            return
+        if query.task != Task.regression:
+            require(not self.data.divisor, "data.divisor divides a number, so it goes with data.target.")
+            super().choose_targets(found, query)
             return
         table = found.table
         width = 7 if group_column(table, query) == 6 else 6
