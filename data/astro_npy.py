@@ -34,3 +34,15 @@ def write(folder: Path) -> Path:
                 cutout = cutout[rng.integers(2, 10) :]
             np.save(folder / "cutouts" / name / f"{index}.npy", cutout.astype(">f4"))
     return folder / "cutouts"
+
+
+def write_catalogue(folder: Path) -> Path:
+    """The same cutouts in a table, where each has two labels, one or none."""
+    labels = {"double": "extended;two_peaks", "jet": "extended", "point": ""}
+    files = sorted(write(folder).glob("*/*.npy"))
+    lines = [f"{file.relative_to(folder).as_posix()},{labels[file.parent.name]}\n" for file in files]
+    (folder / "catalogue.csv").write_text("".join(["image,shape\n", *lines]), encoding="utf-8")
+    return folder / "catalogue.csv"
+
+
+OTHER_SAMPLES = {"data.multilabel=shape": write_catalogue}  # the smoke runs each

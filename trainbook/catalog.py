@@ -1,5 +1,6 @@
 """Recipes are found by folder: `recipes/<name>/`, with its sample in `data/<name>.py`."""
 
+from collections.abc import Callable
 from contextlib import suppress
 from importlib import import_module
 from pathlib import Path
@@ -38,6 +39,12 @@ def sample_name(recipe: Recipe) -> str:
     return getattr(import_module(f"{PACKAGE}.data.{recipe.name}"), "CALLED", "the generated sample")
 
 
-def write_sample(recipe: Recipe, folder: Path) -> Path:
+def other_samples(recipe: Recipe) -> dict[str, Callable[[Path], Path]]:
+    """For the smoke: from a setting that chooses another task, to what writes a sample for it."""
+    return getattr(import_module(f"{PACKAGE}.data.{recipe.name}"), "OTHER_SAMPLES", {})
+
+
+def write_sample(recipe: Recipe, folder: Path, setting: str = "") -> Path:
     folder.mkdir(parents=True, exist_ok=True)
-    return import_module(f"{PACKAGE}.data.{recipe.name}").write(folder)
+    write = other_samples(recipe)[setting] if setting else import_module(f"{PACKAGE}.data.{recipe.name}").write
+    return write(folder)

@@ -36,13 +36,15 @@ def try_backend(backend: Backend, device: Device) -> tuple[str, str]:
     return "passed", describe_build(backend, device)
 
 
-def try_recipe(name: str, backend: Backend, device: Device, folder: Path) -> str:
+def try_recipe(job: str, backend: Backend, device: Device, folder: Path) -> str:
+    """`job` is a recipe's name, which the setting of another task may follow."""
+    name, *task = job.split()
     recipe = find_recipe(name)
     run = folder / "run"
-    sample = write_sample(recipe, folder / "sample")
+    sample = write_sample(recipe, folder / "sample", *task)
 
     def settings(*more: str) -> Settings:
-        overrides = ["preset=smoke", f"backend={backend}", f"device={device}", *more]
+        overrides = ["preset=smoke", f"backend={backend}", f"device={device}", *task, *more]
         return compose_settings(recipe, overrides, is_sample=True)
 
     with watch_devices(backend) as seen:  # a replayed step calls no hooks
@@ -153,7 +155,7 @@ def outcome(recipe: str, backend: Backend, device: Device, folder: Path) -> tupl
         # Someone's own image may lack a library that only some recipes need.
         cause = error if isinstance(error, ModuleNotFoundError) else error.__context__
         absent = (cause.name or "") if isinstance(cause, ModuleNotFoundError) else ""
-        if (package := PACKAGE_OF.get(absent, absent)) in find_recipe(recipe).needs:
+        if (package := PACKAGE_OF.get(absent, absent)) in find_recipe(recipe.split()[0]).needs:
             advice = f". Run: {install_command(package)}" if package in OPTIONAL_PACKAGES else ""
             return "skipped", f"{package} is not installed{advice}"
         return "failed", describe_error(error) if error is cause else str(error)

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
-from ..catalog import find_recipe, recipe_names
+from ..catalog import find_recipe, other_samples, recipe_names
 from ..common.console import printable, say, say_table
 from ..common.errors import Failed, describe_error, require
 from ..common.paths import program_environment
@@ -34,6 +34,8 @@ def run_suite(device: str, recipe: str | None, backend: str | None, junit: Path)
     for name in [recipe] if recipe else recipe_names():
         try:
             jobs += [(name, str(own)) for own in find_recipe(name).backends if backend in (None, own)]
+            if backend in (None, "torch") and "torch" in find_recipe(name).backends:
+                jobs += [(f"{name} {setting}", "torch") for setting in other_samples(find_recipe(name))]
         except Exception as error:  # a broken copy fails, and the other recipes still run
             if recipe:
                 raise
