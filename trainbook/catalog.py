@@ -3,8 +3,10 @@
 from collections.abc import Callable
 from contextlib import suppress
 from importlib import import_module
+from operator import attrgetter
 from pathlib import Path
 
+from .common.config.settings import Settings
 from .common.errors import UserError, suggestion
 from .common.paths import PACKAGE, ROOT
 from .common.recipe import Recipe
@@ -40,11 +42,14 @@ def sample_name(recipe: Recipe) -> str:
 
 
 def other_samples(recipe: Recipe) -> dict[str, Callable[[Path], Path]]:
-    """For the smoke: from a setting that chooses another task, to what writes a sample for it."""
+    """From a setting that chooses another task, to what writes a sample for it. The smoke runs each."""
     return getattr(import_module(f"{PACKAGE}.data.{recipe.name}"), "OTHER_SAMPLES", {})
 
 
-def write_sample(recipe: Recipe, folder: Path, setting: str = "") -> Path:
+def write_sample(recipe: Recipe, folder: Path, config: Settings | None = None) -> Path:
     folder.mkdir(parents=True, exist_ok=True)
-    write = other_samples(recipe)[setting] if setting else import_module(f"{PACKAGE}.data.{recipe.name}").write
-    return write(folder)
+    for setting, write in other_samples(recipe).items():
+        name, _, value = setting.partition("=")
+        if config and attrgetter(name)(config) == value:
+            return write(folder)
+    return import_module(f"{PACKAGE}.data.{recipe.name}").write(folder)

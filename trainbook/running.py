@@ -204,7 +204,7 @@ def data_or_sample(
         say(f"No data was given, so this uses {sample_name(recipe)}.")
         with tempfile.TemporaryDirectory(prefix="trainbook-") as folder, hiding_folders(Path(folder)):
             with writing_to(Path(folder)):
-                sample = write_sample(recipe, Path(folder))
+                sample = write_sample(recipe, Path(folder), config)
             yield sample, sample_name(recipe)
 
 

@@ -1,8 +1,9 @@
 import numpy as np
 import pytest
-from scipy.special import softmax
+from scipy.special import expit, softmax
+from sklearn.linear_model import LogisticRegression
 
-from trainbook.common.tasks import Classification, Regression
+from trainbook.common.tasks import Classification, MultiLabel, Regression
 from trainbook.common.training.linear_probe import fit_linear_probe
 
 
@@ -42,5 +43,22 @@ def test_a_regression_head_gives_standardised_targets():
     features = np.random.default_rng(0).normal(size=(2000, 3))
     truth = features @ [30, -40, 0] + 1000
     task = Regression("price", 1000, 50)
+    weight, bias = probe(task, features, truth)
+    np.testing.assert_allclose(task.decode(features @ weight.T + bias), truth, atol=0.1)
+
+
+def test_several_labels_get_a_logistic_regression_each():
+    rng = np.random.default_rng(0)
+    features = rng.normal(size=(3000, 4)) * [1, 2, 5, 10]
+    truth = features @ rng.normal(size=(4, 3)) / 8 + [0, -2, -3] + rng.logistic(size=(3000, 3)) > 0
+    weight, bias = probe(MultiLabel(list("abc"), []), features, truth, held_out=0)
+    expected = [LogisticRegression().fit(features, each).predict_proba(features)[:, 1] for each in truth.T]
+    np.testing.assert_allclose(expit(features @ weight.T + bias).T, expected, atol=0.01)
+
+
+def test_several_targets_get_a_row_each():
+    features = np.random.default_rng(0).normal(size=(2000, 3))
+    truth = features[:, :2] * [30, -1] + [1000, 5]
+    task = Regression(["price", "age"], [1000, 5], [30, 1])
     weight, bias = probe(task, features, truth)
     np.testing.assert_allclose(task.decode(features @ weight.T + bias), truth, atol=0.1)

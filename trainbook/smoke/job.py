@@ -41,12 +41,12 @@ def try_recipe(job: str, backend: Backend, device: Device, folder: Path) -> str:
     name, *task = job.split()
     recipe = find_recipe(name)
     run = folder / "run"
-    sample = write_sample(recipe, folder / "sample", *task)
 
     def settings(*more: str) -> Settings:
         overrides = ["preset=smoke", f"backend={backend}", f"device={device}", *task, *more]
         return compose_settings(recipe, overrides, is_sample=True)
 
+    sample = write_sample(recipe, folder / "sample", settings())
     with watch_devices(backend) as seen:  # a replayed step calls no hooks
         train_on_sample(recipe, settings("train.replay=false"), sample, run)
     for part, devices in seen.items():
