@@ -53,13 +53,14 @@ class Split:
         """The rows that are used, and of which another such row has a copy or near-copy."""
         used = self.used
         relations = self.relations.take(used)
+        has_copy = self.relations.copy_among(used, used) != NO_LINK
         if relations.copies.shape[1] == 1:
-            return used[self.relations.copy_among(used, used) != NO_LINK]
+            return used[has_copy]
         # That two pairs share an image makes neither a copy.
         different = np.unique(np.column_stack([relations.copies.ravel(), relations.links[:, :-1].ravel()]), axis=0)
         numbers, counts = np.unique(different[:, 0], return_counts=True)
         is_repeated = np.bincount(relations.exact)[relations.exact] > 1
-        return used[touching(relations.copies, numbers[counts > 1]) | is_repeated]
+        return used[has_copy & (touching(relations.copies, numbers[counts > 1]) | is_repeated)]
 
     def is_new(self, rows: np.ndarray, learnt: np.ndarray) -> np.ndarray:
         """For each of `rows`, whether a model that learnt from the rows `learnt` has seen no copy or near-copy of it."""
