@@ -32,50 +32,62 @@ def test_a_recipe_has_its_files_and_never_spells_its_name(recipe):
 def test_every_setting_is_documented(recipe):
     docs = "".join(
         (ROOT / page).read_text("utf-8")
-        for page in (f"recipes/{recipe}/README.md", "docs/commands.md", "docs/tables.md")
+        for page in (f"recipes/{recipe}/README.md", "docs/commands.md", "docs/tables.md", "docs/images.md")
     )
     groups = yaml.safe_load(to_yaml(compose_settings(find_recipe(recipe), [])))
     names = [f"{group}.{key}" for group, keys in groups.items() if isinstance(keys, dict) for key in keys]
     assert [name for name in names if f"`{name}`" not in docs] == []
 
 
+def module_name(path):
+    return ".".join(path.relative_to(ROOT).with_suffix("").parts).removesuffix(".__init__").removeprefix(f"{PACKAGE}.")
+
+
+SOURCES = {module_name(path): path for top in (PACKAGE, "common", "recipes") for path in (ROOT / top).rglob("*.py")}
+
+
 def imports_of(path):
-    """The modules that a file imports when it runs, by their names within the package."""
+    """The modules that a file imports, by their names within the package. Late imports and typing's count too."""
     package = path.relative_to(ROOT).parts[:-1]
-    tree = ast.parse(path.read_text(encoding="utf-8"))
-    for block in [node for node in tree.body if isinstance(node, ast.If) and "TYPE_CHECKING" in ast.unparse(node.test)]:
-        tree.body.remove(block)
-    for node in ast.walk(tree):
+    for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
         if isinstance(node, ast.Import):
-            yield from (alias.name for alias in node.names)
+            yield from (alias.name.removeprefix(f"{PACKAGE}.") for alias in node.names)
         elif isinstance(node, ast.ImportFrom):
             base = [*package[: len(package) + 1 - node.level]] if node.level else []
-            module = ".".join(filter(None, [*base, node.module])).removeprefix(f"{PACKAGE}.")
-            is_folder = (ROOT / module.replace(".", "/")).is_dir()
-            yield from (f"{module}.{alias.name}" if is_folder else module for alias in node.names)
+            module = ".".join(filter(None, [*base, node.module]))
+            for alias in node.names:
+                inner = f"{module}.{alias.name}".removeprefix(f"{PACKAGE}.")
+                yield inner if inner in SOURCES else module.removeprefix(f"{PACKAGE}.")
 
 
 @pytest.mark.parametrize(
-    ("folder", "forbidden"),
+    ("folder", "forbidden", "exceptions"),
     [
-        ("common/data", r"(mxnet|torch|common\.(tasks|training|runs))\b"),
-        ("common/tasks", r"(mxnet|torch|common\.(training|runs))\b"),
-        ("common/training", r"common\.runs\b"),
-        ("common", r"(recipes|api|catalog|cli|commands|running)\b"),
-        ("recipes", r"(api|catalog|cli|commands|running)\b"),
+        ("common/data", r"(mxnet|torch|common\.(training|runs))\b", []),
+        ("common/data", r"common\.tasks\b", ["dataset.py"]),  # Data holds the task
+        ("common/tasks", r"(mxnet|torch)\b", ["in_torch.py"]),
+        ("common/tasks", r"common\.(training|runs)\b", []),
+        ("common/training", r"common\.runs\b", []),
+        ("common", r"(recipes|api|catalog|cli|commands|running)\b", []),
+        ("recipes", r"(api|catalog|cli|commands|running|common\.runs\.legacy)\b", []),
     ],
 )
-def test_imports_run_one_way(folder, forbidden):
-    found = [(path, name) for path in (ROOT / folder).rglob("*.py") for name in imports_of(path)]
+def test_imports_run_one_way(folder, forbidden, exceptions):
+    paths = [path for path in (ROOT / folder).rglob("*.py") if path.name not in exceptions]
+    found = [(module_name(path), name) for path in paths for name in imports_of(path)]
     assert found and [each for each in found if re.match(forbidden, each[1])] == []
 
 
-def test_no_imports_form_a_circle_and_no_recipe_imports_another():
-    paths = [path for folder in ("common", "recipes") for path in (ROOT / folder).rglob("*.py")]
-    graph = {".".join(path.relative_to(ROOT).with_suffix("").parts): set(imports_of(path)) for path in paths}
-    assert len(list(TopologicalSorter(graph).static_order())) > len(paths)  # it raises at a circle
-    for module, imported in graph.items():
-        assert {name.split(".")[1] for name in imported if name.startswith("recipes.")} <= {module.split(".")[1]}
+def test_no_imports_form_a_circle():
+    graph = {module: set(imports_of(path)) - {module} for module, path in SOURCES.items()}
+    assert "common.data.rows" in graph["common.data.spec"]
+    TopologicalSorter(graph).prepare()  # it raises at a circle
+
+
+@each_recipe
+def test_no_recipe_imports_another(recipe):
+    imported = {name for path in (ROOT / "recipes" / recipe).glob("*.py") for name in imports_of(path)}
+    assert {name.split(".")[1] for name in imported if name.startswith("recipes.")} == {recipe}
 
 
 @pytest.mark.parametrize("arguments", [["list"], ["--help"], ["run", recipe_names()[0], "train.epoch=1"]])
