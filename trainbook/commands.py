@@ -84,7 +84,12 @@ def run(
 
 
 def resume(folder: Path, overrides: list[str]) -> None:
-    resume_run(folder, overrides)
+    from .sweep import is_sweep, resume_sweep
+
+    if is_sweep(folder):
+        resume_sweep(folder, overrides)
+    else:
+        resume_run(folder, overrides)
 
 
 def predict(folder: Path, source: Path, out: Path | None, keep: str | None, overrides: list[str]) -> None:

@@ -79,13 +79,9 @@ def resume_run(folder: Path, overrides: Sequence[str]) -> None:
     from .common.runs.earlier import INIT
     from .common.runs.folder import RunFolder, tidy
     from .common.runs.job import Job
-    from .sweep import is_sweep, resume_sweep
 
     if Processes.from_environment().is_main:
         tidy(folder)
-    if is_sweep(folder):
-        resume_sweep(folder, overrides)
-        return
     saved = RunFolder(folder)
     if saved.is_finished:
         say(f"{folder} is finished. There is nothing to resume.")

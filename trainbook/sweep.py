@@ -27,16 +27,17 @@ from hydra.types import HydraContext, RunMode
 from omegaconf import DictConfig, OmegaConf
 
 from .catalog import find_recipe
-from .common.config.compose import Composer, from_yaml, to_yaml
+from .common.config.compose import Composer, from_yaml, require_only, to_yaml
 from .common.config.files import USERS, ConfigFiles
 from .common.config.overrides import as_typed, exact_override
 from .common.console import say
 from .common.errors import Failed, UserError, explained, place_in_recipe, require
 from .common.paths import program_environment
 from .common.suggestions import command_line
+from .common.training.backends import use_the_whole_machine
 from .common.training.processes import Processes
 from .request import Request
-from .running import local_path, resume_run, start_run
+from .running import RESUME_SETTINGS, local_path, resume_run, start_run
 from .sweep_plan import Plan
 
 RECORDS = ".jobs"  # each job reports through a file here, since it may run on another machine
@@ -153,6 +154,11 @@ def is_sweep(folder: Path) -> bool:
 
 def resume_sweep(folder: Path, overrides: Sequence[str]) -> None:
     """Finish the jobs that were stopped, run those that never started, and write the table."""
+    from .common.runs.folder import tidy
+
+    require_only(overrides, RESUME_SETTINGS, "resume")
+    use_the_whole_machine()
+    tidy(folder)
     if not (folder / RECORDS / REQUEST).exists():
         require((folder / "sweep.csv").stat().st_size, f"{folder} has no plan to go on from. Resume each of its jobs.")
         say(f"{folder} is finished. There is nothing to resume.")
