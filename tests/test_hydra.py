@@ -201,7 +201,7 @@ def test_a_run_is_repeated_from_its_folder(cli, tmp_path):
 
 
 @each_recipe
-def test_the_settings_of_format_1_can_be_repeated(tmp_path, recipe):
+def test_the_settings_of_format_1_can_be_repeated(tmp_path, capsys, recipe):
     with tarfile.open(ROOT / "tests/released/format_1.tar.xz") as archive:
         archive.extractall(tmp_path, filter="data")
     folders = [path.parent for path in tmp_path.rglob("run.json") if read_json(path)["recipe"] == recipe]
@@ -209,8 +209,11 @@ def test_the_settings_of_format_1_can_be_repeated(tmp_path, recipe):
         pytest.skip("this recipe is newer than format 1")
     for folder in folders:
         config = compose_settings(find_recipe(recipe), [], files=ConfigFiles(folder, "config"))
-        for key, value in yaml.safe_load((folder / "config.yaml").read_bytes())["train"].items():
+        saved = yaml.safe_load((folder / "config.yaml").read_bytes())
+        for key, value in saved["train"].items():
             assert attrgetter(f"train.{key}")(config) == value
+        warnings = capsys.readouterr().out.count("model.buckets, which no longer exists")
+        assert warnings == bool(saved.get("model", {}).get("buckets"))
 
 
 def test_config_files_through_make(tmp_path):

@@ -1,5 +1,6 @@
 """Where Hydra finds a recipe's config files, and in which order it merges them."""
 
+import json
 from collections.abc import Collection
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -13,7 +14,7 @@ from hydra.plugins.config_source import ConfigResult, ConfigSource
 from omegaconf import OmegaConf
 from omegaconf._utils import get_yaml_loader
 
-from ..console import listing
+from ..console import listing, warn
 from ..errors import UserError, require, suggestion
 from ..paths import ROOT
 from .overrides import GROUPS, Schema, literal
@@ -76,6 +77,7 @@ class RecipeRepository(ConfigRepository):
         if users := files.find(recipe):
             self.layers[USERS] = users.absolute()
         self.overridden: Collection[str] = ()  # the names on the command line
+        self.dropped: set[str] = set()  # Hydra loads a file several times, and one warning is enough
         self.search_path = create_config_search_path(None)
         for place, folder in enumerate(self.folders, 1):  # after Hydra's own
             self.search_path.get_path().insert(place, SearchPathElement("trainbook", f"file://{folder}"))
@@ -151,11 +153,28 @@ class RecipeRepository(ConfigRepository):
             if not package and group.partition("/")[0] in GROUPS:
                 package = "_global_"
             prefix = f"{package or group.replace('/', '.')}.".removeprefix("_global_").lstrip(".")
+            if is_saved_by_a_run(path):
+                self._drop_former_settings(values, path)
             self._keep_text(values, spelled, prefix, is_saved_by_a_run(path))
             configs.append(values)
         merged: Any = OmegaConf.merge(*configs)
         merged["defaults"] = [entry for values in configs for entry in values.get("defaults") or []]
         return merged, package
+
+    def _drop_former_settings(self, values: dict[str, Any], path: Path) -> None:
+        """Let a run of an earlier release be repeated, although it lists a setting that the recipe has since lost."""
+        try:
+            run = json.loads(path.with_name("run.json").read_bytes())
+        except ValueError:  # the settings are still of use
+            return
+        if run.get("recipe") != self.recipe or run.get("format") not in (1, 2):
+            return
+        for group, settings in values.items():
+            for key in list(settings) if isinstance(settings, dict) else []:
+                name = f"{group}.{key}"
+                if name not in self.schema.types and settings.pop(key) and name not in self.dropped:
+                    self.dropped.add(name)
+                    warn(f"{path} sets {name}, which no longer exists, so this run will differ from that one.")
 
     def _keep_text(self, values: dict[str, Any], spelled: Any, prefix: str, is_literal: bool) -> None:
         """Put free text back as the file spells it, since YAML reads 1.10 as a number and `no` as false."""
