@@ -213,7 +213,6 @@ class PairSettings(FileSettings):
     reference: str | None = None  # images that may be in every set, such as one background that all pairs use
     size: str | None = None  # a side, or height x width, as in 48x80; None: the recipe chooses by the images' own
     bits: int | None = None  # how many of their bits the 16-bit files use, such as 12; None: they are not rescaled
-    resample: bool = False  # true: stretch each cutout to that size, instead of padding or cropping it
     hdu: str | None = "auto"  # the FITS units that hold an image's bands, as in G,R,I or 1; None: the first image
     layout: Layout = Layout.auto  # of a FITS or .npy image with bands
     zero: float | None = None  # such images become asinh((value - zero) / scale); None: the median of their pixels
