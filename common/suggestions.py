@@ -27,6 +27,14 @@ def same_command_with(setting: str) -> str:
     return _own_line([*argv[1:], setting]) if (argv := ARGV.get(None)) else f"{PACKAGE}.train(..., {setting!r})"
 
 
+def repeat_with(recipe: str, folder: Path, setting: str) -> str:
+    """The command that repeats a finished run, on its data, with one setting changed."""
+    option = f"--config-path={folder}"
+    if _make_arguments():
+        return command_line("run", f"RECIPE={recipe}", f"ARGS={shlex.quote(option)}", setting)
+    return command_line("run", recipe, option, setting) if ARGV.get(None) else same_command_with(setting)
+
+
 def _make_arguments() -> list[str]:
     return shlex.split(os.environ.get("TRAINBOOK_MAKE", ""))
 

@@ -9,7 +9,7 @@ from trainbook.common.data.folds import draw_folds
 from trainbook.common.training.run import Epoch
 
 from .crepe.conftest import TINY, labelled
-from .helpers import load_data, read_json, results, write_csv
+from .helpers import load_data, read_csv, read_json, results, write_csv
 from .linreg.conftest import homes
 
 ROWS = labelled()
@@ -121,5 +121,6 @@ def test_folds_resume_and_leave_the_saved_model_as_it_was(tmp_path, cli, monkeyp
     assert "fold1 epoch" not in printed and "fold2 epoch 1" not in printed and "fold2 epoch 2" in printed
     whole, stopped = (read_json(tmp_path / name / "metrics.json")["folds"] for name in ("whole", "stopped"))
     assert whole == stopped and len(stopped) == 2
+    assert read_csv(tmp_path / "whole/fold_predictions.csv") == read_csv(tmp_path / "stopped/fold_predictions.csv")
     assert results(tmp_path / "plain") == results(tmp_path / "whole") == results(tmp_path / "stopped")
     assert "too many" in cli(*command, "data.folds=200", status=2).err and not (tmp_path / "runs").exists()

@@ -129,7 +129,8 @@ class Model:
             source: a path, as the `predict` command takes; a DataFrame; or a list or an array with an item for each
                 row. An item is a text, an image's path or array, a pair of those, or a row's values, as the recipe's
                 README says. A lone string is a path, so put one text in a list.
-            settings: those that say how to read this input, such as "data.text=body" or "data.on_bad=skip".
+            settings: those that say how to read this input, such as "data.text=body" or "data.on_bad=skip". For a
+                classifier, "min_confidence=0.9" leaves unsure rows unanswered, and "top=3" gives the likeliest classes.
             keep: columns of a table to copy into the result as text, such as an ID.
 
         Returns:

@@ -28,7 +28,7 @@ if TYPE_CHECKING:
     from .common.runs.model import TrainedModel
 
 RESUME_SETTINGS = ("device", "train.workers", "train.replay")
-PREDICT_SETTINGS = ("backend", "device", "train.batch_size", "data.on_bad")
+PREDICT_SETTINGS = ("backend", "device", "train.batch_size", "data.on_bad", "min_confidence", "top")
 # Under `data`, where a recipe has them.
 LABEL_SETTINGS = ("label", "target", "multilabel", "divisor", "group", "missing", "decimal", "catalogue")
 # These describe one file, so `evaluate` does not take them from the run.
@@ -57,6 +57,7 @@ def start_run(
     from .common.runs.folder import require_unused
     from .common.runs.job import Job
 
+    require(not config.asks_for_confidence(), "min_confidence and top are for predict and evaluate, after training.")
     if out:
         require_unused(out)
     processes = _processes(recipe, config)

@@ -73,14 +73,21 @@ class Settings(SettingsGroup):
     precision: Precision = Precision.auto  # of torch's training and validation; auto: bf16 where the device has it
     seed: int = 0  # for the first weights, the batches, dropout and, without data.split_seed, the split
     tracker: TrackerName = TrackerName.none  # also log the run to TensorBoard or MLflow
+    min_confidence: float | None = None  # for `predict` and `evaluate`: answer only if a class is this probable
+    top: int | None = None  # for the same: give this many likeliest classes
     data: TableSettings = field(default_factory=TableSettings)
     train: TrainSettings = field(default_factory=TrainSettings)
     baseline: BaselineSettings = field(default_factory=BaselineSettings)
 
     def check(self) -> None:
         require(0 <= self.seed < 2**31, f"seed must be from 0 to {2**31 - 1}.")
+        require(self.min_confidence is None or 0 <= self.min_confidence <= 1, "min_confidence must be from 0 to 1.")
+        require(self.top is None or self.top > 0, "top must be at least 1.")
         for group in self.groups():
             group.check()
+
+    def asks_for_confidence(self) -> bool:
+        return self.min_confidence is not None or self.top is not None
 
     def split_seed(self) -> int:
         return self.seed if self.data.split_seed is None else self.data.split_seed

@@ -12,7 +12,7 @@ from ..console import counted, listing, say
 from ..data.labels import label_key
 from ..data.reading import read_new_rows
 from ..data.rows import Rows
-from ..data.settings import TASK_NOUNS, TASK_SETTINGS, Order, listed_names
+from ..data.settings import TASK_NOUNS, TASK_SETTINGS, OnBad, Order, listed_names
 from ..errors import require
 from ..tasks import FittedTask
 from ..tasks.scores import ScoredRows
@@ -103,6 +103,7 @@ def evaluate(run: RunFolder, model: TrainedModel, source: Path, config: Any, ove
         config.data.task(task.kind) == task.kind,
         f"The model predicts {TASK_NOUNS[task.kind]}, so name the true values with data.{TASK_SETTINGS[task.kind]}.",
     )
+    task.require_confidence(config)
     rows = _read_rows(model, source, config, typed)
     if target := run.read("model.json").get("target"):  # a classifier has none, and nor has linreg in format 1
         _require_same_targets(np.ravel(target).tolist(), rows)
@@ -110,9 +111,20 @@ def evaluate(run: RunFolder, model: TrainedModel, source: Path, config: Any, ove
     require(not (absent_group and "data.group" in typed), f"{source} has no column for data.group={absent_group}.")
 
     truth = task.read_new_truth(rows)
+    unknown = truth.unknown or {}
+    require(
+        not unknown or config.data.on_bad == OnBad.skip or config.min_confidence is not None,
+        f"The model has no class for these labels: {listing(dict.fromkeys(unknown.values()))}. "
+        f"Its classes: {listing(task.classes)}. Correct the labels, name another column with data.label, leave such "
+        "rows out with data.on_bad=skip, or count how many it answers with min_confidence=0.9.",
+    )
+    strangers = [] if config.min_confidence is None else list(unknown)
     skipped = [(rows.names[row], why) for row, why in sorted(truth.unusable.items())]
     chosen = np.setdiff1d(np.arange(len(rows.given)), list(truth.unusable))
-    require(len(chosen), f"{source} has no row with both an input and a label. {listing(map(': '.join, skipped), 3)}")
+    require(
+        len(chosen) or strangers,
+        f"{source} has no row with both an input and a label. {listing(map(': '.join, skipped), 3)}",
+    )
     is_known = known_rows(run, rows, model.spec, task, truth.values)
     is_trained = exactly_known(run, rows, model.spec, task, truth.values)
     scored = ScoredRows.of(
@@ -126,7 +138,15 @@ def evaluate(run: RunFolder, model: TrainedModel, source: Path, config: Any, ove
     evaluation = Evaluation(
         run=run,
         source=source,
-        results=Results(model, scored, outputs, _trivial(run, task, scored.truth)),
+        results=Results(
+            model,
+            scored,
+            outputs,
+            _trivial(run, task, scored.truth),
+            unknown_outputs=model.predictor.outputs(rows.inputs[row] for row in strangers),
+            min_confidence=config.min_confidence,
+            top=config.top,
+        ),
         skipped=skipped,
         trained_on=None if is_trained is None else int(is_trained[chosen].sum()),
         knows_copies=is_known is not None,

@@ -20,6 +20,7 @@ from .folder import as_json, create_folder, write_text
 from .model import TrainedModel
 
 BATCH_SIZE = 16  # on a CPU, larger batches are no quicker and hold more padding
+ALWAYS_TAKEN = ("min_confidence", "top", "data.on_bad")  # by predict.py, beside the recipe's own settings
 SHARED_IMPORTS = {
     f"{PACKAGE}.common.console": "quietly",
     f"{PACKAGE}.common.data.spec": "from_json",
@@ -85,7 +86,7 @@ def _script(model: TrainedModel) -> tuple[str, set[str]]:
             spec=names if is_named else f'make_dataclass("Spec", [], bases=({names}))',
             task=type(model.task).__name__,
             config=model.recipe.config.__name__,
-            settings=json.dumps([name.replace(".", "_") for name in ("data.on_bad", *settings)]),
+            settings=json.dumps([name.replace(".", "_") for name in (*ALWAYS_TAKEN, *settings)]),
             input=model.spec.preprocessing().input_name,
             batch_size=BATCH_SIZE,
         )

@@ -14,6 +14,7 @@ from ..data.listing import Query
 from ..data.spec import Spec
 from ..errors import require
 from ..tasks import FittedTask
+from ..tasks.confidence import with_confidence
 from ..training.inference import Predictor
 
 Columns = dict[str, Any]
@@ -23,6 +24,7 @@ def predict(
     predictor: Predictor, task: FittedTask, source: Path | Sequence[Any], config: Any, keep: str = ""
 ) -> Iterator[Columns]:
     """The output's columns, for some rows at a time. In a row that cannot be predicted, they hold None or NaN."""
+    task.require_confidence(config)
     examples = read_examples(predictor.spec, task, source, config, keep)
     chunks = _predictions(predictor, task, examples, config)
     return with_kept_columns(chunks, examples) if keep else chunks
@@ -43,6 +45,8 @@ def _predictions(predictor: Predictor, task: FittedTask, examples: Examples, con
         usable = np.array([value is not None and row not in examples.errors for row, value in chunk])
         values = [value for _, value in compress(chunk, usable)]
         columns = task.columns(predictor.outputs(values))
+        if config.asks_for_confidence():
+            columns = with_confidence(columns, task.classes, config.min_confidence, config.top)
         columns |= predictor.spec.extra_columns(values, next(iter(columns.values())), config)
         names = [examples.names[row] for row, _ in chunk]
         yield {"input": names} | {name: _with_blanks(column, usable) for name, column in columns.items()}

@@ -9,6 +9,7 @@ from ..recipe import Explanation
 from ..tasks.details import Details, training_examples
 from ..tasks.plots import learning_curves
 from ..tasks.scores import format_interval, format_score, metric_name
+from .coverage import describe_coverage
 from .folder import write_text
 from .scoring import Results
 
@@ -22,6 +23,7 @@ class Training(NamedTuple):
     data: Data
     history: list[dict[str, Any]]
     explanation: Explanation
+    suspects: dict[str, Any] | None  # with data.folds
 
 
 def write_report(
@@ -44,7 +46,7 @@ def write_report(
         seconds = min(seconds, EXPLAINING_SHARE * metrics["train_seconds"])
         values["curves"] = learning_curves(training.history, metrics["best_epoch"])
         values |= {"settings": to_yaml(training.data.config), "examples": training_examples(training.data)}
-        values |= training.explanation.values
+        values |= training.explanation.values | {"suspects": training.suspects}
     if len(results.outputs):
         details = Details(
             spec=model.spec,
@@ -59,4 +61,5 @@ def write_report(
     loader = FileSystemLoader([model.recipe.folder, Path(__file__).parent / "pages"])
     pages = Environment(loader=loader, autoescape=True, undefined=StrictUndefined, trim_blocks=True)
     pages.globals.update(format_score=format_score, format_interval=format_interval, metric_name=metric_name)
+    pages.globals.update(describe_coverage=describe_coverage, suspects=None)
     write_text(folder / "report.html", pages.select_template(names).render(values, is_run=bool(training)))

@@ -13,15 +13,18 @@ from ..data.dataset import Data
 from ..data.relations import NO_LINK
 from ..data.splits import Split
 from ..paths import DATAFRAME_FILE, PACKAGE
-from ..suggestions import command_line
+from ..suggestions import command_line, repeat_with
 from ..tasks.comparison import Comparison
 from ..tasks.scores import Scores, format_interval, format_score
+from .coverage import describe_coverage
 from .csv_out import prediction_rows, write_csv
 from .folder import CHECKPOINT, FORMAT, as_json, write_text
+from .folds import held_out_predictions
 from .job import Job
 from .model import TrainedModel
 from .report import Explanation, Training, write_report
 from .scoring import Results
+from .suspects import has_signs_of_wrong_labels, write_fold_tables
 from .trained_rows import learnt_rows, save_digests
 
 EXAMPLES = 5
@@ -46,7 +49,10 @@ def finish(job: Job, results: Results, history: History, scored: Data, model: Tr
     predict_command = _predict_command(job, folder, scored)
 
     metrics = _metrics(job, results, scored, history)
-    training = Training(scored, history, explanation)
+    suspects = None
+    if results.folds:
+        suspects = write_fold_tables(folder, scored, held_out_predictions(folder, len(results.folds)))
+    training = Training(scored, history, explanation, suspects)
     write_report(folder, job.sample or job.data.absolute().name, metrics, results, _remarks(scored.split), training)
     write_text(folder / "metrics.json", as_json(metrics))  # last: this file says that the run is finished
     for checkpoint in folder.glob(f"*{CHECKPOINT}"):
@@ -57,6 +63,11 @@ def finish(job: Job, results: Results, history: History, scored: Data, model: Tr
     say_scores(results)
     for line in explanation.lines:
         say(line)
+    if suspects:
+        say(f"The folds doubt {suspects['count']:,} of {suspects['tested']:,} labels: see suspect_labels.csv.")
+    elif not (job.sample or job.earlier) and has_signs_of_wrong_labels(results):
+        command = repeat_with(recipe.name, folder, "data.folds=5")
+        say(f"Some glaring mistakes suggest wrong labels. To list the likeliest: {command}")
     say(f"Run folder: {folder}\nReport:     {folder / 'report.html'}\nPredict:    {predict_command}")
 
 
@@ -72,7 +83,7 @@ def say_scores(results: Results) -> None:
         if not results.are_folds_all_new():
             say(f"On their {counted(summary['new']['rows'], 'new row')}:")
             _say_folds(summary["new"], results)
-    say("\n".join([results.verdict.text, *results.notices()]))
+    say("\n".join([results.verdict.text, *results.notices(), *describe_coverage(results.coverage)]))
 
 
 def _say_comparison(comparison: Comparison, noun: str) -> None:

@@ -20,6 +20,7 @@ from ..tasks.baselines import Baseline
 from ..tasks.comparison import Comparison
 from ..tasks.scores import ScoredRows, Scores, Validation
 from ..tasks.verdict import Verdict
+from .coverage import Coverage, coverage_metrics
 from .isolated import in_child
 from .model import TrainedModel
 from .trained_rows import learnt_rows
@@ -40,6 +41,10 @@ class Results:
     folds: list[dict[str, Any]] = field(default_factory=list)  # as `cross_validate` gives them, with data.folds
     validation: Validation | None = None  # if it is not that of the best epoch
     doubts: list[str] = field(default_factory=list)  # about the rows
+    # Only `evaluate` sets these. The outputs are for the rows whose class the model lacks.
+    unknown_outputs: np.ndarray | None = None
+    min_confidence: float | None = None
+    top: int | None = None
 
     def __post_init__(self) -> None:
         self.task = self.model.task
@@ -75,6 +80,18 @@ class Results:
         if self.are_all_new:
             return verdict
         return verdict._replace(text=f"{verdict.text} This verdict is on the {counted(len(self.new), 'new row')}.")
+
+    @cached_property
+    def coverage(self) -> dict[str, Coverage]:
+        """A classifier's, on each `row` and, if that differs, on each `new row`."""
+        if not self.task.has_confidence:
+            return {}
+        probabilities = self.task.decode(self.outputs)
+        unknown = self.task.decode(self.outputs[:0] if self.unknown_outputs is None else self.unknown_outputs)
+        whole = Coverage(self.all, probabilities, unknown.max(axis=1), self.min_confidence, self.top)
+        if self.are_all_new:
+            return {"row": whole} if len(self.all) or len(unknown) else {}
+        return {"row": whole, "new row": whole._replace(scored=self.new, probabilities=probabilities[self.rows.is_new])}
 
     def new_heading(self) -> str:
         """What comes before the scores of the new rows."""
@@ -118,6 +135,7 @@ class Results:
             "baselines": baselines,
             "baselines_new": self.new.baseline_scores,
             "baseline_error": "; ".join(f"{key}: {error}" for key, error in self.errors.items()) or None,
+            **coverage_metrics(self.coverage),
             **({"folds": self.folds, "fold_summary": self.fold_summary()} if self.folds else {}),
         }
 

@@ -1,10 +1,13 @@
 """What tasks have in common. The rest of the code asks a task for these, and never which task it is."""
 
+from collections.abc import Callable
 from typing import Any, ClassVar, Self
 
 import numpy as np
 
+from ..config.settings import Settings
 from ..data.rows import Rows
+from ..errors import require
 from .resampling import Blocks, Interval
 from .scores import Scores
 
@@ -13,7 +16,9 @@ class BaseTask:
     """A task is a frozen dataclass. Its fields are saved in model.json, or with the weights once calibrated."""
 
     calibrated_fields: ClassVar[tuple[str, ...]] = ()
+    has_confidence = False  # whether a prediction has one probability
     outputs: Any  # how many the network has
+    doubts: Callable[..., np.ndarray]  # how strongly each row's prediction speaks against its truth; above 1: suspect
 
     @property
     def class_weights(self) -> np.ndarray:
@@ -43,6 +48,17 @@ class BaseTask:
     def continued_from(self, earlier: Any) -> Self:
         """For --init: the task to train with, given that of the earlier run."""
         return self
+
+    def require_confidence(self, config: Settings) -> None:
+        """If the settings ask for it."""
+        require(
+            self.has_confidence or not config.asks_for_confidence(),
+            "min_confidence and top need a classifier with one class for each row.",
+        )
+
+    def glaring_mistakes(self, truth: np.ndarray, predictions: np.ndarray, decoded: np.ndarray) -> np.ndarray:
+        """Whether each row's mistake looks more like the data's than the model's."""
+        return self.doubts(truth, predictions, decoded) > 3
 
     def conflicts(self, rows: Rows, truth: np.ndarray) -> np.ndarray | None:
         """The rows for conflicts.csv, if the task has that file."""

@@ -21,6 +21,7 @@ from .scores import Scores, Validation
 from .truth import Truth
 
 UNEVEN = 2  # classes are uneven if one has this many times the rows of another
+SUSPECT_ODDS = 3  # a label is suspect if another class is this many times as probable
 
 
 @dataclass(frozen=True)
@@ -32,6 +33,7 @@ class Classification(Labelling):
     kind = Task.classification
     overall = "accuracy"
     calibrated_fields = ("temperature",)
+    has_confidence = True
     trivial_name = "the commonest class"
 
     @staticmethod
@@ -70,21 +72,17 @@ class Classification(Labelling):
 
     def read_new_truth(self, rows: Rows) -> Truth:
         """For `evaluate`: each row's number among this model's classes."""
-        settings = rows.examples.query.settings
         names, labels = rows.targets.numbered()
-        numbers = self.numbers_of(names, exact=settings.exact_labels)
-        unknown = [name for name, number in zip(names, numbers, strict=True) if number == NO_LABEL]
-        require(
-            not unknown or settings.on_bad == OnBad.skip,
-            f"The model has no class for these labels: {listing(unknown)}. Its classes: {listing(self.classes)}. "
-            "Correct the labels, name another column with data.label, or leave such rows out with data.on_bad=skip.",
-        )
+        numbers = self.numbers_of(names, exact=rows.examples.query.settings.exact_labels)
         values = np.array([*numbers, NO_LABEL])[labels]
         unusable = {
             row: "no label" if labels[row] == NO_LABEL else f"unknown class: {names[labels[row]]}"
             for row in np.flatnonzero(values == NO_LABEL).tolist()
         }
-        return Truth(values=values, strata=values, unusable=unusable | rows.unusable, classes=self.classes)
+        unknown = {row: names[labels[row]] for row in unusable if labels[row] != NO_LABEL and row not in rows.unusable}
+        return Truth(
+            values=values, strata=values, unusable=unusable | rows.unusable, classes=self.classes, unknown=unknown
+        )
 
     @classmethod
     def fit(cls, rows: Rows, truth: Truth, train_rows: np.ndarray, config: Settings) -> Self:
@@ -139,7 +137,7 @@ class Classification(Labelling):
         return (logits + self.logit_offsets).argmax(axis=1)
 
     def trivial(self, training_truth: np.ndarray) -> int:
-        return int(np.bincount(training_truth).argmax())
+        return int(np.bincount(training_truth, minlength=1).argmax())
 
     def spell(self, truth: np.ndarray) -> list[Any]:
         return [self.classes[label] for label in truth]
@@ -151,6 +149,15 @@ class Classification(Labelling):
     def errors(self, truth: np.ndarray, predictions: np.ndarray) -> np.ndarray:
         """1 for each mistake, and 0 for any other row."""
         return (truth != predictions).astype(float)
+
+    def doubts(self, truth: np.ndarray, predictions: np.ndarray, probabilities: np.ndarray) -> np.ndarray:
+        of_truth = probabilities[np.arange(len(truth)), truth]
+        return probabilities.max(axis=1) / of_truth.clip(1e-30) / SUSPECT_ODDS
+
+    def glaring_mistakes(self, truth: np.ndarray, predictions: np.ndarray, probabilities: np.ndarray) -> np.ndarray:
+        """A model's own mistakes gather among its unsure rows, while wrong labels are as common in the surer half."""
+        confidence = probabilities.max(axis=1)
+        return (self.doubts(truth, predictions, probabilities) > 1) & (confidence >= np.median(confidence))
 
     def validate(self, logits: np.ndarray, truth: np.ndarray) -> Validation:
         """The score is that of the predictions, and the loss is the one that training minimises."""

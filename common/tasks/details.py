@@ -91,7 +91,7 @@ class Details:
         for row in worst_rows(task, rows.truth, self.outputs):
             value = rows.inputs[row]
             outputs = self.outputs[[row]]
-            shown = _show(self.spec, rows.captions[row], value, task.spell(rows.truth[[row]])[0])
+            shown = show(self.spec, rows.captions[row], value, task.spell(rows.truth[[row]])[0])
             shown.prediction = task.spell(task.predictions(outputs))[0]
             if isinstance(task, Classification):
                 shown.probability = float(task.decode(outputs).max())
@@ -135,14 +135,14 @@ def training_examples(data: Data) -> list[Shown]:
     classes = data.task.classes
     has_class = data.task.as_numbers(data.truth[train]) > 0
     examples = (
-        _show(data.spec, rows.names[row], rows.inputs[row], name)
+        show(data.spec, rows.names[row], rows.inputs[row], name)
         for label, name in enumerate(classes[:EXAMPLES_SHOWN])
         for row in train[has_class[:, label]][: max(EXAMPLES_SHOWN // len(classes), 1)]
     )
     return [each for each in examples if each.pictures]
 
 
-def _show(spec: Spec, name: str, value: Any, truth: Any) -> Shown:
+def show(spec: Spec, name: str, value: Any, truth: Any) -> Shown:
     text = value if isinstance(value, str) else ""
     if len(text) > CHARACTERS_SHOWN:
         text = text[:CHARACTERS_SHOWN] + "..."

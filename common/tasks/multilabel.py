@@ -22,6 +22,7 @@ from .truth import Truth
 
 CUTS = np.array(sorted(np.arange(-60, 41) / 10, key=abs))  # the logits tried as thresholds. A tie goes to the first
 POOLED_ROWS = 20  # in choosing a label's threshold, what suits all labels counts as much as this many of its own rows
+SUSPECT_ODDS = 20  # against a row's having, or lacking, some label
 
 
 @dataclass(frozen=True)
@@ -125,6 +126,10 @@ class MultiLabel(Labelling):
     def errors(self, truth: np.ndarray, predictions: np.ndarray) -> np.ndarray:
         """The share of each row's labels that is wrong."""
         return (truth != predictions).mean(axis=1)
+
+    def doubts(self, truth: np.ndarray, predictions: np.ndarray, probabilities: np.ndarray) -> np.ndarray:
+        of_truth = np.where(truth, probabilities, 1 - probabilities).clip(1e-30)
+        return ((truth != predictions) * (1 / of_truth - 1)).max(axis=1) / SUSPECT_ODDS
 
     def validate(self, logits: np.ndarray, truth: np.ndarray) -> Validation:
         """The score is with the thresholds that these rows would choose."""

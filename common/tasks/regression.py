@@ -19,6 +19,7 @@ from .scores import Scores, Validation
 from .truth import Truth
 
 SIMILAR_UNITS = 5  # --init keeps the earlier scaling if a target's mean and spread are within this many of its spread
+SUSPECT_ERROR = 4  # in median errors. Fewer than one in a hundred normal errors is larger
 
 
 @dataclass(frozen=True)
@@ -130,6 +131,11 @@ class Regression(BaseTask):
         if self.outputs == 1:
             return np.abs(predictions - truth)
         return np.sqrt(np.square((predictions - truth) / self.target_std).mean(axis=1))
+
+    def doubts(self, truth: np.ndarray, predictions: np.ndarray, decoded: np.ndarray) -> np.ndarray:
+        errors = self.errors(truth, predictions)
+        rounding = 1e-6 * self.errors(truth, truth.mean(axis=0)).mean()  # so that an exact fit has no suspects
+        return errors / (SUSPECT_ERROR * max(np.median(errors), rounding) or np.inf)
 
     def validate(self, outputs: np.ndarray, truth: np.ndarray) -> Validation:
         """The loss is in the units of training."""

@@ -14,3 +14,4 @@ class Truth(NamedTuple):
     unusable: dict[int, str]  # row -> why, with the rows that could not be read
     classes: Sequence[str] = ()
     label_sets: np.ndarray | None = None  # with several labels: equal where rows have the same ones
+    unknown: dict[int, str] | None = None  # for `evaluate`: row -> its class, which the model lacks
