@@ -22,11 +22,11 @@ class Baseline(NamedTuple):
         return self._replace(predictions=self.predictions[rows], outputs=outputs)
 
 
-def baseline_rows(data: Data) -> np.ndarray:
+def baseline_rows(data: Data, with_validation: bool = False) -> np.ndarray:
     """At most baseline.max_rows training rows, and one more for each class that these would miss."""
     rows = data.split.train
     # With fewer rows than the model it would lose unfairly, but thresholds need rows that it has not learnt.
-    if data.spec.has_learnt_validation_rows() and not isinstance(data.task, MultiLabel):
+    if with_validation and not isinstance(data.task, MultiLabel):
         rows = np.append(rows, data.split.all_validation)
     rows = np.random.default_rng(data.config.seed).permutation(rows)
     return first_of(data, rows, data.config.baseline.max_rows)

@@ -159,6 +159,14 @@ class Classification(Labelling):
         confidence = probabilities.max(axis=1)
         return (self.doubts(truth, predictions, probabilities) > 1) & (confidence >= np.median(confidence))
 
+    def constant_outputs(self, truth: np.ndarray) -> np.ndarray:
+        """What suits these rows without a look at their inputs: the log of each class's share, offsets included."""
+        return np.log(np.bincount(truth, minlength=self.outputs).clip(1) / len(truth))
+
+    def log_loss(self, logits: np.ndarray, truth: np.ndarray) -> float:
+        """The negative log-likelihood of all these rows."""
+        return -log_softmax(logits + self.logit_offsets)[np.arange(len(truth)), truth].sum()
+
     def validate(self, logits: np.ndarray, truth: np.ndarray) -> Validation:
         """The score is that of the predictions, and the loss is the one that training minimises."""
         weights = 1 / np.bincount(truth)[truth] if self.class_shares else None

@@ -131,6 +131,14 @@ class MultiLabel(Labelling):
         of_truth = np.where(truth, probabilities, 1 - probabilities).clip(1e-30)
         return ((truth != predictions) * (1 / of_truth - 1)).max(axis=1) / SUSPECT_ODDS
 
+    def constant_outputs(self, truth: np.ndarray) -> np.ndarray:
+        """What suits these rows without a look at their inputs: each label's log-odds."""
+        return np.log((truth.sum(axis=0) + 0.5) / ((~truth).sum(axis=0) + 0.5))
+
+    def log_loss(self, logits: np.ndarray, truth: np.ndarray) -> float:
+        """The negative log-likelihood of all these rows."""
+        return binary_losses(logits, truth).sum()
+
     def validate(self, logits: np.ndarray, truth: np.ndarray) -> Validation:
         """The score is with the thresholds that these rows would choose."""
         with np.errstate(all="ignore"):  # a diverged run is reported as such

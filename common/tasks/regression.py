@@ -137,6 +137,15 @@ class Regression(BaseTask):
         rounding = 1e-6 * self.errors(truth, truth.mean(axis=0)).mean()  # so that an exact fit has no suspects
         return errors / (SUSPECT_ERROR * max(np.median(errors), rounding) or np.inf)
 
+    def constant_outputs(self, truth: np.ndarray) -> np.ndarray:
+        """What suits these rows without a look at their inputs: their mean."""
+        return self.encode(truth).mean(axis=0)
+
+    def log_loss(self, outputs: np.ndarray, truth: np.ndarray) -> float:
+        """The negative log-likelihood of all these rows, up to a constant, if each target's errors are normal."""
+        variances = np.square(outputs - self.encode(truth)).mean(axis=0)
+        return len(truth) / 2 * np.log(variances + 1e-12).sum()
+
     def validate(self, outputs: np.ndarray, truth: np.ndarray) -> Validation:
         """The loss is in the units of training."""
         error = root_mean_square(self.errors(truth, self.decode(outputs)))

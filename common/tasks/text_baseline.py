@@ -13,11 +13,14 @@ CHARACTERS_AT_ONCE = 2_000_000
 BUCKETS = 2**22  # n-grams are hashed, since a vocabulary of them could fill the memory
 
 
-def tfidf_baseline(data: Data) -> Baseline:
-    """For inputs that are texts, which it reads whole. If they are very many or long, it is fitted to fewer."""
+def tfidf_baseline(data: Data, with_validation: bool = False) -> Baseline:
+    """For inputs that are texts, which it reads whole. If they are very many or long, it is fitted to fewer.
+
+    `with_validation` says that the recipe's model will learn from the validation rows too.
+    """
     from sklearn.feature_extraction.text import TfidfTransformer
 
-    rows = _rows_within_memory(data)
+    rows = _rows_within_memory(data, baseline_rows(data, with_validation))
     counts = [sparse.vstack(kind) for kind in zip(*map(_count, _chunks(data, rows)), strict=True)]
     # A run of characters must occur in two texts. Column 0 is always kept, so that neither kind is left empty.
     columns = [
@@ -82,8 +85,8 @@ def _chunks(data: Data, rows: np.ndarray) -> Iterator[list[str]]:
             characters = 0
 
 
-def _rows_within_memory(data: Data) -> np.ndarray:
-    """Of the baseline's rows, a random MOST_BYTES of text, and one more row for each class that these would miss."""
-    rows = np.random.default_rng(data.config.seed).permutation(baseline_rows(data))
+def _rows_within_memory(data: Data, rows: np.ndarray) -> np.ndarray:
+    """Of these rows, a random MOST_BYTES of text, and one more row for each class that these would miss."""
+    rows = np.random.default_rng(data.config.seed).permutation(rows)
     ends = np.cumsum([len(data.rows.inputs[row].encode()) for row in rows])
     return first_of(data, rows, int(np.searchsorted(ends, MOST_BYTES)) + 1)

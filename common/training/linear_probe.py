@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 import numpy as np
 from scipy.optimize import minimize
-from scipy.special import expit, logit
+from scipy.special import expit
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LogisticRegression, Ridge
 
@@ -69,7 +69,7 @@ def _binary_heads(task: FittedTask, features: np.ndarray, truth: np.ndarray, pen
     """A logistic regression for each label. They are fitted together, which is several times quicker."""
     inputs = np.column_stack([features, np.ones(len(features))]).astype(np.float32)
     head = np.zeros((task.outputs, inputs.shape[1]))  # its last column is the bias
-    head[:, -1] = logit((truth.sum(axis=0) + 0.5) / (len(truth) + 1))
+    head[:, -1] = task.constant_outputs(truth)
     is_weight = np.arange(inputs.shape[1]) < features.shape[1]
 
     def loss_and_gradient(flat: np.ndarray, penalty: float) -> tuple[float, np.ndarray]:

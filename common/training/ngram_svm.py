@@ -1,4 +1,4 @@
-"""Fits an n-gram model as a linear SVM for each class, against the rest. Both text recipes use it."""
+"""Fits an n-gram model: a linear SVM for each class or label, or a ridge regression for each number."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -7,53 +7,83 @@ import numpy as np
 from scipy import sparse
 
 from ..data.dataset import Data
+from ..data.settings import Task
 from ..data.text.ngram_model import BUCKETS, NgramModel, Ngrams, presence
+from ..tasks.baselines import MARGIN
 from .batches import in_order_of_length
 
-SHARD = 20_000_000  # characters. More text is fitted a shard at a time and the SVMs are averaged, to bound the memory
+SHARD = 20_000_000  # characters. More text is fitted a shard at a time and the models are averaged, to bound the memory
 TEXTS_AT_ONCE = 128
-ABSENT_CLASS_SCORE = -2  # for a class without rows: well outside the margin
+COSTS = (0.03, 0.1, 0.3, 1, 3)
 
 
 @dataclass
 class NgramSvm:
-    """A fitter. Its models score about 1 for a text of a class, and about -1 for any other."""
+    """A fitter. Its models' scores are on about the scale of a network's outputs."""
 
     data: Data
     find_ngrams: Callable[[np.ndarray], Ngrams]  # from an encoded batch. Bucket 0 is for padding, and is ignored
     most_ngrams: int = BUCKETS  # the commonest are kept
     least_texts: int = 1  # that an n-gram must occur in
-    class_weights: np.ndarray | None = None  # None balances the classes
-    naive_bayes: bool = False  # whether to favour the n-grams that tell a class from the rest
+    class_weights: np.ndarray | None = None  # None balances the classes. Only the task of classes has weights
+    naive_bayes: bool = False  # whether to favour the n-grams that tell an output's high rows from its low ones
     text_length: int | None = None  # in characters, if `encode` cuts the texts
+    cost: float = 1  # of an error, against the size of the weights: an SVM's C
 
-    def fit(self, rows: np.ndarray) -> NgramModel:
-        from sklearn.utils.class_weight import compute_sample_weight
+    def __post_init__(self) -> None:
+        train = self.data.split.train
+        self.recurring = 1 - self.data.split.is_new(train, train).mean()  # the share of them that have near-copies
+        self.has_one_class = self.data.task.kind == Task.classification  # for each row
+        self.scale = MARGIN if self.data.task.classes else 1
 
+    def tune(self) -> NgramModel:
+        """Choose the cost on the validation rows, and give that model of the training rows.
+
+        Classes keep their cost, since only the order of their scores matters much. Where texts recur, a low cost would
+        forget them, which new validation rows cannot show.
+        """
+        data = self.data
+        split = data.split
+        best = None
+        if len(split.validation) and not self.has_one_class:
+            known = data.task.as_numbers(data.truth[split.train])
+            wanted = data.task.as_numbers(data.truth[split.validation])
+            least_error = np.inf
+            for cost in (each for each in COSTS if each >= self.recurring):
+                model = self.fit(split.train, cost)
+                scores = self.scores(model, split.validation) / self.scale
+                error = np.square(scores.clip(known.min(), known.max()) - wanted).mean()
+                if error >= least_error:  # higher costs would be worse still, and slower to fit
+                    break
+                best = model
+                least_error = error
+                self.cost = cost
+        return best or self.fit(split.train)
+
+    def fit(self, rows: np.ndarray, cost: float | None = None) -> NgramModel:
         model = self._vocabulary(rows)
         truth = self.data.truth
         fits = np.zeros(len(model.bias), np.float32)
-        rows = rows[np.argsort(truth[rows], kind="stable")]  # dealt out in turn, each class is in every shard
+        rows = rows[np.lexsort(np.atleast_2d(truth[rows].T))]  # dealt out in turn, each class is in every shard
         characters = self.data.rows.store.lengths[rows].clip(0, self.text_length).sum()
         shards = min(characters // SHARD + 1, len(rows))
         for index in range(shards):
             shard, features = self._features(model, rows[index::shards])
-            labels = truth[shard]
-            if self.class_weights is None:
-                row_weights = compute_sample_weight("balanced", labels)
-            else:
-                row_weights = self.class_weights[labels]
-            for label in np.unique(labels) if np.ptp(labels) else ():
-                weight, bias = self._fit_class(features, labels == label, row_weights)
-                model.weight[:, label] += weight
-                model.bias[label] += bias
-                fits[label] += 1
-        model.weight /= fits.clip(1)
-        model.bias[:] = np.where(fits, model.bias / fits.clip(1), ABSENT_CLASS_SCORE)
+            row_weights = self._row_weights(truth[shard])
+            for output, targets in enumerate(self.data.task.as_numbers(truth[shard]).T):
+                if np.ptp(targets):
+                    weight, bias = self._fit_output(features, targets, row_weights, cost or self.cost)
+                    model.weight[:, output] += weight
+                    model.bias[output] += bias
+                    fits[output] += 1
+        model.weight *= self.scale / fits.clip(1)
+        # A class or label that no row has, or that all have, scores well outside the margin.
+        constant = np.where(self.data.task.as_numbers(truth[rows[:1]])[0] > 0, 2, -2)
+        model.bias[:] = self.scale * np.where(fits, model.bias / fits.clip(1), constant)
         return model
 
     def scores(self, model: NgramModel, rows: np.ndarray) -> np.ndarray:
-        """(rows, classes), in the order of `rows`."""
+        """(rows, outputs), in the order of `rows`."""
         scores = np.zeros((len(rows), len(model.bias)), np.float32)
         for places, ngrams in self._batches(rows):
             scores[places] = model.scores(ngrams)
@@ -75,19 +105,28 @@ class NgramSvm:
             bias=np.zeros(self.data.task.outputs, np.float32),
         )
 
-    def _fit_class(
-        self, features: sparse.csr_array, is_member: np.ndarray, row_weights: np.ndarray
+    def _row_weights(self, truth: np.ndarray) -> np.ndarray | None:
+        from sklearn.utils.class_weight import compute_sample_weight
+
+        if not self.has_one_class:
+            return None
+        return compute_sample_weight("balanced", truth) if self.class_weights is None else self.class_weights[truth]
+
+    def _fit_output(
+        self, features: sparse.csr_array, targets: np.ndarray, row_weights: np.ndarray | None, cost: float
     ) -> tuple[np.ndarray, float]:
-        """The weight and the bias that tell one class from the rest."""
+        """The weight and the bias for one number, or for one class against the rest."""
+        from sklearn.linear_model import Ridge
         from sklearn.svm import LinearSVC
 
-        scale = _naive_bayes_scale(features, is_member) if self.naive_bayes else np.ones(features.shape[1])
+        scale = _naive_bayes_scale(features, targets > 0) if self.naive_bayes else np.ones(features.shape[1])
         values = features.data * scale[features.indices]
-        size = np.sqrt(values @ values / len(is_member)) or 1  # of a row, on average. C is relative to that
+        size = np.sqrt(values @ values / len(targets)) or 1  # of a row, on average. The cost is relative to that
         values /= size
-        svm = LinearSVC(tol=0.03, dual=True, random_state=self.data.config.seed)
-        svm.fit(sparse.csr_array((values, features.indices, features.indptr), features.shape), is_member, row_weights)
-        return svm.coef_[0] * scale / size, svm.intercept_[0]
+        svm = LinearSVC(C=cost, tol=0.03, dual=True, random_state=self.data.config.seed)
+        model = svm if self.data.task.classes else Ridge(0.5 / cost)
+        model.fit(sparse.csr_array((values, features.indices, features.indptr), features.shape), targets, row_weights)
+        return model.coef_.ravel() * scale / size, np.ravel(model.intercept_)[0]
 
     def _features(self, model: NgramModel, rows: np.ndarray) -> tuple[np.ndarray, sparse.csr_array]:
         """The rows in a new order, and their features in that order."""

@@ -19,7 +19,7 @@ class NgramScores(nn.Module):
         self.bias = self.constant(model.bias)
 
     def scores(self, ngrams: list[Tensor]) -> Tensor:
-        """(batch, classes), from a (batch, n-grams) tensor of buckets for each kind of n-gram."""
+        """(batch, outputs), from a (batch, n-grams) tensor of buckets for each kind of n-gram."""
         scores: Tensor = self.bias
         for buckets in map(self.sort, ngrams):
             is_first = buckets != F.pad(buckets[:, :-1], (1, 0), value=-1)

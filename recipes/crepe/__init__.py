@@ -1,4 +1,4 @@
-"""Classify texts with a character CNN (PyTorch or MXNet)"""
+"""Predict classes, numbers or labels of texts with a character CNN (PyTorch or MXNet)"""
 
 from trainbook.common.config.settings import Backend
 from trainbook.common.recipe import Implementation, Pipeline, Recipe, Task
@@ -12,7 +12,9 @@ def pipeline() -> Pipeline:
 
     from .data import CharacterSpec
 
-    return Pipeline(CharacterSpec, baseline=tfidf_baseline)
+    return Pipeline(
+        CharacterSpec, baseline=lambda data: tfidf_baseline(data, with_validation=bool(data.config.model.ngrams))
+    )
 
 
 def in_torch() -> Implementation:
@@ -33,6 +35,7 @@ RECIPE = Recipe(
     __name__,
     config=Config,
     task=Task.classification,
+    other_tasks=[Task.regression, Task.multilabel],
     pipeline=pipeline,
     backends={Backend.torch: in_torch, Backend.mxnet: in_mxnet},
     needs=["mxnet", "torch", "pandas"],

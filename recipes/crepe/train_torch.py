@@ -2,7 +2,6 @@
 
 from functools import partial
 
-import torch.nn.functional as F
 from torch import nn
 from torch.optim import AdamW
 from torch.optim.lr_scheduler import LambdaLR
@@ -23,16 +22,16 @@ def fit(network: nn.Module, data: Data, run: TorchRun) -> Weights:
     model, loader = run.prepare(network, batches)  # for the device, the precision and torchrun
     optimizer = AdamW(model.parameters(), train.lr, weight_decay=train.weight_decay, fused=True)
     schedule = LambdaLR(optimizer, run.warm_up_and_decay(len(loader)))
-    class_weights = run.class_weights()  # all 1, unless train.balance is set
+    criterion = run.criterion()  # the task's loss: cross-entropy, squared error or binary cross-entropy
 
     for epoch in run.epochs(model, optimizer, schedule):  # resumes from the checkpoint, if there is one
-        for codes, labels in loader:
-            loss = F.cross_entropy(model(codes), labels, class_weights, reduction="none").mean()
+        for codes, targets in loader:
+            loss = criterion(model(codes), targets)
             loss.backward()
             optimizer.step()
             optimizer.zero_grad()
             schedule.step()
-            epoch.log(loss, len(labels))
+            epoch.log(loss, len(targets))
         epoch.finish(run.validate(model))  # keeps the best weights, and saves a checkpoint
 
     # The second step fits a linear model of n-grams, and mixes it with the network of the best epoch.

@@ -1,4 +1,4 @@
-"""Classify texts with a pretrained Transformers encoder (PyTorch)"""
+"""Predict classes, numbers or labels of texts with a pretrained Transformers encoder (PyTorch)"""
 
 from trainbook.common.config.settings import Backend
 from trainbook.common.data.settings import TABLE_READING
@@ -26,6 +26,7 @@ RECIPE = Recipe(
     __name__,
     config=Config,
     task=Task.classification,
+    other_tasks=[Task.regression, Task.multilabel],
     pipeline=pipeline,
     backends={Backend.torch: in_torch},
     needs=["torch", "pandas", "transformers"],

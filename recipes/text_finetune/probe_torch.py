@@ -13,8 +13,6 @@ from trainbook.common.training.torch_run import TorchRun
 
 from .model_torch import NgramModel, TextClassifier
 
-LOGITS_PER_MARGIN = 4  # about what makes an SVM's scores into log-probabilities
-
 
 def fit_probe(model: TextClassifier, data: Data, run: TorchRun, lengths: np.ndarray) -> float:
     """Set the weights of the head and the n-gram model, and return the head's training loss."""
@@ -47,12 +45,12 @@ def _solve(model: TextClassifier, data: Data, run: TorchRun, lengths: np.ndarray
 
 
 def _fit_ngrams(layer: NgramModel, data: Data, run: TorchRun) -> Weights:
-    """Fit a linear SVM, and give its weights in the layer's table, which has a row for every bucket."""
+    """Fit the n-gram model, and give its weights in the layer's table, which has a row for every bucket."""
     svm = NgramSvm(
         data,
         find_ngrams=lambda tokens: [layer.buckets(torch.as_tensor(tokens)).numpy()],
         class_weights=run.weights_of_classes(),
-    ).fit(data.split.train)
+    ).tune()
     rows = svm.row_of[: len(layer.idf)]
-    scale = LOGITS_PER_MARGIN / 2 if len(svm.bias) == 2 else LOGITS_PER_MARGIN  # two classes' scores mirror each other
+    scale = 0.5 if data.truth.ndim == 1 and len(svm.bias) == 2 else 1  # two classes' scores mirror each other
     return {"ngrams.idf": svm.idf[rows], "ngrams.weight": scale * svm.weight[rows], "ngrams.bias": scale * svm.bias}

@@ -1,7 +1,6 @@
 """The training loop, in PyTorch. The first epoch fits the head on frozen features, and the others tune the encoder."""
 
 import numpy as np
-import torch.nn.functional as F
 from torch.nn.utils import clip_grad_norm_
 from torch.optim import AdamW
 from torch.optim.lr_scheduler import LambdaLR
@@ -27,20 +26,20 @@ def fit(network: TextClassifier, data: Data, run: TorchRun) -> Weights:
     share = run.warm_up_and_decay(len(loader))
     stretch = train.epochs / max(train.epochs - 1, 1)
     schedule = LambdaLR(optimizer, lambda step: share(int(step * stretch)))  # over the epochs after the first
-    class_weights = run.class_weights()
+    criterion = run.criterion()  # the task's loss: cross-entropy, squared error or binary cross-entropy
 
     for epoch in run.epochs(model, optimizer, schedule):  # resumes from the checkpoint, if there is one
         if epoch.index == 0:
             epoch.log(fit_probe(network, data, run, lengths), len(data.split.train))
         else:
-            for tokens, labels in loader:
-                loss = F.cross_entropy(model(tokens), labels, class_weights, reduction="none").mean()
+            for tokens, targets in loader:
+                loss = criterion(model(tokens), targets)
                 loss.backward()
                 clip_grad_norm_(tuned, 1.0)
                 optimizer.step()
                 optimizer.zero_grad()
                 schedule.step()
-                epoch.log(loss, len(labels))
+                epoch.log(loss, len(targets))
         # This keeps the best epoch, so the tuned weights are kept only if they beat the frozen ones.
         epoch.finish(run.validate(model), by_loss=len(data.split.validation) < FEW_ROWS)
     return run.best_weights

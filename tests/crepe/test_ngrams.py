@@ -8,6 +8,7 @@ import pytest
 import torch
 
 from trainbook.common.data.text.ngram_model import presence
+from trainbook.common.tasks import Classification, MultiLabel, Regression
 from trainbook.common.training import ngram_svm
 from trainbook.common.training.checkpoint import load_arrays
 
@@ -64,13 +65,23 @@ def test_the_ngrams_alone_find_a_rare_class_in_one_shard_or_several(shard, train
     assert read_json(run / "metrics.json")["test"]["macro_f1"] == 1
 
 
-def test_the_mix_is_that_which_made_the_labels():
+@pytest.mark.parametrize(
+    ("task", "truth_of"),
+    [
+        (Classification([*"abc"]), lambda outputs, rng: (outputs + rng.gumbel(size=outputs.shape)).argmax(1)),
+        (MultiLabel([*"abc"], [0.5] * 3), lambda outputs, rng: outputs + rng.logistic(size=outputs.shape) > 0),
+        (Regression([*"abc"], [7] * 3, [9] * 3), lambda outputs, rng: 7 + 9 * rng.normal(outputs)),
+    ],
+)
+def test_the_mix_is_that_which_made_the_truth(task, truth_of):
+    def chosen(parts, truth):
+        return module("second_step").choose_mix(lambda mix: task.log_loss(parts @ mix, truth), 0)
+
     rng = np.random.default_rng(0)
     parts = rng.normal(size=(5000, 3, 3))
     for mix in ([2, 0, 0.5], [0, 1, 0], [1, 0.5, 1]):
-        labels = (parts @ mix + rng.gumbel(size=(5000, 3))).argmax(1)
-        np.testing.assert_allclose(module("second_step").choose_mix(parts, labels, 0), mix, atol=0.12)
-    assert module("second_step").choose_mix(parts[:60], parts[:60, :, 0].argmax(1), 0)[1] == 0
+        np.testing.assert_allclose(chosen(parts, truth_of(parts @ mix, rng)), mix, atol=0.12)
+    assert chosen(parts[:60], truth_of(parts[:60] @ [3, 0, 0], rng))[1] == 0
 
 
 @pytest.mark.parametrize("balance", [False, True])

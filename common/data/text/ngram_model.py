@@ -19,7 +19,7 @@ class NgramModel:
 
     buckets: np.ndarray  # of the n-grams in rows 1 and on
     idf: np.ndarray  # inverse document frequency: rare n-grams count for more
-    weight: np.ndarray  # (rows, classes)
+    weight: np.ndarray  # (rows, outputs)
     bias: np.ndarray
 
     def arrays(self) -> dict[str, np.ndarray]:
@@ -52,7 +52,7 @@ class NgramModel:
         return sum(parts[1:], parts[0])
 
     def scores(self, ngrams: Ngrams) -> np.ndarray:
-        """(batch, classes)."""
+        """(batch, outputs)."""
         return self.features(ngrams) @ self.weight + self.bias
 
 
