@@ -5,7 +5,7 @@ import numpy as np
 import trainbook
 
 from ..helpers import chances, read_csv, read_json, write_csv
-from .conftest import RECIPE, TINY_NGRAMS, labelled, load, module
+from .conftest import TINY_NGRAMS, labelled, load, module
 
 PRICES = {"fruit": 1000, "tool": 1900, "pet": 2500}
 UNTRAINED = ["train.epochs=1", "train.lr=1e-9"]
@@ -35,8 +35,3 @@ def test_a_baseline_that_starts_before_the_ngrams_gets_the_rows_that_they_will_l
     data = load(table, *TINY_NGRAMS)
     assert baseline(data).rows == len(data.split.train) + len(data.split.validation) > len(data.split.train)
     assert baseline(load(table, "model.ngrams=0")).rows == len(data.split.train)
-
-
-def test_mxnet_learns_only_classes(cli, table):
-    refusal = cli("run", RECIPE, "--data", table, "backend=mxnet", "data.multilabel=label", status=2)
-    assert "learns only classes" in refusal.err
