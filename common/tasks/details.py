@@ -133,11 +133,10 @@ def training_examples(data: Data) -> list[Shown]:
     rows = data.rows
     train = data.split.train
     classes = data.task.classes
-    has_class = data.task.as_numbers(data.truth[train]) > 0
+    has_class = data.task.as_numbers(data.truth[train]).T[: min(len(classes), EXAMPLES_SHOWN)] > 0
+    chosen = dict.fromkeys(row for has in has_class for row in train[has][: EXAMPLES_SHOWN // len(has_class)])
     examples = (
-        show(data.spec, rows.names[row], rows.inputs[row], name)
-        for label, name in enumerate(classes[:EXAMPLES_SHOWN])
-        for row in train[has_class[:, label]][: max(EXAMPLES_SHOWN // len(classes), 1)]
+        show(data.spec, rows.names[row], rows.inputs[row], *data.task.spell(data.truth[[row]])) for row in chosen
     )
     return [each for each in examples if each.pictures]
 

@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 POINTS_DRAWN = 5000
-SHARES = ("accuracy", "mean_recall")  # the validation scores that lie between 0 and 1
+SHARES = ("accuracy", "mean_recall", "macro_f1")  # the validation scores that lie between 0 and 1
 COLOURS = {"training": "#8a94a3", "validation": "#1f6fd0"}
 
 

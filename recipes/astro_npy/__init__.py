@@ -1,4 +1,4 @@
-"""Classify astronomical cutouts, or predict a number, with a CNN (PyTorch)"""
+"""Predict classes, numbers or labels of astronomical cutouts with a CNN (PyTorch)"""
 
 from trainbook.common.config.settings import Backend
 from trainbook.common.recipe import IMAGE_PACKAGES, Implementation, Pipeline, Recipe, Task
