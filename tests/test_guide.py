@@ -9,6 +9,7 @@ import sys
 import numpy as np
 import onnxruntime
 import pytest
+from PIL import Image
 
 from trainbook.common.paths import ROOT
 
@@ -80,8 +81,27 @@ def test_a_copy_of_astro_npy_reads_archives_and_learns_a_preprocessing(tmp_path)
         (project / "sky" / name).mkdir(parents=True, exist_ok=True)
         np.savez(project / "sky" / name / f"{index}.npz", mask=np.zeros((24, 24)), flux=flux)
 
-    follow(project, "## Another kind of input", "## A project of its own")
+    follow(project, "## Another kind of input", "## A second input")
     for name in ("sky.csv", "centred.csv"):
         rows = read_csv(project / name)
         assert len(rows) == 60 and np.mean([row["input"].startswith(row["prediction"]) for row in rows]) > 0.9
     assert read_json(project / "runs/centred/model.json")["mean"] > 0
+
+
+def test_a_copy_of_image_finetune_also_reads_two_columns(tmp_path):
+    pytest.importorskip("timm")
+    project, rng = copy_of_the_project(tmp_path / "project"), np.random.default_rng(0)
+    rooms, ages = rng.integers(1, 9, 150), rng.integers(0, 90, 150)
+    prices = 100 + 30 * rooms - ages
+    for row in range(100):  # some homes share a photograph, and none says anything of the price
+        Image.fromarray(rng.integers(256, size=(32, 32, 3), dtype=np.uint8)).save(project / f"{row}.png")
+    lines = [f"{row % 100}.png,{rooms[row]},{ages[row]},{prices[row]}\n" for row in range(150)]
+    (project / "homes.csv").write_text("photo,rooms,age,price\n" + "".join(lines))
+
+    follow(project, "## A second input", "## A project of its own")
+    assert read_json(project / "runs/homes/metrics.json")["test"]["r2"] > 0.8
+    predicted = column(read_csv(project / "prices.csv"), "prediction")
+    item = (str(project / "7.png"), int(rooms[7]), int(ages[7]))
+    code = f"from predict import predict; print(predict([{item}])[0]['prediction'])"
+    answer = subprocess.check_output([sys.executable, "-c", code], cwd=project / "homes_model", text=True)
+    assert float(answer) == pytest.approx(predicted[7], rel=1e-4)

@@ -8,6 +8,7 @@ import numpy as np
 
 from ..tasks import FittedTask
 from .rows import Lazy, Rows
+from .spec import as_tuple
 from .splits import Split
 
 
@@ -29,9 +30,9 @@ class Data:
         """The training rows as a map-style dataset of (input, target). A DataLoader of these needs `collate`."""
         return Lazy(self._training_row, len(self.split.train))
 
-    def collate(self, examples: list[tuple[Any, Any]]) -> tuple[np.ndarray, np.ndarray]:
+    def collate(self, examples: list[tuple[Any, Any]]) -> tuple[np.ndarray, ...]:
         inputs, targets = zip(*examples, strict=True)
-        return self.spec.encode(list(inputs)), np.array(targets)
+        return *as_tuple(self.spec.encode(list(inputs))), np.array(targets)
 
     def _training_row(self, index: int) -> tuple[Any, Any]:
         row = self.split.train[index]

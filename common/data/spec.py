@@ -59,8 +59,11 @@ class Spec:
         """Learn the preprocessing, and choose the network's sizes."""
         raise NotImplementedError
 
-    def encode(self, inputs: list[Any]) -> np.ndarray:
-        """A batch for the network. Training and prediction both call this, so they cannot differ."""
+    def encode(self, inputs: list[Any]) -> Any:
+        """A batch for the network. Training and prediction both call this, so they cannot differ.
+
+        It is an array, or a tuple of the network's arguments. Views, padding and augmentation then apply to the first.
+        """
         raise NotImplementedError
 
     def views(self, batch: Any) -> list[Any]:
@@ -166,3 +169,8 @@ def from_json(kind: Any, value: Any) -> Any:
     if isinstance(value, list) and get_origin(kind) is list:
         return [from_json(get_args(kind)[0], each) for each in value]
     return value
+
+
+def as_tuple(batch: Any) -> tuple[Any, ...]:
+    """The network's arguments, from what `Spec.encode` gave."""
+    return tuple(batch) if isinstance(batch, tuple | list) else (batch,)

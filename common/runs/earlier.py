@@ -18,7 +18,7 @@ from ..data.labels import NO_LABEL
 from ..data.relations import components
 from ..data.rows import Rows
 from ..data.settings import TASK_NOUNS, TASK_SETTINGS
-from ..data.spec import Spec
+from ..data.spec import Spec, as_tuple
 from ..data.splits import Split
 from ..errors import require
 from ..recipe import Recipe
@@ -73,7 +73,8 @@ class EarlierRun:
     def continued(self, spec: Spec, task: FittedTask, example: Any) -> tuple[Spec, FittedTask]:
         """The spec and the task to train with, given those that the new rows would have had, and one of the rows."""
         spec = spec.continued_from(self.spec)
-        found, expected = (spec.encode([each]).shape[1:] for each in (example, spec.probe_inputs(spec.probe())[0]))
+        examples = example, spec.probe_inputs(spec.probe())[0]
+        found, expected = (as_tuple(spec.encode([each]))[0].shape[1:] for each in examples)
         require(
             isinstance(example, str) or found == expected,  # texts differ in length
             f"The earlier run's network takes inputs of shape {expected}, and these have {found}.",

@@ -13,7 +13,7 @@ from torch import Tensor, nn
 
 from ..config.settings import Backend
 from ..console import say
-from ..data.spec import Preprocessing, Spec
+from ..data.spec import Preprocessing, Spec, as_tuple
 from ..errors import Failed, needing
 from ..tasks import FittedTask
 from ..tasks.in_torch import decode
@@ -36,9 +36,10 @@ class WithTask(nn.Module):
         super().__init__()
         self.network, self.spec, self.task = network, spec, task
 
-    def forward(self, batch: Tensor) -> Tensor:
+    def forward(self, batch: Tensor, *others: Tensor) -> Tensor:
         views = self.spec.views(batch)
-        outputs = self.network(torch.cat(views)).unflatten(0, (len(views), -1)).mean(0)
+        repeated = (torch.cat([each] * len(views)) for each in others)
+        outputs = self.network(torch.cat(views), *repeated).unflatten(0, (len(views), -1)).mean(0)
         return decode(self.task, outputs)
 
 
@@ -50,23 +51,26 @@ def export_onnx(model: TrainedModel, path: Path) -> None:
     in_torch = model.recipe.backends.get(Backend.torch)
     own_graph = in_torch().onnx if in_torch else None
 
-    def prepared(some: list[Any]) -> tuple[nn.Module, np.ndarray]:
-        return own_graph(model.network, spec, some) if own_graph else (model.network, spec.encode(some))
+    def prepared(some: list[Any]) -> tuple[nn.Module, tuple[np.ndarray, ...]]:
+        network, batch = own_graph(model.network, spec, some) if own_graph else (model.network, spec.encode(some))
+        return network, as_tuple(batch)
 
     inputs = spec.probe_inputs(spec.probe())
     network, example = prepared(inputs[:2])  # a probe starts small, and tracing a recurrent layer is slow for each step
     graph = _trace(WithTask(network, spec, task), example, preprocessing, task.output_name)
     expected = task.decode(model.predictor.outputs(inputs))
     forward = open_graph(graph)
-    _require_alike(lambda some: forward(prepared(some)[1]), inputs, expected)
+    _require_alike(lambda some: forward(*prepared(some)[1]), inputs, expected)
 
     def describe(name: str, array: np.ndarray, free_axes: tuple[str, ...]) -> dict[str, Any]:
         return {"name": name, "type": str(array.dtype), "shape": [*free_axes, *array.shape[len(free_axes) :]]}
 
+    first, *others = zip(_input_names(preprocessing, example), example, strict=True)
     description = {
         "recipe": model.recipe.name,
-        "input": describe(preprocessing.input_name, example, preprocessing.free_axes),
-        "output": describe(task.output_name, forward(example), ("batch",)),
+        "input": describe(*first, preprocessing.free_axes),
+        **({"more_inputs": [describe(*other, ("batch",)) for other in others]} if others else {}),
+        "output": describe(task.output_name, forward(*example), ("batch",)),
         **{name: value for name, value in asdict(task).items() if name in ("classes", "target", "thresholds")},
         **preprocessing.values,
     }
@@ -81,19 +85,20 @@ def network_graph(model: TrainedModel) -> bytes:
     """The network alone, from a batch that the spec has encoded to its raw outputs."""
     spec = model.spec
     inputs = spec.probe_inputs(spec.probe())
-    graph = _trace(model.network, spec.encode(inputs[:2]), spec.preprocessing(), "outputs")
+    graph = _trace(model.network, as_tuple(spec.encode(inputs[:2])), spec.preprocessing(), "outputs")
     predictor = replace(model.predictor, forward=open_graph(graph))
     _require_alike(predictor.outputs, inputs, model.predictor.outputs(inputs))
     return graph
 
 
-def open_graph(graph: bytes) -> Callable[[np.ndarray], np.ndarray]:
+def open_graph(graph: bytes) -> Callable[..., np.ndarray]:
     """The graph as a function of a batch."""
     onnxruntime.set_default_logger_severity(3)
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = torch.get_num_threads()
     session = onnxruntime.InferenceSession(graph, options, providers=["CPUExecutionProvider"])
-    return lambda batch: session.run(None, {session.get_inputs()[0].name: batch})[0]
+    names = [each.name for each in session.get_inputs()]
+    return lambda *inputs: session.run(None, dict(zip(names, inputs, strict=True)))[0]
 
 
 def _require_alike(outputs_of: Callable[[list[Any]], np.ndarray], inputs: list[Any], expected: np.ndarray) -> None:
@@ -107,16 +112,24 @@ def _require_alike(outputs_of: Callable[[list[Any]], np.ndarray], inputs: list[A
             )
 
 
-def _trace(module: nn.Module, example: np.ndarray, preprocessing: Preprocessing, output_name: str) -> bytes:
+def _input_names(preprocessing: Preprocessing, example: tuple[np.ndarray, ...]) -> list[str]:
+    return [preprocessing.input_name, *(f"input_{number}" for number in range(2, len(example) + 1))]
+
+
+def _trace(module: nn.Module, example: tuple[np.ndarray, ...], preprocessing: Preprocessing, output_name: str) -> bytes:
     for library in ("torch.onnx", "torch.export", "onnxscript", "onnx_ir"):
         logging.getLogger(library).setLevel(logging.ERROR)
+    tensors = tuple(map(torch.as_tensor, example))
+    shapes = torch.export.ShapesCollection()
+    for place, tensor in enumerate(tensors):
+        shapes[tensor] = dict(enumerate(preprocessing.free_axes[: 1 if place else None]))
     with warnings.catch_warnings(action="ignore"):
         program = torch.onnx.export(
             module.eval(),
-            (torch.as_tensor(example),),
-            input_names=[preprocessing.input_name],
+            tensors,
+            input_names=_input_names(preprocessing, example),
             output_names=[output_name],
-            dynamic_shapes=(dict(enumerate(preprocessing.free_axes)),),
+            dynamic_shapes=shapes.dynamic_shapes(module, tensors),
             dynamo=True,
             verbose=False,
         )

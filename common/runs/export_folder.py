@@ -87,7 +87,6 @@ def _script(model: TrainedModel) -> tuple[str, set[str]]:
             task=type(model.task).__name__,
             config=model.recipe.config.__name__,
             settings=json.dumps([name.replace(".", "_") for name in (*ALWAYS_TAKEN, *settings)]),
-            input=model.spec.preprocessing().input_name,
             batch_size=BATCH_SIZE,
         )
     )

@@ -6,6 +6,7 @@ import numpy as np
 
 from ..data.dataset import Data
 from ..data.image.images import cv2, shrunk
+from ..data.spec import as_tuple
 from .baselines import Baseline, baseline_rows, fitted_baseline
 
 SIDE = 32
@@ -29,7 +30,8 @@ def image_baseline(data: Data) -> Baseline:
     from sklearn.metrics.pairwise import rbf_kernel
 
     def described(some: np.ndarray) -> list[np.ndarray]:
-        return [np.array(part) for part in zip(*(describe(data.rows.inputs[row]) for row in some), strict=True)]
+        images = (as_tuple(data.rows.inputs[row])[0] for row in some)
+        return [np.array(part) for part in zip(*map(describe, images), strict=True)]
 
     rows = baseline_rows(data)
     parts = described(np.random.default_rng(data.config.seed).permutation(rows)[:LANDMARKS])

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from ..data.spec import Spec
+from ..data.spec import Spec, as_tuple
 from ..errors import require
 from .batches import in_order_of_length
 
@@ -17,7 +17,7 @@ TEXTS_SORTED = 4096  # at a time, by length
 
 @dataclass
 class Predictor:
-    forward: Callable[[np.ndarray], np.ndarray]  # from an encoded batch, without dropout or gradients
+    forward: Callable[..., np.ndarray]  # from an encoded batch, without dropout or gradients
     spec: Spec
     width: int  # of a row of outputs
     batch_size: int
@@ -42,8 +42,9 @@ class Predictor:
         return outputs[np.argsort(np.concatenate(batches))]
 
     def _batch_outputs(self, inputs: list[Any]) -> np.ndarray:
-        views = self.spec.views(self.spec.encode(inputs))
-        outputs = np.mean([self.forward(np.ascontiguousarray(view)) for view in views], axis=0)
+        first, *others = as_tuple(self.spec.encode(inputs))
+        views = self.spec.views(first)
+        outputs = np.mean([self.forward(np.ascontiguousarray(view), *others) for view in views], axis=0)
         require(
             outputs.shape == (len(inputs), self.width),
             f"The network gives {outputs.shape} for a batch of {len(inputs)}, and the task needs "

@@ -48,9 +48,10 @@ def on_device(build: Callable[[], nn.Module], device: str) -> nn.Module:
     return build().to(device)
 
 
-def infer(model: nn.Module, batch: np.ndarray) -> np.ndarray:
+def infer(model: nn.Module, *inputs: np.ndarray) -> np.ndarray:
+    device = next(model.parameters()).device
     with torch_defaults(), evaluating(model), _true_fp32():
-        return model(torch.as_tensor(batch, device=next(model.parameters()).device)).cpu().numpy()
+        return model(*(torch.as_tensor(each, device=device) for each in inputs)).cpu().numpy()
 
 
 @contextmanager

@@ -14,6 +14,7 @@ from torch.utils.data import DataLoader, Dataset
 
 from ..config.settings import Device
 from ..data.dataset import Data
+from ..data.spec import as_tuple
 from .batches import BatchSampler
 
 MOST_BYTES_ON_A_GPU = 2**32
@@ -41,12 +42,12 @@ class BatchLoader:
     def __len__(self) -> int:
         return len(self.sampler)
 
-    def __iter__(self) -> Iterator[tuple[Tensor, Tensor]]:
+    def __iter__(self) -> Iterator[tuple[Tensor, ...]]:
         plans = list(self.sampler)
-        for plan, inputs in zip(plans, self.inputs.batches([plan.rows for plan in plans]), strict=True):
+        for plan, (inputs, *others) in zip(plans, self.inputs.batches([plan.rows for plan in plans]), strict=True):
             if self.augment:
                 inputs = self.augment(inputs, np.random.default_rng(plan.seed))
-            yield in_few_shapes(inputs, self.data), to_device(self.data.targets[plan.rows], inputs.device)
+            yield in_few_shapes(inputs, self.data), *others, to_device(self.data.targets[plan.rows], inputs.device)
 
 
 class KeptRows:
@@ -62,11 +63,11 @@ class KeptRows:
             stacked[(place, *map(slice, each.shape))] = each
         self.tensor = to_device(stacked, data.config.device)
 
-    def batches(self, batches: list[np.ndarray]) -> Iterator[Tensor]:
+    def batches(self, batches: list[np.ndarray]) -> Iterator[list[Tensor]]:
         for rows in batches:
             places = self.place[rows]
             as_needed = self.tensor[(slice(None), *map(slice, self.shapes[places].max(0).tolist()))]
-            yield as_needed.index_select(0, to_device(places, self.tensor.device))
+            yield [as_needed.index_select(0, to_device(places, self.tensor.device))]
 
 
 class StreamedRows:
@@ -86,9 +87,9 @@ class StreamedRows:
             generator=torch.Generator(),  # or starting the workers would draw from the generator that dropout uses
         )
 
-    def batches(self, batches: list[np.ndarray]) -> Iterator[Tensor]:
+    def batches(self, batches: list[np.ndarray]) -> Iterator[list[Tensor]]:
         self.wanted[:] = batches
-        return (to_device(batch, self.device) for batch in self.loader)
+        return ([to_device(each, self.device) for each in as_tuple(batch)] for batch in self.loader)
 
 
 class RowEncoder(Dataset):
@@ -98,13 +99,15 @@ class RowEncoder(Dataset):
         self.spec = data.spec
         self.inputs = data.rows.inputs
 
-    def __getitem__(self, rows: Any) -> np.ndarray:
+    def __getitem__(self, rows: Any) -> Any:
         return self.spec.encode([self.inputs[row] for row in rows])
 
 
 def encoded_rows(data: Data, rows: np.ndarray, workers: int = 0) -> KeptRows | StreamedRows:
     """Kept if they fit, and if a batch of them is what the spec would encode. An edited spec may pad otherwise."""
     encoder = RowEncoder(data)
+    if isinstance(encoder[rows[:1]], tuple):
+        return StreamedRows(data, workers)
     room = room_for_rows(data.config.device)
     encoded = []
     largest = encoder[rows[:1]].shape[1:]
@@ -116,7 +119,7 @@ def encoded_rows(data: Data, rows: np.ndarray, workers: int = 0) -> KeptRows | S
     kept = KeptRows(data, rows, encoded)
     sizes = [each.size for each in encoded]
     extremes = rows[[np.argmin(sizes), np.argmax(sizes), -1]]
-    is_same = torch.equal(next(kept.batches([extremes])), to_device(encoder[extremes], data.config.device))
+    is_same = torch.equal(next(kept.batches([extremes]))[0], to_device(encoder[extremes], data.config.device))
     return kept if is_same else StreamedRows(data, workers)
 
 

@@ -61,15 +61,15 @@ class TorchRun(Run):
 
     def validation_outputs(self, model: nn.Module) -> np.ndarray:
         """In the precision of training. They stay on the device, so that there is one wait, at the end."""
-        (inputs, batches) = self._validation_batches
+        inputs, batches = self._validation_batches
         spec = self.data.spec
         rows = self.data.split.validation
         network = self.alone(model)
         parts = []
         with torch_backend.evaluating(network):
-            for batch in inputs.batches([rows[places] for places in batches]):
+            for batch, *others in inputs.batches([rows[places] for places in batches]):
                 views = spec.views(in_few_shapes(batch, self.data))
-                parts.append(torch.stack([network(view.contiguous()) for view in views]).mean(0))
+                parts.append(torch.stack([network(view.contiguous(), *others) for view in views]).mean(0))
         return spec.decode(torch.cat(parts).cpu().numpy()[np.argsort(np.concatenate(batches))])
 
     @cached_property

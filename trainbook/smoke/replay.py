@@ -22,13 +22,14 @@ def replay_difference(network: nn.Module, data: Data) -> float | None:
     """
     rows = data.train
     device = data.config.device
-    inputs, _ = data.collate([rows[place] for place in np.random.default_rng(0).choice(len(rows), STEPS * ROWS)])
+    *inputs, _ = data.collate([rows[place] for place in np.random.default_rng(0).choice(len(rows), STEPS * ROWS)])
     replayed = Replayed(deepcopy(network))
     differences = []
     networks: list[nn.Module] = [replayed, network]
     if data.config.precision == Precision.bf16:
         networks = [MixedPrecision(each, device) for each in networks]
-    for step, batch in enumerate(torch.as_tensor(inputs, device=device).chunk(STEPS)):
+    batches = zip(*(torch.as_tensor(each, device=device).chunk(STEPS) for each in inputs), strict=True)
+    for step, batch in enumerate(batches):
         replayed.module.load_state_dict(network.state_dict())
         for found, expected in zip(*(_step(each, batch, step) for each in networks), strict=True):
             differences.append(torch.dist(found, expected) / expected.norm())
@@ -38,10 +39,10 @@ def replay_difference(network: nn.Module, data: Data) -> float | None:
     return float(torch.stack(differences).max()) if replayed.is_replaying else None
 
 
-def _step(network: nn.Module, batch: Tensor, seed: int) -> list[Tensor]:
+def _step(network: nn.Module, batch: tuple[Tensor, ...], seed: int) -> list[Tensor]:
     """The outputs, all the gradients in one vector, and likewise BatchNorm's statistics if there are any."""
     torch.manual_seed(seed)
-    outputs = network.train()(batch.clone())
+    outputs = network.train()(*map(Tensor.clone, batch))
     (outputs - 1).square().mean().backward()
     gradients = torch.cat([weight.grad.flatten() for weight in network.parameters() if weight.grad is not None])
     network.zero_grad()
