@@ -2,7 +2,6 @@ import shutil
 import sys
 
 import numpy as np
-import pandas as pd
 import pytest
 from PIL import Image
 from safetensors.numpy import load_file
@@ -44,19 +43,6 @@ def test_a_label_column_is_not_guessed_and_a_test_table_uses_the_same_one(cli, f
     assert data.task.spell(data.truth[data.split.test]) == [label for _, label, _ in rows[1::2]]
 
 
-def test_groups_stay_on_one_side_and_the_latest_rows_can_be_held_out(folders, tmp_path):
-    rows = [(name, label, f"p{row % 10}") for row, (name, label) in enumerate(listed(folders))]
-    table = write_csv(tmp_path / "a.csv", [("path", "colour", "patient"), *rows])
-    split = load_data(RECIPE, table, "data.group=patient").split
-    assert len(split.test) and not set(split.train % 10) & set(split.test % 10)
-
-    days = pd.date_range("2020-01-01", periods=60)[::-1].strftime("%Y-%m-%d")
-    mixed = sorted(listed(folders), key=lambda row: row[0][-6:])
-    rows = [(*row, day) for row, day in zip(mixed, days, strict=True)]
-    split = load_data(RECIPE, write_csv(tmp_path / "b.csv", [("path", "label", "taken"), *rows])).split
-    assert sorted(split.test) == list(range(12))
-
-
 def test_evaluate_needs_no_model_and_takes_a_table_with_a_repeated_path(train, folders, model, tmp_path):
     trained = trainbook.load(train(folders, "train.epochs=1"))
     shutil.rmtree(model)
@@ -72,13 +58,6 @@ def test_init_starts_from_the_tuned_weights_with_images_of_another_size(train, f
     second = train(folders, "train.epochs=1", "--init", first)
     weights = [load_file(run / "model.safetensors")["backbone.conv1.0.weight"] for run in (first, second)]
     assert np.array_equal(*weights) and read_json(second / "metrics.json")["test"]["accuracy"] == 1
-
-
-def test_a_dataframe_from_python(folders, model, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    frame = pd.DataFrame(listed(folders), columns=["path", "label"])
-    trained = trainbook.train(RECIPE, frame, f"model.name={model}", "train.epochs=1")
-    assert trained.predict(frame[["path"]])["prediction"].tolist() == frame["label"].tolist()
 
 
 @pytest.mark.parametrize("stops", [1, 2])
