@@ -23,7 +23,7 @@ def verdicts(path):
 
 def test_a_new_recipe_joins_and_fails_without_its_optimiser_step(backend, tmp_path):
     project = copy_of_the_project(tmp_path / "project")
-    make_in(project, "new", "NAME=tickets", "FROM=crepe")
+    make_in(project, "new", "NAME=tickets", "FROM=crepe", f"BACKEND={backend}")
     loop = project / f"recipes/tickets/train_{backend}.py"
     without_step, removed = re.subn(r"(?m)^ +(optimizer|trainer)\.step\(.*\n", "", loop.read_text())
     assert removed == 1

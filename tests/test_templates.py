@@ -232,8 +232,9 @@ def test_a_standalone_project_works_without_the_other_dependencies(cli, tmp_path
     make_in(project, "predict", "RUN=run", f"DATA={sample}", "OUT=predicted.csv", **alone)
     assert len(read_csv(project / "predicted.csv")) >= read_json(project / "run/metrics.json")["rows"]["test"]
 
-    # Planning the tests imports them all, and their fixtures.
-    for check in (["ruff", "check", "."], ["pytest", "--setup-plan", "-q"]):
+    shared_suite = ["tests/test_recipes.py", "-k", "csv_file or dated", f"--basetemp={tmp_path / 'suite'}"]
+    # Planning the tests imports them all, and their fixtures. The last check reads the copy's cases.
+    for check in (["ruff", "check", "."], ["pytest", "--setup-plan", "-q"], ["pytest", *shared_suite]):
         environment = os.environ | {"PYTHONPATH": ""}
         done = subprocess.run([python, "-m", *check], cwd=project, env=environment, capture_output=True, text=True)
         assert done.returncode == 0, done.stdout + done.stderr
