@@ -137,3 +137,12 @@ def test_a_file_that_needs_a_framework_is_named():
 def test_refusals_write_nothing(quick, cli, arguments, message):
     assert message in cli("export", quick[0].folder, *arguments, status=2).err
     assert not list(Path().iterdir())
+
+
+def test_predict_imports_neither_the_compiler_nor_what_only_training_needs(quick):
+    model, _ = quick
+    command = [sys.executable, "-X", "importtime", "-m", "trainbook", "predict", model.folder]
+    done = subprocess.run([*command, model.folder.with_name("rows.csv")], capture_output=True, text=True, check=True)
+    imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
+    assert "torch" in imported
+    assert not imported & {"torch._dynamo", "pandas", "sklearn", "matplotlib"}

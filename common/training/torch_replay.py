@@ -2,12 +2,10 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from importlib import import_module
 from typing import Any
 
 import torch
-import torch._dynamo
-import torch._functorch.config
-import torch._inductor.config
 from torch import Tensor, nn
 from torch.utils._pytree import tree_map_only
 
@@ -24,6 +22,8 @@ class Replayed(nn.Module):
     """
 
     def __init__(self, module: nn.Module) -> None:
+        for part in ("_dynamo", "_functorch.config", "_inductor.config"):
+            import_module(f"torch.{part}")  # late, since these take as long as torch, and `predict` uses none
         super().__init__()
         self.module = module
         self.is_replaying = True

@@ -5,7 +5,7 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-from scipy.optimize import minimize
+import scipy  # it loads each of its parts on first use, so `predict` starts sooner
 
 from trainbook.common.console import say
 from trainbook.common.data.dataset import Data
@@ -80,5 +80,7 @@ def choose_mix(log_loss: Callable[[np.ndarray], float], recurring: float) -> np.
         prior = np.square((mix - USUAL_MIX) / MIX_SPREAD).sum() / 2  # so that a few rows cannot give an extreme answer
         return prior + log_loss(mix)
 
-    both, alone = (minimize(loss, USUAL_MIX, bounds=[(recurring, None), (0, most), (0, 1)]) for most in (None, 0))
+    both, alone = (
+        scipy.optimize.minimize(loss, USUAL_MIX, bounds=[(recurring, None), (0, most), (0, 1)]) for most in (None, 0)
+    )
     return both.x if alone.fun - both.fun > LEAST_GAIN else alone.x

@@ -8,7 +8,7 @@ Whatever dependence the autoregression misses, as in a panel, shows in the slow 
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.fft import dct
+import scipy  # it loads each of its parts on first use, so `predict` starts sooner
 
 from trainbook.common.tasks.resampling import autocorrelations
 
@@ -50,12 +50,10 @@ class Autoregression:
 
     def prewhiten(self, x: np.ndarray, errors: np.ndarray, order: np.ndarray) -> None:
         """In place, turn each error into its shock, and each row of x into the sum of all that this shock reaches."""
-        from scipy.signal import lfilter  # slow to import, and `predict` does not need it
-
         polynomial = np.append(1, -self.coefficients)
-        errors[order] = lfilter(polynomial, [1], errors[order])
+        errors[order] = scipy.signal.lfilter(polynomial, [1], errors[order])
         for column in x.T:
-            column[order[::-1]] = lfilter([1], polynomial, column[order[::-1]])
+            column[order[::-1]] = scipy.signal.lfilter([1], polynomial, column[order[::-1]])
 
 
 def cosine_factor(x: np.ndarray, errors: np.ndarray, order: np.ndarray) -> np.ndarray:
@@ -65,5 +63,5 @@ def cosine_factor(x: np.ndarray, errors: np.ndarray, order: np.ndarray) -> np.nd
     """
     rows = len(errors)
     count = min(max(int(0.4 * rows ** (2 / 3)), FEWEST_COSINES), rows - 1)
-    waves = [dct((column * errors)[order], norm="ortho")[1 : count + 1].copy() for column in x.T]
+    waves = [scipy.fft.dct((column * errors)[order], norm="ortho")[1 : count + 1].copy() for column in x.T]
     return np.array(waves) * np.sqrt(rows / count)

@@ -8,8 +8,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from scipy.sparse import csr_array
-from scipy.special import stdtr, stdtrit  # Student's t distribution and its inverse
+import scipy  # it loads each of its parts on first use, so `predict` starts sooner
 
 from trainbook.common.data.dataset import Data
 from trainbook.common.tasks.regression import root_mean_square
@@ -82,7 +81,7 @@ class Uncertainty:
         if kind == Errors.hc3:
             factor = qr_triangle(x[part] * errors[part, None] for part in chunks(rows)).T
         else:
-            sums = csr_array((errors, (clusters, np.arange(rows)))) @ x  # of each cluster's gradients
+            sums = scipy.sparse.csr_array((errors, (clusters, np.arange(rows)))) @ x  # of each cluster's gradients
             correction = len(sums) / (len(sums) - 1) * (rows - 1) / freedom  # for small samples, as in Stata
             factor = qr_triangle(sums[part] for part in chunks(len(sums))).T * np.sqrt(correction)
             freedom = len(sums) - 1
@@ -113,13 +112,15 @@ class Uncertainty:
         return np.max([np.hypot.reduce(np.abs(combinations @ factor), axis=1) for factor in factors], axis=0)
 
     def critical_t(self, level: float) -> float:
-        return float(stdtrit(self.freedom, (1 + level) / 2))
+        return float(scipy.special.stdtrit(self.freedom, (1 + level) / 2))
 
     def prediction_margin(self, terms: np.ndarray, row_weights: np.ndarray, level: float) -> np.ndarray:
         """Half the width of each row's interval: the doubt about the fit, and the row's own error."""
         of_fit = self.standard_errors(np.column_stack([np.ones(len(terms)), terms]))
         of_row = self.noise / np.sqrt(np.where(row_weights > 0, row_weights, np.nan))
-        return np.hypot(self.critical_t(level) * of_fit, stdtrit(self.noise_freedom, (1 + level) / 2) * of_row)
+        return np.hypot(
+            self.critical_t(level) * of_fit, scipy.special.stdtrit(self.noise_freedom, (1 + level) / 2) * of_row
+        )
 
 
 class Coefficient(NamedTuple):
@@ -140,7 +141,7 @@ class Coefficient(NamedTuple):
         if not error:
             return row
         t = self.coefficient / error
-        return row._replace(t=t, p=2 * float(stdtr(uncertainty.freedom, -abs(t))))
+        return row._replace(t=t, p=2 * float(scipy.special.stdtr(uncertainty.freedom, -abs(t))))
 
 
 def describe_errors(data: Data) -> str:

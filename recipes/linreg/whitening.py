@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 import numpy as np
-from scipy.linalg import solve_triangular
+import scipy  # it loads each of its parts on first use, so `predict` starts sooner
 
 from trainbook.common.console import listing
 from trainbook.common.data.dataset import Data
@@ -31,7 +31,9 @@ class Whitening:
 
     def apply(self, terms: np.ndarray) -> np.ndarray:
         white = np.zeros_like(terms)
-        white[:, self.kept] = solve_triangular(self.triangle, (terms - self.mean)[:, self.kept].T, trans="T").T
+        white[:, self.kept] = scipy.linalg.solve_triangular(
+            self.triangle, (terms - self.mean)[:, self.kept].T, trans="T"
+        ).T
         return white
 
     def orthonormal(self, terms: np.ndarray, shares: np.ndarray) -> np.ndarray:
@@ -48,7 +50,9 @@ class Whitening:
     def to_terms(self) -> np.ndarray:
         """The matrix from (bias, weights) for the whitened terms to those for the terms."""
         matrix = np.zeros((1 + len(self.mean), 1 + len(self.mean)))
-        matrix[np.ix_(1 + self.kept, 1 + self.kept)] = solve_triangular(self.triangle, np.eye(len(self.kept)))
+        matrix[np.ix_(1 + self.kept, 1 + self.kept)] = scipy.linalg.solve_triangular(
+            self.triangle, np.eye(len(self.kept))
+        )
         matrix[0] = -self.mean @ matrix[1:]
         matrix[0, 0] = self.intercept
         return matrix

@@ -6,11 +6,9 @@ Have `read_columns` read the `date_columns` as words, and give their cells to `d
 import re
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
-import pandas as pd
-from pandas.tseries.api import guess_datetime_format
 
 from .columns import filled_cells, parse_numbers
 from .sentinels import Sentinels
@@ -98,6 +96,8 @@ def _numeric_dates(columns: dict[str, np.ndarray]) -> Iterator[tuple[str, np.nda
 
 def _written_dates(cells: np.ndarray) -> Iterator[np.ndarray]:
     """The cells as seconds, in each reading that fits nearly all of them, such as day first and month first."""
+    import pandas as pd  # late, since it is slow to import and `predict` reads no dates
+
     places, spellings = pd.factorize(cells)
     texts = pd.Series(spellings, dtype=object)
     sample = texts[:: len(texts) // SAMPLE + 1]
@@ -118,8 +118,10 @@ def _written_dates(cells: np.ndarray) -> Iterator[np.ndarray]:
             yield seconds
 
 
-def _readings(sample: pd.Series) -> list[tuple[str, bool]]:
+def _readings(sample: Any) -> list[tuple[str, bool]]:
     """Each format that fits the sample in another way, and whether it has the day first."""
+    from pandas.tseries.api import guess_datetime_format
+
     with warnings.catch_warnings(action="ignore"):  # pandas warns of each doubt about the order of day and month
         inferred = [(guess_datetime_format(sample.iloc[0], dayfirst=first), first) for first in (False, True)]
     fixed = [(form, first) for form, first in inferred if form] + [(form, False) for form in OTHER_FORMATS]
@@ -132,7 +134,9 @@ def _readings(sample: pd.Series) -> list[tuple[str, bool]]:
     return list(found.values())
 
 
-def _seconds(texts: pd.Series, form: str, day_first: bool) -> np.ndarray:
+def _seconds(texts: Any, form: str, day_first: bool) -> np.ndarray:
+    import pandas as pd
+
     with warnings.catch_warnings(action="ignore"):
         times = pd.to_datetime(texts, format=form, dayfirst=day_first, errors="coerce", utc=True)
     return (times - times.min()).dt.total_seconds().to_numpy()
@@ -157,6 +161,8 @@ def _orderliness(times: np.ndarray) -> float:
 
 def _earliest_first(times: np.ndarray) -> np.ndarray:
     """The rows' places in order of time. A row without a date takes that of the row above."""
+    import pandas as pd
+
     rises, falls = _steps(times)
     places = np.arange(len(times)) if rises > falls else np.arange(len(times))[::-1]
     return places[np.argsort(pd.Series(times).ffill().bfill().to_numpy()[places], kind="stable")]

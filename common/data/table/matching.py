@@ -1,12 +1,11 @@
 """Finding the training table's features in another table, or in rows from Python."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from ...console import counted, listing
 from ...errors import UserError, require
@@ -67,7 +66,7 @@ def table_of(rows: Sequence[Any], features: list[str], trained: TableLayout) -> 
     order = features if len(features) == 1 else [name for name in labels(trained, trained.inputs) if name in features]
     records = []
     for number, row in enumerate(rows, 1):
-        if not isinstance(row, Mapping | pd.Series):
+        if not hasattr(row, "items"):  # as a dict and a Series have
             values = list(row) if isinstance(row, list | tuple) or np.ndim(row) else [row]
             in_order = f", or the values of these in order: {listing(order, 30)}" if order else ""
             require(
@@ -75,7 +74,7 @@ def table_of(rows: Sequence[Any], features: list[str], trained: TableLayout) -> 
                 f"Row {number} has {counted(len(values), 'value')}. A row is a dict by column name{in_order}.",
             )
             row = dict(zip(order, values, strict=True))
-        records.append({str(name): "" if pd.isna(cell) is True else str(cell).strip() for name, cell in row.items()})
+        records.append({str(name): _as_cell(cell) for name, cell in row.items()})
     require(records, "The input holds nothing to predict.")
     names = list(dict.fromkeys(name for record in records for name in record))
     cells = [Row(number, [record.get(name, "") for name in names]) for number, record in enumerate(records, 1)]
@@ -87,3 +86,9 @@ def table_of(rows: Sequence[Any], features: list[str], trained: TableLayout) -> 
         layout="from Python",
         numeric=frozenset(names),  # Python writes decimal points
     )
+
+
+def _as_cell(value: Any) -> str:
+    """A value as text. A missing one is known by its spelling, so that predicting needs no pandas."""
+    is_missing = not isinstance(value, str) and str(value) in ("None", "nan", "NaN", "NaT", "<NA>")
+    return "" if is_missing else str(value).strip()

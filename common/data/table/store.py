@@ -12,10 +12,8 @@ from ..examples import Examples
 from ..relations import NO_LINK
 from ..rows import Store
 from ..settings import FeatureSettings, Incomplete, Order
-from .copies import TableSearch
 from .encoding import FeatureRows
 from .features import Features
-from .leakage import leakage_notices
 from .matching import labels, require_columns
 from .roles import Roles, leave_out_useless
 from .sentinels import Sentinels
@@ -63,6 +61,8 @@ def feature_rows(examples: Examples, kind: Features) -> tuple[FeatureRows, dict[
 
 
 def store_features(examples: Examples, settings: FeatureSettings) -> TableStore:
+    from .copies import TableSearch  # late, since pandas is slow to import
+
     kind = examples.kind
     assert isinstance(kind, Features)
     rows, marks = feature_rows(examples, kind)
@@ -113,6 +113,8 @@ def _review(
     for name in filter(marks.__contains__, roles.categorical):
         say(f"Taken as missing in {name}: {listing(marks[name])}. For real values, set data.literal={name}.")
     Sentinels.parse(settings.missing).require_no_others(roles.numeric, rows.numbers)
+
+    from .leakage import leakage_notices  # late, since pandas is slow to import
 
     some = np.random.default_rng(0).choice(usable, min(len(usable), ROWS_TO_FIND_LEAKS), replace=False)
     leaks = leakage_notices(target, targets[some], roles, rows[some])
