@@ -51,6 +51,10 @@ class Attributes:
         self.refuse(name)
         return next(iter(choices))
 
+    def option(self, name: str, *choices: str) -> str:
+        """A choice whose default is the first."""
+        return self.choice(name, choices, choices[0])
+
     def flag(self, name: str, default: bool = False) -> bool:
         text = self._text(name, default)
         if text is None:

@@ -106,11 +106,11 @@ class Step:
                 raise Unsupported(f"{shorten(name)} holds {array.dtype} values, which float32 would round")
         return Weight(single, name)
 
-    def layer(self, constructor: str, **weights: Weight) -> str:
-        """Give the node a layer, and return what stands for it in the code."""
+    def layer(self, constructor: str, *operands: str, **weights: Weight) -> str:
+        """Give the node a layer, and return the code that calls it on `operands`, or else on the first input."""
         self.constructor = constructor
         self.weights = weights
-        return "{layer}"
+        return call("{layer}", *operands or [self.input()])
 
     def helper(self, definition: Callable[..., Any], *arguments: object, **options: object) -> str:
         """A call of a function or class of helpers.py, which is then copied into model.py."""
@@ -144,9 +144,3 @@ def unless(default: int, sizes: tuple[int, ...]) -> int | tuple[int, ...] | None
     if len(set(sizes)) > 1:
         return sizes
     return None if sizes[0] == default else sizes[0]
-
-
-def several(code: str, count: int, rank: int | None) -> Result:
-    """For code that gives a sequence of tensors."""
-    targets = ", ".join(f"{{{index}}}" for index in range(count))
-    return Result(code, rank, count, targets if count > 1 else f"({targets},)")

@@ -1,5 +1,7 @@
 """Activations, softmax, and the loss heads, which become what they compute at inference."""
 
+from functools import partial
+
 from .. import helpers
 from ..attributes import Unsupported
 from ..step import Operators, Result, Step, call
@@ -22,12 +24,12 @@ def activation(step: Step) -> Result:
 
 
 def leaky_relu(step: Step) -> Result:
-    kind = step.attributes.choice("act_type", ["leaky", "prelu", "elu", "selu", "gelu"], "leaky")
+    kind = step.attributes.option("act_type", "leaky", "prelu", "elu", "selu", "gelu")
     slope = step.attributes.number("slope", 0.25)
     x = step.input()
     step.attributes.skip("lower_bound", "upper_bound")  # only for act_type=rrelu
     if kind == "prelu":
-        return step.same_rank(call(_prelu(step), x))
+        return step.same_rank(_prelu(step))
     if kind in ("selu", "gelu"):
         return step.same_rank(call(f"F.{kind}", x))
     return step.same_rank(call("F.elu" if kind == "elu" else "F.leaky_relu", x, slope))
@@ -51,7 +53,7 @@ def hard_sigmoid(step: Step) -> Result:
 def softmax(step: Step) -> Result:
     axis = step.attributes.axis("axis", -1)
     temperature = step.attributes.number("temperature", 1.0, 1e-38, 1e38)
-    step.attributes.choice("dtype", ["float32"], "float32")
+    step.attributes.option("dtype", "float32")
     x = step.input() if temperature == 1 else f"{step.input()} / {temperature}"
     if step.attributes.flag("use_length"):
         if step.node.operator == "softmax":
@@ -61,7 +63,7 @@ def softmax(step: Step) -> Result:
 
 
 def softmax_activation(step: Step) -> Result:
-    if step.attributes.choice("mode", ["instance", "channel"], "instance") == "channel":
+    if step.attributes.option("mode", "instance", "channel") == "channel":
         return step.same_rank(call("F.softmax", step.input(), dim=1))
     return _softmax_of_each_example(step)
 
@@ -88,14 +90,9 @@ def _softmax_of_each_example(step: Step) -> Result:
     return Result(step.helper(helpers.softmax_of_rows, step.input()), 2)
 
 
-def plain_output(step: Step) -> Result:
+def loss_head(step: Step, code: str = "{0}") -> Result:
     step.attributes.skip(*LOSS_ATTRIBUTES)
-    return step.same_rank(step.input())
-
-
-def logistic_output(step: Step) -> Result:
-    step.attributes.skip(*LOSS_ATTRIBUTES)
-    return step.same_rank(call("torch.sigmoid", step.input()))
+    return step.same_rank(code.format(step.input()))
 
 
 OPERATORS: Operators = {
@@ -108,10 +105,10 @@ OPERATORS: Operators = {
     "SoftmaxActivation": softmax_activation,
     "SoftmaxOutput": softmax_output,
     "Softmax": softmax_output,
-    "LogisticRegressionOutput": logistic_output,
-    "LinearRegressionOutput": plain_output,
-    "MAERegressionOutput": plain_output,
-    "SVMOutput": plain_output,
-    "MakeLoss": plain_output,
-    "make_loss": plain_output,
+    "LogisticRegressionOutput": partial(loss_head, code="torch.sigmoid({0})"),
+    "LinearRegressionOutput": loss_head,
+    "MAERegressionOutput": loss_head,
+    "SVMOutput": loss_head,
+    "MakeLoss": loss_head,
+    "make_loss": loss_head,
 }

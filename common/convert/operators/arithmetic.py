@@ -104,7 +104,7 @@ def reduction(function: str, step: Step) -> Result:
 def norm(step: Step) -> Result:
     order = step.attributes.integer("ord", 2, 1, 2)
     axes = step.attributes.axes("axis", ())
-    step.attributes.choice("out_dtype", ["float32"], "float32")
+    step.attributes.option("out_dtype", "float32")
     keepdim = step.attributes.flag("keepdims")
     code = call("torch.linalg.vector_norm", step.input(), order, dim=axes or None, keepdim=keepdim)
     return Result(call("torch.atleast_1d", code))
@@ -118,25 +118,20 @@ def arg_extreme(step: Step) -> Result:
 
 
 def dot(step: Step) -> Result:
-    step.attributes.choice("forward_stype", ["default"], "default")
-    a = step.input(0)
-    b = step.input(1)
-    if step.attributes.flag("transpose_a"):
-        a += ".movedim(0, -1)"
-    if step.attributes.flag("transpose_b"):
-        b += ".movedim(-1, 0)"
+    a = _factor(step, 0, "transpose_a", "movedim(0, -1)")
+    b = _factor(step, 1, "transpose_b", "movedim(-1, 0)")
     return Result(f"torch.atleast_1d(torch.tensordot({a}, {b}, dims=1))")
 
 
 def batch_dot(step: Step) -> Result:
-    step.attributes.choice("forward_stype", ["default"], "default")
-    a = step.input(0)
-    b = step.input(1)
-    if step.attributes.flag("transpose_a"):
-        a += ".transpose(-1, -2)"
-    if step.attributes.flag("transpose_b"):
-        b += ".transpose(-1, -2)"
+    a = _factor(step, 0, "transpose_a", "transpose(-1, -2)")
+    b = _factor(step, 1, "transpose_b", "transpose(-1, -2)")
     return step.same_rank(f"{a} @ {b}")
+
+
+def _factor(step: Step, index: int, flag: str, transposing: str) -> str:
+    step.attributes.option("forward_stype", "default")
+    return f"{step.input(index)}.{transposing}" if step.attributes.flag(flag) else step.input(index)
 
 
 def cast(step: Step) -> Result:
@@ -177,7 +172,7 @@ def arange_like(step: Step) -> Result:
     jump = step.attributes.number("step", 1.0, -1e38, 1e38)
     x = step.input()
     axis = step.attributes.axis("axis", None)
-    step.attributes.choice("repeat", ["1"], "1")
+    step.attributes.option("repeat", "1")
     step.attributes.skip("ctx")
     if axis is None:
         return step.same_rank(f"{start} + {jump} * torch.arange({x}.numel(), device={x}.device).reshape({x}.shape)")
@@ -185,7 +180,7 @@ def arange_like(step: Step) -> Result:
 
 
 def _read_type_and_device(step: Step) -> None:
-    step.attributes.choice("dtype", ["float32", "0"], "float32")
+    step.attributes.option("dtype", "float32", "0")
     step.attributes.skip("ctx")
 
 

@@ -4,7 +4,7 @@ from itertools import zip_longest
 
 from .. import helpers
 from ..attributes import Unsupported
-from ..step import Operators, Result, Step, call, several
+from ..step import Operators, Result, Step, call
 
 MAX_PARTS = 10_000  # each one is a variable in model.py
 
@@ -46,9 +46,10 @@ def split(step: Step) -> Result:
     count = step.attributes.integer("num_outputs", low=1, high=MAX_PARTS)
     axis = step.attributes.axis("axis", 1)
     rank = step.rank()
+    targets = ", ".join(f"{{{index}}}" for index in range(count)) if count > 1 else "({0},)"
     if step.attributes.flag("squeeze_axis"):
-        return several(call(f"{step.input()}.unbind", axis), count, rank and rank - 1)
-    return several(call(f"{step.input()}.chunk", count, dim=axis), count, rank)
+        return Result(call(f"{step.input()}.unbind", axis), rank and rank - 1, count, targets)
+    return Result(call(f"{step.input()}.chunk", count, dim=axis), rank, count, targets)
 
 
 def take(step: Step) -> Result:
@@ -69,7 +70,7 @@ def pick(step: Step) -> Result:
 
 
 def _wraps(step: Step) -> bool:
-    return step.attributes.choice("mode", ["clip", "wrap"], "clip") == "wrap"
+    return step.attributes.option("mode", "clip", "wrap") == "wrap"
 
 
 def one_hot(step: Step) -> Result:
@@ -77,7 +78,7 @@ def one_hot(step: Step) -> Result:
     rank = step.rank()
     on = step.attributes.number("on_value", 1.0)
     off = step.attributes.number("off_value", 0.0)
-    step.attributes.choice("dtype", ["float32"], "float32")
+    step.attributes.option("dtype", "float32")
     # Unlike F.one_hot, it allows an index that is out of range, such as -1 for padding.
     is_hot = f"{step.indices(0, range(depth))}.unsqueeze(-1) == torch.arange({depth}, device={step.input()}.device)"
     return Result(call("torch.where", is_hot, on, off), rank and rank + 1)

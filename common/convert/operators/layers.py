@@ -12,7 +12,7 @@ def read_window(step: Step) -> tuple[tuple[int, ...], tuple[int, ...], tuple[int
     kernel = step.attributes.integers("kernel", low=1)
     if len(kernel) not in LAYOUTS:
         raise Unsupported(f"its kernel has {len(kernel)} axes")
-    step.attributes.choice("layout", [LAYOUTS[len(kernel)]], LAYOUTS[len(kernel)])
+    step.attributes.option("layout", LAYOUTS[len(kernel)])
     return (
         kernel,
         step.attributes.per_axis("stride", len(kernel), 1, 1),
@@ -25,18 +25,12 @@ def convolution(step: Step) -> Result:
     filters, groups = _filters_and_groups(step)
     has_bias = not step.attributes.flag("no_bias")
     axes = len(kernel)
-    options = {
-        "stride": unless(1, stride),
-        "padding": unless(0, pad),
-        "dilation": unless(1, step.attributes.per_axis("dilate", axes, 1, 1)),
-        "groups": unless(1, (groups,)),
-    }
+    options = _options(step, stride, pad, groups)
     if not step.has_stored_weights():
         return Result(call(f"F.conv{axes}d", *_operands(step, has_bias), **options), axes + 2)
     weight = step.weight(1, filters, None, *kernel)
     sizes = weight.array.shape[1] * groups, filters, unless(0, kernel)
-    layer = _layer(step, f"nn.Conv{axes}d", sizes, options, has_bias)
-    return Result(call(layer, step.input()), axes + 2)
+    return Result(_layer(step, f"nn.Conv{axes}d", sizes, options, has_bias), axes + 2)
 
 
 def deconvolution(step: Step) -> Result:
@@ -52,19 +46,12 @@ def deconvolution(step: Step) -> Result:
             step.attributes.refuse("target_shape")
     if any(rows >= jump for rows, jump in zip(extra, stride, strict=True)):
         step.attributes.refuse("adj")
-    options = {
-        "stride": unless(1, stride),
-        "padding": unless(0, pad),
-        "output_padding": unless(0, extra),
-        "dilation": unless(1, step.attributes.per_axis("dilate", axes, 1, 1)),
-        "groups": unless(1, (groups,)),
-    }
+    options = _options(step, stride, pad, groups) | {"output_padding": unless(0, extra)}
     if step.has_stored_weights():
         channels = len(step.weight(1, None, filters // groups, *kernel).array)
         if channels % groups:
             raise Unsupported("num_group does not divide its channels")
-        layer = _layer(step, f"nn.ConvTranspose{axes}d", (channels, filters, unless(0, kernel)), options, has_bias)
-        code = call(layer, step.input())
+        code = _layer(step, f"nn.ConvTranspose{axes}d", (channels, filters, unless(0, kernel)), options, has_bias)
     else:
         code = call(f"F.conv_transpose{axes}d", *_operands(step, has_bias), **options)
     return Result(step.helper(helpers.crop, code, target, round_up=True) if any(target) else code, axes + 2)
@@ -81,7 +68,7 @@ def fully_connected(step: Step) -> Result:
     if not step.has_stored_weights():
         return Result(call("F.linear", x, *_operands(step, has_bias)[1:]), rank)
     features = step.weight(1, units, None).array.shape[1]
-    return Result(call(_layer(step, "nn.Linear", (features, units), {}, has_bias), x), rank)
+    return Result(_layer(step, "nn.Linear", (features, units), {}, has_bias, x), rank)
 
 
 def flattened(step: Step) -> str:
@@ -93,12 +80,12 @@ def flattened(step: Step) -> str:
 def embedding(step: Step) -> Result:
     words = step.attributes.integer("input_dim", low=1)
     width = step.attributes.integer("output_dim", low=1)
-    step.attributes.choice("dtype", ["float32", "float16"], "float32")
+    step.attributes.option("dtype", "float32", "float16")
     step.attributes.skip("sparse_grad")
     indices = f"{step.indices(0, range(words))}.clamp(0, {words - 1})"  # MXNet clips an index that is out of range
     rank = step.rank()
     if step.has_stored_weights():
-        code = call(step.layer(call("nn.Embedding", words, width), weight=step.weight(1, words, width)), indices)
+        code = step.layer(call("nn.Embedding", words, width), indices, weight=step.weight(1, words, width))
     else:
         code = call("F.embedding", indices, step.input(1))
     return Result(code, rank and rank + 1)
@@ -107,9 +94,9 @@ def embedding(step: Step) -> Result:
 def dropout(step: Step) -> Result:
     rate = step.attributes.number("p", 0.5, 0, 1)
     axes = step.attributes.integers("axes", (), 0)
-    step.attributes.choice("mode", ["training"], "training")
-    layer = step.layer(step.helper(helpers.SharedDropout, rate, axes) if axes else call("nn.Dropout", rate))
-    return step.same_rank(call(layer, step.input()))
+    step.attributes.option("mode", "training")
+    constructor = step.helper(helpers.SharedDropout, rate, axes) if axes else call("nn.Dropout", rate)
+    return step.same_rank(step.layer(constructor))
 
 
 def _filters_and_groups(step: Step) -> tuple[int, int]:
@@ -120,15 +107,24 @@ def _filters_and_groups(step: Step) -> tuple[int, int]:
     return filters, groups
 
 
+def _options(step: Step, stride: tuple, pad: tuple, groups: int) -> dict:
+    return {
+        "stride": unless(1, stride),
+        "padding": unless(0, pad),
+        "dilation": unless(1, step.attributes.per_axis("dilate", len(stride), 1, 1)),
+        "groups": unless(1, (groups,)),
+    }
+
+
 def _operands(step: Step, has_bias: bool) -> list[str]:
     return [step.input(index) for index in range(3 if has_bias else 2)]
 
 
-def _layer(step: Step, kind: str, sizes: tuple, options: dict, has_bias: bool) -> str:
+def _layer(step: Step, kind: str, sizes: tuple, options: dict, has_bias: bool, *operands: str) -> str:
     """`sizes` starts with the numbers of inputs and outputs."""
-    if has_bias:
-        return step.layer(call(kind, *sizes, **options), weight=step.weight(1), bias=step.weight(2, sizes[1]))
-    return step.layer(call(kind, *sizes, **options, bias=False), weight=step.weight(1))
+    bias = {"bias": step.weight(2, sizes[1])} if has_bias else {}
+    constructor = call(kind, *sizes, **options, bias=None if has_bias else False)
+    return step.layer(constructor, *operands, weight=step.weight(1), **bias)
 
 
 OPERATORS: Operators = {

@@ -33,15 +33,14 @@ def batch_norm(step: Step) -> Result:
     else:
         options = {"axis": None if axis == 1 else axis, "use_global_stats": is_global or None}
         constructor = step.helper(helpers.BatchNorm, channels, eps=eps, momentum=momentum, **options)
-    return step.same_rank(call(step.layer(constructor, **weights), step.input()))
+    return step.same_rank(step.layer(constructor, **weights))
 
 
 def instance_norm(step: Step) -> Result:
     eps = _eps(step, 1e-3)
     channels, weights = _scale_and_shift(step)
     # A group for each channel is the same, and takes any number of axes.
-    layer = step.layer(call("nn.GroupNorm", channels, channels, eps=eps), **weights)
-    return step.same_rank(call(layer, step.input()))
+    return step.same_rank(step.layer(call("nn.GroupNorm", channels, channels, eps=eps), **weights))
 
 
 def layer_norm(step: Step) -> Result:
@@ -49,9 +48,9 @@ def layer_norm(step: Step) -> Result:
     eps = _eps(step, 1e-5)
     step.attributes.require_unset("output_mean_var")
     channels, weights = _scale_and_shift(step)
-    layer = step.layer(call("nn.LayerNorm", channels, eps=eps), **weights)
-    x = step.input()
-    return step.same_rank(f"{layer}({x})" if axis == -1 else f"{layer}({x}.movedim({axis}, -1)).movedim(-1, {axis})")
+    x = step.input() if axis == -1 else f"{step.input()}.movedim({axis}, -1)"
+    code = step.layer(call("nn.LayerNorm", channels, eps=eps), x, **weights)
+    return step.same_rank(code if axis == -1 else f"{code}.movedim(-1, {axis})")
 
 
 def group_norm(step: Step) -> Result:
@@ -59,12 +58,11 @@ def group_norm(step: Step) -> Result:
     eps = _eps(step, 1e-5)
     step.attributes.require_unset("output_mean_var")
     constructor = step.helper(helpers.GroupNorm, groups, eps=eps)
-    layer = step.layer(constructor, weight=step.weight(1, groups), bias=step.weight(2, groups))
-    return step.same_rank(call(layer, step.input()))
+    return step.same_rank(step.layer(constructor, weight=step.weight(1, groups), bias=step.weight(2, groups)))
 
 
 def l2_normalization(step: Step) -> Result:
-    mode = step.attributes.choice("mode", ["instance", "channel", "spatial"], "instance")
+    mode = step.attributes.option("mode", "instance", "channel", "spatial")
     return step.same_rank(step.helper(helpers.l2_normalize, step.input(), f'"{mode}"', eps=_eps(step, 1e-10)))
 
 
@@ -74,7 +72,7 @@ def local_response_norm(step: Step) -> Result:
     if size % 2 == 0:
         step.attributes.refuse("nsize")
     options = {"alpha": number("alpha", 1e-4), "beta": number("beta", 0.75), "k": number("knorm", 2.0)}
-    return step.same_rank(call(step.layer(call("nn.LocalResponseNorm", size, **options)), step.input()))
+    return step.same_rank(step.layer(call("nn.LocalResponseNorm", size, **options)))
 
 
 def _eps(step: Step, default: float) -> float:

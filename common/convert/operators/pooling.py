@@ -13,7 +13,7 @@ def pooling(step: Step) -> Result:
     step.attributes.skip("p_value")  # only for pool_type=lp
     if step.attributes.flag("global_pool"):
         return _global_pooling(step, REDUCTIONS[kind])
-    round_up = step.attributes.choice("pooling_convention", ["valid", "full"], "valid") == "full"
+    round_up = step.attributes.option("pooling_convention", "valid", "full") == "full"
     kernel, stride, pad = read_window(step)
     axes = len(kernel)
     counts_padding = counts_padding and any(pad)
@@ -25,15 +25,14 @@ def pooling(step: Step) -> Result:
     )
     options = {"stride": unless(0, stride), "padding": unless(0, pad), "ceil_mode": round_up or None}
     if fits_torch and kind == "max":
-        layer = step.layer(call(f"nn.MaxPool{axes}d", unless(0, kernel), **options))
+        code = step.layer(call(f"nn.MaxPool{axes}d", unless(0, kernel), **options))
     elif fits_torch and kind == "avg" and not (round_up and counts_padding):  # runtimes disagree on that divisor
-        layer = step.layer(call(f"nn.AvgPool{axes}d", unless(0, kernel), **options, count_include_pad=counts_padding))
+        code = step.layer(call(f"nn.AvgPool{axes}d", unless(0, kernel), **options, count_include_pad=counts_padding))
     else:
         if kind == "avg":
             kind = "mean" if counts_padding else "mean_without_padding"
         code = step.helper(helpers.pool, step.input(), f'"{kind}"', kernel, stride, pad, round_up=round_up)
-        return Result(code, axes + 2)
-    return Result(call(layer, step.input()), axes + 2)
+    return Result(code, axes + 2)
 
 
 def _global_pooling(step: Step, reduction: str) -> Result:
@@ -48,7 +47,7 @@ def adaptive_pooling(step: Step) -> Result:
     size = step.attributes.integers("output_size", (1,), 1)
     if len(size) > 2:
         step.attributes.refuse("output_size")
-    return Result(call(step.layer(call("nn.AdaptiveAvgPool2d", unless(0, size))), step.input()), 4)
+    return Result(step.layer(call("nn.AdaptiveAvgPool2d", unless(0, size))), 4)
 
 
 OPERATORS: Operators = {"Pooling": pooling, "_contrib_AdaptiveAvgPooling2D": adaptive_pooling}

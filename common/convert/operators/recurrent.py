@@ -38,7 +38,7 @@ def rnn(step: Step) -> Result:
         dropout=dropout if dropout and layers > 1 else None,
         bidirectional=is_bidirectional or None,
     )
-    code = call(step.layer(constructor, **weights), step.input(), *_first_state(step, mode))
+    code = step.layer(constructor, step.input(), *_first_state(step, mode), **weights)
     if not gives_states:
         return Result(code, 3, targets="{0}, _")
     return Result(code, 3, 3, "{0}, ({1}, {2})") if mode == "lstm" else Result(code, 3, 2, "{0}, {1}")

@@ -16,7 +16,7 @@ ROUNDED_SIZES = {
 
 def upsampling(step: Step) -> Result:
     scale = step.attributes.integer("scale", low=1)
-    joining = step.attributes.choice("multi_input_mode", ["concat", "sum"], "concat")
+    joining = step.attributes.option("multi_input_mode", "concat", "sum")
     step.attributes.skip("num_filter")  # the weights say it
     if step.attributes.choice("sample_type", ["nearest", "bilinear"]) == "bilinear":
         return _learned_upsampling(step, scale)
@@ -33,12 +33,11 @@ def _learned_upsampling(step: Step, scale: int) -> Result:
     weight = step.weight(1, None, 1, kernel, kernel)
     channels = len(weight.array)
     options = {"stride": scale, "padding": scale // 2, "groups": channels, "bias": False}
-    layer = step.layer(call("nn.ConvTranspose2d", channels, channels, kernel, **options), weight=weight)
-    return Result(call(layer, step.input()), 4)
+    return Result(step.layer(call("nn.ConvTranspose2d", channels, channels, kernel, **options), weight=weight), 4)
 
 
 def bilinear_resize(step: Step) -> Result:
-    mode = step.attributes.choice("mode", ["size", "like", "odd_scale", *ROUNDED_SIZES], "size")
+    mode = step.attributes.option("mode", "size", "like", "odd_scale", *ROUNDED_SIZES)
     size = f"({_new_length(step, mode, 2, 'height')}, {_new_length(step, mode, 3, 'width')})"
     if ("scale_height" in step.node.attributes) != ("scale_width" in step.node.attributes):
         raise Unsupported("a scale for only one axis is not implemented")
