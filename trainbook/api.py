@@ -96,12 +96,13 @@ def load(folder: PathLike, *settings: str) -> "Model":
     return model
 
 
-def from_mxnet(symbol: PathLike, params: PathLike) -> "nn.Module":
-    """A trained MXNet model as a torch module, in eval mode. MXNet need not be installed."""
+def from_mxnet(symbol: PathLike, params: PathLike, end_at: str | Sequence[str] = ()) -> "nn.Module":
+    """A trained MXNet model as a torch module in eval mode, whole or up to the nodes `end_at`. It needs no MXNet."""
     with explained():
         from .common.convert.module import load_module
 
-        return load_module(Path(symbol).expanduser(), Path(params).expanduser())
+        nodes = [end_at] if isinstance(end_at, str) else end_at
+        return load_module(Path(symbol).expanduser(), Path(params).expanduser(), nodes)
 
 
 class Model:

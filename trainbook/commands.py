@@ -141,13 +141,13 @@ def export(folder: Path, out: Path | None, onnx: Path | None, int8: bool, data: 
     export_run(finished_run(folder), out, onnx, int8, data)
 
 
-def convert(symbol: Path, params: Path, out: Path, inputs: list[str]) -> None:
+def convert(symbol: Path, params: Path, out: Path, inputs: list[str], end_at: list[str]) -> None:
     from .common.runs.folder import require_unused
 
     require_unused(out)
     from .common.convert.folder import write_folder
 
-    write_folder(symbol, params, out, inputs)
+    write_folder(symbol, params, out, inputs, end_at)
 
 
 def new(name: str, original: str, backend: str | None, standalone: Path | None) -> None:

@@ -99,6 +99,7 @@ COMMANDS = {
             path("params", "", "PARAMS", "PARAMS", "its weights"),
             path("out", "--out", "OUT", "DIR", "a new or empty folder", is_required=True),
             Argument("inputs", "--input", "INPUT", "NAME:SHAPE", "for ONNX, as in data:1x3x112x112", repeats=True),
+            Argument("end_at", "--end-at", "END_AT", "NODE", "end the model at this node", repeats=True),
         ],
     ),
     "new": Command(

@@ -20,12 +20,12 @@ from .trial import TOLERANCE, DryRun, Shapes, difference, random_inputs, torch_o
 EXAMPLE = "--input data:1x3x224x224"
 
 
-def write_folder(symbol: Path, params: Path, out: Path, inputs: list[str]) -> None:
-    """`inputs` are written as data:1x3x224x224."""
+def write_folder(symbol: Path, params: Path, out: Path, inputs: list[str], end_at: list[str]) -> None:
+    """`inputs` are written as data:1x3x224x224. make passes several inputs, or several nodes, as one text."""
     given = _parse_shapes(inputs)
     if given:
         from .onnx_graph import onnx_graph  # now, so that nothing is written if the extra is missing
-    network = translate(symbol, params, given)
+    network = translate(symbol, params, given, " ".join(end_at).split())
     program = write_program(network)
     dry_run = DryRun(program)
     shapes = _in_order(given, network)
@@ -49,16 +49,17 @@ def write_folder(symbol: Path, params: Path, out: Path, inputs: list[str]) -> No
         say(f"For model.onnx too, give the shape of each input, as in {EXAMPLE}.")
         return
 
-    graph, gap, takes_any_batch = onnx_graph(module, network, dry_run, shapes)
+    graph, gap, taken = onnx_graph(module, network, dry_run, shapes)
     with replacing(out / "model.onnx", "wb") as file:
         file.write(graph)
-    say(f"Wrote {out / 'model.onnx'}, for {'any batch size' if takes_any_batch else f'{_shown(shapes)} only'}.")
+    note = " only" if taken == shapes else ", where ? is any size that the network allows"
+    say(f"Wrote {out / 'model.onnx'}, for {_shown(taken)}{note}.")
     _say_difference("ONNX Runtime differs from PyTorch", gap)
 
 
 def _parse_shapes(inputs: list[str]) -> Shapes:
     shapes: Shapes = {}
-    for text in " ".join(inputs).split():  # make passes several as one
+    for text in " ".join(inputs).split():
         name, _, sizes = text.rpartition(":")
         is_shape = re.fullmatch("[1-9][0-9]{0,8}(x[1-9][0-9]{0,8})*", sizes)
         require(name and is_shape, f"--input {text} is not a name and a shape, as in {EXAMPLE}.")
@@ -83,7 +84,7 @@ def _compare_with_mxnet(path: Path, network: Network, module: nn.Module, dry_run
     from .original import bind, fitting_shapes, mx, read_original
 
     try:
-        symbol = read_original(path)
+        symbol = read_original(path, network)
         shapes = shapes or next((each for each in fitting_shapes(symbol, network) if not dry_run.why_unfit(each)), {})
         if not shapes:
             say(f"The outputs were not compared with MXNet's. For that, give each input's shape, as in {EXAMPLE}.")
@@ -110,5 +111,5 @@ def _say_difference(subject: str, gap: float) -> None:
         warn(f"{subject} by {gap:.1e} of the largest output, which is more than usual. Compare them on your own data.")
 
 
-def _shown(shapes: Shapes) -> str:
+def _shown(shapes: dict[str, tuple]) -> str:
     return " ".join(f"{name}:{'x'.join(map(str, shape))}" for name, shape in shapes.items())

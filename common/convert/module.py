@@ -3,6 +3,7 @@
 import hashlib
 import linecache
 import sys
+from collections.abc import Collection
 from pathlib import Path
 from types import ModuleType
 
@@ -13,8 +14,8 @@ from .source import Program, write_program
 from .translate import translate
 
 
-def load_module(symbol: Path, params: Path) -> nn.Module:
-    return build_module(write_program(translate(symbol, params)))
+def load_module(symbol: Path, params: Path, end_at: Collection[str] = ()) -> nn.Module:
+    return build_module(write_program(translate(symbol, params, end_at=end_at)))
 
 
 def build_module(program: Program) -> nn.Module:

@@ -9,20 +9,27 @@ from unittest.mock import patch
 import numpy as np
 
 from ..training.mxnet_backend import mx
+from .operators import OPERATORS
 from .translate import Network
 from .trial import Inputs, Shapes
 
 USUAL_SIZES = [224, 112, 299, 128, 96, 64, 48, 32, 28, 24, 227, 256, 512]
 
 
-def read_original(path: Path) -> mx.sym.Symbol:
-    """Without the input shapes that a symbol may have kept from training, which would allow no others."""
+def read_original(path: Path, network: Network) -> mx.sym.Symbol:
+    """With the network's outputs, and without input shapes kept from training, which would allow no others."""
     graph = json.loads(path.read_bytes())
+    graph["heads"] = [[*edge, 0] for edge in network.outputs]
     for node in graph["nodes"]:
         for key in ("attr", "attrs"):
             if node["op"] == "null" and isinstance(node.get(key), dict):
                 node[key].pop("__shape__", None)
                 node[key].pop("__dtype__", None)
+        # MXNet loads no file with an operator that it was built without, even one that the outputs do not need.
+        if node["op"] == "WarpCTC":
+            node.update(op="softmax", inputs=node["inputs"][:1], attrs={}, attr={}, param={})
+        elif node["op"] not in OPERATORS:
+            node.update(op="null", inputs=[])
     return mx.sym.load_json(json.dumps(graph, ensure_ascii=False))
 
 

@@ -1,7 +1,9 @@
 """Reads every version of MXNet's .params file: a list of arrays, and then their names."""
 
 import math
+import re
 import struct
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -14,6 +16,7 @@ VERSION_2 = 0xF993FAC9
 VERSION_3 = 0xF993FACA
 DTYPES = dict(enumerate(["<f4", "<f8", "<f2", "u1", "<i4", "i1", "<i8", "?"]))
 MAX_AXES = 32
+GATES = ["", "_i", "_f", "_c", "_r", "_z", "_o"]  # a plain RNN's, an LSTM's i f c o and a GRU's r z o, each in order
 
 HOW_TO_EXPORT = (
     "Gluon's save_parameters writes the weights without the network. To get the symbol, build the network where MXNet "
@@ -64,6 +67,19 @@ def read_params(path: Path) -> dict[str, np.ndarray]:
     if len(file.rest) or len(set(names)) < len(names):
         raise file.damaged("its list of names is wrong")
     return {name: array for name, array in zip(names, arrays, strict=True) if array is not None}
+
+
+def packed_gates(name: str, arrays: dict[str, np.ndarray]) -> np.ndarray | None:
+    """The array of this name, if mx.rnn.save_rnn_checkpoint split it into one array for each gate."""
+    if name.endswith("parameters"):  # of a fused cell
+        prefix = name.removesuffix("parameters")
+        order = product(["weight", "bias"], range(len(arrays)), "lr", ["i2h", "h2h"], GATES)
+        keys = (f"{prefix}{direction}{layer}_{side}{gate}_{kind}" for kind, layer, direction, side, gate in order)
+        parts = [arrays[key].ravel() for key in keys if key in arrays]
+    else:
+        keys = (re.sub("(?<=[ih]2h)(?=_(weight|bias)$)", gate, name) for gate in GATES)
+        parts = [np.atleast_1d(arrays[key]) for key in keys if key in arrays]
+    return np.concatenate(parts) if len({part.shape[1:] for part in parts}) == 1 else None
 
 
 def _array(file: _Cursor) -> np.ndarray | None:

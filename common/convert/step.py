@@ -90,7 +90,7 @@ class Step:
         node = self.source(index).node
         if not node.is_variable:
             raise Unsupported(f"its weight {shorten(node.name)} is computed by the network, which is not implemented")
-        return self.named_weight(node.name, *shape)._replace(is_frozen=is_frozen(node))
+        return self.named_weight(node.name, *shape)._replace(is_frozen=node.is_frozen)
 
     def named_weight(self, name: str, *shape: int | None) -> Weight:
         if name not in self.arrays:
@@ -119,12 +119,6 @@ class Step:
 
 
 Operators = dict[str, Callable[[Step], Result]]
-
-
-def is_frozen(variable: Node) -> bool:
-    """Whether MXNet would leave it unchanged in training: a Gluon Constant, or a learning rate of zero."""
-    is_constant = variable.attributes.get("__init__", "").lower().startswith('["constant_')
-    return is_constant or variable.attributes.get("__lr_mult__") in ("0", "0.0")
 
 
 def call(function: str, *arguments: object, **options: object) -> str:

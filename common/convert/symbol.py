@@ -1,6 +1,7 @@
 """Reads a symbol's JSON, in any of its three dialects, as a list of nodes in the order that they run."""
 
 import json
+import re
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -26,6 +27,13 @@ class Node:
         """An input of the network, or a weight."""
         return self.operator == "null"
 
+    @property
+    def is_frozen(self) -> bool:
+        """Whether MXNet would leave this weight unchanged: a Gluon Constant, or a learning rate of zero."""
+        is_constant = self.attributes.get("__init__", "").lower().startswith('["constant_')
+        rate = self.attributes.get("lr_mult") or self.attributes.get("__lr_mult__", "1")
+        return is_constant or bool(re.fullmatch(r"[0.]+(e.*)?", rate))
+
 
 @dataclass
 class Symbol:
@@ -44,6 +52,11 @@ def read_symbol(path: Path) -> Symbol:
         _expect(outputs, "it has no outputs")
     except (ValueError, RecursionError) as error:
         raise UserError(f"{path} is cut short, damaged, or not an MXNet symbol: {error}.") from None
+    for node in nodes:  # an old file may give a weight's rate on its layer, as weight_lr_mult
+        for roles, edge in zip([("weight", "gamma", "parameters"), ("bias", "beta")], node.inputs[1:], strict=False):
+            for role in roles:
+                if rate := node.attributes.get(f"{role}_lr_mult"):
+                    nodes[edge.node].attributes["lr_mult"] = rate
     return Symbol(nodes, outputs)
 
 
@@ -52,12 +65,13 @@ def _node(saved: Any, index: int) -> Node:
         isinstance(saved, dict) and isinstance(saved.get("op"), str) and isinstance(saved.get("name"), str),
         f"node {index} has no name or no operator",
     )
-    # Beside `param`, the oldest dialect's `attr` holds only notes for training.
     attributes: Any = next((saved[key] for key in ("attrs", "param", "attr") if key in saved), {})
     _expect(
         isinstance(attributes, dict) and all(isinstance(value, str) for value in attributes.values()),
         f"the attributes of node {index} are not text",
     )
+    if isinstance(notes := saved.get("attr"), dict):  # beside `param`, it holds only notes for training
+        attributes |= {name: str(value) for name, value in notes.items() if "lr_mult" in name}
     return Node(saved["name"], saved["op"], attributes, _edges(saved.get("inputs"), index, f"node {index}"))
 
 

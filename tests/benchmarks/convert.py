@@ -56,11 +56,11 @@ def measure(name, side, files):
     network = translate.translate(*files)
     program, shapes = source.write_program(network), {"data": (1, 3, side, side)}
     converted, inputs = module.build_module(program), trial.random_inputs(network, shapes)
-    graph, _, takes_any_batch = onnx_graph.onnx_graph(converted, network, trial.DryRun(program), shapes)
+    graph, _, taken = onnx_graph.onnx_graph(converted, network, trial.DryRun(program), shapes)
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = trial.torch.get_num_threads()
     session = onnxruntime.InferenceSession(graph, options, providers=["CPUExecutionProvider"])
-    in_mxnet = original.bind(original.read_original(files[0]), network.arrays, shapes)
+    in_mxnet = original.bind(original.read_original(files[0], network), network.arrays, shapes)
     jobs = [lambda: in_mxnet(inputs), lambda: trial.torch_outputs(converted, inputs), lambda: session.run(None, inputs)]
     expected, *found = (job() for job in jobs)
     gaps = [trial.difference(outputs, expected) for outputs in found]
@@ -73,7 +73,7 @@ def measure(name, side, files):
             job()
             best[place] = min(best[place], clock() - start)
     shown = [f"{gap:.0e}" if gap <= trial.TOLERANCE else f"**{gap:.0e}, too much**" for gap in gaps]
-    title = f"`{name}`" if takes_any_batch else f"`{name}`, whose ONNX graph has a fixed batch size"
+    title = f"`{name}`" if taken["data"][0] == "?" else f"`{name}`, whose ONNX graph has a fixed batch size"
     return [title, side, *shown, *(f"{1000 * seconds:.1f} ms" for seconds in best)]
 
 

@@ -75,6 +75,17 @@ def write_params(path, arrays, magic=0xF993FAC9):
     return path
 
 
+def add_head(path, operator, attributes):
+    """Ends a saved symbol with a loss that MXNet's wheels cannot load."""
+    graph = json.loads(path.read_text())
+    label = len(graph["nodes"])
+    graph["nodes"] += [
+        {"op": "null", "name": "label", "inputs": []},
+        {"op": operator, "name": "head", "attrs": attributes, "inputs": [graph["heads"][0], [label, 0, 0]]},
+    ]
+    path.write_text(json.dumps(graph | {"heads": [[label + 1, 0, 0]]}))
+
+
 def write_chain(folder, *operators):
     """A model without weights, in which each (name, operator, attributes) takes the one before it."""
     nodes = [{"op": "null", "name": "data", "inputs": []}]

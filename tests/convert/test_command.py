@@ -12,19 +12,19 @@ import pytest
 import torch
 from PIL import Image
 
-from trainbook import from_mxnet
+from trainbook import UserError, from_mxnet
 from trainbook.common.convert.operators import activations
 from trainbook.common.convert.trial import torch_outputs
 from trainbook.common.paths import ROOT
 
-from .models import assert_close, converted_outputs, save_and_run, saved_model, write_chain
+from .models import add_head, assert_close, converted_outputs, save_and_run, saved_model, write_chain
 
 
-@pytest.mark.parametrize("name", ["segmenter", "tagger"])
-def test_the_folder_gives_mxnets_outputs_in_torch_and_onnx(cli, tmp_path, name):
+@pytest.mark.parametrize(("name", "taken"), [("segmenter", "left:?x2x?x? right:?x2x?x?"), ("tagger", "data:?x")])
+def test_the_folder_gives_mxnets_outputs_in_torch_and_onnx(cli, tmp_path, name, taken):
     files, inputs, expected = saved_model(name)
     shapes = [f"--input={name}:1x{'x'.join(map(str, array.shape[1:]))}" for name, array in reversed(inputs.items())]
-    assert "any batch size" in cli("convert", *files, "--out", "new", *shapes).out
+    assert taken in cli("convert", *files, "--out", "new", *shapes).out
     assert_close(torch_outputs(runpy.run_path(str(tmp_path / "new/model.py"))["load"](), inputs), expected)
     assert_close(onnxruntime.InferenceSession(tmp_path / "new/model.onnx").run(None, inputs), expected)
     imported = re.findall(r"(?m)^(?:from|import) (\w+)", (tmp_path / "new/model.py").read_text())
@@ -68,14 +68,49 @@ def test_gluons_inputs_keep_the_order_of_the_call(mx, tmp_path):
     assert converted_outputs(files, inputs)[0] == 4
 
 
-def test_an_unrolled_cell_takes_any_batch_size(mx, tmp_path):
-    cells = mx.rnn.SequentialRNNCell()
-    cells.add(mx.rnn.LSTMCell(4, prefix="lstm_"))
-    cells.add(mx.rnn.GRUCell(3, prefix="gru_"))
-    inputs = {"data": np.random.default_rng(0).normal(size=(2, 5, 6)).astype(np.float32)}
-    files, expected = save_and_run(mx, cells.unroll(5, mx.sym.var("data"), merge_outputs=True)[0], inputs, tmp_path)
-    assert_close(converted_outputs(files, inputs), expected)
-    assert len(list(from_mxnet(*files).children())) == 4  # and not four for each step
+@pytest.mark.parametrize("ending", ["dense", "multiples", "any"])
+def test_onnx_takes_the_image_sizes_that_the_network_does(mx, cli, tmp_path, ending):
+    sym = mx.sym
+    x = sym.Convolution(sym.var("data"), kernel=(3, 3), pad=(1, 1), num_filter=2, name="conv")
+    small = sym.Pooling(x, kernel=(2, 2), stride=(3, 3), pooling_convention="valid" if ending == "dense" else "full")
+    symbol, size = {
+        "dense": (sym.FullyConnected(small, num_hidden=2), (6, 6)),  # it would take 7 by 7 too
+        "multiples": (
+            x + sym.UpSampling(sym.Pooling(x, kernel=(2, 2), stride=(2, 2)), scale=2, sample_type="nearest"),
+            (4, 14),
+        ),
+        "any": (small, (5, 13)),
+    }[ending]
+    inputs = {"data": np.random.default_rng(0).normal(size=(3, 2, *size)).astype(np.float32)}
+    files, expected = save_and_run(mx, symbol, inputs, tmp_path)
+    said = cli("convert", *files, "--out", "new", "--input", "data:1x2x6x6").out
+    assert f"for data:?x2x{'6x6' if ending == 'dense' else '?x?'}," in said
+    assert_close(onnxruntime.InferenceSession(tmp_path / "new/model.onnx").run(None, inputs), expected)
+
+
+def test_it_ends_at_the_named_nodes(mx, cli, tmp_path):
+    first = mx.sym.FullyConnected(mx.sym.var("data"), num_hidden=4, name="first_fwd")
+    halves = mx.sym.split(first, 2, name="halves")
+    inputs = {"data": np.random.default_rng(0).normal(size=(2, 3)).astype(np.float32)}
+    files, expected = save_and_run(mx, mx.sym.Group([halves, first]), inputs, tmp_path)
+    add_head(files[0], "OfAFork", {})
+    assert "--end-at" in cli("convert", *files, "--out", "new", status=2).err
+    for out, options in ("repeated", ["halves", "--end-at", "first"]), ("by_make", ["halves first_fwd_output"]):
+        assert "differs from MXNet" in cli("convert", *files, "--out", out, "--end-at", *options).out
+        assert_close(torch_outputs(runpy.run_path(str(tmp_path / out / "model.py"))["load"](), inputs), expected)
+    assert_close(torch_outputs(from_mxnet(*files, end_at="first"), inputs), expected[2:])
+    assert "Did you mean halves?" in cli("convert", *files, "--out", "new", "--end-at", "half", status=2).err
+    with pytest.raises(UserError, match="2 nodes named a"):
+        from_mxnet(*write_chain(tmp_path, ("a", "relu", {}), ("a", "tanh", {})), end_at=["a"])
+
+
+def test_warpctc_is_a_softmax(mx, cli, tmp_path):
+    scores = mx.sym.FullyConnected(mx.sym.var("data"), num_hidden=5)
+    inputs = {"data": np.random.default_rng(0).normal(size=(8, 3)).astype(np.float32)}
+    files, (logits,) = save_and_run(mx, scores, inputs, tmp_path)
+    add_head(files[0], "WarpCTC", {"input_length": "4", "label_length": "2"})
+    assert "differs from MXNet" in cli("convert", *files, "--out", "new").out
+    assert_close(converted_outputs(files, inputs), [np.exp(logits) / np.exp(logits).sum(1, keepdims=True)])
 
 
 def test_a_step_of_training_is_mxnets(mx, tmp_path):

@@ -86,7 +86,8 @@ def test_all_that_is_not_implemented_is_listed_by_node(tmp_path):
         "third (Activation): sharpness=2 is not implemented",
         "fifth (_div_scalar): arithmetic on integers is not implemented",
     ]
-    assert len(lines) == 6 and lines[5].startswith("seventh (SoftmaxOutput): MXNet's builds disagree")
+    assert lines[5].startswith("seventh (SoftmaxOutput): MXNet's builds disagree")
+    assert len(lines) == 7 and "--end-at" in lines[6]
 
 
 def test_an_ambiguous_softmax_that_shows_only_when_it_runs(tmp_path):

@@ -16,7 +16,14 @@ ACTIVATIONS = {
 }
 # They shape only a loss head's gradient.
 LOSS_ATTRIBUTES = ["grad_scale", "ignore_label", "use_ignore", "normalization", "out_grad", "smooth_alpha"]
-LOSS_ATTRIBUTES += ["valid_thresh", "margin", "regularization_coefficient", "use_linear"]
+LOSS_ATTRIBUTES += [
+    "valid_thresh",
+    "margin",
+    "regularization_coefficient",
+    "use_linear",
+    "input_length",
+    "label_length",
+]
 
 
 def activation(step: Step) -> Result:
@@ -106,6 +113,7 @@ OPERATORS: Operators = {
     "SoftmaxOutput": softmax_output,
     "Softmax": softmax_output,
     "LogisticRegressionOutput": partial(loss_head, code="torch.sigmoid({0})"),
+    "WarpCTC": partial(loss_head, code="F.softmax({0}, dim=-1)"),
     "LinearRegressionOutput": loss_head,
     "MAERegressionOutput": loss_head,
     "SVMOutput": loss_head,

@@ -189,6 +189,7 @@ OF_SAME_SHAPE: Operators = {
     **{f"_{name}": partial(binary_of_same_shape, BINARY[name.lower()]) for name in OLD_NAMES},
     "add_n": add_all,
     "ElementWiseSum": add_all,
+    "where": where,
 }
 OF_ONE_INPUT: Operators = {
     **{name: partial(unary, code) for name, code in UNARY.items()},
@@ -201,7 +202,6 @@ OPERATORS: Operators = {
     **OF_ONE_INPUT,
     **{f"broadcast_{name}": partial(binary, code) for name, code in BINARY.items()},
     **{name: partial(reduction, function) for name, function in REDUCTIONS.items()},
-    "where": where,
     "norm": norm,
     "argmax": arg_extreme,
     "argmin": arg_extreme,

@@ -28,7 +28,7 @@ def rnn(step: Step) -> Result:
     attributes.skip("pkeep_", "lstm_q_")  # old versions saved these, which follow from p and mode
 
     kind, gates = MODES[mode]
-    weights = _unpack(_flat_weights(step), gates * width, width, layers, is_bidirectional)
+    weights = _unpack(_stored_weights(step), gates * width, width, layers, is_bidirectional)
     constructor = call(
         kind,
         weights["weight_ih_l0"].array.shape[1],
@@ -53,38 +53,40 @@ def _first_state(step: Step, mode: str) -> list[str]:
     return [f"({states})" if mode == "lstm" else states]
 
 
-def _flat_weights(step: Step) -> Weight:
+def _stored_weights(step: Step) -> list[Weight]:
     """One stored vector, or the arrays that Gluon flattens and joins into one."""
     joined = step.source(1)
     if joined.node.operator not in ("_rnn_param_concat", "Concat"):
-        return step.weight(1, None)
+        return [step.weight(1, None)]
     are_flattened = all(part.node.operator == "Reshape" and part.result.rank == 1 for part in joined.inputs)
     if not are_flattened or joined.problems or any(part.problems for part in joined.inputs):
         raise Unsupported("its weights are computed by the network, which is not implemented")
     parts = [part.weight(0) for part in joined.inputs]
-    sources = [part.source for part in parts]
-    if len(set(sources)) < len(sources):
+    if len({part.source for part in parts}) < len(parts):
         raise Unsupported("it uses one array for several of its weights, which is not implemented")
+    return parts
+
+
+def _unpack(parts: list[Weight], rows: int, width: int, layers: int, is_bidirectional: bool) -> dict[str, Weight]:
+    """End to end, the parts hold every layer's matrices, and then every layer's biases."""
     flat = np.concatenate([part.array.ravel() for part in parts])
-    return Weight(flat, " ".join(sources), all(part.is_frozen for part in parts))
-
-
-def _unpack(flat: Weight, rows: int, width: int, layers: int, is_bidirectional: bool) -> dict[str, Weight]:
-    """The vector holds every layer's matrices, and then every layer's biases."""
+    is_frozen = np.concatenate([np.full(part.array.size, part.is_frozen) for part in parts])
+    source = " ".join(part.source for part in parts)
     directions = ["", "_reverse"] if is_bidirectional else [""]
     later_inputs = width * len(directions)
-    columns, remainder = divmod(flat.array.size, rows * len(directions))
+    columns, remainder = divmod(flat.size, rows * len(directions))
     first_inputs = columns - layers * (width + 2) - (layers - 1) * later_inputs
     if remainder or first_inputs < 1:
-        raise Unsupported(f"its {flat.array.size:,} weights do not fit its state_size and num_layers")
+        raise Unsupported(f"its {flat.size:,} weights do not fit its state_size and num_layers")
     weights = {}
     start = 0
     for kind, layer, direction, side in product(["weight", "bias"], range(layers), directions, ["ih", "hh"]):
         inputs = later_inputs if layer else first_inputs
         shape = (rows,) if kind == "bias" else (rows, inputs if side == "ih" else width)
         end = start + int(np.prod(shape))
-        array = flat.array[start:end].reshape(shape)
-        weights[f"{kind}_{side}_l{layer}{direction}"] = Weight(array, f"{flat.source} {start}:{end}", flat.is_frozen)
+        array = flat[start:end].reshape(shape)
+        frozen = bool(is_frozen[start:end].all())
+        weights[f"{kind}_{side}_l{layer}{direction}"] = Weight(array, f"{source} {start}:{end}", frozen)
         start = end
     return weights
 
