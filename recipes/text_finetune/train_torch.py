@@ -13,7 +13,7 @@ from trainbook.common.training.torch_run import TorchRun
 from .model_torch import TextClassifier
 from .probe_torch import fit_probe
 
-FEW_ROWS = 200  # on fewer validation rows, accuracy is mostly luck, so their loss chooses the epoch
+FEW_ROWS = 200  # on fewer validation rows, a score is mostly luck, so their loss chooses the epoch
 
 
 def fit(network: TextClassifier, data: Data, run: TorchRun) -> Weights:
