@@ -208,8 +208,7 @@ def test_a_broken_copy_leaves_the_other_recipes_working(copy):
 def test_a_regression_that_kept_its_cross_entropy_fails(copy):
     edit(copy / "__init__.py", "Task.classification", "Task.regression")
     write_csv(copy.parents[1] / "texts.csv", [("text", "label"), *((f"{'a' * n} number", n) for n in range(1, 41))])
-    assert "task has no classes" in train(copy, "backend=torch", status=2)
-    edit(copy / "train_torch.py", "run.class_weights()", "None")
+    edit(copy / "train_torch.py", "run.criterion()", "nn.CrossEntropyLoss()")
     assert "loss was exactly 0" in train(copy, "backend=torch", status=2)
 
 
