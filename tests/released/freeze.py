@@ -19,14 +19,17 @@ from pytest import MonkeyPatch
 from trainbook.cli import main
 from trainbook.common.runs.folder import FORMAT
 
-from ..helpers import stop_after_first_epoch
+from ..helpers import read_csv, stop_after_first_epoch, write_csv
 
 HERE = Path(__file__).resolve().parent
 SOURCES = ["format_2_in_0.2.0", "format_2"]  # the first that has a folder gives its data
 SHARED = ["device=cpu", "train.epochs=2", "baseline.classical=false"]
+CREPE = ["backend=torch", "model.filters=16", "model.embedding=8"]
 # For each folder of the archive: the recipe, the data within the folder, and the settings.
 RUNS = {
-    "crepe": ("crepe", "data/texts.csv", ["backend=torch", "model.filters=16", "model.embedding=8"]),
+    "crepe": ("crepe", "data/texts.csv", CREPE),
+    "crepe_number": ("crepe", "data/texts.csv", [*CREPE, "data.target=length"]),
+    "crepe_topics": ("crepe", "data/texts.csv", [*CREPE, "data.multilabel=topics"]),
     "linreg": ("linreg", "data/table.csv", ["backend=torch"]),
     "image_pair": ("image_pair", "data/pairs.csv", ["backend=torch", "model.width=4"]),
     "image_pair_arrays": ("image_pair", "data/pairs.csv", ["backend=torch", "model.width=4"]),
@@ -72,6 +75,15 @@ def extract_inputs():
             packed.extractall(members=inputs, filter="data")
 
 
+def write_other_tasks():
+    """crepe's texts, with a number and with several labels to predict."""
+    rows = [(row["text"], row["label"]) for row in read_csv(Path("crepe/data/texts.csv"))]
+    lengths = [(text, len(text)) for text, _ in rows]
+    topics = [(text, label + ";long" * (len(text) > 25)) for text, label in rows]
+    write_csv(Path("crepe_number/data/texts.csv"), [("text", "length"), *lengths])
+    write_csv(Path("crepe_topics/data/texts.csv"), [("text", "topics"), *topics])
+
+
 def without_owner(member):
     return member.replace(uid=0, gid=0, uname="", gname="", mtime=0, deep=False)
 
@@ -79,6 +91,7 @@ def without_owner(member):
 if __name__ == "__main__":
     with TemporaryDirectory() as scratch, chdir(scratch):
         extract_inputs()
+        write_other_tasks()
         for name, run in RUNS.items():
             freeze(name, *run)
         with tarfile.open(HERE / f"format_{FORMAT}.tar.xz", "w:xz", preset=9 | lzma.PRESET_EXTREME) as packed:

@@ -3,7 +3,7 @@
 Each archive has two tiny runs of each recipe on the generated `data`: `finished`, less its report, with
 `expected.csv` from `predict`; and `stopped` after the first of two epochs, with the history of an `unbroken.csv` twin.
 The fine-tuning recipes started from the tiny untrained `model` beside those. The third archive has the
-recipes whose folders gained fields in 0.2.0, and their new kinds of input.
+recipes whose folders gained fields in 0.2.0, and their new kinds of input. freeze.py writes the archive of a new format.
 """
 
 import json
@@ -13,6 +13,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 import pytest
+from safetensors.numpy import load_file, save_file
 
 from trainbook.common.runs.folder import FORMAT, RunFolder
 
@@ -21,11 +22,13 @@ from ..helpers import parse_csv, read_csv, read_json
 
 INPUTS = {"crepe": "data/texts.csv", "linreg": "data/table.csv", "image_pair": "data/pairs.csv"}
 INPUTS |= {"text_finetune": INPUTS["crepe"], "image_pair_arrays": INPUTS["image_pair"]}
+INPUTS |= {"crepe_number": INPUTS["crepe"], "crepe_topics": INPUTS["crepe"]}
 INPUTS["astro_npy_catalogue"] = "data/catalogue.csv"
 ORIGINAL = ["crepe", "linreg", "image_pair", "gluon_module", "astro_npy"]
 EXTRAS = {"image_finetune": "timm", "text_finetune": "transformers"}
 RECIPES = {"format_1": ORIGINAL, "format_2": [*ORIGINAL, *EXTRAS]}
 RECIPES["format_2_in_0.2.0"] = ["image_pair", "image_pair_arrays", "astro_npy", "astro_npy_catalogue"]
+RECIPES["format_3"] = [*RECIPES["format_2"], "image_pair_arrays", "astro_npy_catalogue", "crepe_number", "crepe_topics"]
 pytestmark = pytest.mark.parametrize(
     ("archive", "recipe"), [(name, each) for name in RECIPES for each in RECIPES[name]]
 )
@@ -73,7 +76,16 @@ def test_a_finished_run_is_evaluated_as_it_was_scored(cli, runs, recipe, toleran
     saved_format = read_json(runs / "finished/run.json")["format"]
     metrics = read_json(Path("scored/metrics.json"))
     assert (metrics["trained_on"] is not None) == (saved_format > 1)
-    assert saved_format > 2 or metrics["test_new"]["rows"] == 0
+    if saved_format < 3:
+        assert metrics["test_new"]["rows"] == 0
+        return
+    # Without the hashes of exact repeats, the memory of near-copies alone must still know the learnt rows.
+    hashes = runs / "finished/trained_rows.safetensors"
+    memory = {name: array for name, array in load_file(hashes).items() if name != "shared"}
+    save_file(memory | {"trained": memory["trained"][:0]}, hashes)
+    cli("evaluate", runs / "finished", runs / INPUTS.get(recipe, "data"), "--out", "remembered", "device=cpu")
+    new_rows = read_json(Path("remembered/metrics.json"))["test_new"]["rows"]
+    assert new_rows == metrics["test_new"]["rows"] <= len(found) - metrics["trained_on"] < len(found)
 
 
 def test_a_stopped_run_resumes(cli, runs, recipe):
