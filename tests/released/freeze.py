@@ -5,7 +5,6 @@
 The data and the untrained models come from the earlier archives. Add the new archive to test_formats.py.
 """
 
-import json
 import lzma
 import shutil
 import sys
@@ -17,7 +16,7 @@ from tempfile import TemporaryDirectory
 from pytest import MonkeyPatch
 
 from trainbook.cli import main
-from trainbook.common.runs.folder import FORMAT
+from trainbook.common.runs.folder import FORMAT, RunFolder
 
 from ..helpers import read_csv, stop_after_first_epoch, write_csv
 
@@ -54,9 +53,10 @@ def freeze(name, recipe, data, settings):
         call(*command, "--out", stopped, status=130)
     for path in [finished / "report.html", *stopped.glob(".*"), *finished.glob(".*"), *folder.glob(".*")]:
         path.unlink()
-    for run in (finished, stopped):  # the data's path is absolute, and would name this machine
-        info = json.loads((run / "run.json").read_bytes()) | {"data": f"{name}/{data}"}
-        (run / "run.json").write_text(json.dumps(info, indent=2))
+    for run in (finished, stopped):  # absolute paths would name this machine
+        for file in ("run.json", "model.json", "config.yaml"):
+            (run / file).write_text((run / file).read_text().replace(f"{Path.cwd()}/", ""))
+        RunFolder(run).record_checksums("model.json", "config.yaml")
 
 
 def call(*arguments, status=0):

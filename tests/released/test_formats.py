@@ -3,7 +3,7 @@
 Each archive has two tiny runs of each recipe on the generated `data`: `finished`, less its report, with
 `expected.csv` from `predict`; and `stopped` after the first of two epochs, with the history of an `unbroken.csv` twin.
 The fine-tuning recipes started from the tiny untrained `model` beside those. The third archive has the
-recipes whose folders gained fields in 0.2.0, and their new kinds of input. freeze.py writes the archive of a new format.
+recipes whose folders gained fields in 0.2.0, and their new kinds of input. freeze.py writes a new format's archive.
 """
 
 import json
