@@ -3,6 +3,7 @@ import re
 import shutil
 import subprocess
 import sysconfig
+import tarfile
 import tomllib
 import venv
 from importlib.metadata import packages_distributions
@@ -17,7 +18,7 @@ from trainbook.common.paths import ROOT
 from trainbook.common.training.backends import why_unusable
 
 from .conftest import require_backend
-from .helpers import copy_of_the_project, make_in, read_csv, read_json, require_extras, write_csv
+from .helpers import copy_of_the_project, make_in, parse_csv, read_csv, read_json, require_extras, write_csv
 from .test_links import broken_links
 
 BROUGHT_BY_OTHERS = ("pillow", "setuptools")  # Matplotlib and torch need them
@@ -142,6 +143,19 @@ def test_a_standalone_project_has_whole_files_and_one_backend(cli, tmp_path, rec
     assert {"predict", "lint"} <= goals and not {"FROM", "bench", "test-templates"} & goals
     assert ("SYMBOL" in goals) == (recipe == "gluon_module")
     assert "already holds" in cli(*new, status=2).err
+
+
+@pytest.mark.templates
+def test_a_fresh_project_opens_a_run_of_an_earlier_release(cli, tmp_path):
+    with tarfile.open(ROOT / "tests/released/format_1.tar.xz") as archive:
+        archive.extractall(tmp_path, filter="data")
+    run = tmp_path / "crepe/finished"
+    texts = write_csv(tmp_path / "texts.csv", [["text"], ["a ripe mango"], ["an old drill"]])
+    cli("new", "crepe", "--from", "crepe", "--standalone", "project")
+    python = environment_without(IMAGES, tmp_path / "env")
+    predict = ["predict", f"RUN={run}", f"DATA={texts}", "OUT=found.csv", "backend=torch"]
+    make_in(tmp_path / "project", *predict, python=python, PYTHONPATH="")
+    assert read_csv(tmp_path / "project/found.csv") == parse_csv(cli("predict", run, texts, "backend=torch").out)
 
 
 def test_a_backend_that_the_recipe_lacks_is_refused(cli, tmp_path):

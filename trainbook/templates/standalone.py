@@ -48,9 +48,9 @@ def write_project(name: str, original: str, backend: str | None, folder: Path) -
         "pyproject.toml": project_file(metadata, name, recipe, imports, test_imports),
         f"trainbook/{ABSENT_COMMANDS_FILE}": "".join(f"{command}\n" for command in absent_commands(recipe)),
     }
-    files = with_package_name(files | code | pages, name)
+    files = without_dead_links(with_package_name(files | code | pages, name), others=set())  # our README is not theirs
     files |= {package_path(Path(path), name): text.encode() for path, text in written.items()}
-    write_files(without_dead_links(files, others=set()), folder)
+    write_files(files, folder)
     say(f"Wrote {folder}, with {original} as {name}.")
     say(f"Train it: cd {shlex.quote(str(folder))} && make run")
 
@@ -73,7 +73,7 @@ def shared_files(recipe: Recipe, own: Files) -> Files:
     programs = ["trainbook/__main__.py", "trainbook/smoke/job.py"]
     programs += [f"common/training/{backend}_backend.py" for backend in recipe.predicts_with]
     programs += [f"common/training/{backend}_run.py" for backend in recipe.backends]
-    start = [*map(Path, programs), *own, *(available.keys() & files_in(*SHARED_TESTS))]
+    start = [*map(Path, programs), *own, *(available.keys() & files_in("common/runs/legacy", *SHARED_TESTS))]
     imported = imported_files([path for path in start if path.suffix == ".py"], available | own)
     return {path: content for path, content in available.items() if path in imported or path.suffix != ".py"}
 
