@@ -57,7 +57,8 @@ def describe_coverage(by_noun: dict[str, Coverage]) -> list[str]:
     lines = [each.describe(noun) for noun, each in by_noun.items() if len(each.scored)]
     if (whole := by_noun.get("row")) and len(whole.unknown):
         answered = whole.at(whole.level())["unknown_answered"]
-        lines.append(f"It wrongly answers {answered:,} of {counted(len(whole.unknown), 'row')} of no known class.")
+        rows = counted(len(whole.unknown), "row")
+        lines.append(f"Above {whole.level():g}, it wrongly answers {answered:,} of {rows} of no known class.")
     return lines
 
 
