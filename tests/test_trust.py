@@ -148,3 +148,12 @@ def test_of_several_labels_the_least_probable_wrong_one_counts():
     truth = np.array([[1, 1], [0, 0], [1, 0], [0, 0]], bool)
     doubts = task.doubts(truth, probabilities >= task.thresholds, probabilities)
     assert doubts[2] > doubts[1] > 1 > doubts[3] > doubts[0] == 0
+
+
+def test_few_validation_rows_do_not_make_crepe_too_sure(tmp_path):
+    """The labels are drawn at random, so no prediction is right more than a third of the time."""
+    require_backend("torch")
+    texts, labels = zip(*ROWS, strict=True)
+    frame = pd.DataFrame({"text": texts, "label": np.random.default_rng(0).permutation(labels)})
+    model = trainbook.train("crepe", frame, *SETTINGS, "data.validation_fraction=0.02", out=tmp_path / "run")
+    assert chances(read_csv(model.folder / "predictions.csv")).max(axis=1).mean() < 0.42

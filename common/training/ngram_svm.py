@@ -14,6 +14,7 @@ from .batches import in_order_of_length
 
 SHARD = 20_000_000  # characters. More text is fitted a shard at a time and the models are averaged, to bound the memory
 TEXTS_AT_ONCE = 128
+FOLDS = 4
 COSTS = (0.03, 0.1, 0.3, 1, 3)
 
 
@@ -87,6 +88,16 @@ class NgramSvm:
         scores = np.zeros((len(rows), len(model.bias)), np.float32)
         for places, ngrams in self._batches(rows):
             scores[places] = model.scores(ngrams)
+        return scores
+
+    def held_out_scores(self, rows: np.ndarray) -> np.ndarray | None:
+        """Each row's scores from a model of the other folds, or None if the rows are too closely related for folds."""
+        folds = np.unique(self.data.split.relations.take(rows).dependent_groups(), return_inverse=True)[1] % FOLDS
+        if np.bincount(folds).max() > len(rows) / 2:
+            return None
+        scores = np.zeros((len(rows), self.data.task.outputs), np.float32)
+        for fold in np.unique(folds):
+            scores[folds == fold] = self.scores(self.fit(rows[folds != fold]), rows[folds == fold])
         return scores
 
     def _vocabulary(self, rows: np.ndarray) -> NgramModel:

@@ -20,6 +20,7 @@ from .ngrams import GAP, find_ngrams, kind_of
 USUAL_MIX = np.array([0.75, 0.3, 0])
 MIX_SPREAD = np.array([0.75, 0.3, 0.3])
 LEAST_GAIN = 2  # in the validation rows' total loss. A network that gains less may do so by chance, and is left out
+FEW_ROWS = 1000  # to learn from. Their validation rows are too few to say how sure the n-grams may be
 
 
 def fit_ngram_model(network: Any, data: Data, run: Run) -> Weights:
@@ -57,12 +58,18 @@ def fit_ngram_model(network: Any, data: Data, run: Run) -> Weights:
         run.final_validation = mixed  # a sweep ranks by this
         if "thresholds" in task.calibrated_fields:  # now, while the n-grams have not learnt these rows
             run.calibrated_task = task.calibrated(parts @ mix, truth)
+    learnt = np.append(split.train, split.all_validation)
+    if task.has_confidence and not mix[1] and len(learnt) < FEW_ROWS and split.times is None:
+        held_out = svm.held_out_scores(learnt)
+        if held_out is not None:
+            parts = np.stack(np.broadcast_arrays(held_out, 0, constant), axis=2)
+            mix = choose_mix(lambda mix: task.log_loss(parts @ mix - offsets, data.truth[learnt]), svm.recurring)
     svm_weight, cnn_weight, constant_weight = mix
     if not cnn_weight:
         say("The convolution adds nothing to the n-grams here, so they predict alone.")
 
     # The validation rows have made their choices, so the model that is kept learns from them too.
-    model = svm.fit(np.append(split.train, split.all_validation))
+    model = svm.fit(learnt)
     model.weight *= svm_weight
     model.bias[:] = svm_weight * model.bias + constant_weight * constant
     model.bias += (cnn_weight - 1) * offsets  # the task will add them once more
