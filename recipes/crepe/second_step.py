@@ -1,6 +1,5 @@
 """The second step of training: fit the n-gram model, and choose how to mix its scores with the network's outputs."""
 
-from collections.abc import Callable
 from functools import partial
 from typing import Any
 
@@ -51,7 +50,7 @@ def fit_ngram_model(network: Any, data: Data, run: Run) -> Weights:
         scores = svm.scores(svm.tune(), split.validation)
         outputs = run.best_validation_outputs(network) + offsets
         parts = np.stack(np.broadcast_arrays(scores, outputs, constant), axis=2)
-        mix = choose_mix(lambda mix: task.log_loss(parts @ mix - offsets, truth), svm.recurring)
+        mix = choose_mix(task, parts, truth, svm.recurring)
         cnn, ngrams, mixed = (task.validate(each - offsets, truth) for each in (outputs, scores, parts @ mix))
         apart = f"convolution {cnn.score:.4f}, n-grams {ngrams.score:.4f}"
         say(f"Validation {mixed.metric}: {apart}, together {mixed.score:.4f}.")
@@ -76,8 +75,8 @@ def fit_ngram_model(network: Any, data: Data, run: Run) -> Weights:
     return model.arrays() | {"ngrams.kinds": kinds, "ngrams.cnn_weight": np.array([cnn_weight], np.float32)}
 
 
-def choose_mix(log_loss: Callable[[np.ndarray], float], recurring: float) -> np.ndarray:
-    """The three weights that give the lowest loss on the validation rows, which also calibrates the mix.
+def choose_mix(task: Any, parts: np.ndarray, truth: np.ndarray, recurring: float) -> np.ndarray:
+    """The weights of the (rows, outputs, 3) parts that best predict the truth, which also calibrates their sum.
 
     `recurring` is the share of training texts that have near-copies. New validation rows cannot show that the n-grams
     recognise those, so the n-grams keep at least that weight.
@@ -85,9 +84,12 @@ def choose_mix(log_loss: Callable[[np.ndarray], float], recurring: float) -> np.
 
     def loss(mix: np.ndarray) -> float:
         prior = np.square((mix - USUAL_MIX) / MIX_SPREAD).sum() / 2  # so that a few rows cannot give an extreme answer
-        return prior + log_loss(mix)
+        return prior + task.log_loss(parts @ mix - task.logit_offsets, truth)
 
     both, alone = (
         scipy.optimize.minimize(loss, USUAL_MIX, bounds=[(recurring, None), (0, most), (0, 1)]) for most in (None, 0)
     )
-    return both.x if alone.fun - both.fun > LEAST_GAIN else alone.x
+    helps = alone.fun - both.fun > LEAST_GAIN
+    if "thresholds" in task.calibrated_fields:  # common labels rule the loss, and in macro F1 rare ones count as much
+        helps &= task.validate(parts @ both.x, truth).score >= task.validate(parts @ alone.x, truth).score
+    return both.x if helps else alone.x

@@ -75,13 +75,25 @@ def test_the_ngrams_alone_find_a_rare_class_in_one_shard_or_several(shard, train
 )
 def test_the_mix_is_that_which_made_the_truth(task, truth_of):
     def chosen(parts, truth):
-        return module("second_step").choose_mix(lambda mix: task.log_loss(parts @ mix, truth), 0)
+        return module("second_step").choose_mix(task, parts, truth, 0)
 
     rng = np.random.default_rng(0)
     parts = rng.normal(size=(5000, 3, 3))
     for mix in ([2, 0, 0.5], [0, 1, 0], [1, 0.5, 1]):
         np.testing.assert_allclose(chosen(parts, truth_of(parts @ mix, rng)), mix, atol=0.12)
     assert chosen(parts[:60], truth_of(parts[:60] @ [3, 0, 0], rng))[1] == 0
+
+
+def test_a_network_that_lowers_the_loss_and_loses_a_rare_label_is_left_out():
+    rng = np.random.default_rng(0)
+    truth = rng.random((4000, 2)) < [0.5, 0.01]
+    signs = 2 * truth - 1
+    ngrams = signs * [0.5, 0.2] + rng.normal(size=truth.shape) * [1, 0.01] - [0, 4]
+    network = signs * [1, 0] + rng.normal(size=truth.shape) - [0, 1]
+    task = MultiLabel(["common", "rare"], [0.5, 0.01])
+    parts = np.stack([ngrams, network, 0 * ngrams], axis=2)
+    mix = module("second_step").choose_mix(task, parts, truth, 0)
+    assert mix[1] == 0 and task.log_loss(parts @ mix, truth) > task.log_loss(ngrams + network, truth) + 100
 
 
 @pytest.mark.parametrize("balance", [False, True])
