@@ -45,6 +45,7 @@ class Store:
     references: list[int] = field(default_factory=list)  # the items that any number of rows may share
     unusable: dict[int, str] = field(default_factory=dict)  # rows to skip that are no error, such as an empty text
     captions: Sequence[str] | None = None  # what the report says under a row, where its name is not enough
+    keeps_repeats: bool = False  # whether a repeated input with one class is more evidence, as a table's row is
     split_advice: str = ""  # what to add to the error, if the rows cannot be split
 
     def __getstate__(self) -> dict[str, Any]:

@@ -107,11 +107,12 @@ def split_rows(
     date_column: str = "",
     draw: Callable[[Pool], Draw] = draw_at_random,
     label_sets: np.ndarray | None = None,
+    keeps_repeats: bool = False,
 ) -> Split:
     """Split the usable rows. A set that the user did not give is drawn from the training rows.
 
     Args:
-        strata: each row's class, if there are classes. An input that is repeated with one class is then used once.
+        strata: each row's class, if there are classes. A repeat with one class is used once, unless `keeps_repeats`.
         given: the Subset in which the user put each row.
         draw: what holds rows out where they have no order in time.
         label_sets: equal for rows with the same labels, if a row's stratum does not tell them all.
@@ -121,7 +122,7 @@ def split_rows(
     sets[list(skipped)] = LEFT_OUT
     for held in (Subset.test, Subset.validation):
         require(held in sets or held not in given, f"The {held.name} set has no usable row.")
-    if strata is not None:
+    if strata is not None and not keeps_repeats:
         repeats = _repeats(relations, strata if label_sets is None else label_sets, sets)
         skipped |= dict.fromkeys(repeats.tolist(), "repeat of an earlier row")
         sets[repeats] = LEFT_OUT

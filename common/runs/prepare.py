@@ -62,6 +62,7 @@ class Preparation:
                 date_column=self.rows.examples.date_column,
                 draw=self.recipe.pipeline().draw or draw_at_random,
                 label_sets=self.truth.label_sets,
+                keeps_repeats=self.rows.store.keeps_repeats,
             )
         except UserError as error:
             raise UserError(f"{error}{self.rows.store.split_advice}") from None

@@ -16,6 +16,7 @@ class Baseline(NamedTuple):
     rows: int  # that it was fitted to
     predictions: np.ndarray  # for the test rows, in the form of the truth
     outputs: np.ndarray | None = None  # for those rows, a score for each class, if it has any
+    advice: str = ""  # what to do next, if it beats the model
 
     def take(self, rows: np.ndarray) -> "Baseline":
         outputs = None if self.outputs is None else self.outputs[rows]

@@ -61,6 +61,8 @@ def judge(
     elif {"equal", "worse"} <= set(outcomes.values()):
         sentences.append("So more training will not help: another kind of model suits this data better.")
     best = max(merits, key=lambda key: merits[key])
+    if outcomes[best] == "worse" and baselines[best].advice:
+        sentences.append(baselines[best].advice)
     return Verdict("worse" if outcomes[best] == "worse" else "undecided", metric, " ".join(sentences))
 
 

@@ -1,4 +1,4 @@
-"""Predict a column of a table by linear regression (PyTorch or MXNet)"""
+"""Predict a column of a table by linear or logistic regression (PyTorch or MXNet)"""
 
 from trainbook.common.config.settings import Backend
 from trainbook.common.recipe import Implementation, Pipeline, Recipe, Task
@@ -7,11 +7,11 @@ from .config import Config
 
 
 def pipeline() -> Pipeline:
-    from .baseline import boosted_trees, least_squares
+    from .baseline import boosted_trees, usual_solver
     from .data import Spec
-    from .equation import explain
+    from .explanation import explain
 
-    return Pipeline(Spec, baseline=least_squares, more_baselines={"trees": boosted_trees}, explain=explain)
+    return Pipeline(Spec, baseline=usual_solver, more_baselines={"trees": boosted_trees}, explain=explain)
 
 
 def in_torch() -> Implementation:
@@ -33,6 +33,7 @@ RECIPE = Recipe(
     __name__,
     config=Config,
     task=Task.regression,
+    other_tasks=[Task.classification],
     pipeline=pipeline,
     backends={Backend.torch: in_torch, Backend.mxnet: in_mxnet},
     needs=["mxnet", "torch", "pandas"],

@@ -56,12 +56,12 @@ class Autoregression:
             column[order[::-1]] = scipy.signal.lfilter([1], polynomial, column[order[::-1]])
 
 
-def cosine_factor(x: np.ndarray, errors: np.ndarray, order: np.ndarray) -> np.ndarray:
-    """(columns, cosines): a factor of the covariance of x.T @ errors, from the slowest cosines of its terms in time.
+def cosine_factor(scores: np.ndarray, order: np.ndarray) -> np.ndarray:
+    """(columns, cosines): a factor of the covariance of the scores' sums, from their slowest cosines in time.
 
     This is the equal-weighted cosine estimate of Lazarus, Lewis, Stock and Watson (2018), with their number of cosines.
     """
-    rows = len(errors)
+    rows = len(scores)
     count = min(max(int(0.4 * rows ** (2 / 3)), FEWEST_COSINES), rows - 1)
-    waves = [scipy.fft.dct((column * errors)[order], norm="ortho")[1 : count + 1].copy() for column in x.T]
+    waves = [scipy.fft.dct(column[order], norm="ortho")[1 : count + 1].copy() for column in scores.T]
     return np.array(waves) * np.sqrt(rows / count)

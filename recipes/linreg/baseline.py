@@ -1,4 +1,6 @@
-"""Two baselines: the closed-form answer, which the loop must reach, and trees, which show what a line misses."""
+"""Two baselines: the usual solver's answer, which the loop must reach, and trees, which show what a line misses."""
+
+from typing import Any
 
 import numpy as np
 
@@ -9,6 +11,28 @@ from trainbook.common.tasks.regression import root_mean_square
 TREE_ROWS = 100_000  # at most, to bound the time
 TREE_CELLS = 3_000_000  # and the memory
 TREE_LEVELS = 255  # scikit-learn's limit for a category
+
+
+def usual_solver(data: Data) -> Baseline:
+    return maximum_likelihood(data) if data.task.classes else least_squares(data)
+
+
+def maximum_likelihood(data: Data) -> Baseline:
+    """scikit-learn's logistic regression on the whitened terms, with next to no penalty. It does not use the loop."""
+    from sklearn.linear_model import LogisticRegression
+
+    design = data.spec
+    rows = baseline_rows(data)
+    x, test = (design.whitening.apply(design.terms(data.rows.inputs[each])) for each in (rows, data.split.test))
+    model = LogisticRegression(C=1e12, fit_intercept=design.intercept, tol=1e-10, max_iter=1000)
+    model.fit(x, data.truth[rows], data.rows.inputs.weights[rows])
+    return of_classifier("LogisticRegression", len(rows), model, test, data)
+
+
+def of_classifier(name: str, rows: int, model: Any, test: np.ndarray, data: Data) -> Baseline:
+    probabilities = np.zeros((len(test), data.task.outputs))
+    probabilities[:, model.classes_] = model.predict_proba(test)[:, : len(model.classes_)]
+    return Baseline(name, rows, probabilities.argmax(axis=1), probabilities)
 
 
 def least_squares(data: Data) -> Baseline:
@@ -30,7 +54,7 @@ def least_squares(data: Data) -> Baseline:
 
 def boosted_trees(data: Data) -> Baseline:
     """Trees on the plain columns, holes included, with the same target and row weights as the line."""
-    from sklearn.ensemble import HistGradientBoostingRegressor
+    from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
 
     design = data.spec
     inputs = data.rows.inputs
@@ -47,16 +71,28 @@ def boosted_trees(data: Data) -> Baseline:
 
     x = columns(rows)
     y = design.response(data.truth[rows])
-    row_weights = inputs.weights[rows]
+    row_weights = inputs.weights[rows] / inputs.weights[rows].mean() if design.weight_column else None
     x[:, np.isnan(x).all(axis=0)] = 0  # an empty column cannot be binned
-    mean = y.mean()
-    scale = root_mean_square(y - mean) or 1  # the trees' gradients are float32
-    trees = HistGradientBoostingRegressor(
-        max_iter=300 if len(rows) >= 1000 else 100,
-        early_stopping=len(rows) >= 1000,  # on a tenth of these rows, which a small table cannot spare
+    # It stops early by a tenth of these rows, which neither a small table nor a class of one row can spare.
+    can_spare = len(rows) >= 1000 and not (design.is_logistic and 1 in np.bincount(y))
+    kind = HistGradientBoostingClassifier if design.is_logistic else HistGradientBoostingRegressor
+    trees = kind(
+        max_iter=300 if can_spare else 100,
+        early_stopping=can_spare,
         min_samples_leaf=int(np.clip(len(rows) // 20, 1, 20)),
         categorical_features=np.arange(x.shape[1]) >= len(design.numbers),
         random_state=data.config.seed,
     )
-    trees.fit(x, (y - mean) / scale, row_weights / row_weights.mean() if design.weight_column else None)
-    return Baseline("boosted trees", len(rows), design.decode(trees.predict(columns(data.split.test)) * scale + mean))
+    test = columns(data.split.test)
+    if design.is_logistic:
+        found = of_classifier("boosted trees", len(rows), trees.fit(x, y, row_weights), test, data)
+    else:
+        mean = y.mean()
+        scale = root_mean_square(y - mean) or 1  # the trees' gradients are float32
+        trees.fit(x, (y - mean) / scale, row_weights)
+        found = Baseline("boosted trees", len(rows), design.decode(trees.predict(test) * scale + mean))
+    advice = (
+        "To keep an equation, try model.log, model.degree or model.products. "
+        f"If only the predictions matter, use scikit-learn's {kind.__name__}."
+    )
+    return found._replace(advice=advice)

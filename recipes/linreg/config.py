@@ -71,11 +71,15 @@ class Config(Settings):
     def check(self) -> None:
         super().check()
         require(self.precision != Precision.bf16, "This recipe is float64 throughout, so precision=bf16 cannot apply.")
+        require(not self.train.balance, "train.balance would distort the fitted odds. To weigh rows, see data.weights.")
         self.precision = Precision.fp32  # no autocast
         require(self.interval is None or 0 < self.interval < 1, "interval must be between 0 and 1, as in 0.95.")
         require(self.data.group or self.model.errors != Errors.clustered, "model.errors=clustered needs data.group.")
 
-    def kind_of_errors(self) -> Errors:
+    def kind_of_errors(self, is_series: bool) -> Errors:
         if self.model.errors != Errors.auto:
             return self.model.errors
-        return Errors.clustered if self.data.group else Errors.hc3
+        if self.data.group:
+            return Errors.clustered
+        # A class's variance follows from its probability, so independent rows of equal weight need nothing robust.
+        return Errors.ordinary if self.data.label and not (is_series or self.data.weights) else Errors.hc3

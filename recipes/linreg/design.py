@@ -31,6 +31,7 @@ class Design(TableSpec):
     intercept: bool
     products: list[list[str]]  # pairs of features
     log_target: bool
+    is_logistic: bool = False
 
     def __post_init__(self) -> None:
         self.filler: Filler | None = None  # saved beside the weights. Without one, a missing number is its median
@@ -65,6 +66,9 @@ class Design(TableSpec):
         Without an intercept, the term must be 0 where x is.
         """
         return [(n.centre, n.scale) if self.intercept else (0.0, abs(n.centre) + n.scale) for n in self.numbers]
+
+    def noun(self) -> str:
+        return "logistic model" if self.is_logistic else "linear model"
 
     def encode(self, inputs: list[FeatureRows]) -> np.ndarray:
         return self.terms(FeatureRows.stack(inputs))

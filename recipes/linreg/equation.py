@@ -1,83 +1,61 @@
-"""A fit in the data's own units: its equation, its table of coefficients, and what to know before using them."""
+"""A linear fit in the data's own units: its equation, its coefficients, and whether the loop reached least squares."""
 
 import numpy as np
 
 from trainbook.common.data.dataset import Data
 from trainbook.common.errors import require
-from trainbook.common.recipe import Explanation
 from trainbook.common.tasks.regression import root_mean_square
 from trainbook.common.training.checkpoint import Weights
 
 from .design import Design
 from .diagnostics import Diagnostics
-from .uncertainty import Coefficient, describe_errors
+from .effects import TERMS_PRINTED, Findings
+from .uncertainty import coefficient_table
 
 CONVERGED = 1e-7  # of the target's spread
-TERMS_PRINTED = 60
 
 
-def explain(data: Data, weights: Weights) -> Explanation:
-    """What the saved model is: lines for the terminal, coefficients.csv, and the values for report.html."""
+def explain_line(data: Data, weights: Weights) -> Findings:
     design = data.spec
     rows = data.split.train
     y = design.response(data.truth[rows])
     y_spread = root_mean_square(y - y.mean() * design.intercept)
+    of_terms = np.append(weights["bias"], weights["weight"])
     with np.errstate(all="ignore"):
         to_units = design.to_data_units()
-        coefficients = to_units @ np.append(weights["bias"], weights["weight"])
+        coefficients = to_units @ of_terms
         # The size at which each coefficient would account for the whole spread of the target.
         sizes = np.hypot.reduce(np.abs(to_units @ design.whitening.to_terms() * y_spread), axis=1)
     require(
         np.isfinite(sizes).all() and np.abs(to_units.diagonal()).min() > 1e-300,
         "A coefficient is too large or too small for float64. Change the data's units, or lower model.degree.",
     )
-    table = list(map(Coefficient, ["intercept", *design.term_names], coefficients.tolist()))
-    if design.uncertainty:
-        errors = design.uncertainty.standard_errors(to_units).tolist()
-        for place in np.flatnonzero(sizes):  # which leaves out the collinear terms
-            table[place] = table[place].with_error(errors[place], design.uncertainty)
+    names = ["intercept", *design.term_names]
+    table = coefficient_table(names, to_units, of_terms, design.uncertainty, fitted=sizes)
+    effects = coefficient_table(
+        names, np.diag([0, *design.whitening.spreads]), of_terms, design.uncertainty, fitted=sizes
+    )
     table = table if design.intercept else table[1:]
     rounded = np.where(np.abs(coefficients) > 1e-14 * sizes, coefficients, 0)  # 0, and not 3e-15
-    equation = equation_text(design, data.rows.target_name, rounded)
 
     diagnostics = Diagnostics(data, weights)
-    remarks = data.rows.store.leaks + design.whitening.notices(design.term_names, len(rows))
+    remarks = []
     rounding = 1e-14 * (np.abs(weights["weight"]).sum() + abs(weights["bias"][0]))
     if diagnostics.distance > CONVERGED * y_spread + rounding:
         remarks.append(
             f"The loop stopped short of least squares: its fitted values are off by {diagnostics.distance:.3g} "
             "(root mean square). The default train.batch_size, train.epochs and train.lr give the exact fit."
         )
-    story = describe_fit(data)
-    about_errors = describe_errors(data)
-    values = {
-        "story": story,
-        "equation": equation,
-        "errors": about_errors,
-        "remarks": remarks,
-        "coefficients": table,
-        "design": design,
-        "left_out": data.rows.store.roles.left_out,
-        "residual_plot": diagnostics.residual_plot(),
-        "leverage_plot": diagnostics.leverage_plot(),
-    }
-    lines = ["", story, equation, about_errors, *remarks, ""]
-    return Explanation(lines, tables={"coefficients.csv": table}, values=values)
-
-
-def describe_fit(data: Data) -> str:
-    design = data.spec
-    rows = len(data.split.train)
-    story = f"The saved model is this fit, to {rows:,} rows."
-    if len(data.split.test):
-        story += " It never saw your test set."
-    elif data.split.left_out or (data.config.data.test_fraction and rows > 2):
-        story = f"After scoring, it was refitted on all {rows:,} rows. The saved model is this refit."
-    if design.weight_column:
-        story += f" The fit is weighted by {design.weight_column}, and the scores are not."
-    if design.log_target:
-        story += f" Predictions and scores are in the units of {data.rows.target_name}, and estimate its median."
-    return story
+    return Findings(
+        summary=equation_text(design, data.rows.target_name, rounded),
+        subject=f"log({data.rows.target_name})" if design.log_target else str(data.rows.target_name),
+        csv=table,
+        table=table,
+        effects=effects,
+        uncertainty=design.uncertainty,
+        remarks=remarks,
+        plots=(diagnostics.residual_plot(), diagnostics.leverage_plot()),
+    )
 
 
 def equation_text(design: Design, target: str | list[str], coefficients: np.ndarray) -> str:

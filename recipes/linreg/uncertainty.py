@@ -5,7 +5,7 @@ as a factor S, whose S @ S.T it is, since squares would lose digits or overflow.
 """
 
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import scipy  # it loads each of its parts on first use, so `predict` starts sooner
@@ -15,11 +15,32 @@ from trainbook.common.tasks.regression import root_mean_square
 from trainbook.common.training.checkpoint import Weights
 
 from .autocorrelation import Autoregression, cosine_factor
-from .config import Errors
+from .config import Config, Errors
 from .whitening import Whitening, chunks, qr_triangle
 
 FULL_LEVERAGE = 1 - 1e-9  # the fit passes through such a row whatever its target, as with a category's only row
 FEW_CLUSTERS = 30
+NORMAL = 10**12  # with so many degrees of freedom, t is the normal distribution
+
+
+class Dependence(NamedTuple):
+    """What the standard errors allow for."""
+
+    kind: Errors
+    clusters: np.ndarray  # each training row's, numbered from 0
+    order: np.ndarray | None  # of those rows in time, if autocorrelation is allowed for
+
+    @classmethod
+    def of(cls, store: Any, rows: np.ndarray, config: Config) -> "Dependence":
+        is_series = bool(store.series) and config.model.errors == Errors.auto
+        return cls(
+            kind=config.kind_of_errors(is_series),
+            clusters=np.unique(store.clusters[rows], return_inverse=True)[1],
+            order=np.argsort(store.times[rows]) if is_series else None,
+        )
+
+    def is_one_cluster(self) -> bool:
+        return self.kind == Errors.clustered and not self.clusters.any()
 
 
 @dataclass
@@ -32,26 +53,20 @@ class Uncertainty:
     cosines: np.ndarray | None = None  # a second factor, if there are lags. Only coefficients.csv needs it
 
     @classmethod
-    def estimate(
+    def of_least_squares(
         cls,
         terms: np.ndarray,
         y: np.ndarray,
         row_weights: np.ndarray,
         whitening: Whitening,
-        kind: Errors,
-        clusters: np.ndarray,
+        dependence: Dependence,
         is_filled: np.ndarray,
-        times: np.ndarray | None = None,
     ) -> "Uncertainty | None":
-        """For the least-squares fit to these rows. None if they are too few to tell.
-
-        With `times`, which order the rows, robust and clustered errors allow for autocorrelation too.
-        """
+        """For the least-squares fit to these rows. None if they are too few to tell."""
         rows = len(y)
         shares = row_weights / row_weights.sum()
         freedom = rows - len(whitening.kept) - whitening.intercept
-        clusters = np.unique(clusters, return_inverse=True)[1]
-        if freedom < 1 or (kind == Errors.clustered and not clusters.any()):
+        if freedom < 1 or dependence.is_one_cluster():
             return None
 
         x = whitening.orthonormal(terms, shares)
@@ -66,30 +81,51 @@ class Uncertainty:
 
         complete = ~is_filled if (1 - leverage[~is_filled]).sum() >= 1 else np.ones(rows, bool)
         noise = root_mean_square(residuals[complete]) * np.sqrt(row_weights.sum() / (1 - leverage[complete]).mean())
-        if kind == Errors.ordinary:
+        if dependence.kind == Errors.ordinary:
             return cls(whitening.to_terms() * sigma, noise, freedom, noise_freedom=freedom)
 
         errors = residuals
-        if kind == Errors.hc3:
+        if dependence.kind == Errors.hc3:
             # Each row's error in a fit without it. Where there is no such fit, the typical error stands in.
             errors = np.divide(residuals, 1 - leverage, out=np.full(rows, sigma), where=leverage < FULL_LEVERAGE)
-        order = np.arange(rows) if times is None else np.argsort(times)
-        series = None if times is None else Autoregression.fit(residuals[order])
-        if series:
-            series.prewhiten(x, errors, order)
+        return cls.sandwich(whitening.to_terms(), x, errors[None], residuals[None], dependence, freedom, noise)
 
-        if kind == Errors.hc3:
-            factor = qr_triangle(x[part] * errors[part, None] for part in chunks(rows)).T
-        else:
-            sums = scipy.sparse.csr_array((errors, (clusters, np.arange(rows)))) @ x  # of each cluster's gradients
+    @classmethod
+    def sandwich(
+        cls,
+        bread: np.ndarray,
+        x: np.ndarray,
+        errors: np.ndarray,
+        residuals: np.ndarray,
+        dependence: Dependence,
+        freedom: int,
+        noise: float = 0.0,
+    ) -> "Uncertainty":
+        """Robust or clustered errors, for a fit that is off by `bread @ x.T @ errors`. It overwrites x and errors.
+
+        `errors` and `residuals` have a row for each equation, and x has a block of columns for each.
+        """
+        rows = len(x)
+        order = dependence.order
+        found_series = []
+        for block, own_errors, own_residuals in zip(np.hsplit(x, len(errors)), errors, residuals, strict=True):
+            if order is not None and (series := Autoregression.fit(own_residuals[order])):
+                series.prewhiten(block, own_errors, order)
+                found_series.append(series)
+            block *= own_errors[:, None]  # x is now each row's gradient, or score
+
+        sums = x
+        correction = 1.0
+        if dependence.kind == Errors.clustered:
+            sums = scipy.sparse.csr_array((np.ones(rows), (dependence.clusters, np.arange(rows)))) @ x
             correction = len(sums) / (len(sums) - 1) * (rows - 1) / freedom  # for small samples, as in Stata
-            factor = qr_triangle(sums[part] for part in chunks(len(sums))).T * np.sqrt(correction)
             freedom = len(sums) - 1
-        found = cls(whitening.to_terms() @ factor, noise, freedom, noise_freedom=freedom)
-        if series:
-            found.lags = len(series.coefficients)
-            found.cosines = whitening.to_terms() @ cosine_factor(x, errors, order)
-            found.freedom = min(freedom, series.freedom(rows), found.cosines.shape[1])
+        factor = qr_triangle(sums[part] for part in chunks(len(sums))).T * np.sqrt(correction)
+        found = cls(bread @ factor, noise, freedom, noise_freedom=freedom)
+        if order is not None and found_series:
+            found.lags = max(len(series.coefficients) for series in found_series)
+            found.cosines = bread @ cosine_factor(x, order)
+            found.freedom = min(freedom, found.cosines.shape[1], *(series.freedom(rows) for series in found_series))
         return found
 
     @classmethod
@@ -144,20 +180,31 @@ class Coefficient(NamedTuple):
         return row._replace(t=t, p=2 * float(scipy.special.stdtr(uncertainty.freedom, -abs(t))))
 
 
-def describe_errors(data: Data) -> str:
-    if not (uncertainty := data.spec.uncertainty):
+def coefficient_table(
+    names: list[str], combinations: np.ndarray, weights: np.ndarray, uncertainty: Uncertainty | None, fitted: np.ndarray
+) -> list[Coefficient]:
+    """A row for each of `combinations @ weights`. Only the `fitted` ones, which are not collinear, have an error."""
+    table = list(map(Coefficient, names, (combinations @ weights).tolist()))
+    if uncertainty:
+        errors = uncertainty.standard_errors(combinations).tolist()
+        for place in np.flatnonzero(fitted):
+            table[place] = table[place].with_error(errors[place], uncertainty)
+    return table
+
+
+def describe_errors(data: Data, uncertainty: Uncertainty | None) -> str:
+    if not uncertainty:
         return "There are too few rows or groups for standard errors."
     is_filled = np.isnan(data.rows.inputs.numbers).any(axis=1)[data.split.train]
-    kind = data.config.kind_of_errors()
+    kind = data.config.kind_of_errors(bool(data.rows.store.series))
     names = {
         Errors.ordinary: "ordinary",
-        Errors.hc3: "robust to unequal variance (HC3)",
+        Errors.hc3: f"robust to unequal variance ({'HC0' if data.spec.is_logistic else 'HC3'})",
         Errors.clustered: f"clustered by {data.config.data.group}",
     }
-    text = (
-        f"The standard errors in coefficients.csv are {names[kind]}, with {uncertainty.freedom:,} degrees of freedom."
-    )
-    if data.config.model.errors == Errors.auto:
+    freedom = f", with {uncertainty.freedom:,} degrees of freedom" if uncertainty.freedom < NORMAL else ""
+    text = f"The standard errors in coefficients.csv are {names[kind]}{freedom}."
+    if data.config.model.errors == Errors.auto and kind != Errors.ordinary:
         if series := data.rows.store.series:
             found = f"with lags up to {uncertainty.lags}" if uncertainty.lags else "though none was found"
             text += f" They allow for autocorrelation in the order of {series}, {found}."

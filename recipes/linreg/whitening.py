@@ -24,6 +24,7 @@ class Whitening:
         self.intercept = intercept
         shares = row_weights / row_weights.sum()
         self.mean = shares @ terms if intercept else np.zeros(terms.shape[1])
+        self.spreads = np.array([column.std() for column in terms.T])  # for effects in comparable units
         triangle = qr_triangle((terms[part] - self.mean) * np.sqrt(shares[part, None]) for part in chunks(len(terms)))
         self.unexplained = unexplained_parts(triangle)
         self.kept = np.flatnonzero(self.unexplained > COLLINEAR)

@@ -1,6 +1,6 @@
 """The kind of input in which an example is a row of a table, and its features are the row's cells."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -11,8 +11,9 @@ from ..draws import Subset
 from ..folders import given_subsets
 from ..listing import Inputs, Listing, Query
 from ..row_errors import RowErrors
-from ..settings import FeatureSettings, listed_names
+from ..settings import FeatureSettings, Task, listed_names
 from ..targets import TARGET_NAMES, target_columns
+from .delimited import Row
 from .matching import find_columns, labels, require_columns, table_of, with_names
 from .roles import Roles, assign_roles, is_identifier
 from .tables import TABLE_EXTENSIONS, Table, open_table, tables_in
@@ -49,8 +50,8 @@ class Features(Inputs):
             header_in_doubt=None if trained.has_header else False,
         )
         table = with_names(table, wanted, trained, query.settings)
-        if not trained.has_header and (query.setting("target") or "").isdecimal():  # a position in the training table
-            query = replace(query, settings=replace(query.settings, target=None))  # type: ignore[call-arg]
+        if not trained.has_header and (query.setting(query.target_setting) or "").isdecimal():  # in the training table
+            query = replace(query, settings=replace(query.settings, target=None, label=None))
         query = replace(query, trained=replace(trained, targets=targets, has_header=True))
         return [self._listing(table, _target(table, query), query)]
 
@@ -68,7 +69,7 @@ class Features(Inputs):
         known_names = {*TARGET_NAMES, *query.known_names(*COLUMN_SETTINGS), *listed_names(self.logged)}
         table = open_table(path, query.settings, known_names)
         targets = _target(table, query)
-        self.roles = assign_roles(table, table.label(targets[0]), query.settings, self.logged)
+        self.roles = assign_roles(table, list(map(table.label, targets)), query.settings, self.logged)
         return self._listing(table, targets, query)
 
     def _wanted(self, query: Query) -> list[str]:
@@ -81,32 +82,42 @@ class Features(Inputs):
         if self.is_trained:
             require_columns(table, self._wanted(query))
         found = find_columns(table, self._wanted(query))
-
-        def places(names: list[Any]) -> list[int]:
-            # A test table need not have its weights, nor a column that training goes on to leave out. The target is
-            # read in the place of such a column, and `store_features` refuses the table if the column is needed.
-            return [found[name] if name in found else targets[0] for name in names]
-
+        numbers = [*roles.numeric, roles.weights] if roles.weights else roles.numeric
         inputs = sorted(found[name] for name in roles.features if name in found)
         # Copies are sought in all but the identifiers, so that the choice of features cannot change the split.
         compared = [c for c in range(len(table.names)) if c in targets or not is_identifier(table.label(c))]
+        # A test table need not have its weights, nor a column that training goes on to leave out. An empty column is
+        # read in the place of such a one, and `store_features` refuses the table if it is needed.
+        empty = len(table.names)
+        if not found.keys() >= {*numbers, *roles.categorical}:
+            table = _with_empty_column(table)
         return Listing(
             table=table,
             items=lambda: (tuple(row.cells[column] for column in inputs if row.cells) for row in table.rows()),
             inputs=inputs,
             targets=targets,
-            numbers=places([*roles.numeric, roles.weights] if roles.weights else roles.numeric),
-            words=places(roles.categorical),
+            numbers=[found.get(name, empty) for name in numbers],
+            words=[found.get(name, empty) for name in roles.categorical],
             keys=compared if query.task else [],
             missing=self.missing,
         )
 
 
 def _target(table: Table, query: Query) -> list[int]:
-    """The target's column, or none in `predict`."""
+    """The target's column, or those of a class in 0 and 1, or none in `predict`."""
     targets = target_columns(table, query, inputs=[])
-    require(len(targets) < 2, "This recipe predicts one column, and data.target names several. Train one for each.")
+    require(
+        len(targets) < 2 or query.task == Task.classification,
+        "This recipe predicts one column, and data.target names several. Train one for each.",
+    )
     return targets
+
+
+def _with_empty_column(table: Table) -> Table:
+    def rows() -> Iterator[Row]:
+        return (row._replace(cells=[*row.cells, ""]) if row.cells else row for row in table.rows())
+
+    return replace(table, names=[*table.names, ""], rows=rows)
 
 
 def _only_table(path: Path) -> Path:

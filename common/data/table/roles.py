@@ -50,7 +50,7 @@ class Roles:
         return self.numeric + self.categorical
 
 
-def assign_roles(table: Table, target: str, settings: FeatureSettings, logged: str | None) -> Roles:
+def assign_roles(table: Table, targets: list[str], settings: FeatureSettings, logged: str | None) -> Roles:
     """Go by the settings, and by each column's name and first cells. `logged` is model.log."""
 
     def named(names: str | None, setting: str) -> list[str]:
@@ -69,19 +69,20 @@ def assign_roles(table: Table, target: str, settings: FeatureSettings, logged: s
         literal=named(settings.literal, "data.literal"),
         declared=named(settings.categorical, "data.categorical"),
     )
-    require(
-        target not in chosen + dropped + roles.declared,
-        f"{target!r} is the target, so it cannot be in data.features, data.drop or data.categorical. "
-        "Name another target with data.target.",
-    )
+    for target in targets:
+        require(
+            target not in chosen + dropped + roles.declared,
+            f"{target!r} is the target, so it cannot be in data.features, data.drop or data.categorical. "
+            "Name another target with data.target or data.label.",
+        )
     asked_for = chosen + roles.declared + numeric
     for name in (roles.weights, group):
         require(
-            name not in [target, *asked_for],
+            name not in [*targets, *asked_for],
             f"{name!r} is data.weights or data.group, so it cannot also be the target or a feature.",
         )
     candidates = dict.fromkeys(asked_for if chosen else map(table.label, range(len(table.names))))
-    no_features = {target, roles.weights, group, *dropped}
+    no_features = {*targets, roles.weights, group, *dropped}
     # `column` refuses a name that two columns share, since prediction goes by name.
     columns = [table.column(name, "the model") for name in candidates if name not in no_features]
     for column, cells in filled_cells(table, columns, Sentinels.parse(settings.missing)).items():
@@ -108,7 +109,8 @@ def assign_roles(table: Table, target: str, settings: FeatureSettings, logged: s
             roles.left_out[name] = "dates or times"
         else:
             roles.categorical.append(name)
-    not_numbers = [name for name in roles.logged if name not in [target, *roles.numeric]]
+    numbers = roles.numeric if settings.label else targets + roles.numeric
+    not_numbers = [name for name in roles.logged if name not in numbers]
     require(not not_numbers, f"model.log takes the target and numeric features, and not {listing(not_numbers)}.")
     return roles
 

@@ -4,11 +4,12 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from ...console import listing, say, warn
+from ...console import listing, quietly, say, warn
 from ...errors import require
 from ..copies import alone_where
 from ..draws import Subset
 from ..examples import Examples
+from ..labels import NO_LABEL, Labels
 from ..relations import NO_LINK
 from ..rows import Store
 from ..settings import FeatureSettings, Incomplete, Order
@@ -29,7 +30,7 @@ class TableStore(Store):
     clusters: np.ndarray  # equal where data.group is. A row without a group has one of its own
     series: str  # what orders the training table in time, however it is split: a column, "the file", or nothing
     times: np.ndarray  # each row's place in that order
-    leaks: list[str] = field(default_factory=list)  # notices of features that give the target away
+    notices: list[str] = field(default_factory=list)  # about the target, and the features that give it away
 
 
 def feature_rows(examples: Examples, kind: Features) -> tuple[FeatureRows, dict[str, list[str]]]:
@@ -66,14 +67,16 @@ def store_features(examples: Examples, settings: FeatureSettings) -> TableStore:
     kind = examples.kind
     assert isinstance(kind, Features)
     rows, marks = feature_rows(examples, kind)
-    leaks = [] if kind.is_trained else _review(examples, kind, rows, marks, settings)
+    notices = [] if kind.is_trained else _review(examples, kind, rows, marks, settings)
     unusable = {}
     if settings.incomplete == Incomplete.drop:
         unusable = dict.fromkeys(np.flatnonzero(rows.missing_cells().any(axis=1)).tolist(), "incomplete")
     unusable |= dict.fromkeys(np.flatnonzero(~(rows.weights > 0)).tolist(), "no weight")
 
     keys = dict(examples.keys)
-    if trained := examples.query.trained:  # a run's memory has the target under the name that it had in training
+    trained = examples.query.trained
+    if trained and len(trained.targets) == len(examples.listings[0].targets) == 1:
+        # A run's memory has the target under the name that it had in training.
         keys[plain(labels(trained, trained.targets)[0])] = keys.pop(plain(str(examples.target_name)))
     search = TableSearch(np.column_stack(list(keys.values())), list(keys))
     examples.keys.clear()  # the search has its own copy
@@ -87,17 +90,18 @@ def store_features(examples: Examples, settings: FeatureSettings) -> TableStore:
         clusters=alone_where(groups == NO_LINK, groups),
         series=examples.date_column or ("the file" if settings.split == Order.ordered else ""),
         times=examples.times if examples.date_column else np.arange(len(rows)),
-        leaks=leaks,
+        keeps_repeats=True,
+        notices=notices,
     )
 
 
 def _review(
     examples: Examples, kind: Features, rows: FeatureRows, marks: dict[str, list[str]], settings: FeatureSettings
 ) -> list[str]:
-    """Settle the features by the training table's values, and give the notices of any that leak the target."""
+    """Settle the features by the training table's values, and give the notices about them and the target."""
     roles = kind.roles
     target = str(examples.target_name)
-    targets = np.asarray(examples.targets)
+    targets = _as_numbers(examples.targets)
     training, *others = examples.listings
     is_usable = (examples.given == Subset.train) & ~np.isnan(targets)
     is_usable[list(examples.stop_or_skip())] = False
@@ -117,7 +121,21 @@ def _review(
     from .leakage import leakage_notices  # late, since pandas is slow to import
 
     some = np.random.default_rng(0).choice(usable, min(len(usable), ROWS_TO_FIND_LEAKS), replace=False)
-    leaks = leakage_notices(target, targets[some], roles, rows[some])
-    for leak in leaks:
-        warn(leak)
-    return leaks
+    notices = leakage_notices(target, targets[some], roles, rows[some])
+    if not settings.label and np.isin(targets[usable], [0, 1]).all():
+        notices.append(
+            f"{target} is always 0 or 1, and a line can predict less than 0 or more than 1. For probabilities and "
+            f"odds ratios, set data.label={target} in place of data.target."
+        )
+    for notice in notices:
+        warn(notice)
+    return notices
+
+
+def _as_numbers(targets: Labels | np.ndarray | None) -> np.ndarray:
+    """Each row's target, or the number of its class. It is NaN for none."""
+    if not isinstance(targets, Labels):
+        return np.asarray(targets)
+    with quietly():  # the task reports the spellings that it merges
+        classes = targets.numbered()[1]
+    return np.where(classes == NO_LABEL, np.nan, classes)
