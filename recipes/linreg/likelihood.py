@@ -33,18 +33,18 @@ class Likelihood:
         log_probabilities = log_softmax(self.x @ weights.T, axis=1)
         return -np.mean(self.row_weights * log_probabilities[np.arange(len(self.y)), self.y])
 
-    def curvature(self, probabilities: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The eigenvalues and eigenvectors of the loss's Hessian, over the weights that are fitted."""
+    def hessian(self, probabilities: np.ndarray) -> np.ndarray:
+        """The loss's second derivatives by the weights that are fitted, class after class."""
         x = self.x[:, self.fitted]
         p = probabilities.T[1:]
         hessian = np.zeros((len(p), x.shape[1], len(p), x.shape[1]))
         for i, j in combinations_with_replacement(range(len(p)), 2):
             hessian[i, :, j] = hessian[j, :, i] = x.T * (self.row_weights * p[i] * ((i == j) - p[j])) @ x / len(x)
-        return np.linalg.eigh(hessian.reshape(len(p) * x.shape[1], -1))
+        return hessian.reshape(len(p) * x.shape[1], -1)
 
     def whitened(self, gradient: np.ndarray, weights: np.ndarray) -> np.ndarray:
         """The gradient, rescaled so that the bowl is round at these weights. A step of size 1 is then Newton's."""
-        sizes, directions = self.curvature(softmax(self.x @ weights.T, axis=1))
+        sizes, directions = np.linalg.eigh(self.hessian(softmax(self.x @ weights.T, axis=1)))
         along = gradient[1:, self.fitted].ravel() @ directions / sizes.clip(FLAT / 10)
         white = np.zeros_like(gradient)
         white[1:, self.fitted] = (directions @ along).reshape(len(white) - 1, -1)

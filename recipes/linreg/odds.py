@@ -49,14 +49,15 @@ class LogisticFit:
         self.labels = data.task.classes[1:]
         is_own = likelihood.y[:, None] == np.arange(data.task.outputs)
         probabilities = softmax(data.spec.terms(inputs) @ weights["weight"].T + weights["bias"], axis=1)
-        probabilities[(probabilities * row_weights < IMPOSSIBLE) & ~is_own] = 0
-        self.is_perfect = not probabilities[~is_own].any()
-        probabilities /= probabilities.sum(axis=1, keepdims=True)
-
-        sizes, directions = likelihood.curvature(probabilities)
-        self.to_terms = np.kron(np.eye(len(self.labels)), likelihood.whitening.to_terms()[:, likelihood.fitted])
+        possible = probabilities * (is_own | (probabilities * row_weights > IMPOSSIBLE))
+        self.is_perfect = not possible[~is_own].any()
+        sizes, directions = np.linalg.eigh(likelihood.hessian(possible / possible.sum(axis=1, keepdims=True)))
         self.separated = directions[:, sizes <= FLAT]
-        root = directions[:, sizes > FLAT] / np.sqrt(sizes[sizes > FLAT] * len(inputs))  # of the inverse information
+        self.to_terms = np.kron(np.eye(len(self.labels)), likelihood.whitening.to_terms()[:, likelihood.fitted])
+
+        others = directions[:, sizes > FLAT]
+        information = others.T @ likelihood.hessian(probabilities) @ others * len(inputs)
+        root = np.linalg.solve(np.linalg.cholesky(information), others.T).T  # root @ root.T is the covariance
         x = likelihood.x[:, likelihood.fitted]
         errors = ((is_own - probabilities) * row_weights).T[1:]
         self.distance = np.linalg.norm((errors @ x).ravel() @ root)  # from the maximum, in standard errors

@@ -38,16 +38,16 @@ def table_of(run):
     return table.set_index([table.label, table.term.map(lambda term: frozenset(term.split(":")))])
 
 
-def assert_same_odds(run, fit, rtol=1e-6):
+def assert_same_odds(run, fit):
     """Each term that statsmodels has, for each class. It returns the rows that statsmodels has not."""
     table = table_of(run)
     params = pd.DataFrame(fit.params)
     keys = [(label, spelled_as_ours(term)) for label in range(1, 1 + params.shape[1]) for term in params.index]
     values = [np.ravel(np.transpose(each)) for each in (fit.params, fit.bse, fit.tvalues, fit.pvalues)]
     expected = np.column_stack([*values, np.reshape(np.array(fit.conf_int()), (-1, 2))])
-    np.testing.assert_allclose(table.loc[keys, COLUMNS], expected, rtol=rtol)
+    np.testing.assert_allclose(table.loc[keys, COLUMNS], expected, rtol=1e-6)
     ratios = table.loc[keys, ["odds_ratio", "odds_ratio_low", "odds_ratio_high"]]
-    np.testing.assert_allclose(ratios, np.exp(expected[:, [0, 4, 5]]), rtol=rtol)
+    np.testing.assert_allclose(ratios, np.exp(expected[:, [0, 4, 5]]), rtol=1e-6)
     return table.drop(keys)
 
 
@@ -63,7 +63,7 @@ def test_the_odds_and_probabilities_are_those_of_statsmodels(cli, save, train, c
 
     new = save(frame.assign(months=12 * frame.age)[:20], "new.csv")
     found = pd.DataFrame(parse_csv(cli("predict", run, new).out)).filter(like="p_").astype(float)
-    np.testing.assert_allclose(found.iloc[:, classes == 2 :], pd.DataFrame(fit.predict(frame[:20])), atol=1e-6)
+    np.testing.assert_allclose(found.iloc[:, 1:], pd.DataFrame(fit.predict(frame[:20])).iloc[:, 1 - classes :], atol=1e-6)
     metrics = read_json(run / "metrics.json")
     assert metrics["baselines"]["classical"]["accuracy"] == metrics["test"]["accuracy"]
     assert metrics["baselines"]["trees"]["accuracy"] > metrics["baselines"]["trivial"]["accuracy"]
@@ -127,7 +127,7 @@ def test_quasi_complete_separation_costs_only_its_own_term(train, rows):
 def test_a_steep_fit_whose_classes_overlap_is_not_called_separated(train):
     frame = pd.DataFrame({"x": np.arange(200.0), "y": np.arange(200) >= 100}).astype({"y": int})
     frame.loc[[99, 100], "y"] = 1, 0
-    assert assert_same_odds(train(frame, *ONE_FIT), smf.logit("y ~ x", frame).fit(disp=0), rtol=1e-5).empty
+    assert assert_same_odds(train(frame, *ONE_FIT), smf.logit("y ~ x", frame).fit(disp=0)).empty
     assert "separation" not in train.out
 
 
