@@ -1,6 +1,7 @@
 """Coefficients for a reader: with the digits that their intervals support, and as the bars of a plot."""
 
 import math
+from collections import Counter
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,6 +10,7 @@ from .uncertainty import Coefficient, Uncertainty
 
 TERMS_PRINTED = 60
 EFFECTS_DRAWN = 15
+LEVELS_DRAWN = 3  # of one category, or a postcode would fill the plot
 
 
 class Findings(NamedTuple):
@@ -18,7 +20,7 @@ class Findings(NamedTuple):
     subject: str  # what the terms change
     csv: list[Any]
     table: list[Coefficient]  # in the data's units
-    effects: list[Coefficient]  # of one standard deviation of each term
+    effects: list[Coefficient]  # of a comparable step in each term
     uncertainty: Uncertainty | None
     remarks: list[str]
     plots: tuple[str, ...] = ()
@@ -60,8 +62,13 @@ def as_text(row: Coefficient, is_odds: bool) -> Text:
 
 def bars(effects: list[Coefficient], is_odds: bool) -> list[tuple[Text, list[float]]]:
     """The largest effects, each with the places of no effect, its low end, itself and its high end, in percent."""
-    drawn = sorted((row for row in effects if abs(row.coefficient) > 0), key=lambda row: -abs(row.coefficient))
-    drawn = drawn[:EFFECTS_DRAWN]
+    drawn: list[Coefficient] = []
+    counts: Counter[str] = Counter()
+    for row in sorted((row for row in effects if abs(row.coefficient) > 0), key=lambda row: -abs(row.coefficient)):
+        feature = row.term.partition("=")[0]
+        counts[feature] += 1
+        if counts[feature] <= LEVELS_DRAWN and len(drawn) < EFFECTS_DRAWN:
+            drawn.append(row)
     if not drawn:
         return []
     ends = np.array([[0, row.low, row.coefficient, row.high] for row in drawn], float)

@@ -32,9 +32,7 @@ def explain_line(data: Data, weights: Weights) -> Findings:
     )
     names = ["intercept", *design.term_names]
     table = coefficient_table(names, to_units, of_terms, design.uncertainty, fitted=sizes)
-    effects = coefficient_table(
-        names, np.diag([0, *design.whitening.spreads]), of_terms, design.uncertainty, fitted=sizes
-    )
+    effects = coefficient_table(names, design.whitening.comparable_steps(), of_terms, design.uncertainty, fitted=sizes)
     table = table if design.intercept else table[1:]
     rounded = np.where(np.abs(coefficients) > 1e-14 * sizes, coefficients, 0)  # 0, and not 3e-15
 

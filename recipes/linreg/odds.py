@@ -4,10 +4,10 @@ from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import softmax
 
 from trainbook.common.console import listing
 from trainbook.common.data.dataset import Data
+from trainbook.common.tasks.probabilities import log_softmax
 from trainbook.common.training.checkpoint import Weights
 
 from .config import Errors
@@ -48,7 +48,7 @@ class LogisticFit:
         self.weights = np.column_stack([weights["bias"], weights["weight"]])[1:].ravel()
         self.labels = data.task.classes[1:]
         is_own = likelihood.y[:, None] == np.arange(data.task.outputs)
-        probabilities = softmax(data.spec.terms(inputs) @ weights["weight"].T + weights["bias"], axis=1)
+        probabilities = np.exp(log_softmax(data.spec.terms(inputs) @ weights["weight"].T + weights["bias"]))
         possible = probabilities * (is_own | (probabilities * row_weights > IMPOSSIBLE))
         self.is_perfect = not possible[~is_own].any()
         sizes, directions = np.linalg.eigh(likelihood.hessian(possible / possible.sum(axis=1, keepdims=True)))
@@ -131,7 +131,7 @@ def explain_odds(data: Data, weights: Weights) -> Findings:
         subject=odds_of,
         csv=odds,
         table=table,
-        effects=labelled(fit.table(np.diag([0, *design.whitening.spreads]))),
+        effects=labelled(fit.table(design.whitening.comparable_steps())),
         uncertainty=fit.uncertainty,
         remarks=remarks,
     )

@@ -24,7 +24,7 @@ class Whitening:
         self.intercept = intercept
         shares = row_weights / row_weights.sum()
         self.mean = shares @ terms if intercept else np.zeros(terms.shape[1])
-        self.spreads = np.array([column.std() for column in terms.T])  # for effects in comparable units
+        self.steps = [comparable_step(column) for column in terms.T]
         triangle = qr_triangle((terms[part] - self.mean) * np.sqrt(shares[part, None]) for part in chunks(len(terms)))
         self.unexplained = unexplained_parts(triangle)
         self.kept = np.flatnonzero(self.unexplained > COLLINEAR)
@@ -57,6 +57,10 @@ class Whitening:
         matrix[0] = -self.mean @ matrix[1:]
         matrix[0, 0] = self.intercept
         return matrix
+
+    def comparable_steps(self) -> np.ndarray:
+        """The matrix from (bias, weights) to the effect of each term's `comparable_step`."""
+        return np.diag([0, *self.steps])
 
     def notices(self, term_names: list[str], rows: int) -> list[str]:
         """What to say about collinear terms."""
@@ -112,6 +116,12 @@ class WhitenedBatches(Batches):
             raise Diverged(f"Training diverged. Try a train.lr below {self.settings.lr:g}; the default of 1 is exact.")
         mapped = self.whitening.to_terms() @ np.append(weights["bias"], weights["weight"]) * self.y_scale
         return {"weight": mapped[None, 1:], "bias": mapped[:1] + self.y_mean}
+
+
+def comparable_step(term: np.ndarray) -> float:
+    """From one value to the other, if there are only two. Two standard deviations compare with that (Gelman, 2008)."""
+    ends = [term.min(), term.max()]
+    return ends[1] - ends[0] if np.isin(term, ends).all() else 2 * term.std()
 
 
 def chunks(rows: int) -> list[slice]:

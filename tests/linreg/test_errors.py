@@ -24,15 +24,17 @@ def series(rng, count, rows=ROWS, correlation=0.9):
 
 def slope(x, y, groups=None):
     terms, ones = x[:, None].astype(float), np.ones(len(y))
-    found = uncertainty.Uncertainty.estimate(
+    found = uncertainty.Uncertainty.of_least_squares(
         terms,
         y,
         row_weights=ones,
         whitening=uncertainty.Whitening(terms, ones, True),
-        kind=uncertainty.Errors.hc3 if groups is None else uncertainty.Errors.clustered,
-        clusters=np.arange(len(y)) if groups is None else groups,
+        dependence=uncertainty.Dependence(
+            kind=uncertainty.Errors.hc3 if groups is None else uncertainty.Errors.clustered,
+            clusters=np.arange(len(y)) if groups is None else groups,
+            order=np.arange(len(y)),
+        ),
         is_filled=np.zeros(len(y), bool),
-        times=np.arange(len(y)),
     )
     row = uncertainty.Coefficient("x", np.polyfit(terms[:, 0], y, 1)[0])
     return row.with_error(found.standard_errors(np.eye(2))[1], found)

@@ -12,7 +12,7 @@ from trainbook.common.errors import UserError
 
 from ..conftest import require_backend
 from ..helpers import parse_csv, read_json
-from .conftest import homes
+from .conftest import RECIPE, homes
 from .test_statistics import spelled_as_ours
 
 ONE_FIT = ["data.label=y", "data.test_fraction=0"]
@@ -63,7 +63,9 @@ def test_the_odds_and_probabilities_are_those_of_statsmodels(cli, save, train, c
 
     new = save(frame.assign(months=12 * frame.age)[:20], "new.csv")
     found = pd.DataFrame(parse_csv(cli("predict", run, new).out)).filter(like="p_").astype(float)
-    np.testing.assert_allclose(found.iloc[:, 1:], pd.DataFrame(fit.predict(frame[:20])).iloc[:, 1 - classes :], atol=1e-6)
+    np.testing.assert_allclose(
+        found.iloc[:, 1:], pd.DataFrame(fit.predict(frame[:20])).iloc[:, 1 - classes :], atol=1e-6
+    )
     metrics = read_json(run / "metrics.json")
     assert metrics["baselines"]["classical"]["accuracy"] == metrics["test"]["accuracy"]
     assert metrics["baselines"]["trees"]["accuracy"] > metrics["baselines"]["trivial"]["accuracy"]
@@ -157,4 +159,4 @@ def test_a_feature_that_gives_the_class_away_is_named(check):
 )
 def test_what_a_logistic_fit_refuses(tmp_path, setting, said):
     with pytest.raises(UserError, match=said):
-        trainbook.train("linreg", sales(), "data.label=y", setting, out=tmp_path / "run")
+        trainbook.train(RECIPE, sales(), "data.label=y", setting, out=tmp_path / "run")
