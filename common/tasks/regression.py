@@ -62,7 +62,7 @@ class Regression(BaseTask):
     def unscaled(self) -> Self:
         return type(self)(self.target)
 
-    def continued_from(self, earlier: Self) -> Self:
+    def continued_from(self, earlier: Any) -> Self:
         if max(self.outputs, earlier.outputs) > 1:
             require(
                 self.target == earlier.target,

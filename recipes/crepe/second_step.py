@@ -62,7 +62,7 @@ def fit_ngram_model(network: Any, data: Data, run: Run) -> Weights:
         held_out = svm.held_out_scores(learnt)
         if held_out is not None:
             parts = np.stack(np.broadcast_arrays(held_out, 0, constant), axis=2)
-            mix = choose_mix(lambda mix: task.log_loss(parts @ mix - offsets, data.truth[learnt]), svm.recurring)
+            mix = choose_mix(task, parts, data.truth[learnt], svm.recurring)
     svm_weight, cnn_weight, constant_weight = mix
     if not cnn_weight:
         say("The convolution adds nothing to the n-grams here, so they predict alone.")
