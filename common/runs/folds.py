@@ -28,7 +28,7 @@ def cross_validate(
     preparation: Preparation,
     config: Settings,
     splits: list[Split],
-    fit: Callable[[Data, str], TrainedModel | None],
+    fit: Callable[[Data, str], tuple[Any, TrainedModel | None]],
 ) -> list[dict[str, Any]]:
     """Each fold's scores on its test rows and, under `new`, on the new ones among them.
 
@@ -40,7 +40,7 @@ def cross_validate(
     for number, split in list(enumerate(splits, 1))[len(finished) :]:
         with quietly():
             data = preparation.data(split, config)
-        model = fit(data, f"fold{number}")
+        _, model = fit(data, f"fold{number}")
         if not (record and model):
             continue
         outputs = model.predictor.outputs(data.rows.inputs[row] for row in split.test)

@@ -5,6 +5,7 @@ import os
 import shutil
 import sys
 from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -86,7 +87,7 @@ def _train(job: Job, cleanup: ExitStack) -> None:
         _start_tracking(tracker, job, scored, cleanup)
     job.processes.gather(None)  # the others wait here, since a run that starts over loses its checkpoint
 
-    fold_scores = cross_validate(job, preparation, scored.config, folds, lambda data, stage: _fit(job, data, stage)[1])
+    fold_scores = cross_validate(job, preparation, scored.config, folds, partial(_fit, job, shared_features={}))
     run, model = _fit(job, scored, tracker=tracker)
     if not model:
         return
@@ -125,7 +126,9 @@ def _try_network(job: Job, data: Data) -> None:
         check(untrained.network, data)
 
 
-def _fit(job: Job, data: Data, stage: str = "", tracker: Tracker | None = None) -> tuple[Run, TrainedModel | None]:
+def _fit(
+    job: Job, data: Data, stage: str = "", tracker: Tracker | None = None, shared_features: dict | None = None
+) -> tuple[Run, TrainedModel | None]:
     """Train and calibrate one model. Only the main process gets it."""
     config = data.config
     checkpoint = job.folder and job.folder / f"{stage}.{CHECKPOINT}".lstrip(".")
@@ -135,6 +138,7 @@ def _fit(job: Job, data: Data, stage: str = "", tracker: Tracker | None = None) 
         say(f"Resuming {job.folder} after epoch {done}." if done else f"Training into {job.folder}")
     if tracker:
         run.on_epoch = tracker.log_epoch
+    run.shared_features = shared_features
     run.seed(config.seed)
     network = build_network(job.recipe, data.spec, data.task, config)
     if job.earlier:

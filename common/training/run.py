@@ -48,6 +48,7 @@ class Run:
         self.final_validation: Validation | None = None  # a loop sets it if it changes the model after the epochs
         self.calibrated_task: FittedTask | None = None  # and this, if it calibrates on rows that it then learns
         self.first_weights: Weights = {}  # with --init
+        self.shared_features: dict[Any, np.ndarray] | None = None  # the folds of a run have the same dict
         self.on_epoch: Callable[[dict[str, Any]], None] = lambda entry: None  # gets each new entry of the history
         self.time_share = 0.0  # of train.max_minutes that is used; the same in every process
         self.has_given_schedule = False
@@ -62,6 +63,25 @@ class Run:
     def repeatable(config: Settings) -> AbstractContextManager[None]:
         """The framework's settings under which a seed always gives the same weights."""
         return nullcontext()
+
+    def frozen_features(self, compute: Callable[[np.ndarray], np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
+        """The features of the training rows and of the validation rows, from a network that has not been tuned yet.
+
+        `compute` gives those of any rows, in order. Folds with the same rows and the same spec call it only once.
+        """
+        split = self.data.split
+        shared = self.shared_features
+        rows = np.append(split.train, split.validation)
+        if shared is None:
+            features = compute(rows)
+        else:
+            everything = split.used
+            key = everything.tobytes(), repr(self.data.spec)
+            if key not in shared:
+                shared.clear()
+                shared[key] = compute(everything)
+            features = shared[key][np.searchsorted(everything, rows)]
+        return features[: len(split.train)], features[len(split.train) :]
 
     def validation_outputs(self, model: Any, /) -> np.ndarray:
         raise NotImplementedError

@@ -53,10 +53,16 @@ def fit(network: Classifier, data: Data, run: TorchRun) -> Weights:
 @torch.no_grad()
 def fit_head(network: Classifier, data: Data, run: TorchRun) -> Tensor:
     """Fit the head to the frozen features, and return its outputs for the training rows."""
-    train = data.split.train
-    validation = data.split.validation
+    split = data.split
+    features, val_features = run.frozen_features(lambda rows: compute_features(network, data, run, rows))
+    head = fit_linear_probe(data.task, features, data.truth[split.train], val_features, data.truth[split.validation])
+    weight, bias = run.processes.gather(head)[0]  # every process must start from the very same one
+    network.head.load_state_dict({"weight": torch.as_tensor(weight), "bias": torch.as_tensor(bias)})
+    return network.head(torch.as_tensor(features, device=data.config.device))
+
+
+def compute_features(network: Classifier, data: Data, run: TorchRun, rows: np.ndarray) -> np.ndarray:
     device = data.config.device
-    rows = np.concatenate([train, validation])
     batch_size = data.config.train.batch_size
     own_rows = np.array_split(rows, run.processes.world_size)[run.processes.rank]
     starts = range(0, len(own_rows), batch_size)
@@ -67,9 +73,4 @@ def fit_head(network: Classifier, data: Data, run: TorchRun) -> Tensor:
             # A copy, since a ViT's features are a view that would keep all of its tokens in memory.
             parts.append(network.features(to_device(images, device)).to(torch.float32, copy=True))
     own_features = [part.cpu().numpy() for part in parts]  # only now, so that a GPU works while images are encoded
-    gathered = np.concatenate([part for theirs in run.processes.gather(own_features) for part in theirs])
-    features, val_features = np.split(gathered, [len(train)])
-    head = fit_linear_probe(data.task, features, data.truth[train], val_features, data.truth[validation])
-    weight, bias = run.processes.gather(head)[0]  # every process must start from the very same one
-    network.head.load_state_dict({"weight": torch.as_tensor(weight), "bias": torch.as_tensor(bias)})
-    return network.head(torch.as_tensor(features, device=device))
+    return np.concatenate([part for theirs in run.processes.gather(own_features) for part in theirs])

@@ -23,25 +23,28 @@ def fit_probe(model: TextClassifier, data: Data, run: TorchRun, lengths: np.ndar
 
 
 def _solve(model: TextClassifier, data: Data, run: TorchRun, lengths: np.ndarray) -> tuple[Weights, float]:
-    config = data.config
-    truth = data.truth
-    train = data.split.train
-    validation = data.split.validation
-    batches = BatchSampler(np.append(train, validation), 2 * config.train.batch_size, lengths)
-    parts = []
-    model.eval()
-    with torch.no_grad(), torch.autocast(config.device, torch.bfloat16, config.precision == "bf16"):
-        for rows, _ in run.track(batches, len(batches)):
-            tokens = data.spec.encode([data.rows.inputs[row] for row in rows])
-            parts.append((rows, model.features(to_device(tokens, config.device))))
-    features = np.zeros((len(truth), model.head.in_features), np.float32)
-    for rows, part in parts:  # only now, so that a GPU works while texts are tokenised
-        features[rows] = part.cpu().numpy()
-    weight, bias = fit_linear_probe(data.task, features[train], truth[train], features[validation], truth[validation])
+    truth = data.truth[data.split.train]
+    features, val_features = run.frozen_features(lambda rows: _features(model, data, run, rows, lengths))
+    weight, bias = fit_linear_probe(data.task, features, truth, val_features, data.truth[data.split.validation])
     weights = {"head.weight": weight, "head.bias": bias}
     if model.ngrams:
         weights |= _fit_ngrams(model.ngrams, data, run)
-    return weights, data.task.validate(features[train] @ weight.T + bias, truth[train]).loss
+    return weights, data.task.validate(features @ weight.T + bias, truth).loss
+
+
+def _features(model: TextClassifier, data: Data, run: TorchRun, rows: np.ndarray, lengths: np.ndarray) -> np.ndarray:
+    config = data.config
+    batches = BatchSampler(rows, 2 * config.train.batch_size, lengths)
+    parts = []
+    model.eval()
+    with torch.no_grad(), torch.autocast(config.device, torch.bfloat16, config.precision == "bf16"):
+        for batch, _ in run.track(batches, len(batches)):
+            tokens = data.spec.encode([data.rows.inputs[row] for row in batch])
+            parts.append((batch, model.features(to_device(tokens, config.device))))
+    features = np.zeros((len(lengths), model.head.in_features), np.float32)
+    for batch, part in parts:  # only now, so that a GPU works while texts are tokenised
+        features[batch] = part.cpu().numpy()
+    return features[rows]
 
 
 def _fit_ngrams(layer: NgramModel, data: Data, run: TorchRun) -> Weights:

@@ -8,7 +8,17 @@ from safetensors.numpy import load_file
 
 import trainbook
 
-from ..helpers import chances, exported, load_data, parse_csv, read_json, results, stop_after_first_epoch, write_csv
+from ..helpers import (
+    chances,
+    exported,
+    load_data,
+    parse_csv,
+    read_csv,
+    read_json,
+    results,
+    stop_after_first_epoch,
+    write_csv,
+)
 from .conftest import RECIPE, module, save_model
 
 
@@ -130,3 +140,23 @@ def test_minimal(folders, model, tmp_path, capsys):
     shutil.copytree(folders / "red", tmp_path / "held/red")
     module("minimal").main(folders, tmp_path / "held", f"local-dir:{model}")
     assert "test accuracy 1.000 on 20" in capsys.readouterr().out
+
+
+def test_folds_share_their_frozen_features(train, folders, monkeypatch):
+    loop = module("train_torch")
+    passes = []
+
+    def counting(*arguments, compute=loop.compute_features):
+        passes.append(arguments[-1])
+        return compute(*arguments)
+
+    monkeypatch.setattr(loop, "compute_features", counting)
+    shared = read_csv(train(folders, "data.folds=3", "train.epochs=1") / "fold_predictions.csv")
+    assert len(passes) == 2  # for the folds, and for the run's own model
+
+    def separately(run, compute):
+        return compute(run.data.split.train), compute(run.data.split.validation)
+
+    monkeypatch.setattr(loop.TorchRun, "frozen_features", separately)
+    apart = read_csv(train(folders, "data.folds=3", "train.epochs=1") / "fold_predictions.csv")
+    assert chances(shared) == pytest.approx(chances(apart), abs=0.01)
