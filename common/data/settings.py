@@ -55,6 +55,13 @@ class Layout(StrEnum):
     hwc = "hwc"
 
 
+class Resize(StrEnum):
+    area = auto()  # OpenCV's INTER_AREA. The others are Pillow's filters, which are antialiased
+    bilinear = auto()
+    bicubic = auto()
+    lanczos = auto()
+
+
 class OnBad(StrEnum):
     stop = auto()
     skip = auto()

@@ -27,6 +27,7 @@ with needing("onnx"):
     from onnx_ir.passes.common import ClearMetadataAndDocStringPass
 
 TOLERANCE = 1e-4  # of the largest output
+SLOW_FUSIONS = ["SkipLayerNormFusion"]  # an exported folder does without these too
 
 
 class WithTask(nn.Module):
@@ -96,7 +97,7 @@ def open_graph(graph: bytes) -> Callable[..., np.ndarray]:
     onnxruntime.set_default_logger_severity(3)
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = torch.get_num_threads()
-    session = onnxruntime.InferenceSession(graph, options, providers=["CPUExecutionProvider"])
+    session = onnxruntime.InferenceSession(graph, options, ["CPUExecutionProvider"], disabled_optimizers=SLOW_FUSIONS)
     names = [each.name for each in session.get_inputs()]
     return lambda *inputs: session.run(None, dict(zip(names, inputs, strict=True)))[0]
 

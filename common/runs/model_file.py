@@ -13,6 +13,7 @@ from ..tasks import FittedTask, task_saved_in
 from . import legacy
 from .folder import RunFolder
 from .legacy.pairs import with_earlier_flow
+from .legacy.pictures import resize_by_area
 from .legacy.tables import take_marks_literally
 from .legacy.votes import buckets_of, with_votes
 
@@ -47,6 +48,7 @@ def restore_defaults(config: Any, folder: RunFolder) -> None:
     """For resuming: set what an earlier release did without a setting, where today's default is another."""
     if folder.format == 2:
         take_marks_literally(folder.read("model.json"), config)
+        resize_by_area(folder.read("model.json"), config)
 
 
 def began_with(folder: RunFolder, rows: Rows) -> bool:

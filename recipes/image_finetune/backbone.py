@@ -17,6 +17,7 @@ class Backbone:
     has_fixed_size: bool  # as most transformers do
     mean: list[float]
     std: list[float]
+    resize: str = "bicubic"  # the filter
 
     def create(self, size: Sequence[int], **options: Any) -> Any:
         """The network for images of this height and width, without its classifier."""

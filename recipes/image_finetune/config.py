@@ -5,7 +5,7 @@ from pathlib import Path
 
 from trainbook.common.config.group import SettingsGroup
 from trainbook.common.config.settings import Settings, TrainSettings
-from trainbook.common.data.settings import PictureSettings
+from trainbook.common.data.settings import PictureSettings, Resize
 from trainbook.common.errors import require
 
 
@@ -14,6 +14,7 @@ class Data(PictureSettings):
     """data.size is what the network sees. By default, `network_size` in data.py chooses it."""
 
     flip: bool = False  # mirror at random, and average both views in prediction. It would make `b` and `d` one class
+    resize: Resize | None = None  # the filter; None: the one that the pretrained model was trained with
 
     SIDES = (32, 1024)
 

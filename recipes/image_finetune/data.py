@@ -9,6 +9,7 @@ import numpy as np
 from trainbook.common.console import say
 from trainbook.common.data.image.pictures import PictureSpec
 from trainbook.common.data.image.symmetries import flip
+from trainbook.common.data.settings import Resize
 from trainbook.common.data.spec import Preprocessing, TrainingSet
 
 from .backbone import Backbone
@@ -28,6 +29,14 @@ class ImageSpec(PictureSpec):
 
         largest = config.data.chosen_size() or network_size(usual, find_backbone(config.model.name))
         return min(usual[0], largest[0]), min(usual[1], largest[1])
+
+    @classmethod
+    def new_reader(cls, examples: Any, config: Config) -> Any:
+        """Resize as the pretrained model expects, which is also how most other programs do it."""
+        from .pretrained import find_backbone
+
+        config.data.resize = config.data.resize or Resize(find_backbone(config.model.name).resize)
+        return replace(super().new_reader(examples, config), resize=str(config.data.resize))
 
     @classmethod
     def fit(cls, data: TrainingSet) -> Self:
@@ -55,7 +64,7 @@ class ImageSpec(PictureSpec):
         return [batch, flip(batch, -1)] if self.flip else [batch]
 
     def reading_settings(self) -> dict[str, Any]:
-        return {"data.size": "x".join(map(str, self.network_size))}
+        return {"data.size": "x".join(map(str, self.network_size)), "data.resize": self.resize}
 
     def continued_from(self, earlier: Self) -> Self:
         """The network enlarges images of any size, so the new files keep their own."""
@@ -63,7 +72,7 @@ class ImageSpec(PictureSpec):
 
     def preprocessing(self) -> Preprocessing:
         values = {"height": self.size[0], "width": self.size[1], "pretrained_licence": self.backbone.licence}
-        return Preprocessing("images", values)
+        return Preprocessing("images", values | {"resize": self.resize})
 
 
 def network_size(size: Sequence[int], backbone: Backbone) -> Sequence[int]:

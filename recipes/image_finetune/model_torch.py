@@ -1,5 +1,7 @@
 """The network, in PyTorch: a timm model without its classifier, and a linear head."""
 
+import cv2
+import numpy as np
 import torch
 import torch.nn.functional as F
 from safetensors import SafetensorError
@@ -42,12 +44,28 @@ class Classifier(nn.Module):
     def features(self, images: Tensor) -> Tensor:
         """From (batch, 3, height, width), running from 0 to 1. Small images are enlarged here, on the device."""
         images = (images - self.mean) / self.std
+        if torch.compiler.is_exporting():  # a runtime chooses its own layout
+            return self.backbone(enlarged_by_products(images, self.size))
         if images.shape[2:] != self.size:
             images = F.interpolate(images, self.size, mode="bicubic")
         return self.backbone(images.contiguous(memory_format=torch.channels_last))  # the quicker layout
 
     def forward(self, images: Tensor) -> Tensor:
         return self.head(self.features(images))
+
+
+def enlarged_by_products(images: Tensor, size: tuple[int, ...]) -> Tensor:
+    """Bicubic enlargement as a matrix product for each axis. ONNX's own is slow, and OpenCV cannot load it."""
+    if images.shape[2:] == size:
+        return images
+    for side in reversed(size):
+        images = (images @ torch.from_numpy(bicubic_matrix(images.shape[3], side))).transpose(2, 3)
+    return images
+
+
+def bicubic_matrix(old: int, new: int) -> np.ndarray:
+    """(old, new): each row is one pixel, enlarged. OpenCV's cubic filter is the same as torch's."""
+    return cv2.resize(np.eye(old, dtype=np.float32), (new, old), interpolation=cv2.INTER_CUBIC)
 
 
 def load_pretrained(model: Classifier, data: Data) -> None:

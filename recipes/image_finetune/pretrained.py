@@ -6,6 +6,7 @@ from pathlib import Path
 import timm
 from huggingface_hub import hf_hub_download, try_to_load_from_cache
 
+from trainbook.common.data.settings import Resize
 from trainbook.common.errors import UserError, require, suggestion
 
 from .backbone import Backbone
@@ -45,6 +46,7 @@ def find_backbone(name: str) -> Backbone:
         has_fixed_size=is_fixed,
         mean=list(described["mean"]),
         std=list(described["std"]),
+        resize=described["interpolation"] if described.get("interpolation") in list(Resize) else "bicubic",
     )
 
 

@@ -66,6 +66,8 @@ class NgramModel(nn.Module):
     def forward(self, tokens: Tensor) -> Tensor:
         buckets = self.buckets(tokens)
         tfidf = F.normalize(self.idf[buckets])
+        if torch.compiler.is_exporting():  # ONNX would loop over the rows
+            return (tfidf[..., None] * self.weight[buckets]).sum(1) + self.bias
         return F.embedding_bag(buckets, self.weight, mode="sum", per_sample_weights=tfidf) + self.bias
 
     def buckets(self, tokens: Tensor) -> Tensor:

@@ -3,8 +3,10 @@
 from collections.abc import Callable
 
 import numpy as np
+from PIL import Image
 
 from ...errors import UserError
+from ..settings import Resize
 
 try:
     import cv2
@@ -19,9 +21,15 @@ THUMBNAIL_SIDE = 16
 cv2.setNumThreads(1)  # images are already read side by side, and a pool of threads can hang a forked loader
 
 
-def resized_rgb(pixels: np.ndarray, height: int, width: int) -> np.ndarray:
+def resized_rgb(pixels: np.ndarray, height: int, width: int, method: str = Resize.area) -> np.ndarray:
     """From (height, width, 1 or 3) to (3, height, width)."""
-    resized = np.atleast_3d(cv2.resize(pixels, (width, height), interpolation=cv2.INTER_AREA))
+    if method == Resize.area:
+        resized = np.atleast_3d(cv2.resize(pixels, (width, height), interpolation=cv2.INTER_AREA))
+    elif pixels.dtype == np.uint8 and pixels.shape[2] == 3:
+        resized = np.asarray(Image.fromarray(pixels).resize((width, height), Image.Resampling[method.upper()]))
+    else:  # Pillow has 16 bits only for grey
+        planes = (Image.fromarray(plane) for plane in pixels.transpose(2, 0, 1))
+        resized = np.dstack([plane.resize((width, height), Image.Resampling[method.upper()]) for plane in planes])
     return np.ascontiguousarray(np.broadcast_to(resized, (height, width, 3)).transpose(2, 0, 1))
 
 

@@ -39,6 +39,7 @@ class PictureReader(ArrayReader):
     bits: int | None = None  # data.bits
     channels: int = 3
     trained_peaks: list[int] | None = field(default=None, repr=False)
+    resize: str = "area"  # the name of a Resize
 
     @property
     def shape(self) -> tuple[int, int, int]:
@@ -48,7 +49,7 @@ class PictureReader(ArrayReader):
         picture = decode(loaded, self.bits)
         if isinstance(picture, BadImage):
             raise BadArray(picture.kind, "", picture.detail)
-        pixels = resized_rgb(picture.pixels, self.height, self.width)[: self.channels]
+        pixels = resized_rgb(picture.pixels, self.height, self.width, self.resize)[: self.channels]
         return Decoded(pixels, {"size": picture.pixels.shape[:2], "peak": picture.peak}, picture.pixels)
 
     def signature(self, decoded: Decoded) -> tuple[bytes, np.ndarray]:
@@ -83,6 +84,7 @@ class PictureSpec(ArraySpec):
     size: list[int]  # the height and width to which files are resized
     bits: int | None = None  # training's data.bits, which predict uses unless it is given another
     peaks: list[int] | None = None  # the training files' depth, as in bit_depths.py; None: predict does not check it
+    resize: str = "area"  # the name of a Resize
 
     keeps_grey: ClassVar[bool] = False  # whether `encode` takes one channel, which is all that IDX files have
 
@@ -95,8 +97,9 @@ class PictureSpec(ArraySpec):
     def measure(cls, data: TrainingSet) -> dict[str, Any]:
         """The fields of this class, for a subclass's `fit`."""
         store = data.rows.store
+        reader = store.reader
         peaks = peak_range([note.get("peak", 0) for note in store.arrays.notes])
-        return {"size": [store.reader.height, store.reader.width], "bits": store.reader.bits, "peaks": peaks}
+        return {"size": [reader.height, reader.width], "bits": reader.bits, "peaks": peaks, "resize": reader.resize}
 
     @classmethod
     def inputs(cls, config: Any, trained: Self | None) -> Files:
@@ -109,7 +112,8 @@ class PictureSpec(ArraySpec):
 
     def reader(self, examples: Examples, config: Any) -> PictureReader:
         height, width = self.size
-        return PictureReader(height, width, config.data.bits or self.bits, self._channels(examples), self.peaks)
+        bits = config.data.bits or self.bits
+        return PictureReader(height, width, bits, self._channels(examples), self.peaks, self.resize)
 
     @classmethod
     def _channels(cls, examples: Examples) -> int:
@@ -129,7 +133,7 @@ class PictureSpec(ArraySpec):
 
     def probe_inputs(self, probe: list[Any]) -> list[np.ndarray]:
         """They are saved and read again, so that the probe checks the decoding and the resizing too."""
-        reader = PictureReader(self.size[0], self.size[1])
+        reader = PictureReader(self.size[0], self.size[1], resize=self.resize)
         with tempfile.TemporaryDirectory(prefix="trainbook-") as folder:
             return [reader.decode(Path(path)).pixels for path in save_pictures(probe, Path(folder))]
 

@@ -9,6 +9,7 @@ import numpy as np
 
 from ...data.listing import TableLayout
 from ...data.rows import Rows
+from ...data.settings import Resize
 
 
 def is_its(saved: dict[str, Any]) -> bool:
@@ -22,6 +23,12 @@ def upgraded(saved: dict[str, Any], settings: dict[str, Any]) -> dict[str, Any]:
     if column := saved.pop("column", None):
         saved["columns"] = asdict(TableLayout(inputs=[column], targets=[], has_header=not column.isdecimal()))
     return saved
+
+
+def resize_by_area(saved: dict[str, Any], config: Any) -> None:
+    """Set data.resize for a resumed run, since the weights that it has so far learnt from that filter."""
+    if "backbone" in saved:
+        config.data.resize = Resize.area
 
 
 def fingerprints(rows: Rows) -> Iterator[str]:
