@@ -3,6 +3,7 @@
 import json
 import subprocess
 import sys
+from importlib import import_module
 from importlib.metadata import distribution
 from pathlib import Path
 
@@ -103,6 +104,31 @@ def test_the_folder_gives_what_predict_does_and_holds_no_row(name, tmp_path):
     contents = b"".join(path.read_bytes() for path in (tmp_path / "shipped").rglob("*") if path.is_file())
     assert str(tmp_path / "run").encode() not in contents
     assert not any(cell.encode() in contents for cell in pd.read_csv(tmp_path / "rows.csv").iloc[:, 0])
+    require_same(predicted_by(tmp_path / "shipped", items), model.predict(items))
+
+
+@pytest.mark.templates
+def test_int8_counts_the_changed_predictions_and_refuses_too_many(cli, tmp_path, monkeypatch):
+    model, items = trained("text_finetune", tmp_path, "data.target=size", size=np.arange(60) / 7)
+    rows = tmp_path / "new.txt"
+    rows.write_text("\n".join(items))
+    limits = import_module("trainbook.common.runs.export_int8")
+    monkeypatch.setattr(limits, "LEAST_GAIN", 0)  # the network is too small to gain
+    monkeypatch.setattr(limits, "NUMBER_MOVED", 0)
+    command = ["export", model.folder, "--out", "shipped", "--int8", "--data", rows]
+    assert "changed 20 of 20" in cli(*command, status=2).err and not (tmp_path / "shipped").exists()
+
+    monkeypatch.setattr(limits, "NUMBER_MOVED", 0.1)
+    said = cli(*command).out
+    assert "changed 0 of 20" in said and "other rows in its batch" in said
+    gaps = abs(predicted_by(tmp_path / "shipped", items)["prediction"] - model.predict(items)["prediction"])
+    assert 0 < gaps.max() < 0.1 * np.std(np.arange(60) / 7)
+
+
+@pytest.mark.templates
+def test_several_labels_are_exported(tmp_path):
+    model, items = trained("crepe", tmp_path, "data.multilabel=tags", tags=["a;b", "b", "a", "c"] * 15)
+    model.export(tmp_path / "shipped")
     require_same(predicted_by(tmp_path / "shipped", items), model.predict(items))
 
 

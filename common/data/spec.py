@@ -74,6 +74,10 @@ class Spec:
         """How a batch is padded, or None if every input has one shape."""
         return None
 
+    def widths(self, texts: list[str]) -> list[int] | None:
+        """How wide each text is in a batch, if its number of characters is a poor guide."""
+        return None
+
     # Reading. In the class methods, `trained` is the model's spec, and None in training.
 
     @classmethod

@@ -3,6 +3,7 @@
 import logging
 import warnings
 from collections.abc import Callable
+from contextlib import ExitStack
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
@@ -124,7 +125,10 @@ def _trace(module: nn.Module, example: tuple[np.ndarray, ...], preprocessing: Pr
     shapes = torch.export.ShapesCollection()
     for place, tensor in enumerate(tensors):
         shapes[tensor] = dict(enumerate(preprocessing.free_axes[: 1 if place else None]))
-    with warnings.catch_warnings(action="ignore"):
+    with warnings.catch_warnings(action="ignore"), ExitStack() as hooks:
+        for layer in module.modules():
+            if isinstance(layer, nn.AdaptiveAvgPool2d):  # on channels-last input, it gives a graph that OpenCV refuses
+                hooks.enter_context(layer.register_forward_pre_hook(lambda _, inputs: inputs[0].contiguous()))
         program = torch.onnx.export(
             module.eval(),
             tensors,

@@ -12,6 +12,7 @@ import numpy as np
 
 from ..console import quietly, say, shorten
 from ..data.settings import TABLE_READING
+from ..data.spec import Spec, as_tuple
 from ..errors import Failed
 from ..paths import PACKAGE
 from .export import TOLERANCE, network_graph
@@ -19,7 +20,6 @@ from .export_code import Code, renamed
 from .folder import as_json, create_folder, write_text
 from .model import TrainedModel
 
-BATCH_SIZE = 16  # on a CPU, larger batches are no quicker and hold more padding
 ALWAYS_TAKEN = ("min_confidence", "top", "data.on_bad")  # by predict.py, beside the recipe's own settings
 SHARED_IMPORTS = {
     f"{PACKAGE}.common.console": "quietly",
@@ -55,10 +55,18 @@ def export_folder(model: TrainedModel, out: Path, int8_rows: Path | None = None)
         if int8_rows:
             from .export_int8 import quantise
 
-            quantise(model, folder / "model.onnx", int8_rows, BATCH_SIZE)
+            quantise(model, folder / "model.onnx", int8_rows, _batch_size(model.spec))
 
     create_folder(model.recipe.name, out, fill)
     say(f"Wrote {out}. There, install requirements.txt, and then use: from predict import predict")
+
+
+def _batch_size(spec: Spec) -> int:
+    """The quickest on a CPU. More texts would hold more padding, and more images would not stay in its cache."""
+    if spec.padding():
+        return 16
+    batch = as_tuple(spec.encode(spec.probe_inputs(spec.probe())))[0]
+    return 4 if batch.ndim > 2 else 1024
 
 
 def _package_name(model: TrainedModel) -> str:
@@ -87,7 +95,7 @@ def _script(model: TrainedModel) -> tuple[str, set[str]]:
             task=type(model.task).__name__,
             config=model.recipe.config.__name__,
             settings=json.dumps([name.replace(".", "_") for name in (*ALWAYS_TAKEN, *settings)]),
-            batch_size=BATCH_SIZE,
+            batch_size=_batch_size(model.spec),
         )
     )
     return renamed(script, _package_name(model)), {module for module, _ in imports}

@@ -48,7 +48,7 @@ def restore_defaults(config: Any, folder: RunFolder) -> None:
     """For resuming: set what an earlier release did without a setting, where today's default is another."""
     if folder.format == 2:
         take_marks_literally(folder.read("model.json"), config)
-        resize_by_area(folder.read("model.json"), config)
+    resize_by_area(folder.read("model.json"), config)
 
 
 def began_with(folder: RunFolder, rows: Rows) -> bool:

@@ -70,11 +70,11 @@ class Batches(Dataset):
         return self.data.spec.encode(inputs), self.data.targets[plan.rows]
 
 
-def in_order_of_length(lengths: np.ndarray, batch_size: int) -> list[np.ndarray]:
-    """The places of texts with these lengths, in batches that hold little padding."""
-    order = np.argsort(lengths, kind="stable")
+def in_order_of_length(lengths: np.ndarray, batch_size: int, widths: Any = None) -> list[np.ndarray]:
+    """The places of texts with these lengths, in batches that hold little padding. Any `widths` set the order."""
+    order = np.argsort(lengths if widths is None else widths, kind="stable")
     batches = np.split(order, range(batch_size, len(order), batch_size))
-    return [piece for batch in batches for piece in within_memory(batch, lengths[batch[-1]], batch_size)]
+    return [piece for batch in batches for piece in within_memory(batch, lengths[batch].max(), batch_size)]
 
 
 def within_memory(batch: np.ndarray, longest: int, batch_size: int) -> list[np.ndarray]:

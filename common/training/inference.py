@@ -37,7 +37,8 @@ class Predictor:
     def _chunk_outputs(self, inputs: list[Any]) -> np.ndarray:
         if not isinstance(inputs[0], str):
             return self._batch_outputs(inputs)
-        batches = in_order_of_length(np.array([len(text) for text in inputs]), self.batch_size)
+        lengths = np.array([len(text) for text in inputs])
+        batches = in_order_of_length(lengths, self.batch_size, self.spec.widths(inputs))
         outputs = np.concatenate([self._batch_outputs([inputs[place] for place in batch]) for batch in batches])
         return outputs[np.argsort(np.concatenate(batches))]
 

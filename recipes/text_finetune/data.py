@@ -88,6 +88,9 @@ class TokenSpec(TextSpec):
     def padding(self) -> Padding:
         return Padding(PADDING, self.window)
 
+    def widths(self, texts: list[str]) -> list[int]:
+        return [len(self.loaded_tokenizer.encode(text[:SAMPLED_CHARACTERS])) for text in texts]
+
     def unknown_share(self, text: str) -> float:
         tokens = self.loaded_tokenizer.encode(text[:SAMPLED_CHARACTERS], add_special_tokens=False).ids
         return sum(token == self.unknown for token in tokens) / max(len(tokens), 1)

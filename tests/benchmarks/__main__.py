@@ -8,7 +8,7 @@ from pathlib import Path
 from trainbook.common.paths import ROOT
 from trainbook.common.training.backends import use_the_whole_machine, why_unusable
 
-from . import convert, crepe, gpu, image_finetune, images, linreg, text_finetune
+from . import convert, crepe, export, gpu, image_finetune, images, linreg, text_finetune
 from .page import machine, replace_section
 from .runs import Bench
 
@@ -20,6 +20,7 @@ SECTIONS = {
     "image_finetune": image_finetune.section,
     "text_finetune": text_finetune.section,
     "linreg": linreg.section,
+    "export": export.section,
     "convert": convert.section,
 }
 

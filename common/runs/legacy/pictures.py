@@ -27,7 +27,7 @@ def upgraded(saved: dict[str, Any], settings: dict[str, Any]) -> dict[str, Any]:
 
 def resize_by_area(saved: dict[str, Any], config: Any) -> None:
     """Set data.resize for a resumed run, since the weights that it has so far learnt from that filter."""
-    if "backbone" in saved:
+    if "backbone" in saved and "resize" not in saved:
         config.data.resize = Resize.area
 
 
