@@ -63,7 +63,7 @@ class Split:
         return used[has_copy & (touching(relations.copies, numbers[counts > 1]) | is_repeated)]
 
     def is_new(self, rows: np.ndarray, learnt: np.ndarray) -> np.ndarray:
-        """For each of `rows`, whether a model that learnt from the rows `learnt` has seen no copy or near-copy of it."""
+        """For each of `rows`, whether a model that learnt from the rows `learnt` has seen nothing like it."""
         return (self.relations.copy_among(rows, learnt) == NO_LINK) & ~self.known[rows]
 
     def choosing_by_new_rows(self) -> "Split":
@@ -175,7 +175,7 @@ def _draw(pool: Pool, settings: TableSettings, date_column: str, otherwise: Call
 
 
 def _repeats(relations: Relations, strata: np.ndarray, sets: np.ndarray) -> np.ndarray:
-    """The rows that repeat an earlier one's input and class. A set of the user's stays whole, and costs no other a row."""
+    """The rows that repeat an earlier one's input and class. A set of the user's stays whole."""
     rows = np.flatnonzero(sets == Subset.train)
     if relations.times is not None:
         rows = rows[np.argsort(relations.times[rows], kind="stable")]

@@ -107,7 +107,7 @@ def _require_same_predictions(model: TrainedModel, folder: Path) -> list[str]:
         items = model.spec.raw_probe(Path(scratch))
         file = Path(scratch, "trial.json")
         file.write_text(json.dumps(items))
-        command = [sys.executable, "-B", "-c", f"import sys; sys.path.insert(0, '.'){TRIAL}", file]
+        command = [sys.executable, "-B", "-c", f"import sys; sys.path.insert(0, '.'){TRIAL}", str(file)]
         done = subprocess.run(command, cwd=folder, capture_output=True, text=True, errors="replace")
         if done.returncode:
             raise Failed(f"The folder's predict.py fails, so it was not written.\n{done.stderr[-2000:].strip()}")

@@ -1,12 +1,13 @@
 """The columns that `min_confidence` and `top` ask for. An exported folder runs this file, so it needs only NumPy."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 
 def with_confidence(
-    columns: dict[str, Any], classes: list[str], min_confidence: float | None, top: int | None
+    columns: dict[str, Any], classes: Sequence[str], min_confidence: float | None, top: int | None
 ) -> dict[str, Any]:
     """A classifier's columns, with unsure predictions left empty, and the `top` classes in place of them all."""
     by_class = {name: columns[name] for name in (f"p_{each}" for each in classes)}
@@ -14,9 +15,10 @@ def with_confidence(
     answers = {"prediction": columns["prediction"]}
     if min_confidence is not None:
         confidence = probabilities.max(axis=1)
-        answers["prediction"] = np.where(
-            confidence >= min_confidence, np.array(columns["prediction"], object), None
-        ).tolist()
+        answers["prediction"] = [
+            name if sure >= min_confidence else None
+            for name, sure in zip(columns["prediction"], confidence, strict=True)
+        ]
         answers["confidence"] = confidence
     if top is None:
         return answers | by_class

@@ -29,7 +29,9 @@ def resized_rgb(pixels: np.ndarray, height: int, width: int, method: str = Resiz
         resized = np.asarray(Image.fromarray(pixels).resize((width, height), Image.Resampling[method.upper()]))
     else:  # Pillow has 16 bits only for grey
         planes = (Image.fromarray(plane) for plane in pixels.transpose(2, 0, 1))
-        resized = np.dstack([plane.resize((width, height), Image.Resampling[method.upper()]) for plane in planes])
+        resized = np.dstack(
+            [np.asarray(plane.resize((width, height), Image.Resampling[method.upper()])) for plane in planes]
+        )
     return np.ascontiguousarray(np.broadcast_to(resized, (height, width, 3)).transpose(2, 0, 1))
 
 
