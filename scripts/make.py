@@ -51,6 +51,13 @@ def print_help() -> None:
     print(HELP_END)
 
 
+def split(name: str, value: str) -> list[str]:
+    try:
+        return shlex.split(value)
+    except ValueError as error:
+        refuse(f"{name} cannot be split into words: {error}.")
+
+
 def command_arguments(goal: str, given: dict[str, str]) -> list[str]:
     """Turn make's variables into the command's arguments, and refuse any that it does not take."""
     if goal == "bench":
@@ -71,15 +78,13 @@ def command_arguments(goal: str, given: dict[str, str]) -> list[str]:
         given.setdefault("RECIPE", recipes[0])
     for name in (name for name in [*required, *positional] if not given.get(name)):
         refuse(f"make {goal} needs {name}=. See make help.")
-    arguments = [f"./{value}" if value.startswith("-") else value for value in map(given.pop, positional)]
+    values = split("RUNS", given.pop("RUNS")) if "RUNS" in positional else list(map(given.pop, positional))
+    arguments = [f"./{value}" if value.startswith("-") else value for value in values]
     for name, value in given.items():
         if name not in options and not takes_settings:
             refuse(f"make {goal} does not take {name}=. See make help.")
         elif name == "ARGS":
-            try:
-                arguments += shlex.split(value)
-            except ValueError as error:
-                refuse(f"ARGS cannot be split into words: {error}.")
+            arguments += split(name, value)
         elif name in switches:
             if value not in ("0", "1"):
                 refuse(f"{name}= takes 1 or 0.")
@@ -98,7 +103,7 @@ def command_arguments(goal: str, given: dict[str, str]) -> list[str]:
 
 def words_that_name_extras(goal: str, given: dict[str, str]) -> set[str]:
     """What this command's recipes list under `needs`, and its tracker. Those that are extras get installed."""
-    if goal in ("install", "list", "new", "sample"):
+    if goal in ("compare", "install", "list", "new", "sample"):
         return set()
     recipe = given.get("RECIPE", "*")
     settings = " ".join(f"{name}={value}" for name, value in given.items())

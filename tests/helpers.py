@@ -17,6 +17,7 @@ from trainbook.common.config.compose import compose_settings
 from trainbook.common.errors import OPTIONAL_PACKAGES
 from trainbook.common.paths import ROOT
 from trainbook.common.runs import prepare
+from trainbook.common.tasks.scores import format_score
 from trainbook.common.training.run import Epoch
 
 TRAINBOOK = [sys.executable, "-m", "trainbook"]
@@ -127,6 +128,11 @@ def make_in(project, *arguments, status=0, python=sys.executable, **environment)
     done = subprocess.run(command, cwd=project, env=os.environ | environment, capture_output=True, text=True)
     assert done.returncode == status, done.stdout + done.stderr
     return done.stdout + done.stderr
+
+
+def shown(metrics, metric, scores=None):
+    """A test score, or that among `scores`, as the terminal and the report show it."""
+    return format_score(metric, (scores or metrics["test"])[metric], metrics["intervals"][metric])
 
 
 def chances(rows):

@@ -37,7 +37,7 @@ def test_the_baseline_and_the_validation_score_follow_a_model_that_learns_after_
     printed = cli("run", "crepe", "--data", table, "--out", "run", *TINY_NGRAMS, "baseline.classical=true").out
     metrics = read_json(tmp_path / "run/metrics.json")
     assert metrics["baselines"]["classical"]["rows"] == metrics["rows"]["train"] + metrics["rows"]["validation"]
-    assert f"together {metrics['validation']['accuracy']:.4f}" in printed
+    assert f"together {metrics['validation']['accuracy']:.3f}" in printed
 
 
 def test_predict_repeats_the_calibrated_probabilities(cli, model, table):
@@ -70,7 +70,7 @@ def test_further_baselines_are_scored_and_a_failed_one_is_named(model, table):
     pipeline = replace(model.recipe.pipeline(), baseline=more["oracle"], more_baselines=more)
     changed = replace(model, recipe=replace(model.recipe, pipeline=lambda: pipeline))
     data = load_data("crepe", table, "device=cpu")
-    metrics = score(changed, data, start_baselines(changed.recipe, data, ExitStack())).metrics()
+    metrics = score(changed, data, start_baselines(changed.recipe, data, ExitStack()), ids=[]).metrics()
     assert metrics["baselines"]["oracle"] == {"name": "the truth", "rows": 7, "accuracy": 1, "macro_f1": 1}
     assert metrics["baselines"]["broken"] is None and metrics["baseline_error"].startswith("broken: ZeroDivision")
     assert metrics["verdict"] != "better"
@@ -94,7 +94,7 @@ def test_new_rows_get_a_report_without_the_training_data(model, tmp_path, capsys
     say_scores(scored)
     page = (tmp_path / "report.html").read_text("utf-8")
     assert "<mark " in page and "new 11" in page and "Calibration" in page and "Learning curves" not in page
-    assert "0.6000" in page and "accuracy 0.6000" in capsys.readouterr().out
+    assert ">0.60<" in page and "accuracy 0.60 " in capsys.readouterr().out
 
 
 def scored_with(model, is_new, is_right, times=None):
@@ -175,4 +175,4 @@ def test_folds_show_their_new_rows_too(model, tmp_path, capsys):
         {"rows": 50, "accuracy": 0.9, "macro_f1": 0.9, "new": {"rows": rows, "accuracy": score, "macro_f1": score}}
         for rows, score in ((20, 0.2), (14, 0.3), (0, None))
     ]
-    assert all("34 new rows" in text and "0.2500" in text for text in shown(scored, tmp_path, capsys))
+    assert all("34 new rows" in text and "0.250" in text for text in shown(scored, tmp_path, capsys))

@@ -5,7 +5,7 @@ import yaml
 from filelock import FileLock
 
 from trainbook.common.training.run import Epoch
-from trainbook.ranking import ranked
+from trainbook.comparing import ranked
 
 from .crepe.conftest import TINY, labelled
 from .helpers import read_csv, read_json, results, stop_after_first_epoch, write_csv
@@ -84,7 +84,12 @@ def test_jobs_are_ranked_by_validation_and_one_that_diverges_spoils_no_other(cli
 
 def test_a_lower_error_ranks_higher_and_no_validation_means_no_rank():
     scores = {0: {"loss": 1, "rmse": 5.0}, 1: None, 2: {"loss": 2, "rmse": 3.0}}
-    assert [row[:2] for row in ranked({0: "a", 1: "b", 2: "c"}, scores)] == [[1, 2], [2, 0], ["", 1]]
+    assert [(job, row["rank"]) for job, row in ranked(scores).items()] == [(2, 1), (0, 2), (1, None)]
+
+
+def test_equal_scores_share_a_rank_whatever_their_losses():
+    scores = {job: {"loss": 1 / (job + 1), "accuracy": score} for job, score in enumerate([0.5, 0.3, 0.1 + 0.2, 0.2])}
+    assert [row["rank"] for row in ranked(scores).values()] == [1, 2, 2, 4]
 
 
 def test_bad_data_leaves_no_folder(cli, tmp_path):
@@ -99,7 +104,7 @@ def test_a_sweep_in_a_file_with_odd_names(cli, tmp_path):
     (tmp_path / "config.yaml").write_text(yaml.safe_dump({"hydra": hydra}))
     cli("run", "crepe", "--data", "a.csv", "-cp", ".", *QUICK, "data.text=text", status=1)
     rows = read_csv(tmp_path / "a${b/sweep.csv")
-    assert [row["rank"] for row in rows] == ["1", "2", ""]
+    assert [row["rank"] for row in rows] == ["1", "1", ""]  # the two columns hold the same labels
     assert [row["settings"].strip("'") for row in rows] == [f"data.label={name}" for name in ("1.10", "???", "absent")]
     left = sorted(path.name for path in (tmp_path / "a${b").iterdir())
     assert left == [".jobs", "0", "2", "multirun.yaml", "sweep.csv"]  # the records stay, so that job 1 can be retried

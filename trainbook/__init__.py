@@ -10,8 +10,8 @@ from pathlib import Path
 if not (Path(__file__).parent / "common").is_dir():
     __path__.append(str(Path(__file__).resolve().parent.parent))
 
-from .api import Model, from_mxnet, load, train
+from .api import Model, compare, from_mxnet, load, train
 from .common.errors import Failed, UserError
 
 __version__ = "0.2.0"
-__all__ = ["Failed", "Model", "UserError", "from_mxnet", "load", "train"]
+__all__ = ["Failed", "Model", "UserError", "compare", "from_mxnet", "load", "train"]

@@ -4,7 +4,7 @@ import json
 import os
 import sys
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from copy import deepcopy
 from functools import cached_property
 from html import escape
@@ -36,6 +36,7 @@ def train(
     config_path: PathLike | None = None,
     config_name: str | None = None,
     config_dir: PathLike | None = None,
+    quiet: bool = False,
 ) -> "Model":
     """Train a recipe, and return its model.
 
@@ -49,6 +50,7 @@ def train(
         config_path: the folder of a YAML file of settings. With a run's folder, that run is repeated.
         config_name: the file's name. None is "config".
         config_dir: one more folder of presets and experiments.
+        quiet: whether to print nothing. Reasons for doubt then arrive as Python warnings.
 
     Raises:
         UserError: for a bad file or setting. The message names the cause.
@@ -57,7 +59,7 @@ def train(
     from .common.config.files import ConfigFiles
     from .request import Request
 
-    with explained():
+    with explained(), quietly(keep_warnings=True) if quiet else nullcontext():
         files = ConfigFiles(_path(config_path), config_name, _path(config_dir))
         request = Request(recipe, data, test_data, settings, files, _path(init))
         require(not request.asks_for_a_sweep(), "train makes one run. Start a sweep with the command line.")
@@ -94,6 +96,20 @@ def load(folder: PathLike, *settings: str) -> "Model":
     with explained(), quietly():
         _ = model._trained  # so that a bad folder fails here, and the first prediction is as quick as the rest
     return model
+
+
+def compare(*runs: "PathLike | Model", out: PathLike | None = None) -> "DataFrame":
+    """The table of comparison.csv, for models or the folders of runs, evaluations and sweeps.
+
+    `out` is a new or empty folder for that file and report.html. None writes nothing.
+    """
+    import pandas as pd
+
+    from .comparing import compare_folders
+
+    folders = [run.folder if isinstance(run, Model) else Path(run).expanduser() for run in runs]
+    with explained(), quietly(keep_warnings=True):
+        return pd.DataFrame(compare_folders(folders, _path(out)))
 
 
 def from_mxnet(symbol: PathLike, params: PathLike, end_at: str | Sequence[str] = ()) -> "nn.Module":

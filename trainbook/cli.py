@@ -77,7 +77,7 @@ def _options(argument: Argument) -> dict[str, Any]:
     if not argument.value:
         return options | {"action": "store_true"}
     if argument.repeats:
-        options |= {"action": "append", "default": []}
+        options |= {"action": "append", "default": []} if argument.flag else {"nargs": "+"}
     kind = _path if argument.is_path else str
     return options | {"metavar": argument.value, "type": kind, "choices": argument.choices or None}
 

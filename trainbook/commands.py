@@ -137,6 +137,12 @@ def evaluate(folder: Path, source: Path, out: Path | None, overrides: list[str])
     say(f"Folder: {out}\nReport: {out / 'report.html'}")
 
 
+def compare(folders: list[Path], out: Path | None) -> None:
+    from .comparing import compare_folders
+
+    compare_folders(folders, out)
+
+
 def export(folder: Path, out: Path | None, onnx: Path | None, int8: bool, data: Path | None) -> None:
     export_run(finished_run(folder), out, onnx, int8, data)
 

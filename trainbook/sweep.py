@@ -62,7 +62,7 @@ class JobRunner:
     def __call__(self, composed: DictConfig) -> float:
         """Train, and return the value to optimise. A failure returns the worst, since an error would end the sweep."""
         from .common.tasks.scores import higher_is_better
-        from .ranking import main_score
+        from .comparing import main_score
 
         hydra = HydraConfig.get()
         begun = _records(self.sweep, str(hydra.job.num)).get(hydra.job.num)
@@ -284,16 +284,15 @@ def _path_for_hydra(folder: Path) -> Iterator[Path]:
 
 
 def _finish(plan: Plan, folder: Path, launch_error: str) -> None:
-    from .ranking import report
+    from .comparing import report_sweep
 
     records = _records(folder)
-    folders = {number: folder / record["folder"] for number, record in records.items()}
     scores = {number: record["scores"] for number, record in records.items() if "scores" in record}
     failed = records.keys() - scores.keys()
     _say_failures(plan, records)
     if not any(scores.values()):  # Optuna would name a best job, though none has a score
         (folder / "optimization_results.yaml").unlink(missing_ok=True)
-    report(folder, {number: record["settings"] for number, record in records.items()}, folders, scores)
+    report_sweep(folder, records)
     if launch_error or failed:
         say(f"To try the unfinished jobs again: {command_line('resume', RUN=folder)}")
     else:

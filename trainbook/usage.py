@@ -81,6 +81,13 @@ COMMANDS = {
         ],
         "data.label=stars",
     ),
+    "compare": Command(
+        "set runs side by side, and test which is better",
+        [
+            Argument("folders", "", "RUNS", "RUN", "runs, evaluations or a sweep", is_path=True, repeats=True),
+            path("out", "--out", "OUT", "DIR", "a new or empty folder, for comparison.csv and report.html"),
+        ],
+    ),
     "resume": Command("continue an interrupted run", [RUN], "train.workers=2"),
     "export": Command(
         "write a finished run as a folder that predicts without PyTorch, or as one ONNX file",

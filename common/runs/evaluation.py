@@ -11,6 +11,7 @@ import numpy as np
 from ..console import counted, listing, say
 from ..data.labels import label_key
 from ..data.reading import read_new_rows
+from ..data.row_ids import row_ids
 from ..data.rows import Rows
 from ..data.settings import TASK_NOUNS, TASK_SETTINGS, OnBad, Order, listed_names
 from ..errors import require
@@ -131,6 +132,7 @@ def evaluate(run: RunFolder, model: TrainedModel, source: Path, config: Any, ove
         rows,
         truth.values,
         chosen,
+        ids=row_ids(rows, chosen),
         is_new=np.zeros(len(chosen), bool) if is_known is None else ~is_known[chosen],
         order=chosen if config.data.split == Order.ordered else None,
     )

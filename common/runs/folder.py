@@ -29,6 +29,13 @@ def as_json(value: Any) -> str:
     return json.dumps(value, indent=2, allow_nan=False) + "\n"
 
 
+def read_json(path: Path) -> Any:
+    try:
+        return json.loads(path.read_bytes())
+    except ValueError as error:
+        raise UserError(f"{path} is damaged ({error}). Restore it, or train again.") from None
+
+
 def write_text(path: Path, text: str) -> None:
     with replacing(path) as file:
         file.write(text)
@@ -178,10 +185,7 @@ class RunFolder:
         return (self.path / "metrics.json").exists()
 
     def read(self, name: str) -> Any:
-        try:
-            return json.loads((self.path / name).read_bytes())
-        except ValueError as error:
-            raise UserError(f"{self.path / name} is damaged ({error}). Restore it, or train again.") from None
+        return read_json(self.path / name)
 
     def unchanged(self, name: str) -> Path:
         """The file's path, once it is known to be as the run wrote it. Format 1 kept no checksums."""

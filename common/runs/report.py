@@ -1,7 +1,7 @@
 """report.html: one page with nothing to fetch. The user's text goes only into HTML, where it is escaped."""
 
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from ..config.compose import to_yaml
 from ..data.dataset import Data
@@ -12,6 +12,9 @@ from ..tasks.scores import format_interval, format_score, metric_name
 from .coverage import describe_coverage
 from .folder import write_text
 from .scoring import Results
+
+if TYPE_CHECKING:
+    from jinja2 import Environment
 
 EXPLAINING_SHARE = 0.05  # of the training time: how long explaining the mistakes may take
 EXPLAINING_SECONDS = 10.0  # and the most that it may
@@ -35,8 +38,6 @@ def write_report(
     training: Training | None = None,
 ) -> None:
     """`remarks` are about the rows. Without `training`, only `rows` is needed of the metrics."""
-    from jinja2 import Environment, FileSystemLoader, StrictUndefined
-
     model = results.model
     seconds = EXPLAINING_SECONDS
     names = [f"{model.task.kind}.html"]
@@ -58,8 +59,16 @@ def write_report(
         )
         values = details.for_report() | values
 
-    loader = FileSystemLoader([model.recipe.folder, Path(__file__).parent / "pages"])
-    pages = Environment(loader=loader, autoescape=True, undefined=StrictUndefined, trim_blocks=True)
-    pages.globals.update(format_score=format_score, format_interval=format_interval, metric_name=metric_name)
-    pages.globals.update(describe_coverage=describe_coverage, suspects=None)
-    write_text(folder / "report.html", pages.select_template(names).render(values, is_run=bool(training)))
+    page = pages(model.recipe.folder).select_template(names).render(values, is_run=bool(training))
+    write_text(folder / "report.html", page)
+
+
+def pages(*folders: Path) -> "Environment":
+    """The templates in these folders, and then the shared ones."""
+    from jinja2 import Environment, FileSystemLoader, StrictUndefined
+
+    loader = FileSystemLoader([*folders, Path(__file__).parent / "pages"])
+    found = Environment(loader=loader, autoescape=True, undefined=StrictUndefined, trim_blocks=True)
+    found.globals.update(format_score=format_score, format_interval=format_interval, metric_name=metric_name)
+    found.globals.update(describe_coverage=describe_coverage, suspects=None)
+    return found

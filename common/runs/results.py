@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from ..config.compose import changed_settings
-from ..console import counted, say, say_table
+from ..console import counted, say, say_table, warn
 from ..data.dataset import Data
 from ..data.relations import NO_LINK
 from ..data.splits import Split
@@ -83,7 +83,11 @@ def say_scores(results: Results) -> None:
         if not results.are_folds_all_new():
             say(f"On their {counted(summary['new']['rows'], 'new row')}:")
             _say_folds(summary["new"], results)
-    say("\n".join([results.verdict.text, *results.notices(), *describe_coverage(results.coverage)]))
+    (warn if results.verdict.is_warning else say)(results.verdict.text)
+    for notice in results.notices():
+        warn(notice)
+    for line in describe_coverage(results.coverage):
+        say(line)
 
 
 def _say_comparison(comparison: Comparison, noun: str) -> None:
@@ -91,9 +95,9 @@ def _say_comparison(comparison: Comparison, noun: str) -> None:
         return
     for metrics in _by_target(comparison.scores):
         intervals = [format_interval(metric, comparison.intervals[metric]) for metric in metrics]
-        table = [_line(metrics, comparison.scores, noun), ["", *intervals, "its 95% interval"]]
+        table = [_line(metrics, comparison.scores, noun, comparison), ["", *intervals, "its 95% interval"]]
         for key, scores in comparison.baseline_scores.items():
-            table.append(_line(metrics, scores, f"{key}: {comparison.baselines[key].name}"))
+            table.append(_line(metrics, scores, f"{key}: {comparison.baselines[key].name}", comparison))
         say_table(table)
     if dependence := comparison.blocks.describe():
         say(f"  {dependence}")
@@ -101,8 +105,8 @@ def _say_comparison(comparison: Comparison, noun: str) -> None:
 
 def _say_folds(summary: dict[str, Scores], results: Results) -> None:
     for metrics in _by_target(summary["mean"]):
-        mean = _line(metrics, summary["mean"], f"{results.noun}, mean of {len(results.folds)} folds")
-        say_table([mean, _line(metrics, summary["std"], "standard deviation between folds")])
+        mean = _line(metrics, summary["mean"], f"{results.noun}, mean of {len(results.folds)} folds", results.all)
+        say_table([mean, _line(metrics, summary["std"], "standard deviation between folds", results.all)])
 
 
 def _by_target(scores: Scores) -> list[list[str]]:
@@ -110,8 +114,9 @@ def _by_target(scores: Scores) -> list[list[str]]:
     return [list(metrics) for _, metrics in groupby(scores, key=lambda metric: metric.partition(":")[2])]
 
 
-def _line(metrics: list[str], scores: Scores, name: str) -> list[str]:
-    return ["", *(f"{metric} {format_score(metric, scores[metric])}" for metric in metrics), name]
+def _line(metrics: list[str], scores: Scores, name: str, like: Comparison) -> list[str]:
+    """With the digits that the intervals of `like` support."""
+    return ["", *(f"{each} {format_score(each, scores[each], like.intervals[each])}" for each in metrics), name]
 
 
 def write_scored_rows(folder: Path, results: Results) -> None:
@@ -120,6 +125,9 @@ def write_scored_rows(folder: Path, results: Results) -> None:
         "input": rows.names,
         **results.task.named("truth", rows.truth),
         **results.task.columns(results.outputs),
+        "row_id": rows.ids,
+        "group": rows.groups,
+        "time_order": [""] * len(rows.ids) if rows.times is None else rows.times,
         "new": np.where(rows.is_new, "true", "false"),
         "copy_of": rows.copy_of,
     }

@@ -75,6 +75,7 @@ class Results:
                 self.task.headline(self.rows.truth),
                 f"The verdict is undecided, because too few of the test rows are new: {len(self.new):,} of "
                 f"{len(self.all):,}. The {self.noun} may only remember the others.",
+                is_warning=True,
             )
         verdict = self.new.verdict(self.noun)
         if self.are_all_new:
@@ -166,14 +167,15 @@ def _fit_now(fit: Callable[[], Baseline]) -> tuple[Baseline | None, str]:
         return wait()
 
 
-def score(model: TrainedModel, data: Data, baselines: dict[str, PendingBaseline]) -> Results:
-    """Score a run's test rows, beside its baselines."""
+def score(model: TrainedModel, data: Data, baselines: dict[str, PendingBaseline], ids: list[str]) -> Results:
+    """Score a run's test rows, which have these IDs, beside its baselines."""
     split = data.split
     learnt = learnt_rows(data)
     rows = ScoredRows.of(
         data.rows,
         data.truth,
         split.test,
+        ids=ids,
         is_new=split.is_new(split.test, learnt),
         learnt=learnt,
         order=_test_order(data),

@@ -13,6 +13,7 @@ import numpy as np
 from ..config.compose import to_yaml
 from ..console import quietly, say
 from ..data.dataset import Data
+from ..data.row_ids import row_ids
 from ..errors import Failed, UserError, require
 from ..paths import ROOT
 from ..suggestions import command_line
@@ -83,6 +84,7 @@ def _train(job: Job, cleanup: ExitStack) -> None:
     )
     if job.processes.is_main:
         baselines = start_baselines(recipe, scored, cleanup)  # first, or their processes would inherit the lock
+        ids = row_ids(rows, split.test)  # now, since the files may change during training
         open_folder(job, scored, saved, cleanup)
         _start_tracking(tracker, job, scored, cleanup)
     job.processes.gather(None)  # the others wait here, since a run that starts over loses its checkpoint
@@ -91,7 +93,7 @@ def _train(job: Job, cleanup: ExitStack) -> None:
     run, model = _fit(job, scored, tracker=tracker)
     if not model:
         return
-    results = score(model, scored, baselines)
+    results = score(model, scored, baselines, ids)
     results.folds = fold_scores
     results.validation = run.final_validation
     if saved is not scored:

@@ -39,14 +39,20 @@ def first_of(data: Data, rows: np.ndarray, count: int) -> np.ndarray:
     return np.union1d(rows[:count], rows[of_classes])
 
 
-def fitted_baseline(name: str, rows: int, data: Data, outputs_of: Callable[[np.ndarray], np.ndarray]) -> Baseline:
-    """`outputs_of` gives (rows, outputs) for any rows, on the scale of the task's `as_numbers`."""
+def fitted_baseline(
+    name: str, rows: int, data: Data, outputs_of: Callable[[np.ndarray], np.ndarray], estimator: str = ""
+) -> Baseline:
+    """`outputs_of` gives (rows, outputs) for any rows, on the scale of the task's `as_numbers`.
+
+    `estimator` is the scikit-learn class to suggest if the baseline wins.
+    """
     task = data.task
+    advice = estimator and f"Next, train on more rows or for longer, or use scikit-learn's {estimator} instead."
     outputs = outputs_of(data.split.test)
     if isinstance(task, Classification):
-        return Baseline(name, rows, outputs.argmax(axis=1), outputs)
+        return Baseline(name, rows, outputs.argmax(axis=1), outputs, advice)
     if isinstance(task, MultiLabel):
         outputs = MARGIN * outputs
         if len(validation := data.split.validation):
             task = task.calibrated(MARGIN * outputs_of(validation), data.truth[validation])
-    return Baseline(name, rows, task.predictions(outputs))
+    return Baseline(name, rows, task.predictions(outputs), advice=advice)

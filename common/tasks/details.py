@@ -88,7 +88,7 @@ class Details:
         mistakes: list[Shown] = []
         error = ""
         deadline = time.perf_counter() + self.seconds
-        for row in worst_rows(task, rows.truth, self.outputs):
+        for row in worst_rows(task, rows.truth, self.outputs, rows.copies):
             value = rows.inputs[row]
             outputs = self.outputs[[row]]
             shown = show(self.spec, rows.captions[row], value, task.spell(rows.truth[[row]])[0])
@@ -116,16 +116,18 @@ class Details:
             shown.image_marks = image_marks(value, self.spec, support)
 
 
-def worst_rows(task: FittedTask, truth: np.ndarray, outputs: np.ndarray) -> np.ndarray:
-    """The surest mistakes or the largest errors, worst first."""
+def worst_rows(task: FittedTask, truth: np.ndarray, outputs: np.ndarray, copies: np.ndarray | None) -> np.ndarray:
+    """The surest mistakes or the largest errors, worst first. Only the worst of a set of near-copies is among them."""
     predictions = task.predictions(outputs)
+    badness = task.errors(truth, predictions)
     if isinstance(task, MultiLabel):
-        sureness = (binary_losses(outputs, truth) * (truth != predictions)).sum(axis=1)
-        return np.argsort(-sureness, kind="stable")[: min(np.count_nonzero(sureness), MISTAKES_SHOWN)]
-    if not isinstance(task, Classification):
-        return np.argsort(-task.errors(truth, predictions), kind="stable")[:WORST_ERRORS_SHOWN]
-    wrong = np.flatnonzero(truth != predictions)
-    return wrong[np.argsort(-task.decode(outputs[wrong]).max(axis=1), kind="stable")[:MISTAKES_SHOWN]]
+        badness = (binary_losses(outputs, truth) * (truth != predictions)).sum(axis=1)
+    elif isinstance(task, Classification):
+        badness *= task.decode(outputs).max(axis=1)
+    worst = np.argsort(-badness, kind="stable")[: np.count_nonzero(badness) if task.classes else None]
+    if copies is not None:
+        worst = worst[np.sort(np.unique(copies[worst], axis=0, return_index=True)[1])]
+    return worst[: MISTAKES_SHOWN if task.classes else WORST_ERRORS_SHOWN]
 
 
 def training_examples(data: Data) -> list[Shown]:

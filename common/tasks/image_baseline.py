@@ -60,7 +60,9 @@ def image_baseline(data: Data) -> Baseline:
     def outputs_of(some: np.ndarray) -> np.ndarray:
         return np.concatenate([similarities @ weights for _, similarities in chunks(some)])
 
-    return fitted_baseline("kernel ridge on gradient histograms and colour", len(rows), data, outputs_of)
+    return fitted_baseline(
+        "kernel ridge on gradient histograms and colour", len(rows), data, outputs_of, "KernelRidge on such features"
+    )
 
 
 def describe(image: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -2,6 +2,7 @@
 
 import base64
 import io
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -46,8 +47,6 @@ def figure_address(figure: "Figure") -> str:
 
 def learning_curves(history: list[dict[str, Any]], best_epoch: int) -> str:
     """The loss, and the validation score if there is one."""
-    from matplotlib.ticker import MaxNLocator
-
     panels = {"loss": {"training": "loss"}}
     for key in history[0]:
         if key.startswith("validation_"):
@@ -62,9 +61,27 @@ def learning_curves(history: list[dict[str, Any]], best_epoch: int) -> str:
             axes.set_ylim(*np.clip(axes.get_ylim(), 0, 1))
         axes.axvline(best_epoch, color="#2b8a57", linestyle=":", label="scored weights")
         axes.set(xlabel="epoch", ylabel=title)
-        axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
+        axes.locator_params(axis="x", integer=True, min_n_ticks=1)
         axes.legend(frameon=False)
     return figure_address(figure)
+
+
+def compared_curves(histories: dict[str, Path]) -> list[str]:
+    """A plot of each kind of score, with a line for each run. The values are the paths of their history.csv."""
+    import pandas as pd
+
+    tables = [pd.read_csv(path, index_col="epoch").filter(regex="^validation_|^loss$") for path in histories.values()]
+    plots = []
+    for column in dict.fromkeys(name for table in tables for name in table):
+        figure, (axes,) = new_figure(1)
+        for place, (run, table) in enumerate(zip(histories, tables, strict=True)):
+            if column in table:
+                axes.plot(table[column], color=f"C{place}", marker="os^"[place // 10 % 3], markersize=3, label=run)
+        axes.set(xlabel="epoch", ylabel=column.replace("_", " "))
+        axes.locator_params(axis="x", integer=True, min_n_ticks=1)
+        axes.legend(frameon=False, fontsize="small", ncols=1 + len(tables) // 8)
+        plots.append(figure_address(figure))
+    return plots
 
 
 def drawn_points(errors: np.ndarray) -> np.ndarray:

@@ -31,14 +31,20 @@ def metric_name(metric: str) -> str:
     return METRIC_NAMES.get(metric, metric)
 
 
-def format_score(metric: str, score: float | None) -> str:
+def format_score(metric: str, score: float | None, interval: tuple[float, float] | None = None) -> str:
+    """To the second digit of the interval's margin, with from two to six digits. Without an interval, it has three."""
     if score is None:
         return "undefined"
-    return format(score, ".6g" if metric.partition(":")[0] in ERROR_METRICS else "z.4f")
+    size = abs(score) if metric.partition(":")[0] in ERROR_METRICS else max(abs(score), 0.1)
+    if not 1e-6 < size < 1e12:
+        return f"{score:.3g}"
+    margin = np.clip((interval[1] - interval[0]) / 2, size / 1e4, size) if interval else size / 10
+    places = 1 - int(np.floor(np.log10(margin)))
+    return f"{round(score, places):z,.{max(places, 0)}f}"
 
 
 def format_interval(metric: str, interval: tuple[float, float] | None) -> str:
-    return " to ".join(format_score(metric, end) for end in interval) if interval else "undefined"
+    return " to ".join(format_score(metric, end, interval) for end in interval) if interval else "undefined"
 
 
 class ScoredRows(NamedTuple):
@@ -52,6 +58,8 @@ class ScoredRows(NamedTuple):
     copy_of: Sequence[str]  # the name of such a copy, where it was read with these rows; or ""
     groups: np.ndarray  # equal where rows are not independent
     times: np.ndarray | None  # their order in time, if they have one
+    ids: Sequence[str] = ()  # as `row_ids` gives them
+    copies: np.ndarray | None = None  # (rows, inputs in a row): equal for copies and near-copies
 
     @classmethod
     def of(
@@ -59,6 +67,7 @@ class ScoredRows(NamedTuple):
         rows: Rows,
         truth: np.ndarray,
         chosen: np.ndarray,
+        ids: list[str],
         is_new: np.ndarray,
         learnt: np.ndarray | None = None,
         order: np.ndarray | None = None,
@@ -79,6 +88,8 @@ class ScoredRows(NamedTuple):
             copy_of=["" if row == NO_LINK else rows.names[row] for row in copies],
             groups=rows.relations.take(chosen).dependent_groups(),
             times=order if dates is None else dates,
+            ids=ids,
+            copies=rows.relations.copies[chosen],
         )
 
 

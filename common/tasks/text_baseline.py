@@ -44,8 +44,10 @@ def tfidf_baseline(data: Data, with_validation: bool = False) -> Baseline:
     def outputs_of(some: np.ndarray) -> np.ndarray:
         return np.concatenate([features(_count(texts)) @ weight + biases for texts in _chunks(data, some)])
 
-    name = "linear SVM" if data.task.classes else "ridge regression"
-    return fitted_baseline(f"word and character TF-IDF + {name}", len(rows), data, outputs_of)
+    name, estimator = ("linear SVM", "LinearSVC") if data.task.classes else ("ridge regression", "Ridge")
+    return fitted_baseline(
+        f"word and character TF-IDF + {name}", len(rows), data, outputs_of, f"TfidfVectorizer and {estimator}"
+    )
 
 
 def _fit_output(data: Data, features: sparse.csr_matrix, targets: np.ndarray) -> tuple[np.ndarray, float]:

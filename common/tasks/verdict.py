@@ -1,5 +1,6 @@
 """Whether a model is better than its baselines, by more than the luck of the test rows."""
 
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -17,6 +18,7 @@ class Verdict(NamedTuple):
     outcome: str | None  # "better", "worse" or "undecided"
     metric: str | None
     text: str
+    is_warning: bool = False  # whether it speaks against using the model
 
 
 def judge(
@@ -29,18 +31,12 @@ def judge(
 ) -> Verdict:
     """Compare the predictions with each baseline's, one of which has the key `trivial`. `noun` names the model."""
     metric = task.headline(truth)
-    own = task.tally(truth, predictions, blocks)
-    outcomes = {}
-    merits = {}
 
-    def merit(tally: np.ndarray) -> np.ndarray:
-        return higher_is_better(metric, task.tallied_scores(tally)[metric])
+    def merit(predicted: np.ndarray) -> float:
+        return float(_merit(task, metric, task.tally(truth, predicted, blocks).sum(axis=0)))
 
-    for key, baseline in baselines.items():
-        other = task.tally(truth, baseline.predictions, blocks)
-        is_equal = task.are_equal(truth, predictions, baseline.predictions)
-        outcomes[key] = "equal" if is_equal else paired_test(merit, own, other)
-        merits[key] = float(merit(other.sum(axis=0)))
+    outcomes = {key: paired_outcome(task, truth, predictions, baselines[key].predictions, blocks) for key in baselines}
+    merits = {key: merit(baseline.predictions) for key, baseline in baselines.items()}
 
     # Random guesses beat a constant one by macro F1, and a lucky constant beats the training mean.
     has_learned = outcomes["trivial"] == "better" and task.beats_chance(truth, predictions, blocks)
@@ -56,14 +52,27 @@ def judge(
     ]
     sentences = [f"By {metric_name(metric)}, the {noun} {_in_words(clauses)}."] if clauses else []
     if not has_learned:
-        is_ahead = float(merit(own.sum(axis=0))) > merits["trivial"]
+        is_ahead = merit(predictions) > merits["trivial"]
         sentences.insert(0, _doubt(task, truth, blocks, noun, is_ahead))
     elif {"equal", "worse"} <= set(outcomes.values()):
         sentences.append("So more training will not help: another kind of model suits this data better.")
     best = max(merits, key=lambda key: merits[key])
-    if outcomes[best] == "worse" and baselines[best].advice:
+    is_worse = outcomes[best] == "worse"
+    if is_worse and baselines[best].advice:
         sentences.append(baselines[best].advice)
-    return Verdict("worse" if outcomes[best] == "worse" else "undecided", metric, " ".join(sentences))
+    return Verdict("worse" if is_worse else "undecided", metric, " ".join(sentences), is_worse or not has_learned)
+
+
+def paired_outcome(task: FittedTask, truth: np.ndarray, first: np.ndarray, second: np.ndarray, blocks: Blocks) -> str:
+    """How the first predictions fare against the second, as a key of VERBS."""
+    if task.are_equal(truth, first, second):
+        return "equal"
+    merit = partial(_merit, task, task.headline(truth))
+    return paired_test(merit, task.tally(truth, first, blocks), task.tally(truth, second, blocks))
+
+
+def _merit(task: FittedTask, metric: str, tally: np.ndarray) -> np.ndarray:
+    return higher_is_better(metric, task.tallied_scores(tally)[metric])
 
 
 def _doubt(task: FittedTask, truth: np.ndarray, blocks: Blocks, noun: str, is_ahead: bool) -> str:

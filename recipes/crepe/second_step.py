@@ -52,8 +52,8 @@ def fit_ngram_model(network: Any, data: Data, run: Run) -> Weights:
         parts = np.stack(np.broadcast_arrays(scores, outputs, constant), axis=2)
         mix = choose_mix(task, parts, truth, svm.recurring)
         cnn, ngrams, mixed = (task.validate(each - offsets, truth) for each in (outputs, scores, parts @ mix))
-        apart = f"convolution {cnn.score:.4f}, n-grams {ngrams.score:.4f}"
-        say(f"Validation {mixed.metric}: {apart}, together {mixed.score:.4f}.")
+        apart = f"convolution {cnn.score:.3f}, n-grams {ngrams.score:.3f}"
+        say(f"Validation {mixed.metric}: {apart}, together {mixed.score:.3f}.")
         run.final_validation = mixed  # a sweep ranks by this
         if "thresholds" in task.calibrated_fields:  # now, while the n-grams have not learnt these rows
             run.calibrated_task = task.calibrated(parts @ mix, truth)

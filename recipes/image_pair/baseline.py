@@ -31,4 +31,4 @@ def flow_and_trees(data: Data) -> Baseline:
     def outputs_of(some: np.ndarray) -> np.ndarray:
         return trees.predict(features(some)).reshape(len(some), -1)
 
-    return fitted_baseline("optical flow and trees", len(rows), data, outputs_of)
+    return fitted_baseline("optical flow and trees", len(rows), data, outputs_of, "ExtraTreesRegressor on the flow")

@@ -190,4 +190,4 @@ def test_the_mix_is_chosen_with_the_network_of_the_best_epoch(backend, train, tm
     write_csv(tmp_path / "d/val.csv", [(rows[row][0], rows[row - 1][1]) for row in range(240, 300)])
     run = train(tmp_path / "d", f"backend={backend}", "train.epochs=8", "train.lr=0.01")
     history = [float(epoch["validation_accuracy"]) for epoch in read_csv(run / "history.csv")]
-    assert history[-1] < max(history) and f"convolution {max(history):.4f}" in train.out
+    assert history[-1] < max(history) and f"convolution {max(history):.3f}" in train.out

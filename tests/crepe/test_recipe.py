@@ -16,7 +16,7 @@ from trainbook.common.paths import ROOT
 from trainbook.common.training.checkpoint import load_arrays
 
 from ..conftest import require_backend
-from ..helpers import chances, parse_csv, read_csv, read_json, write_csv
+from ..helpers import chances, parse_csv, read_csv, read_json, shown, write_csv
 from .conftest import RECIPE, TINY_NGRAMS, TINY_PAPER, labelled, load, module
 
 
@@ -42,7 +42,7 @@ def test_the_sample_is_learned_and_the_folder_keeps_its_contract(backend, cli, t
     recorded = yaml.safe_load((run / "config.yaml").read_text())["train"]
     assert {name for name in recorded if recorded[name] is None} == {"patience", "max_minutes"}  # null is no limit
 
-    assert "generated" in outcome.out and f"{metrics['test']['accuracy']:.4f}" in outcome.out and not outcome.err
+    assert "generated" in outcome.out and shown(metrics, "accuracy") in outcome.out and not outcome.err
     suggested = shlex.split(outcome.out.splitlines()[-1].removeprefix("Predict:"))
     assert len(parse_csv(cli(*suggested[suggested.index("predict") :]).out)) == 5
 

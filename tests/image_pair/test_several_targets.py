@@ -4,7 +4,7 @@ from sklearn.metrics import r2_score
 
 import trainbook
 
-from ..helpers import column, exported, parse_csv, read_csv, read_json, write_csv
+from ..helpers import column, exported, parse_csv, read_csv, read_json, shown, write_csv
 from .conftest import load
 
 
@@ -37,7 +37,7 @@ def test_each_is_learnt_scored_and_predicted_in_its_own_units(backend, cli, trai
     assert "<h3>small</h3>" in report and ", ".join(rows[test[0]][:2]) in report
     for name in ("large", "small"):
         line = report.partition(f"<td>{name}</td>")[2].partition("</tr>")[0]
-        assert all(f"{each[f'r2:{name}']:.4f}" in line for each in (metrics["test"], metrics["baselines"]["classical"]))
+        assert all(shown(metrics, f"r2:{name}", of) in line for of in (None, metrics["baselines"]["classical"]))
 
     lines = [line.split(",") for line in table.read_text().splitlines()]
     again = trainbook.load(run).evaluate(

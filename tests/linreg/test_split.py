@@ -85,7 +85,8 @@ def test_a_test_table_needs_only_the_features_that_are_used(cli, save, train):
     frame = homes().assign(note=[f"n{row}" for row in range(60)], one=1, w=np.arange(1, 61))
     test = frame[40:].drop(columns=["note", "one", "w"])
     runs = [train(frame[:40], "--test-data", save(each, "test.csv"), "data.weights=w") for each in (test, frame[40:])]
-    assert read_csv(runs[0] / "predictions.csv") == read_csv(runs[1] / "predictions.csv")
+    fewer, whole = ([row | {"row_id": ""} for row in read_csv(run / "predictions.csv")] for run in runs)
+    assert fewer == whole  # but for the IDs, which cover every cell
     for needed in ("age", "town"):
         lacking = save(test.drop(columns=needed), "test.csv")
         error = cli("check", RECIPE, "--data", save(frame[:40]), "--test-data", lacking, "data.weights=w", status=2).err
