@@ -271,7 +271,7 @@ def classes_of(labels, exact=False):
     ],
 )
 def test_several_labels_in_a_cell_are_refused(labels):
-    with pytest.raises(UserError, match="several labels.*predicts one"):
+    with pytest.raises(UserError, match="several labels.*data.multilabel"):
         classes_of(labels)
     assert classes_of(labels, exact=True) == labels
 
