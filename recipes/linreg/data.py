@@ -15,7 +15,7 @@ from .filling import Filler
 from .uncertainty import Dependence, Uncertainty
 from .whitening import Whitening
 
-MOST_LOGISTIC_STEPS = 100  # it stops when the loss does: after about 8, or 40 if the classes are separated
+MOST_LOGISTIC_STEPS = 100  # it stops when the loss does: after about 8, or 30 if the classes are separated
 MAX_TERMS = 2000
 MAX_CELLS = 200_000_000  # rows x terms; training holds about six float64 copies
 NOTHING_VARIES = "No feature varies over the training rows. Add rows, or set data.test_fraction=0."

@@ -7,9 +7,9 @@ gives the log odds against that class.
 from itertools import combinations_with_replacement
 
 import numpy as np
+import scipy  # it loads each of its parts on first use, so `predict` starts sooner
 
 from trainbook.common.data.dataset import Data
-from trainbook.common.tasks.probabilities import log_softmax
 from trainbook.common.training.checkpoint import Weights
 
 SETTLED = 1e-9  # a smaller gain in the log-likelihood ends the loop
@@ -30,7 +30,7 @@ class Likelihood:
         self.rate = data.config.train.lr
 
     def loss(self, weights: np.ndarray) -> float:
-        log_probabilities = log_softmax(self.x @ weights.T)
+        log_probabilities = scipy.special.log_softmax(self.x @ weights.T, axis=1)
         return -np.mean(self.row_weights * log_probabilities[np.arange(len(self.y)), self.y])
 
     def hessian(self, probabilities: np.ndarray) -> np.ndarray:
@@ -44,7 +44,7 @@ class Likelihood:
 
     def whitened(self, gradient: np.ndarray, weights: np.ndarray) -> np.ndarray:
         """The gradient, rescaled so that the bowl is round at these weights. A step of size 1 is then Newton's."""
-        sizes, directions = np.linalg.eigh(self.hessian(np.exp(log_softmax(self.x @ weights.T))))
+        sizes, directions = np.linalg.eigh(self.hessian(scipy.special.softmax(self.x @ weights.T, axis=1)))
         along = gradient[1:, self.fitted].ravel() @ directions / sizes.clip(FLAT / 10)
         white = np.zeros_like(gradient)
         white[1:, self.fitted] = (directions @ along).reshape(len(white) - 1, -1)

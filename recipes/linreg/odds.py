@@ -4,10 +4,10 @@ from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
+import scipy  # it loads each of its parts on first use, so `predict` starts sooner
 
 from trainbook.common.console import listing
 from trainbook.common.data.dataset import Data
-from trainbook.common.tasks.probabilities import log_softmax
 from trainbook.common.training.checkpoint import Weights
 
 from .config import Errors
@@ -46,11 +46,12 @@ class LogisticFit:
         inputs = data.rows.inputs[data.split.train]
         row_weights = likelihood.row_weights[:, None]
         self.weights = np.column_stack([weights["bias"], weights["weight"]])[1:].ravel()
-        self.labels = data.task.classes[1:]
+        self.reference, *self.labels = list[str](data.task.classes)
         is_own = likelihood.y[:, None] == np.arange(data.task.outputs)
-        probabilities = np.exp(log_softmax(data.spec.terms(inputs) @ weights["weight"].T + weights["bias"]))
+        probabilities = scipy.special.softmax(data.spec.terms(inputs) @ weights["weight"].T + weights["bias"], axis=1)
         possible = probabilities * (is_own | (probabilities * row_weights > IMPOSSIBLE))
-        self.is_perfect = not possible[~is_own].any()
+        in_doubt = possible[(possible > 0).sum(axis=1) > 1]
+        self.apart = list(compress(data.task.classes, ~in_doubt.any(axis=0)))  # classes that are never in doubt
         sizes, directions = np.linalg.eigh(likelihood.hessian(possible / possible.sum(axis=1, keepdims=True)))
         self.separated = directions[:, sizes <= FLAT]
         self.to_terms = np.kron(np.eye(len(self.labels)), likelihood.whitening.to_terms()[:, likelihood.fitted])
@@ -102,10 +103,11 @@ def explain_odds(data: Data, weights: Weights) -> Findings:
 
     table = list(compress(labelled(table), is_shown))
     remarks = []
-    if fit.is_perfect:
+    if fit.apart:
         remarks.append(
-            "Perfect separation: the features tell the class of every training row, so no odds ratio can be estimated, "
-            "and the probabilities are too sure. Drop any feature that gives the class away, or add rows."
+            f"Perfect separation: the features tell every training row of {listing(fit.apart)} from the other classes. "
+            "Odds of or against such a class have no estimate and are left blank, and its probabilities are too sure. "
+            "Drop any feature that gives the class away, or add rows."
         )
     elif separated := [row.term for row in table if np.isnan(row.coefficient)]:
         remarks.append(
@@ -119,7 +121,7 @@ def explain_odds(data: Data, weights: Weights) -> Findings:
             "may have gone unnoticed. The default train.epochs and train.lr give the exact fit."
         )
 
-    odds_of = f"the odds of {fit.labels[0] if len(fit.labels) == 1 else 'each class'} against {data.task.classes[0]}"
+    odds_of = f"the odds of {fit.labels[0] if len(fit.labels) == 1 else 'each class'} against {fit.reference}"
     lines = [f"One unit of each term multiplies {odds_of} by (with the 95% interval):"]
     width = max(len(row.term) for row in table[:TERMS_PRINTED])
     for row in (as_text(row, is_odds=True) for row in table[:TERMS_PRINTED]):

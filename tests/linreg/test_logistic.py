@@ -116,6 +116,16 @@ def test_perfect_separation_is_named_and_gives_no_odds(train):
     assert table_of(run)[[*COLUMNS, "odds_ratio"]].isna().all(axis=None)
 
 
+def test_a_class_that_is_apart_costs_only_its_own_odds(train):
+    frame = sales()
+    frame.loc[frame.area > 180, "y"] = 2
+    separated = assert_same_odds(
+        train(frame, *ONE_FIT), smf.logit("y ~ area + age + town", frame[frame.y < 2]).fit(disp=0)
+    )
+    assert set(separated.label) == {2} and separated[COLUMNS].isna().all(axis=None)
+    assert "Perfect separation: the features tell every training row of 2 from" in train.out
+
+
 @pytest.mark.parametrize("rows", [1, 30])
 def test_quasi_complete_separation_costs_only_its_own_term(train, rows):
     frame = sales()
