@@ -10,7 +10,6 @@ from trainbook.common.training.backends import framework
 from ..helpers import chances, parse_csv, read_csv, write_csv
 from .conftest import TINY_NGRAMS, TINY_PAPER, labelled, load, module
 
-crop = module("crops_mxnet").crop
 each_network = pytest.mark.parametrize("network", [TINY_NGRAMS, TINY_PAPER], ids=["compact", "paper"])
 
 
@@ -143,6 +142,7 @@ def test_loader_workers_change_nothing(backend, train, tmp_path):
 
 
 def test_crops_are_fresh_stretches_and_leave_short_texts_whole():
+    crop = module("crops_mxnet").crop
     rng, text = np.random.default_rng(0), "".join(map(chr, range(500, 1500)))
     crops = {crop(text, rng, 0.6, 500) for _ in range(3000)}
     assert crops == {text[start : start + 300] for start in range(201)}
@@ -166,6 +166,7 @@ def test_the_fast_form_is_the_plain_convolution_even_if_that_is_edited(options):
 
 @pytest.mark.parametrize("share", [0.25, 0.5, 1])
 def test_a_batch_is_cropped_as_its_texts_would_be(table, share):
+    crop = module("crops_mxnet").crop
     spec, rng = load(table, "text.reverse=false").spec, np.random.default_rng(0)
     texts = ["".join(rng.choice(list(spec.characters), length)) for length in (1, 63, 64, 65, 130, 400, 777)]
     cropped = module("crops_torch").crop(torch.as_tensor(spec.encode(texts)), np.random.default_rng(1), share)
