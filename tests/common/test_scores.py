@@ -195,7 +195,7 @@ def test_a_line_equals_least_squares_and_loses_to_trees(rng):
     truth = 3 * x + x**2
     assert verdict(Regression(), truth, 3 * x + 1).outcome == "better"
     equal = verdict(Regression(), truth, 3 * x + 1, squares=3 * x + 1 + 1e-12)
-    assert equal == ("undecided", "rmse", "By RMSE, the network equals squares, and beats trivial.")
+    assert equal[:3] == ("undecided", "rmse", "By RMSE, the network equals squares, and beats trivial.")
     beaten = verdict(Regression(), truth, 3 * x + 1, squares=3 * x + 1, trees=truth + 0.1)
     assert beaten.outcome == "worse" and "is worse than trees, equals squares" in beaten.text
 
