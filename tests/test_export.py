@@ -3,6 +3,7 @@
 import json
 import subprocess
 import sys
+import tarfile
 from importlib import import_module
 from importlib.metadata import distribution
 from pathlib import Path
@@ -12,6 +13,7 @@ import pandas as pd
 import pytest
 from packaging.requirements import Requirement
 
+import trainbook
 from trainbook.catalog import recipe_names
 from trainbook.common.errors import Failed, UserError
 
@@ -128,6 +130,20 @@ def test_int8_counts_the_changed_predictions_and_refuses_too_many(cli, tmp_path,
 @pytest.mark.templates
 def test_several_labels_are_exported(tmp_path):
     model, items = trained("crepe", tmp_path, "data.multilabel=tags", tags=["a;b", "b", "a", "c"] * 15)
+    model.export(tmp_path / "shipped")
+    require_same(predicted_by(tmp_path / "shipped", items), model.predict(items))
+
+
+@pytest.mark.templates
+@pytest.mark.parametrize(("archive", "name"), [("format_1", "image_pair"), ("format_3", "image_pair_arrays")])
+def test_an_earlier_flow_and_pairs_of_arrays_are_exported(archive, name, tmp_path):
+    require_backend("torch")
+    with tarfile.open(Path(__file__).parent / f"released/{archive}.tar.xz") as packed:
+        packed.extractall(tmp_path, filter="data")
+    data = tmp_path / name / "data"
+    paths = sorted(str(path) for path in data.rglob("*") if path.suffix in (".npy", ".fits", ".png"))
+    items = list(zip(paths[:4], paths[4:8], strict=True))
+    model = trainbook.load(tmp_path / name / "finished", "backend=torch")
     model.export(tmp_path / "shipped")
     require_same(predicted_by(tmp_path / "shipped", items), model.predict(items))
 

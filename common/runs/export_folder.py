@@ -4,6 +4,7 @@ import json
 import subprocess
 import sys
 import tempfile
+from copy import deepcopy
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -11,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from ..console import quietly, say, shorten
-from ..data.settings import TABLE_READING
+from ..data.settings import TABLE_READING, Layout
 from ..data.spec import Spec, as_tuple
 from ..errors import Failed
 from ..paths import PACKAGE
@@ -31,7 +32,8 @@ TRIAL = """
 import json, pathlib, sys
 from predict import predict
 file = pathlib.Path(sys.argv[1])
-rows = predict(json.loads(file.read_text()))
+items, settings = json.loads(file.read_text())
+rows = predict(items, **settings)
 file.write_text(json.dumps({"rows": rows, "modules": list(sys.modules)}))
 """
 
@@ -106,14 +108,18 @@ def _require_same_predictions(model: TrainedModel, folder: Path) -> list[str]:
     with tempfile.TemporaryDirectory(prefix="trainbook-") as scratch:
         items = model.spec.raw_probe(Path(scratch))
         file = Path(scratch, "trial.json")
-        file.write_text(json.dumps(items))
+        config: Any = deepcopy(model.config)
+        settings = {}
+        if hasattr(config.data, "layout"):  # generated arrays have their bands first, whatever the user's had
+            settings["data_layout"] = config.data.layout = Layout.chw
+        file.write_text(json.dumps([items, settings]))
         command = [sys.executable, "-B", "-c", f"import sys; sys.path.insert(0, '.'){TRIAL}", str(file)]
         done = subprocess.run(command, cwd=folder, capture_output=True, text=True, errors="replace")
         if done.returncode:
             raise Failed(f"The folder's predict.py fails, so it was not written.\n{done.stderr[-2000:].strip()}")
         found = json.loads(file.read_text())
         with quietly():
-            chunks = list(model.predict(items, model.config))
+            chunks = list(model.predict(items, config))
     for name in chunks[0]:
         expected = np.concatenate([chunk[name] for chunk in chunks])
         if not _are_alike(expected, [row.get(name) for row in found["rows"]]):

@@ -134,9 +134,9 @@ def _read_fits(path: Path, hdu: int | str | None) -> list[np.ndarray]:
         return [pixels_of(unit) for unit in chosen]
 
 
-def save_bands(images: np.ndarray, layout: str, folder: Path) -> list[str]:
-    """Save each (bands, height, width) as a .npy file that this layout reads back, and give the paths."""
+def save_bands(images: np.ndarray, folder: Path) -> list[str]:
+    """Save each (bands, height, width) as a .npy file, and give the paths."""
     paths = [str(folder / f"{place}.npy") for place in range(len(images))]
     for path, image in zip(paths, images, strict=True):
-        np.save(path, image[0] if len(image) == 1 else image.transpose(1, 2, 0) if layout == "hwc" else image)
+        np.save(path, image)
     return paths

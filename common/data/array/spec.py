@@ -145,7 +145,7 @@ class BandSpec(ArraySpec):
     def raw_probe(self, folder: Path) -> list[str]:
         """Noise with a few bright pixels, in .npy files."""
         shape = (3, self.reading.bands, self.reading.height, self.reading.width)
-        return save_bands(np.random.default_rng(0).normal(size=shape) ** 3, self.reading.layout, folder)
+        return save_bands(np.random.default_rng(0).normal(size=shape) ** 3, folder)
 
     def continued_from(self, earlier: Self) -> Self:
         return replace(earlier, columns=self.columns, pixel_scales=self.pixel_scales)

@@ -175,7 +175,8 @@ class TwoImageSpec(ArraySpec):
 
     def raw_probe(self, folder: Path) -> list[Any]:
         if flux := self.flux:
-            paths = save_bands(flux.zero + flux.scale * np.array(self.probe()) / 255, flux.layout, folder)
+            images = np.array(self.probe())[:, np.arange(flux.bands) % 3]
+            paths = save_bands(flux.zero + flux.scale * images / 255, folder)
         else:
             paths = save_pictures(self.probe(), folder)
         return list(zip(paths[::2], paths[1::2], strict=True))
