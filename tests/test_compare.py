@@ -125,6 +125,24 @@ def test_wins_on_related_rows_or_on_learnt_ones_decide_nothing(tmp_path, columns
     assert judged(tmp_path, truth, truth, second, **columns)["verdict"] == "undecided"
 
 
+def test_several_targets_count_alike_whatever_their_units(tmp_path):
+    truth = np.random.default_rng(0).normal(size=(50, 2)) * [1, 1000]
+    tables = []
+    for errors in ([0.1, 200], [0.9, 100]):
+        table = pd.DataFrame(
+            np.hstack([truth, truth + errors]), columns=["truth:a", "truth:b", "prediction:a", "prediction:b"]
+        )
+        table.assign(row_id=range(50), group=range(50), time_order="", new="true").to_csv(tmp_path / "predictions.csv")
+        tables.append(read_scored_rows(tmp_path))
+    found = pair(*tables, ["nrmse"], "other")
+    assert (found["verdict"], found["verdict_by"]) == ("better", "nrmse")
+
+
+def test_a_run_without_test_rows_is_listed(runs, tmp_path):
+    model = trainbook.train("linreg", generated(30, 0), "data.test_fraction=0", out=tmp_path / "run", quiet=True)
+    assert trainbook.compare(runs / "full", model)["test_rows"].tolist() == [60, 0]
+
+
 def test_several_labels_are_paired_label_by_label(tmp_path):
     truth = ["a;b", "b", ""] * 20
     found = judged(tmp_path, truth, truth, ["b", "b", ""] * 20, "micro_f1")

@@ -13,7 +13,7 @@ from .common.runs.folder import create_folder, read_json, require_unused, write_
 from .common.tasks.scores import format_interval, format_score, higher_is_better, metric_name
 
 Row = dict[str, Any]  # of a table, by column
-FLATTERY = "The best test score of several runs flatters its run, so choose by validation, or evaluate on fresh rows."
+FLATTERY = "Choosing among runs by test score flatters the winner. Choose by validation, or evaluate on fresh rows."
 
 
 def main_score(scores: dict[str, float]) -> tuple[str, float]:
@@ -34,17 +34,19 @@ def ranked(validations: dict[Any, dict[str, float] | None]) -> dict[Any, Row]:
 
 
 def report_sweep(sweep: Path, records: dict[int, Row]) -> None:
-    """Print the table of the jobs' records, and save it as sweep.csv. It shows no test score, to tempt no one."""
+    """Print the table of the jobs' records, and save it as sweep.csv. It has no test scores."""
     ranks = ranked({job: records[job].get("scores") for job in sorted(records)})
     header = ["rank", "job", "settings", "validation", "score"]
-    rows = [
-        [row["rank"], job, records[job]["settings"], row["validation"] if "scores" in records[job] else "failed"]
-        for job, row in ranks.items()
-    ]
-    scores = list(ranks.values())
-    write_csv(sweep / "sweep.csv", header, ([*row, own["score"]] for row, own in zip(rows, scores, strict=True)))
+    saved = []
+    shown = []
+    for job, row in ranks.items():
+        cells = [row["rank"] or "", job, records[job]["settings"]]
+        cells.append(row["validation"] if "scores" in records[job] else "failed")
+        saved.append([*cells, row["score"]])
+        shown.append([*cells, _validation(row)])
+    write_csv(sweep / "sweep.csv", header, saved)
     say()
-    say_table([header, *([row[0] or "", *row[1:], _validation(own)] for row, own in zip(rows, scores, strict=True))])
+    say_table([header, *shown])
     best = [job for job, row in ranks.items() if row["rank"] == 1]
     for job in best:
         is_tied = sum(ranks[each]["validation"] == ranks[job]["validation"] for each in best) > 1
@@ -73,7 +75,7 @@ def compare_folders(folders: Sequence[Path], out: Path | None) -> list[Row]:
     shown = [_shown(row, own, metrics[run]) for run, row, own in zip(ranks, rows, settings, strict=True)]
     for lines in shown:
         say(lines["run"])
-        say_table([["", name, text] for name, text in lines.items() if name != "run" and text])
+        say_table([["", name, text.replace("\n", "; ")] for name, text in lines.items() if name != "run" and text])
     say(FLATTERY)
 
     def write(folder: Path) -> None:
@@ -176,7 +178,7 @@ def _shown(row: Row, settings: Row, metrics: Row) -> dict[str, str]:
             interval = None if None in ends else ends
             score = f"{metric_name(metric)} {format_score(metric, row[prefix + metric], interval)}"
             scores.append(f"{score} ({format_interval(metric, interval)})" if interval else score)
-        lines[f"{kind} rows"] = "; ".join(scores) if kind == "test" or row["new_rows"] < row["test_rows"] else ""
+        lines[f"{kind} rows"] = "\n".join(scores) if kind == "test" or row["new_rows"] < row["test_rows"] else ""
     return lines | {"paired test": row["note"]}
 
 

@@ -35,7 +35,9 @@ def format_score(metric: str, score: float | None, interval: tuple[float, float]
     """To the second digit of the interval's margin, with from two to six digits. Without an interval, it has three."""
     if score is None:
         return "undefined"
-    size = abs(score) if metric.partition(":")[0] in ERROR_METRICS else max(abs(score), 0.1)
+    size = (
+        abs(score) if metric.partition(":")[0] in ERROR_METRICS else max(abs(score) * 0.999, 0.1)
+    )  # 1.000 and not 1.00
     if not 1e-6 < size < 1e12:
         return f"{score:.3g}"
     margin = np.clip((interval[1] - interval[0]) / 2, size / 1e4, size) if interval else size / 10
