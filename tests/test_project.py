@@ -32,7 +32,7 @@ def test_a_recipe_has_its_files_and_never_spells_its_name(recipe):
 def test_every_setting_is_documented(recipe):
     docs = "".join(
         (ROOT / page).read_text("utf-8")
-        for page in (f"recipes/{recipe}/README.md", "docs/commands.md", "docs/tables.md", "docs/images.md")
+        for page in (f"recipes/{recipe}/README.md", "docs/settings.md", "docs/tables.md", "docs/images.md")
     )
     groups = yaml.safe_load(to_yaml(compose_settings(find_recipe(recipe), [])))
     names = [f"{group}.{key}" for group, keys in groups.items() if isinstance(keys, dict) for key in keys]

@@ -106,7 +106,7 @@ class DataSettings(SettingsGroup):
 
 @dataclass
 class TableSettings(DataSettings):
-    """Each None is decided by a rule in docs/tables.md. Columns go by name or 1-based position."""
+    """Each None is decided from the file, as docs/tables.md says. Columns go by name or 1-based position."""
 
     # One of these three names what to predict, and so chooses the task. With none, the recipe does its usual one.
     label: str | None = None  # classes: their column, or a column of 0 and 1 for each

@@ -22,7 +22,7 @@ PACKAGE_FOLDER = Path(__file__).parent.parent
 AS_THEY_ARE = [".gitignore", "LICENSE", "Makefile", "constraints.txt", "pyproject.toml", "scripts"]
 SHARED_TESTS = ["tests/conftest.py", "tests/test_recipes.py", "tests/suite"]
 FOLDERS = {*HOMES, "common", "dist", "docs", "makefile", "license", "runs", "scripts", "trainbook"}
-USUAL_PAGES = {"docs/commands.md", "docs/export.md", "docs/run-folder.md", "docs/scores.md"}
+USUAL_PAGES = {"docs/commands.md", "docs/export.md", "docs/run-folder.md", "docs/scores.md", "docs/settings.md"}
 PAGES_ABOUT_TRAINBOOK = {"docs/code.md", "docs/install.md", "docs/results.md", "docs/your-own-recipe.md"}
 
 

@@ -67,7 +67,7 @@ def are_lists(cells: list[str]) -> bool:
     answers = [re.findall(r"\d+", cell) for cell in set(cells)]
     if any(len(set(answer)) < len(answer) for answer in answers):  # 2,2 is a decimal
         return False
-    if max(map(len, answers)) > 2:
+    if max(map(len, answers)) > 2:  # no decimal has three parts
         return True
     # The digits after a decimal comma are seldom all among those before it, unless the numbers are halves.
     first, later = {answer[0] for answer in answers}, {answer[1] for answer in answers if len(answer) > 1}

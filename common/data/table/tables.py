@@ -1,4 +1,4 @@
-"""The one table reader. It finds the title, the header and the columns by the rules in docs/tables.md.
+"""The one table reader. It finds the title, the header and the columns. docs/tables.md describes its use.
 
 Cells stay text, so `NA` and `007` survive; columns.py turns a column into numbers for those who want them.
 """
@@ -301,6 +301,7 @@ def _find_top(
 
     titles = settings.title_rows
     if titles is None and settings.header is not False:
+        # A row with two known names is the header, whatever lies above it.
         candidates = range(min(len(sample), MAX_TITLE_ROWS))
         titles = next((index for index in candidates if _known_count(sample[index:], known) > 1), None)
     if titles is None:
