@@ -14,7 +14,10 @@ def least_hash(cutout: np.ndarray) -> bytes:
 
 
 def thumbnail_of(flux: np.ndarray) -> np.ndarray:
-    """A small picture of the cutout's noise. Many sources look alike, but only copies share their noise."""
+    """A small picture of the cutout's noise. Many sources look alike, but only copies share their noise.
+
+    It can miss a copy that was shifted, turned by other than quarter turns, or shrunk to under about 24 pixels.
+    """
     image = flux.mean(axis=0)
     image = cv2.resize(image, (64, 64), interpolation=cv2.INTER_AREA if min(image.shape) >= 64 else cv2.INTER_LINEAR)
     # Finer noise than this would not survive in a resized copy.

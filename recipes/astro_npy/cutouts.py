@@ -52,7 +52,10 @@ def prepare(
 
 
 def without_background(cutout: np.ndarray) -> Flux:
-    """Subtract each band's median, set its holes to 0, and measure the noise."""
+    """Subtract each band's median, set its holes to 0, and measure the noise.
+
+    If a source fills most of its cutout, the median is not the sky, and the stretch will be nearly linear.
+    """
     values = np.array(cutout, np.float64, order="C")  # native order and no overflow, whatever the file had
     count = 0
     for band in values:

@@ -1,4 +1,7 @@
-"""Changes to a pair that leave its target as it is. Training draws them; prediction averages the symmetries."""
+"""Changes to a pair that leave its target as it is. Training draws them; prediction averages the symmetries.
+
+They act on the cached flow. That of mirrored files differs slightly, so their prediction is close but not the same.
+"""
 
 from collections.abc import Callable, Sequence
 from itertools import product

@@ -3,6 +3,7 @@
 If errors = L @ shocks, the fit's error x.T @ errors is (L.T @ x).T @ shocks. That is again a sum of independent terms,
 to which the formulas for unequal variance or for clusters apply unchanged.
 Whatever dependence the autoregression misses, as in a panel, shows in the slow waves of those terms.
+The errors stay too small for random walks, which look related about one time in four.
 """
 
 from dataclasses import dataclass

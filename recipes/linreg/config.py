@@ -16,7 +16,7 @@ class Network(StrEnum):
 
 
 class Errors(StrEnum):
-    """The kind of standard errors."""
+    """The kind of standard errors. Those with a name match statsmodels' with use_t=True. For classes, hc3 is HC0."""
 
     auto = "auto"  # clustered with data.group, and otherwise HC3; both allow for autocorrelation in a series
     ordinary = "ordinary"

@@ -12,7 +12,10 @@ def is_its(saved: dict[str, Any]) -> bool:
 
 
 def upgraded(saved: dict[str, Any], settings: dict[str, Any]) -> dict[str, Any]:
-    """Format 1 had no logs, products or weights, and did not record the features' order. In both, NA was a value."""
+    """Format 1 had no logs, products or weights, and did not record the features' order. In both, NA was a value.
+
+    A model of format 1 also fills with medians and has no prediction intervals. Several features must go by name.
+    """
     saved = dict(saved)
     layout = saved.pop("layout")
     before_position = "column " if layout["headerless"] else ""
