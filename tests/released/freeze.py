@@ -30,6 +30,7 @@ RUNS = {
     "crepe_number": ("crepe", "data/texts.csv", [*CREPE, "data.target=length"]),
     "crepe_topics": ("crepe", "data/texts.csv", [*CREPE, "data.multilabel=topics"]),
     "linreg": ("linreg", "data/table.csv", ["backend=torch"]),
+    "linreg_classes": ("linreg", "data/table.csv", ["backend=torch", "data.label=town", "train.epochs=20"]),
     "image_pair": ("image_pair", "data/pairs.csv", ["backend=torch", "model.width=4"]),
     "image_pair_arrays": ("image_pair", "data/pairs.csv", ["backend=torch", "model.width=4"]),
     "gluon_module": ("gluon_module", "data", ["backend=mxnet", "model.width=4"]),
@@ -76,7 +77,8 @@ def extract_inputs():
 
 
 def write_other_tasks():
-    """crepe's texts, with a number and with several labels to predict."""
+    """crepe's texts, with a number and with several labels to predict, and linreg's table for its classes."""
+    shutil.copytree("linreg/data", "linreg_classes/data")
     rows = [(row["text"], row["label"]) for row in read_csv(Path("crepe/data/texts.csv"))]
     lengths = [(text, len(text)) for text, _ in rows]
     topics = [(text, label + ";long" * (len(text) > 25)) for text, label in rows]

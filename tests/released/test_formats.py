@@ -22,13 +22,14 @@ from ..helpers import parse_csv, read_csv, read_json
 
 INPUTS = {"crepe": "data/texts.csv", "linreg": "data/table.csv", "image_pair": "data/pairs.csv"}
 INPUTS |= {"text_finetune": INPUTS["crepe"], "image_pair_arrays": INPUTS["image_pair"]}
-INPUTS |= {"crepe_number": INPUTS["crepe"], "crepe_topics": INPUTS["crepe"]}
+INPUTS |= {"crepe_number": INPUTS["crepe"], "crepe_topics": INPUTS["crepe"], "linreg_classes": INPUTS["linreg"]}
 INPUTS["astro_npy_catalogue"] = "data/catalogue.csv"
 ORIGINAL = ["crepe", "linreg", "image_pair", "gluon_module", "astro_npy"]
 EXTRAS = {"image_finetune": "timm", "text_finetune": "transformers"}
 RECIPES = {"format_1": ORIGINAL, "format_2": [*ORIGINAL, *EXTRAS]}
 RECIPES["format_2_in_0.2.0"] = ["image_pair", "image_pair_arrays", "astro_npy", "astro_npy_catalogue"]
 RECIPES["format_3"] = [*RECIPES["format_2"], "image_pair_arrays", "astro_npy_catalogue", "crepe_number", "crepe_topics"]
+RECIPES["format_3"] += ["linreg_classes"]
 pytestmark = pytest.mark.parametrize(
     ("archive", "recipe"), [(name, each) for name in RECIPES for each in RECIPES[name]]
 )
