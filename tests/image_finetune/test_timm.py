@@ -45,7 +45,7 @@ def test_classes_that_differ_only_at_the_edge_are_learnt(train, tmp_path):
 def test_a_run_that_began_at_an_unrounded_size_keeps_it(cli, train, folders, tmp_path, monkeypatch):
     settings = ["model.name=test_convnext", "model.pretrained=false", "data.size=40", "precision=fp32"]
     with monkeypatch.context() as patch:
-        patch.setattr(module("data"), "uncropped_size", lambda size, _: size)
+        patch.setattr(module("edges"), "uncropped_size", lambda size, _: size)
         unbroken = train(folders, *settings)
         predicted = trainbook.load(unbroken).predict(folders)
         stop_after_first_epoch(patch)
