@@ -25,7 +25,13 @@ def section(bench):
     folder = bench.data / "checkpoints"
     if not folder.is_dir():
         raise FileNotFoundError(f"{folder} does not exist.")
-    return table(HEADER, probe("convert", folder))
+    rows = probe("convert", folder)
+    # A model of the zoo gets a row only if it has a remark, which follows a comma.
+    shown = [row for row in rows if row[0].strip("`") not in ZOO or "," in "".join(row[2:4])]
+    zoo = [row for row in rows if row not in shown]
+    worst = max(float(gap) for row in zoo for gap in row[2:4])
+    summary = f"Among {len(zoo)} classifiers of GluonCV's zoo, the largest difference is {worst:.0e}."
+    return f"{table(HEADER, shown)}\n\n{summary}"
 
 
 def export_from_zoo(mx, name, side, folder):
