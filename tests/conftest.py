@@ -50,7 +50,7 @@ class Outcome(NamedTuple):
 @pytest.fixture(scope="session", autouse=True)
 def private_environment(tmp_path_factory):
     os.environ["XDG_CACHE_HOME"] = str(tmp_path_factory.mktemp("cache"))
-    for name in ("MAKEFLAGS", "MAKELEVEL", "MFLAGS", "TRAINBOOK_MAKE", "PYTEST_ADDOPTS"):
+    for name in ("MAKEFLAGS", "MAKELEVEL", "MFLAGS", "TRAINBOOK_MAKE", "PYTEST_ADDOPTS", "PYTHONDONTWRITEBYTECODE"):
         os.environ.pop(name, None)
 
 

@@ -117,7 +117,7 @@ def exported(cli, run):
 def copy_of_the_project(folder):
     at_the_top = shutil.ignore_patterns(".git", ".venv", ".links", ".*_cache", ".hypothesis", "runs", "dist")
     return shutil.copytree(
-        ROOT, folder, ignore=lambda path, names: at_the_top(path, names) if path == str(ROOT) else ["__pycache__"]
+        ROOT, folder, ignore=lambda path, names: at_the_top(path, names) if path == str(ROOT) else []
     )
 
 
