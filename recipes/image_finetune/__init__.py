@@ -18,7 +18,7 @@ def in_torch() -> Implementation:
     from .model_torch import build, load_pretrained
     from .train_torch import fit
 
-    return Implementation(build, fit, check=load_pretrained)
+    return Implementation(build, fit, check=load_pretrained)  # so that bad weights stop a run before it starts
 
 
 RECIPE = Recipe(

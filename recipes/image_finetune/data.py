@@ -45,7 +45,7 @@ class ImageSpec(PictureSpec):
         from .pretrained import find_backbone
 
         config = data.config
-        measured = cls.measure(data)
+        measured = cls.measure(data)  # the base class's fields, such as the size at which files were read
         backbone = data.earlier.backbone if data.earlier else find_backbone(config.model.name)
         size = list(config.data.chosen_size() or network_size(measured["size"], backbone))
         config.resolve(*size)

@@ -95,7 +95,8 @@ class PairSpec(TwoImageSpec):
 def motion_scales(planes: np.ndarray, rows: np.ndarray) -> tuple[list[float], list[float]]:
     """The means and deviations of the four planes of motion.
 
-    The flow keeps its zero, and has one scale for both axes, so that a flip or a turn may come before or after.
+    Each image has seven: three of colour, two of flow, the flow's error and the texture. The flow keeps its zero,
+    and has one scale for both axes, so that a flip or a turn may come before or after.
     """
     _, flow_std = mean_and_std(lambda row: planes[row, [3, 4, 10, 11]], rows)
     error_mean, error_std = mean_and_std(lambda row: planes[row, [5, 12]], rows)
