@@ -3,6 +3,8 @@
 The file has a digest of each `trained` and each `validated` row. From format 3 it also has a memory of near-copies for
 this run and for each run that it started from, in arrays named `memory.NUMBER.NAME`, and their count in `memories`.
 Where rows can share an item, as pairs share images, `shared` has a hash of each learnt item.
+For classes of a table, `whole` has a hash of each learnt row's cells in all of `columns`. Many rows can have the same
+few features, and a class does not tell them apart as a target does.
 """
 
 import hashlib
@@ -42,6 +44,8 @@ def save_digests(folder: Path, data: Data, earlier: RunFolder | None) -> None:
     items = np.unique(rows.store.items_of(learnt)[rows.relations.copies[learnt] != NO_LINK])  # without references
     if rows.store.items is not None:
         saved["shared"] = np.union1d(saved.get("shared", empty), _hashes_of(rows.store.keys[items]))
+    if data.task.classes and hasattr(search := rows.store.search, "whole_rows"):
+        saved |= {"columns": np.sort(search.names), "whole": np.unique(search.whole_rows()[learnt])}
     if "memories" in saved and data.config.data.near_copies:
         memory = rows.store.search.memory(items)
         saved |= {f"memory.{saved['memories'][0]}.{name}": array for name, array in memory.items()}
@@ -68,6 +72,8 @@ def exactly_known(folder: RunFolder, rows: Rows, spec: Spec, task: FittedTask, t
         return None
     is_known = np.zeros(len(rows.given), bool)
     is_known[usable] = np.isin(digests, saved["trained"])
+    if "whole" in saved and np.array_equal(np.sort(rows.store.search.names), saved["columns"]):
+        is_known &= np.isin(rows.store.search.whole_rows(), saved["whole"])
     return is_known
 
 

@@ -18,6 +18,18 @@ from .conftest import RECIPE, coefficients, homes
 DAYS = pd.Series(pd.date_range("2024-01-28", periods=6).repeat(10))  # often enough each to pass for a category
 
 
+@pytest.fixture
+def train(train):
+    """Without the baselines, which these tests do not read."""
+
+    def call(data, *overrides):
+        run = train(data, "baseline.classical=false", *overrides)
+        call.out = train.out
+        return run
+
+    return call
+
+
 def test_an_unclear_target_prints_a_command_that_works(check, cli):
     error = check(homes().rename(columns={"y": "price (£)"}), fails=True)
     assert "numeric columns: area, age, price (£)." in error

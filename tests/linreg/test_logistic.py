@@ -170,3 +170,11 @@ def test_a_feature_that_gives_the_class_away_is_named(check):
 def test_what_a_logistic_fit_refuses(tmp_path, setting, said):
     with pytest.raises(UserError, match=said):
         trainbook.train(RECIPE, sales(), "data.label=y", setting, out=tmp_path / "run")
+
+
+def test_rows_that_only_share_their_few_features_are_new(cli, save, train, tmp_path):
+    frame = sales(400)
+    run = train(frame[:300], *ONE_FIT, "data.features=town", "baseline.classical=false")
+    cli("evaluate", run, save(frame[280:], "later.csv"), "--out", "scored")
+    metrics = read_json(tmp_path / "scored/metrics.json")
+    assert metrics["trained_on"] == 20 and metrics["test_new"]["rows"] >= 95

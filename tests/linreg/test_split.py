@@ -9,6 +9,18 @@ from .conftest import RECIPE, homes
 
 
 @pytest.fixture
+def train(train):
+    """Without the baselines, which these tests do not read."""
+
+    def call(data, *overrides):
+        run = train(data, "baseline.classical=false", *overrides)
+        call.out = train.out
+        return run
+
+    return call
+
+
+@pytest.fixture
 def split(save):
     def call(frame, seed=0, **data):
         overrides = [f"data.{name}={value}" for name, value in data.items()]

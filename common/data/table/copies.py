@@ -45,6 +45,10 @@ class TableSearch:
         """A number for each row, which equal rows share, unless they hold so little that chance makes them equal."""
         return self._unless_by_chance(self.distinct_row)
 
+    def whole_rows(self) -> np.ndarray:
+        """A hash of all of each row's cells."""
+        return self._hashed(self.names)[self.distinct_row]
+
     def memory(self, rows: np.ndarray) -> dict[str, np.ndarray]:
         learnt = np.unique(self.distinct_row[rows])
         names = self.names[self._counted]
