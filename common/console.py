@@ -72,7 +72,8 @@ def is_quiet() -> bool:
 def say(message: str = "", file: TextIO | None = None) -> None:
     """Print a message. It may quote the user's data, which must not steer the terminal or fail to encode."""
     if not is_quiet():
-        file, message = file or sys.stdout, _without_hidden(message)
+        file = file or sys.stdout
+        message = _without_hidden(message)
         encoding = getattr(file, "encoding", None) or "utf-8"
         print(printable(message).encode(encoding, "backslashreplace").decode(encoding), file=file, flush=True)
 

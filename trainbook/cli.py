@@ -29,7 +29,8 @@ def main() -> int:
     arguments = vars(namespace)
     name = arguments.pop("command")
     if COMMANDS[name].setting:
-        arguments["overrides"], rest = rest, [word for word in rest if word.startswith("-")]
+        arguments["overrides"] = rest
+        rest = [word for word in rest if word.startswith("-")]
     if rest:
         parser.error(f"unrecognized arguments: {' '.join(rest)}")
     ARGV.set(sys.argv)

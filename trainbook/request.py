@@ -41,8 +41,11 @@ class Request:
         files: ConfigFiles,
         init: Path | None = None,
     ) -> None:
-        self.recipe, self.overrides = find_recipe(recipe), overrides
-        self.data, self.test_data, self.init = data, test_data, init
+        self.recipe = find_recipe(recipe)
+        self.overrides = overrides
+        self.data = data
+        self.test_data = test_data
+        self.init = init
         if data is None:
             self.data, earlier_test_data, earlier_init = data_to_repeat(recipe, files)
             self.init = init or earlier_init

@@ -114,7 +114,8 @@ class JobRunner:
         overrides: Any = OmegaConf.to_container(HydraConfig.get().overrides.task)
         words = []
         for override in OverridesParser.create().parse_overrides(overrides):
-            name, value = override.key_or_group, override.value()
+            name = override.key_or_group
+            value = override.value()
             if name in self.swept:
                 if self.composer.schema.is_text(name):
                     value = as_typed(self.composer.schema, attrgetter(name)(composed))

@@ -61,7 +61,8 @@ class Plan:
         return [first, *([*first[:place], value, *first[place + 1 :]] for place, value in others)]
 
     def _choices(self, override: Override) -> list[str]:
-        name, sweep = override.get_key_element(), override.value()
+        name = override.get_key_element()
+        sweep = override.value()
         if not override.is_sweep_override():
             return [str(override.input_line)]
         if not isinstance(sweep, IntervalSweep):

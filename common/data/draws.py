@@ -68,7 +68,9 @@ def draw_at_random(pool: Pool) -> Draw:
 
 def tightest_first(relations: Relations) -> Iterator[np.ndarray]:
     """Groups of rows to keep together. Each time the largest sets of near-copies are let go, and at last exact ones."""
-    links, exact, copies = relations.links, relations.exact[:, None], relations.copies
+    links = relations.links
+    exact = relations.exact[:, None]
+    copies = relations.copies
     sizes = np.where(copies == NO_LINK, 0, np.bincount(copies.ravel() + 1)[copies + 1])
     largest = sizes.max(initial=0)
     while largest > 1:

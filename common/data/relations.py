@@ -57,7 +57,8 @@ def components(*kinds: np.ndarray) -> np.ndarray:
     Each kind of relation is (rows, any), and has numbers of its own.
     """
     nodes = len(kinds[0])
-    rows, targets = [], []
+    rows = []
+    targets = []
     for numbers in kinds:
         owners, columns = np.nonzero(numbers != NO_LINK)
         rows.append(owners)

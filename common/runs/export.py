@@ -36,7 +36,9 @@ class WithTask(nn.Module):
 
     def __init__(self, network: nn.Module, spec: Spec, task: FittedTask) -> None:
         super().__init__()
-        self.network, self.spec, self.task = network, spec, task
+        self.network = network
+        self.spec = spec
+        self.task = task
 
     def forward(self, batch: Tensor, *others: Tensor) -> Tensor:
         views = self.spec.views(batch)

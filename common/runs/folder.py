@@ -189,7 +189,8 @@ class RunFolder:
 
     def unchanged(self, name: str) -> Path:
         """The file's path, once it is known to be as the run wrote it. Format 1 kept no checksums."""
-        path, recorded = self.path / name, self.info.get("checksums", {}).get(name)
+        path = self.path / name
+        recorded = self.info.get("checksums", {}).get(name)
         require(
             recorded is None or recorded == checksum(path),
             f"{path} has changed since {'training' if self.is_finished else 'the run began'}, so it has been edited or "

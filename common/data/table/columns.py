@@ -70,7 +70,8 @@ def are_lists(cells: list[str]) -> bool:
     if max(map(len, answers)) > 2:  # no decimal has three parts
         return True
     # The digits after a decimal comma are seldom all among those before it, unless the numbers are halves.
-    first, later = {answer[0] for answer in answers}, {answer[1] for answer in answers if len(answer) > 1}
+    first = {answer[0] for answer in answers}
+    later = {answer[1] for answer in answers if len(answer) > 1}
     are_tidy = 5 * len(answers) <= len(cells) or all(answer == sorted(answer, key=int) for answer in answers)
     return are_tidy and later <= first and later not in (set(), {"5"})
 
@@ -183,11 +184,13 @@ def parse_numbers(
     cells: Sequence[str], decimal: str, unit: str = "", words: Collection[str] = (), numbers: Sequence[float] = ()
 ) -> tuple[np.ndarray, list[int]]:
     """The cells' values, and the places of those that are not numbers. These `words` and `numbers` mean missing."""
-    values, typos = None if unit else _plain_numbers(cells, decimal), []
+    values = None if unit else _plain_numbers(cells, decimal)
+    typos = []
     if values is None:
         value_of = {c: math.nan if c.casefold() in words else to_number(c, decimal, unit) for c in set(cells)}
         found = [value_of[cell] for cell in cells]
-        values, typos = np.array(found, float), [place for place, value in enumerate(found) if value is None]
+        values = np.array(found, float)
+        typos = [place for place, value in enumerate(found) if value is None]
     if numbers:
         values[np.isin(values, numbers)] = np.nan
     return values, typos

@@ -68,9 +68,11 @@ def likely_sentinels(column: np.ndarray) -> dict[float, int]:
     values, counts = np.unique(column[~np.isnan(column)], return_counts=True)
     found = {}
     for outward in (slice(None), slice(None, None, -1)):
-        ordered, ordered_counts = values[outward], counts[outward]
+        ordered = values[outward]
+        ordered_counts = counts[outward]
         for place in range(len(values))[-3:]:  # there may be several, as in -999 and -998
-            value, count = float(ordered[place]), int(ordered_counts[place])
+            value = float(ordered[place])
+            count = int(ordered_counts[place])
             nearest = [other for other in ordered[:place][-15:].tolist() if not _is_code(other)][-10:]
             # Far means ten times the usual gap there, so that a cap, such as 99 after 98, passes.
             if len(nearest) < 2 or abs(value - nearest[-1]) < 10 * np.abs(np.diff(nearest)).mean():
