@@ -55,6 +55,7 @@ def own_modules(tmp_path):
 
 
 @pytest.mark.parametrize("recipe", recipe_names())
+@pytest.mark.templates
 def test_it_runs_beside_the_users_own_modules_and_writes_nothing_into_itself(installed, own_modules, tmp_path, recipe):
     require_runnable(recipe)
     before = {path: path.stat().st_mtime_ns for path in installed.rglob("*")}

@@ -21,6 +21,7 @@ def verdicts(path):
     return {(case.get("classname"), case.get("name").split()[0]): case[0].tag for case in cases}
 
 
+@pytest.mark.templates
 def test_a_new_recipe_joins_and_fails_without_its_optimiser_step(backend, tmp_path):
     project = copy_of_the_project(tmp_path / "project")
     make_in(project, "new", "NAME=tickets", "FROM=crepe", f"BACKEND={backend}")

@@ -66,6 +66,7 @@ def test_two_processes_take_the_steps_of_one_with_a_doubled_batch_and_resume(cli
     assert sorted(path.name for path in tmp_path.iterdir()) == ["a.csv", "alone", "shared", "stopped"]
 
 
+@pytest.mark.templates
 def test_processes_share_folds_and_stop_together_with_no_thread_left(tmp_path):
     table = write_csv(tmp_path / "a.csv", [("text", "label"), *labelled()])
     limits = ["data.folds=2", "train.epochs=100000", "train.max_minutes=0.02", "train.patience=1"]
@@ -83,6 +84,7 @@ def test_a_batch_with_fewer_rows_than_processes_counts_each_row_once(cli, folder
     assert_same_training(tmp_path / "shared", tmp_path / "alone")
 
 
+@pytest.mark.templates
 def test_processes_share_the_frozen_features_and_then_the_tuning(cli, tmp_path):
     require_extras("image_finetune")
     photos = write_classes(tmp_path / "photos", {"dark": 0, "light": 5})
