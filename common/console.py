@@ -36,17 +36,6 @@ def quietly(keep_warnings: bool = False) -> Iterator[None]:
 
 
 @contextmanager
-def only_warnings() -> Iterator[None]:
-    """Hold back what `say` prints, and let each `warn` go where it would have gone."""
-    with warnings.catch_warnings(record=True) as caught, quietly(keep_warnings=True):
-        warnings.filterwarnings("always", category=Doubt)
-        yield
-    for each in caught:
-        if each.category is Doubt:
-            warn(str(each.message))
-
-
-@contextmanager
 def hiding_folders(*folders: Path) -> Iterator[None]:
     """Leave these folders out of the paths in messages. They are temporary, and mean nothing to the user."""
     token = _hidden.set((*_hidden.get(), *(f"{folder}{os.sep}" for folder in folders)))

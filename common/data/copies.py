@@ -90,9 +90,3 @@ def join(*groupings: np.ndarray) -> np.ndarray:
         _, first, same = np.unique(grouping, return_index=True, return_inverse=True)
         numbers = connect(numbers, numbers[first[same]], numbers.max(initial=0) + 1)[numbers]
     return numbers
-
-
-def count_copies(groups: np.ndarray) -> int:
-    """How many rows share their group with another."""
-    sizes = np.bincount(groups)
-    return int(sizes[sizes > 1].sum())

@@ -6,11 +6,17 @@ import numpy as np
 import pytest
 from PIL import Image, ImageEnhance, ImageOps
 
-from trainbook.common.data.copies import count_copies, find_copies, join
+from trainbook.common.data.copies import find_copies, join
 from trainbook.common.data.image.copies import ImageSearch
 from trainbook.common.data.image.images import thumbnail
 from trainbook.common.data.table.copies import TableSearch
 from trainbook.common.data.text.copies import TextSearch
+
+
+def count_copies(groups: np.ndarray) -> int:
+    """How many rows share their group with another."""
+    sizes = np.bincount(groups)
+    return int(sizes[sizes > 1].sum())
 
 
 def same_groups(found, expected):

@@ -90,10 +90,6 @@ class ImageSearch:
         return signs.reshape(-1, HASHES * SETS * DIRECTIONS)
 
 
-def image_copies(thumbnails: np.ndarray) -> np.ndarray:
-    return ImageSearch(thumbnails).copies()
-
-
 def _edge_spectra(thumbnails: np.ndarray) -> np.ndarray:
     """Cosine transforms as unit rows, weighted towards detail. Plain pixels would make all sunsets one picture."""
     from scipy.fft import dctn  # late, since predicting needs no SciPy
