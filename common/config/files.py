@@ -167,7 +167,7 @@ class RecipeRepository(ConfigRepository):
             run = json.loads(path.with_name("run.json").read_bytes())
         except ValueError:  # the settings are still of use
             return
-        if run.get("recipe") != self.recipe or run.get("format") not in (1, 2):
+        if run.get("recipe") != self.recipe or run.get("format") not in (1, 2, 3):
             return
         for group, settings in values.items():
             for key in list(settings) if isinstance(settings, dict) else []:

@@ -18,7 +18,7 @@ from filelock import FileLock, Timeout
 from ..data.files import CLAIM, fingerprint, replacing
 from ..errors import UserError, require, writing_to
 
-FORMAT = 3
+FORMAT = 4
 CHECKPOINT = "checkpoint.safetensors"
 LOCK = ".lock"  # held by the process that trains the run
 STAGING = ".new-files"  # where the first files are written

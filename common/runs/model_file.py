@@ -12,6 +12,7 @@ from ..recipe import Recipe
 from ..tasks import FittedTask, task_saved_in
 from . import legacy
 from .folder import RunFolder
+from .legacy.changes import added_fields
 from .legacy.pairs import with_earlier_flow
 from .legacy.pictures import resize_by_area
 from .legacy.tables import take_marks_literally
@@ -64,7 +65,7 @@ def read_model(recipe: Recipe, folder: RunFolder) -> tuple[Spec, FittedTask]:
     spec_class = with_earlier_flow(recipe, saved).pipeline().spec
     of_task = {field.name: saved.pop(field.name) for field in fields(kind) if field.name in saved}
     try:
-        return from_json(spec_class, saved), kind(**of_task)
+        return from_json(spec_class, added_fields(folder, spec_class) | saved), kind(**of_task)
     except TypeError as error:
         raise UserError(
             f"{folder.path / 'model.json'} does not fit the recipe's spec and task as they now are ({error}). "

@@ -25,6 +25,7 @@ from ..training.checkpoint import load_arrays, save_arrays
 from .folder import CHECKPOINT, FORMAT, LOCK, RunFolder, as_json, checksum, create_folder, upgrade, write_text
 from .folds import FINISHED_FOLDS
 from .job import Job
+from .legacy.changes import added_fields, starts_over
 from .model_file import began_with, describe_model, earlier_layers, saved_description
 
 SPLIT = "split.safetensors"
@@ -70,20 +71,24 @@ def open_folder(job: Job, scored: Data, saved: Data, cleanup: ExitStack) -> None
         raise UserError(f"{job.folder} is still being trained by another process.") from None
     if not job.resumed:
         return
-    if job.resumed.format == 1:
-        say("This run began under trainbook 0.1.0, which did not save its split, so it starts over.")
-        outdated = list(job.folder.glob(f"*{CHECKPOINT}"))
+    outdated = []
+    if starts_over(job.resumed):
+        split = "a new split, since it saved none" if job.resumed.format == 1 else "its saved split"
+        say(f"The training loop has changed since this run began, so it starts over on {split}.")
+        outdated = [FINISHED_FOLDS, f"*{CHECKPOINT}"]
     else:
         _require_same_model(job.resumed, saved)
-        outdated = [job.folder / FINISHED_FOLDS, *job.folder.glob(f"fold*.{CHECKPOINT}")]  # other folds were drawn
+    if job.resumed.format == 2:  # it drew other folds
+        outdated += [FINISHED_FOLDS, f"fold*.{CHECKPOINT}"]
+    for pattern in outdated:
+        for path in list(job.folder.glob(pattern)):
+            path.unlink()
     if job.resumed.format < FORMAT:
-        for path in outdated:
-            path.unlink(missing_ok=True)
         upgrade(job.folder, write)
 
 
 def _require_same_model(resumed: RunFolder, data: Data) -> None:
-    then = saved_description(resumed)
+    then = added_fields(resumed, data.spec) | saved_description(resumed)
     then.pop("columns", None)  # the fingerprint vouches for them, and format 2 saved less of them
     require(
         _agrees(then, json.loads(as_json(describe_model(data.spec, data.task)))),
@@ -93,7 +98,7 @@ def _require_same_model(resumed: RunFolder, data: Data) -> None:
 
 
 def _write_start(job: Job, scored: Data, saved: Data, folder: Path) -> None:
-    layers = earlier_layers(job.resumed) if job.resumed and job.resumed.format > 1 else {}
+    layers = earlier_layers(job.resumed) if job.resumed and not starts_over(job.resumed) else {}
     write_text(folder / "config.yaml", to_yaml(scored.config))
     write_text(folder / "model.json", as_json(describe_model(saved.spec, saved.task)))
     save_arrays(folder / SPLIT, {name: getattr(scored.split, name).astype(np.int32) for name in SETS})

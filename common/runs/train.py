@@ -23,6 +23,7 @@ from .earlier import INIT, EarlierRun
 from .folder import CHECKPOINT, RunFolder, as_json
 from .folds import FINISHED_FOLDS, cross_validate
 from .job import Job
+from .legacy.changes import starts_over
 from .model import TrainedModel, build_network
 from .model_file import describe_model, read_model, reading_like, recipe_of, restore_defaults
 from .prepare import Preparation, describe, read_rows, refit_split
@@ -52,10 +53,11 @@ def train(job: Job) -> Path | None:
 
 
 def _train(job: Job, cleanup: ExitStack) -> None:
-    if job.resumed and job.resumed.format > 1:  # one of format 1 starts over
-        job.recipe = recipe_of(job.recipe, job.resumed)
-        restore_defaults(job.config, job.resumed)
-    if earlier := job.resumed or job.init:
+    continued = job.resumed if job.resumed and not starts_over(job.resumed) else None
+    if continued:
+        job.recipe = recipe_of(job.recipe, continued)
+        restore_defaults(job.config, continued)
+    if earlier := continued or job.init:
         job.recipe = reading_like(job.recipe, earlier)
     recipe = job.recipe
     config = job.config
@@ -64,8 +66,8 @@ def _train(job: Job, cleanup: ExitStack) -> None:
     rows = read_rows(recipe, config, job.data, job.test_data)
     require_same_data(job, rows)
     preparation = Preparation(recipe, config, rows, job.earlier)
-    if job.resumed and job.resumed.format > 1 and (job.resumed.path / CHECKPOINT).exists():
-        preparation.resumed = read_model(recipe, job.resumed)[0]
+    if continued and (continued.path / CHECKPOINT).exists():
+        preparation.resumed = read_model(recipe, continued)[0]
     split = saved_split(job, preparation.draw_split())
     folds = preparation.draw_folds(split)
     scored = saved = preparation.data(split, config)

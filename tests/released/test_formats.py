@@ -16,6 +16,7 @@ import pytest
 from safetensors.numpy import load_file, save_file
 
 from trainbook.common.runs.folder import FORMAT, RunFolder
+from trainbook.common.runs.legacy.changes import LOOP_SINCE
 
 from ..conftest import require_backend
 from ..helpers import parse_csv, read_csv, read_json
@@ -99,13 +100,20 @@ def test_a_stopped_run_resumes(cli, runs, recipe):
         described["backbone"]["source"] = str(runs / "model")
         (runs / "stopped/model.json").write_text(json.dumps(described))
         RunFolder(runs / "stopped").record_checksums("model.json")
+    split = load_file(runs / "stopped/split.safetensors") if info["format"] > 1 else {}
     printed = cli("resume", runs / "stopped").out
     assert read_json(runs / "stopped/run.json")["format"] == FORMAT
     cli("predict", runs / "stopped", runs / INPUTS.get(recipe, "data"))
     if info["format"] == 1:  # it saved no split
         assert "starts over" in printed and "epoch 1/2" in printed
         return
-    assert "after epoch 1" in printed
     assert read_json(runs / "stopped/metrics.json")["rows"] == read_json(runs / "finished/metrics.json")["rows"]
+    assert all(
+        np.array_equal(rows, load_file(runs / "stopped/split.safetensors")[name]) for name, rows in split.items()
+    )
+    if info["format"] < LOOP_SINCE.get(info["recipe"], 2):
+        assert "starts over on its saved split" in printed and "epoch 1/" in printed
+        return
+    assert "after epoch 1" in printed
     then, now = (float(read_csv(runs / name)[1]["loss"]) for name in ("unbroken.csv", "stopped/history.csv"))
     assert now == pytest.approx(then, rel=0.1, abs=1e-9)  # dropout's draws may differ between library versions

@@ -1,6 +1,7 @@
-"""All that exists only to open run folders of formats 1 and 2, which trainbook 0.1.0 and 0.2.0 wrote.
+"""All that exists only to open run folders of earlier formats.
 
-Each module here serves one kind of input, and has three functions:
+changes.py lists what the recipes have changed since format 3. For formats 1 and 2, which trainbook 0.1.0 and 0.2.0
+wrote, there is a module for each kind of input, with three functions:
 
     is_its(saved)              whether an old model.json is of that kind
     upgraded(saved, settings)  today's model.json, from the old one and the old config.yaml
