@@ -1,4 +1,4 @@
-"""A bar on a terminal or in a notebook; in a log, a plain line now and then."""
+"""Progress and the time left: a bar on a terminal or in a notebook, and a plain line now and then in a log."""
 
 import sys
 import time
@@ -10,19 +10,31 @@ from tqdm import tqdm  # a bar of text, which needs no widgets in a notebook
 from .console import is_quiet, say
 
 Item = TypeVar("Item")
-SECONDS_BETWEEN_LINES = 60
+SECONDS_TO_FIRST_LINE = 5
+SECONDS_BETWEEN_LINES = 30
 
 
 def with_progress(items: Iterable[Item], total: int | None, title: str) -> Iterator[Item]:
+    """The items, with progress shown once they have taken a while. Without a total, no time left is shown."""
     if _can_show_a_bar():
-        yield from tqdm(items, title, total, leave=False, file=sys.stdout)
+        yield from tqdm(items, title, total, leave=False, file=sys.stdout, delay=0.5)
         return
-    last_line = time.monotonic()
+    started = time.monotonic()
+    next_line = SECONDS_TO_FIRST_LINE
     for done, item in enumerate(items, 1):
         yield item
-        if time.monotonic() - last_line > SECONDS_BETWEEN_LINES:
-            say(f"{title}  step {done:,} of {total:,}" if total else f"{title}  step {done:,}")
-            last_line = time.monotonic()
+        seconds = time.monotonic() - started
+        if seconds > next_line and done != total:
+            left = f" of {total:,}, {duration(seconds / done * (total - done))} left" if total else ""
+            say(f"{title}  step {done:,}{left}")
+            next_line = seconds + SECONDS_BETWEEN_LINES
+
+
+def duration(seconds: float) -> str:
+    """An estimate of a time, in round figures."""
+    if seconds < 90:
+        return f"about {max(seconds, 1):.0f} s"
+    return f"about {seconds / 60:.0f} min" if seconds < 5400 else f"about {seconds / 3600:.1f} h"
 
 
 def download_progress(title: str) -> tqdm:

@@ -1,5 +1,6 @@
 """Stopping early, starting from an earlier run, class weights and trackers."""
 
+import re
 import shutil
 import sys
 from types import SimpleNamespace
@@ -10,6 +11,7 @@ from safetensors.numpy import load_file
 
 import trainbook
 from trainbook.catalog import find_recipe
+from trainbook.common import progress
 from trainbook.common.tasks.scores import Validation
 from trainbook.common.training import run as run_module
 from trainbook.common.training.run import Run
@@ -73,6 +75,20 @@ def test_the_schedule_fits_the_time_across_a_resume(cli, crepe, backend, rates, 
     cli("resume", "run")
     assert column(read_csv(tmp_path / "run/history.csv"), "seconds").tolist() == [21, 9]
     np.testing.assert_allclose(rates[3:], np.linspace(1, 0, 28)[:-1])
+
+
+def test_a_long_run_says_early_how_long_it_will_take(cli, crepe, rates):
+    printed = cli(*crepe, "train.batch_size=5", "train.epochs=3", "baseline.classical=false").out  # 21 s an epoch
+    assert re.findall(r"about (\d+) s left", printed) == ["57", "42", "21"]
+    assert printed.index("At this pace") < printed.index("epoch 1/3")
+
+
+def test_a_log_shows_the_time_left_of_a_slow_stage(monkeypatch, capsys):
+    seconds = iter(range(0, 1000, 2))
+    monkeypatch.setattr(progress, "time", SimpleNamespace(monotonic=lambda: next(seconds)))
+    assert list(progress.with_progress(range(63), 63, "Reading")) == list(range(63))
+    lines = capsys.readouterr().out.splitlines()
+    assert lines[:2] == ["Reading  step 3 of 63, about 2 min left", "Reading  step 19 of 63, about 88 s left"]
 
 
 def test_a_module_stops_within_its_first_epoch(mx, cli, folders, rates):  # noqa: F811

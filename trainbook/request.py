@@ -3,10 +3,12 @@
 import json
 import sys
 from collections.abc import Sequence
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 from hydra.types import RunMode
+from omegaconf import DictConfig
 
 from .catalog import find_recipe
 from .common.config.compose import NO_INIT, Composer
@@ -62,10 +64,16 @@ class Request:
 
     def asks_for_a_sweep(self) -> bool:
         """Whether hydra.mode is MULTIRUN, in a file or an override, which stands for -m."""
-        composed = self.composer.compose(self.composer.rewrite(self.overrides), RunMode.MULTIRUN)
+        try:
+            composed = self._composed
+        except UserError:  # perhaps for a list of values, which only a sweep takes
+            composed = self.composer.compose(self.composer.rewrite(self.overrides), RunMode.MULTIRUN)
         return composed.hydra.mode == RunMode.MULTIRUN
 
     def single_run(self) -> tuple[Any, Path | None]:
         """The settings, and hydra.run.dir if it is set."""
-        composed = self.composer.compose(self.composer.rewrite(self.overrides))
-        return self.composer.settings(composed), self.composer.folder(composed, "hydra.run.dir")
+        return self.composer.settings(self._composed), self.composer.folder(self._composed, "hydra.run.dir")
+
+    @cached_property
+    def _composed(self) -> DictConfig:
+        return self.composer.compose(self.composer.rewrite(self.overrides))

@@ -13,13 +13,14 @@ from ..config.settings import Device, Settings
 from ..console import counted, say, warn
 from ..data.dataset import Data
 from ..errors import Diverged, Failed, require
-from ..progress import with_progress
+from ..progress import SECONDS_TO_FIRST_LINE, duration, with_progress
 from ..tasks import FittedTask
 from ..tasks.scores import Validation, format_score
 from .checkpoint import Checkpoint, CheckpointWriter, Weights
 from .processes import Processes
 
 Batch = TypeVar("Batch")
+LONG_SECONDS = 20  # less time than this is not worth announcing
 
 
 class TrainingState(Protocol):
@@ -52,6 +53,7 @@ class Run:
         self.on_epoch: Callable[[dict[str, Any]], None] = lambda entry: None  # gets each new entry of the history
         self.time_share = 0.0  # of train.max_minutes that is used; the same in every process
         self.has_given_schedule = False
+        self.has_said_duration = False
         self.advice = ""  # for an error in the loop
         self.epoch_to_time: Epoch | None = None  # the current epoch, until its loop asks for batches
 
@@ -136,10 +138,30 @@ class Run:
         for done, batch in enumerate(with_progress(batches, total, self.title()), 1):
             self.seconds_waiting += time.perf_counter() - asked
             yield batch
+            if epoch and total and not self.has_said_duration:
+                self._say_duration(time.perf_counter() - epoch.started, done / total)
             if epoch and self._is_out_of_time(time.perf_counter() - epoch.started):
                 epoch.share = done / total if total else 1.0
                 return
             asked = time.perf_counter()
+
+    def _say_duration(self, seconds: float, share_of_epoch: float) -> None:
+        """Say how long a long run will take, once its first steps, which are slow, no longer count for much."""
+        if seconds > SECONDS_TO_FIRST_LINE:
+            self.has_said_duration = True
+            left = self.time_left(seconds / share_of_epoch, seconds)
+            if left and self.processes.is_main:
+                say(f"At this pace, {self.stage or 'training'} has {left} left.")
+
+    def time_left(self, epoch_seconds: float, seconds_in_epoch: float = 0) -> str:
+        """What the unfinished epochs will take if none is skipped, in words. It is empty if that is not long."""
+        train = self.config.train
+        history = self.checkpoint.history
+        seconds = epoch_seconds * (train.epochs - len(history))
+        if train.max_minutes:
+            seconds = min(seconds, 60 * train.max_minutes - sum(entry["seconds"] for entry in history))
+        seconds -= seconds_in_epoch
+        return duration(seconds) if seconds > LONG_SECONDS else ""
 
     def _is_out_of_time(self, seconds_in_epoch: float = 0) -> bool:
         """By the main process's clock, so that all take the same steps. All of them must call this."""
@@ -246,7 +268,8 @@ class Epoch:
         checkpoint.history = [*history, entry]
         run.writer.save(checkpoint)
         run.checkpoint = checkpoint
-        say(f"{line}  {entry['seconds']:.1f} s")
+        left = run.time_left(entry["seconds"])
+        say(f"{line}  {entry['seconds']:.1f} s" + (f", {left} left" if left else ""))
         run.on_epoch(entry)
 
     def _require_sound(self, loss_sum: float, validation: Validation | None, weights: Weights) -> None:
