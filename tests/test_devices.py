@@ -53,7 +53,7 @@ def test_no_loop_mixes_devices_or_waits_in_a_step(sample, command):
 @pytest.mark.parametrize("command", REPLAYED)
 def test_each_replayed_network_compiles_as_one_graph(sample, command):
     recipe, data = sample(command)
-    assert data.config.train.replay
+    assert data.config.train.replay is not False
     assert_one_graph(build_network(recipe, data.spec, data.task, data.config), data)
 
 

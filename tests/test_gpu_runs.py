@@ -26,12 +26,12 @@ from .helpers import column, read_csv, stop_after_first_epoch
 
 # In a process of its own, since torch has no way back from these settings.
 CALLER = """
-import os, sys, numpy as np, torch, trainbook
+import sys, numpy as np, torch, trainbook
 def state():
     kinds = torch.backends.cuda.matmul, torch.backends.cudnn.conv, torch.backends.mkldnn.matmul
     return (
         [kind.fp32_precision for kind in kinds], torch.get_deterministic_debug_mode(), torch.backends.cudnn.benchmark,
-        torch.utils.deterministic.fill_uninitialized_memory, os.environ.get("CUBLAS_WORKSPACE_CONFIG"),
+        torch.utils.deterministic.fill_uninitialized_memory,
         torch.get_num_threads(), torch.get_rng_state().tolist(), np.random.get_state()[1].tolist(),
     )
 torch.backends.cuda.matmul.fp32_precision, torch.backends.cudnn.benchmark = "tf32", True

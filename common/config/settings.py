@@ -46,7 +46,7 @@ class TrainSettings(SettingsGroup):
     patience: int | None = None  # stop after this many epochs without a better validation score; None: never
     max_minutes: float | None = None  # the schedule shrinks to fit this much training time; None: no limit
     deterministic: bool = True  # torch takes kernels that give the same weights each time, though some are slower
-    replay: bool = True  # on one NVIDIA GPU, torch records the network's steps as CUDA graphs, and replays them
+    replay: bool | None = None  # on one NVIDIA GPU, torch replays the steps as CUDA graphs; None: in a long run
 
     def check(self) -> None:
         require(self.epochs is None or self.epochs > 0, "train.epochs must be at least 1.")

@@ -12,6 +12,7 @@ Augment = Callable[[Any, np.random.Generator], Any]  # a random change to one in
 Dataset: Any = object  # so that a type checker takes Batches for a Dataset of either framework
 
 CHARACTERS_PER_ROW = 2048  # a batch of texts that are longer than this gets fewer rows, which bounds its memory
+LEAST_WIDTH = 64
 
 
 class BatchPlan(NamedTuple):
@@ -30,10 +31,10 @@ class BatchSampler:
         self.rows = rows
         self.lengths = lengths
         parts = np.array_split(np.arange(len(rows)), math.ceil(len(rows) / batch_size))
-        if lengths is not None:
-            ordered = np.sort(lengths[rows])
-            parts = [piece for part in parts for piece in within_memory(part, ordered[part[-1]], batch_size)]
+        ordered = np.ones(len(rows)) if lengths is None else np.sort(lengths[rows])
+        parts = [piece for part in parts for piece in within_memory(part, ordered[part[-1]], batch_size)]
         self.starts = [part[0] for part in parts]
+        self.shapes = {(len(part), padded_width(ordered[part[-1]])) for part in parts}  # roughly, on a GPU
 
     def __len__(self) -> int:
         return len(self.starts)
@@ -81,3 +82,8 @@ def within_memory(batch: np.ndarray, longest: int, batch_size: int) -> list[np.n
     """The batch, halved as often as its longest text calls for. Halving keeps the sizes of batch few."""
     excess = max(len(batch) * longest / (batch_size * CHARACTERS_PER_ROW), 1)
     return np.array_split(batch, min(2 ** math.ceil(math.log2(excess)), len(batch)))
+
+
+def padded_width(width: int) -> int:
+    """The power of two to which a GPU's batch of texts is padded."""
+    return 2 ** math.ceil(math.log2(max(width, LEAST_WIDTH)))

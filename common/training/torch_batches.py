@@ -15,11 +15,11 @@ from torch.utils.data import DataLoader, Dataset
 from ..config.settings import Device
 from ..data.dataset import Data
 from ..data.spec import as_tuple
-from .batches import BatchSampler
+from .batches import BatchSampler, padded_width
 
 MOST_BYTES_ON_A_GPU = 2**32
 MOST_BYTES_ELSEWHERE = 2**27
-LEAST_WIDTH = 64
+ROWS_PER_COPY = 64
 
 AugmentBatch = Callable[[Tensor, np.random.Generator], Tensor]  # a random change to each input of an encoded batch
 
@@ -51,23 +51,33 @@ class BatchLoader:
 
 
 class KeptRows:
-    """Encoded rows in one tensor on the device, each padded to the largest."""
+    """Encoded rows in one tensor on the device, each padded to the largest. Pixels of 8 bits are kept as bytes."""
 
-    def __init__(self, data: Data, rows: np.ndarray, encoded: list[np.ndarray]) -> None:
+    def __init__(self, data: Data, rows: np.ndarray, shapes: np.ndarray, dtype: np.dtype, are_pixels: bool) -> None:
+        device = data.config.device
         self.place = np.zeros(len(data.targets), np.int64)
         self.place[rows] = np.arange(len(rows))
-        self.shapes = np.array([each.shape for each in encoded], np.int64)
+        self.shapes = shapes
+        # A tensor, since a GPU divides by a plain number with another rounding than NumPy's.
+        self.white = to_device(np.array([255], dtype), device) if are_pixels else None
         padding = data.spec.padding()
-        stacked = np.full((len(rows), *self.shapes.max(0)), padding.value if padding else 0, encoded[0].dtype)
-        for place, each in enumerate(encoded):
-            stacked[(place, *map(slice, each.shape))] = each
-        self.tensor = to_device(stacked, data.config.device)
+        encoder = RowEncoder(data)
+        for start in range(0, len(rows), ROWS_PER_COPY):  # in pieces, so that the host never holds them all
+            some = rows[start : start + ROWS_PER_COPY]
+            piece = np.full((len(some), *shapes.max(0)), padding.value if padding else 0, dtype)
+            for place, row in enumerate(some):
+                piece[(place, *map(slice, shapes[start + place]))] = encoder[[row]][0]
+            copied = to_device(as_bytes(piece) if are_pixels else piece, device)
+            if not start:
+                self.tensor = copied.new_empty(len(rows), *piece.shape[1:])
+            self.tensor[start : start + len(some)] = copied
 
     def batches(self, batches: list[np.ndarray]) -> Iterator[list[Tensor]]:
         for rows in batches:
             places = self.place[rows]
             as_needed = self.tensor[(slice(None), *map(slice, self.shapes[places].max(0).tolist()))]
-            yield [as_needed.index_select(0, to_device(places, self.tensor.device))]
+            batch = as_needed.index_select(0, to_device(places, self.tensor.device))
+            yield [batch if self.white is None else batch / self.white]
 
 
 class StreamedRows:
@@ -106,21 +116,31 @@ class RowEncoder(Dataset):
 def encoded_rows(data: Data, rows: np.ndarray, workers: int = 0) -> KeptRows | StreamedRows:
     """Kept if they fit, and if a batch of them is what the spec would encode. An edited spec may pad otherwise."""
     encoder = RowEncoder(data)
-    if isinstance(encoder[rows[:1]], tuple):
+    first = encoder[rows[:1]]
+    if isinstance(first, tuple):
         return StreamedRows(data, workers)
     room = room_for_rows(data.config.device)
-    encoded = []
-    largest = encoder[rows[:1]].shape[1:]
+    are_pixels = first.dtype == np.float32
+    shapes = []
+    largest = first.shape[1:]
     for row in rows:
-        encoded.append(encoder[[row]][0])
-        largest = tuple(map(max, largest, encoded[-1].shape))
-        if len(rows) * math.prod(largest) * encoded[-1].itemsize > room:
+        encoded = encoder[[row]][0]
+        are_pixels = are_pixels and np.array_equal(as_bytes(encoded) / np.float32(255), encoded)
+        shapes.append(encoded.shape)
+        largest = tuple(map(max, largest, encoded.shape))
+        if len(rows) * math.prod(largest) * (1 if are_pixels else first.itemsize) > room:
             return StreamedRows(data, workers)
-    kept = KeptRows(data, rows, encoded)
-    sizes = [each.size for each in encoded]
-    extremes = rows[[np.argmin(sizes), np.argmax(sizes), -1]]
+    kept = KeptRows(data, rows, np.array(shapes, np.int64), first.dtype, are_pixels)
+    sizes = kept.shapes.prod(1)
+    extremes = rows[[sizes.argmin(), sizes.argmax(), -1]]
     is_same = torch.equal(next(kept.batches([extremes]))[0], to_device(encoder[extremes], data.config.device))
     return kept if is_same else StreamedRows(data, workers)
+
+
+@np.errstate(invalid="ignore")  # other numbers than pixels may be too large, or NaN
+def as_bytes(pixels: np.ndarray) -> np.ndarray:
+    """From 0 to 255, given pixels from 0 to 1."""
+    return np.rint(pixels * 255).astype(np.uint8)
 
 
 def room_for_rows(device: str) -> int:
@@ -136,7 +156,7 @@ def in_few_shapes(inputs: Tensor, data: Data) -> Tensor:
     width = inputs.shape[-1]
     if inputs.is_cpu or not padding:
         return inputs
-    wider = min(max(2 ** math.ceil(math.log2(width)), LEAST_WIDTH), padding.widest)
+    wider = min(padded_width(width), padding.widest)
     return F.pad(inputs, (0, max(wider - width, 0)), value=padding.value)
 
 

@@ -1,6 +1,5 @@
 """The same weights from the same seed, on a GPU too. Each of torch's global settings is put back afterwards."""
 
-import os
 import warnings
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -12,22 +11,20 @@ from torch.nn.attention import SDPBackend, sdpa_kernel
 from ..config.settings import Device, Settings
 from ..console import warn
 
-CUBLAS_WORKSPACE = "CUBLAS_WORKSPACE_CONFIG"  # without it, matrix products may sum in any order
 NO_DETERMINISTIC_KERNEL = " does not have a deterministic implementation"  # in torch's warning, after the operation
 
 
 @contextmanager
 def repeatable(config: Settings) -> Iterator[None]:
-    """Enter it before the first matrix product on a GPU."""
+    """Deterministic kernels if train.deterministic is set, and random generators that leave the caller's alone."""
     with ExitStack() as stack:
         gpus = range(torch.cuda.device_count()) if torch.cuda.is_initialized() else []  # a seed reaches them all
         stack.enter_context(torch.random.fork_rng(gpus))
         if config.train.deterministic:
             stack.enter_context(_deterministic_kernels())
             stack.enter_context(_notes_for_other_kernels())
-            if (
-                config.device == Device.cuda
-            ):  # the fused attention kernels are deterministic only in torch's strict mode
+            # The fused attention kernels are deterministic only in torch's strict mode.
+            if config.device == Device.cuda:
                 stack.enter_context(sdpa_kernel(SDPBackend.MATH))
         yield
 
@@ -39,13 +36,9 @@ def _deterministic_kernels() -> Iterator[None]:
     torch.set_deterministic_debug_mode("warn")  # as use_deterministic_algorithms(True, warn_only=True)
     memory.fill_uninitialized_memory = False  # it costs a kernel for each new tensor, and right code reads none
     torch.backends.cudnn.benchmark = False  # it would choose kernels by the clock
-    had_workspace = CUBLAS_WORKSPACE in os.environ
-    os.environ.setdefault(CUBLAS_WORKSPACE, ":4096:8")
     try:
         yield
     finally:
-        if not had_workspace:
-            del os.environ[CUBLAS_WORKSPACE]
         torch.set_deterministic_debug_mode(before[0])
         memory.fill_uninitialized_memory, torch.backends.cudnn.benchmark = before[1:]
 

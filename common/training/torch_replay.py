@@ -1,17 +1,29 @@
 """Training steps that are recorded as CUDA graphs. A small network otherwise spends its time launching kernels."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from importlib import import_module
+from operator import length_hint
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 from torch.utils._pytree import tree_map_only
 
+from ..config.settings import TrainSettings
 from ..console import say, shorten
+from .torch_batches import BatchLoader
 
 MOST_GRAPHS = 64  # one for each shape of batch, and for each way through the network's Python
+LEAST_STEPS_PER_SHAPE = 1000  # recording a shape takes seconds, and each replay saves a few milliseconds
+
+
+def wants_replay(train: TrainSettings, loader: Iterable[Any]) -> bool:
+    """As train.replay says, or else if the run is long enough to repay the recording."""
+    if train.replay is not None:
+        return train.replay
+    shapes = len(loader.sampler.shapes) if isinstance(loader, BatchLoader) else 2  # full batches, and the last
+    return (train.epochs or 1) * length_hint(loader) >= LEAST_STEPS_PER_SHAPE * shapes
 
 
 class Replayed(nn.Module):

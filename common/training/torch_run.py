@@ -22,7 +22,7 @@ from .run import Epoch, Run
 from .torch_batches import KeptRows, StreamedRows, encoded_rows, ignore_ctrl_c, in_few_shapes, to_device
 from .torch_determinism import repeatable
 from .torch_precision import MixedPrecision
-from .torch_replay import Replayed
+from .torch_replay import Replayed, wants_replay
 from .torch_state import TorchState
 
 
@@ -40,7 +40,7 @@ class TorchRun(Run):
     def prepare(self, model: nn.Module, loader: Iterable[Any]) -> tuple[nn.Module, "PreparedLoader"]:
         """The model and the loader to train with. The loader may be any DataLoader or iterable of batches."""
         if unwrap(model) is model:  # a loop may pass it again, with another loader
-            model = self._wrapped(model.to(self.config.device))
+            model = self._wrapped(model.to(self.config.device), loader)
         if isinstance(loader, DataLoader):
             loader.worker_init_fn = loader.worker_init_fn or ignore_ctrl_c
             # A checkpoint cannot hold the random state of workers that outlive an epoch. BatchLoader's draw nothing.
@@ -80,8 +80,8 @@ class TorchRun(Run):
         lengths = np.array([len(inputs[row]) for row in rows] if isinstance(inputs[rows[0]], str) else [0] * len(rows))
         return encoded_rows(self.data, rows), in_order_of_length(lengths, min(self.config.train.batch_size, MOST_ROWS))
 
-    def _wrapped(self, model: nn.Module) -> nn.Module:
-        if self.config.train.replay and can_replay(self.config.device, self.processes.world_size):
+    def _wrapped(self, model: nn.Module, loader: Iterable[Any]) -> nn.Module:
+        if can_replay(self.config.device, self.processes.world_size) and wants_replay(self.config.train, loader):
             model = Replayed(model)
             self.advice = "If this loop works on a CPU, try train.replay=false."
         model = self._with_precision(model)

@@ -3,15 +3,17 @@
 from copy import deepcopy
 from types import SimpleNamespace
 
+import numpy as np
 import pytest
 import torch
 from torch import nn
 
-from trainbook.common.config.settings import Device
+from trainbook.common.config.settings import Device, TrainSettings
 from trainbook.common.training import torch_replay
 from trainbook.common.training.backends import can_replay
+from trainbook.common.training.torch_batches import BatchLoader
 from trainbook.common.training.torch_precision import MixedPrecision
-from trainbook.common.training.torch_replay import Replayed
+from trainbook.common.training.torch_replay import Replayed, wants_replay
 
 
 class Edited(nn.Linear):
@@ -91,3 +93,14 @@ def test_a_mistake_in_the_network_raises_its_own_error():
 
 def test_only_one_process_on_an_nvidia_gpu_replays():
     assert [device for device in Device if can_replay(device)] == [Device.cuda] and not can_replay(Device.cuda, 2)
+
+
+def test_by_default_a_run_replays_if_it_has_a_thousand_steps_for_each_shape():
+    train = TrainSettings(epochs=10, batch_size=10)
+    data = SimpleNamespace(split=SimpleNamespace(train=np.arange(1000)), config=SimpleNamespace(train=train))
+    two_widths = BatchLoader(data, lengths=np.repeat([20, 60, 100, 120], 250))
+    assert wants_replay(train, BatchLoader(data)) and not wants_replay(train, two_widths)
+    assert wants_replay(train, range(200)) and not wants_replay(train, (batch for batch in range(200)))
+    train.epochs = 20
+    assert wants_replay(train, two_widths)
+    assert wants_replay(TrainSettings(replay=True), []) and not wants_replay(TrainSettings(replay=False), range(9999))

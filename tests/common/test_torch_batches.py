@@ -1,6 +1,8 @@
 """Batches that are kept, streamed and augmented whole."""
 
 import multiprocessing
+import tracemalloc
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -12,6 +14,7 @@ from trainbook.common.training.batches import Batches
 from trainbook.common.training.torch_batches import BatchLoader, KeptRows, StreamedRows
 
 from ..helpers import load_data, write_csv
+from ..simulated_gpu import simulated_gpu
 
 
 @pytest.fixture
@@ -54,6 +57,34 @@ def test_a_spec_that_was_edited_to_pad_in_front_is_obeyed(data, monkeypatch):
     encode = type(data.spec).encode
     monkeypatch.setattr(type(data.spec), "encode", lambda spec, texts: encode(spec, texts)[:, ::-1].copy())
     assert isinstance(torch_batches.encoded_rows(data, data.split.train), StreamedRows)
+
+
+def as_pictures(images, device):
+    """As much of Data as `encoded_rows` reads."""
+    spec = SimpleNamespace(encode=lambda some: np.array(some) / np.float32(255), padding=lambda: None)
+    config = SimpleNamespace(device=device)
+    return SimpleNamespace(spec=spec, config=config, rows=SimpleNamespace(inputs=images), targets=images)
+
+
+@pytest.mark.parametrize(("odd_pixel", "dtype"), [(7, torch.uint8), (7.5, torch.float32), (256, torch.float32)])
+def test_pixels_are_kept_as_bytes_only_if_nothing_is_lost(odd_pixel, dtype):
+    images = np.random.default_rng(0).integers(256, size=(150, 3, 4, 5)).astype(np.float32)
+    images[100, 0, 0, 0] = odd_pixel
+    kept = torch_batches.encoded_rows(as_pictures(images, "cpu"), np.arange(150)[::-1])
+    assert kept.tensor.dtype == dtype
+    np.testing.assert_array_equal(next(kept.batches([np.arange(150)]))[0], images / np.float32(255))
+
+
+def test_rows_reach_a_gpu_without_being_gathered_on_the_host():
+    images = np.zeros((2000, 3, 32, 32), np.uint8)
+    with simulated_gpu():
+        torch_batches.encoded_rows(as_pictures(images, "meta"), np.arange(2))  # torch imports much on first use
+        tracemalloc.start()
+        kept = torch_batches.encoded_rows(as_pictures(images, "meta"), np.arange(2000))
+        peak = tracemalloc.get_traced_memory()[1]
+        tracemalloc.stop()
+    assert kept.tensor.is_meta and kept.tensor.nbytes == images.nbytes
+    assert peak < images.nbytes  # which is a quarter of the encoded rows
 
 
 @pytest.mark.parametrize("shape", [(9, 9), (6, 11)])

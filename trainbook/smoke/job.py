@@ -67,7 +67,8 @@ def try_recipe(job: str, backend: Backend, device: Device, folder: Path) -> str:
         expect(gap <= TOLERANCE, f"predictions differ from the CPU's by {gap:.1e}, and {TOLERANCE:.0e} is allowed")
         detail += f"; {gap:.1e} from the CPU, with {TOLERANCE:.0e} allowed"
 
-    if backend == Backend.torch and can_replay(device) and settings().train.replay:
+    if backend == Backend.torch and can_replay(device) and settings().train.replay is not False:
+        task.append("train.replay=true")  # from here on, however short the run
         detail += f"; {check_replay(recipe, settings(), sample)}"
         run = folder / "replayed"
         train_on_sample(recipe, settings(), sample, run)
