@@ -6,11 +6,11 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy.stats import binomtest
+from sklearn.metrics import roc_auc_score
 
 import trainbook
+from trainbook.common.runs.details import worst_rows
 from trainbook.common.runs.pairing import pair, read_scored_rows
-from trainbook.common.tasks import Classification
-from trainbook.common.tasks.details import worst_rows
 from trainbook.common.tasks.scores import format_interval, format_score
 
 from .helpers import make_in, read_csv
@@ -72,9 +72,9 @@ def test_quiet_prints_nothing_and_warns_that_the_trees_win(tmp_path, capfd):
 
 
 def test_the_worst_mistakes_are_not_near_copies_of_one():
-    outputs = np.array([[0, 3.0], [0, 5], [0, 4], [0, 1], [9, 0]])
+    doubts = np.array([3, 5, 4, 1, 0.3])
     copies = np.array([[0], [0], [0], [1], [2]])
-    assert worst_rows(Classification(["a", "b"]), np.zeros(5, int), outputs, copies).tolist() == [1, 3]
+    assert worst_rows(doubts, doubts >= 1, copies).tolist() == [1, 3]
 
 
 def test_what_is_no_run_is_refused(runs, cli):
@@ -98,7 +98,7 @@ def judged(folder, truth, first, second, metric="accuracy", **columns):
         plain = {"row_id": range(len(truth)), "group": range(len(truth)), "time_order": "", "new": "true"}
         table = pd.DataFrame({"truth": truth, "prediction": predictions, **plain, **columns})
         table.to_csv(folder / "predictions.csv", index=False)
-        tables.append(read_scored_rows(folder))
+        tables.append(read_scored_rows(folder, [metric]))
     assert pair(tables[0], tables[1].assign(truth="else"), [metric], "other") is None
     return pair(*tables, [metric], "other")
 
@@ -133,9 +133,28 @@ def test_several_targets_count_alike_whatever_their_units(tmp_path):
             np.hstack([truth, truth + errors]), columns=["truth:a", "truth:b", "prediction:a", "prediction:b"]
         )
         table.assign(row_id=range(50), group=range(50), time_order="", new="true").to_csv(tmp_path / "predictions.csv")
-        tables.append(read_scored_rows(tmp_path))
+        tables.append(read_scored_rows(tmp_path, ["nrmse"]))
     found = pair(*tables, ["nrmse"], "other")
     assert (found["verdict"], found["verdict_by"]) == ("better", "nrmse")
+
+
+def test_two_uneven_classes_are_paired_by_their_probabilities(tmp_path):
+    truth = np.arange(400) % 10 == 0
+    tables = []
+    metrics = ["accuracy", "roc_auc"]
+    for skill in (3, 1):
+        chances = 1 / (1 + np.exp(9 - skill * truth - np.random.default_rng(skill).normal(size=400)))
+        table = pd.DataFrame(
+            {"truth": np.where(truth, "'-a", "b"), "prediction": "b", "p_b": 1 - chances, "p_-a": chances}
+        )
+        table.assign(row_id=range(400), group=range(400), time_order="", new="true").to_csv(
+            tmp_path / "predictions.csv"
+        )
+        tables.append(read_scored_rows(tmp_path, metrics))
+    found = pair(*tables, metrics, "other")
+    first, second = (roc_auc_score(truth, each["p_-a"].astype(float)) for each in tables)
+    assert (found["verdict"], found["verdict_by"]) == ("better", "roc_auc")
+    assert found["difference"] == pytest.approx(first - second)
 
 
 def test_a_run_without_test_rows_is_listed(runs, tmp_path):

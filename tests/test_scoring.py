@@ -11,11 +11,10 @@ from sklearn.metrics import accuracy_score
 
 import trainbook
 from trainbook.common.runs.folder import RunFolder
-from trainbook.common.runs.report import write_report
+from trainbook.common.runs.report import write_results
 from trainbook.common.runs.results import say_scores
 from trainbook.common.runs.scoring import Results, score, start_baselines
 from trainbook.common.tasks.baselines import Baseline
-from trainbook.common.tasks.scores import ScoredRows
 
 from .crepe.conftest import TINY, TINY_NGRAMS, labelled
 from .helpers import chances, load_data, parse_csv, read_csv, read_json, results, write_csv
@@ -76,41 +75,49 @@ def test_further_baselines_are_scored_and_a_failed_one_is_named(model, table):
     assert metrics["verdict"] != "better"
 
 
-def test_new_rows_get_a_report_without_the_training_data(model, tmp_path, capsys):
-    texts = [text for text, _ in labelled(12)]
-    names = [f"new {row}" for row in range(12)]
-    wrong = (model.task.predictions(model.predictor.outputs(texts)) + 1) % 3
-    scored = Results(
-        model,
-        ScoredRows(names, names, texts, wrong, np.ones(12, bool), [""] * 12, np.arange(12), None),
-        model.predictor.outputs(texts),
-        ("the first class", 0),
-    )
-    scored.folds = [{"accuracy": 0.5, "macro_f1": 0.2}, {"accuracy": 0.7, "macro_f1": None}]
-    metrics = scored.metrics() | {"rows": {"test": 12}}
-    assert metrics["folds"] == scored.folds and metrics["test"]["accuracy"] == 0
-    assert metrics["fold_summary"]["std"] == {"accuracy": pytest.approx(0.02**0.5), "macro_f1": None}
-    write_report(tmp_path, "march.csv", metrics, scored, [])
-    say_scores(scored)
-    page = (tmp_path / "report.html").read_text("utf-8")
-    assert "<mark " in page and "new 11" in page and "Calibration" in page and "Learning curves" not in page
-    assert ">0.60<" in page and "accuracy 0.60 " in capsys.readouterr().out
+@pytest.fixture(scope="module")
+def scored_with(model, table):
+    """Results for the table's first rows, whose truth is chosen to make the model right or wrong."""
+    rows = load_data("crepe", table, "data.near_copies=false").rows
+    rows.relations = replace(rows.relations, copies=np.arange(300)[:, None])
 
+    def results_for(is_new, is_right, times=None):
+        chosen = np.arange(len(is_new))
+        outputs = np.eye(3, dtype=np.float32)[chosen % 3]
+        return Results(
+            model=model,
+            rows=rows,
+            chosen=chosen,
+            truth=(chosen + ~is_right) % 3,
+            outputs=outputs,
+            is_new=is_new,
+            ids=list(map(str, chosen)),
+            order=times,
+            trivial=("the first class", 0),
+            learnt=chosen[:0],
+            skipped={},
+        )
 
-def scored_with(model, is_new, is_right, times=None):
-    """Results for rows whose truth is chosen to make the model right or wrong."""
-    outputs = np.eye(3, dtype=np.float32)[np.arange(len(is_new)) % 3]
-    truth = (outputs.argmax(axis=1) + ~is_right) % 3
-    names = [str(row) for row in range(len(truth))]
-    rows = ScoredRows(names, names, names, truth, is_new, [""] * len(truth), np.arange(len(truth)), times)
-    return Results(model, rows, outputs, ("the first class", 0))
+    return results_for
 
 
 def shown(scored, folder, capsys):
     """What the terminal and the report say."""
-    write_report(folder, "rows.csv", scored.metrics() | {"rows": {"test": len(scored.outputs)}}, scored, [])
+    write_results(folder, "rows.csv", scored, scored.metrics() | {"rows": {"test": len(scored.outputs)}})
     say_scores(scored)
     return capsys.readouterr().out, (folder / "report.html").read_text("utf-8")
+
+
+def test_new_rows_get_a_report_without_the_training_data(scored_with, tmp_path, capsys):
+    scored = scored_with(np.ones(12, bool), np.zeros(12, bool))
+    folds = [{"rows": 9, "accuracy": 0.5, "macro_f1": 0.2}, {"rows": 9, "accuracy": 0.7, "macro_f1": None}]
+    scored.folds = [fold | {"new": fold} for fold in folds]
+    metrics = scored.metrics()
+    assert metrics["folds"] == scored.folds and metrics["test"]["accuracy"] == 0
+    assert metrics["fold_summary"]["std"] == {"accuracy": pytest.approx(0.02**0.5), "macro_f1": None}
+    printed, page = shown(scored, tmp_path, capsys)
+    assert "<mark " in page and scored.rows.inputs[11] in page and "Calibration" in page
+    assert ">0.60<" in page and "accuracy 0.60 " in printed and "Learning curves" not in page
 
 
 @pytest.mark.parametrize(
@@ -122,9 +129,9 @@ def shown(scored, folder, capsys):
         (0, True, ["undecided"], "0 of them are new"),
     ],
 )
-def test_the_verdict_is_taken_on_the_new_rows(model, tmp_path, capsys, new, are_right, verdicts, said):
+def test_the_verdict_is_taken_on_the_new_rows(scored_with, tmp_path, capsys, new, are_right, verdicts, said):
     is_new = np.arange(300) < new
-    scored = scored_with(model, is_new, is_right=~is_new | are_right)
+    scored = scored_with(is_new, is_right=~is_new | are_right)
     metrics = scored.metrics()
     assert metrics["verdict"] in verdicts
     assert metrics["test"]["accuracy"] == (1 if are_right else 0.8)
@@ -132,9 +139,9 @@ def test_the_verdict_is_taken_on_the_new_rows(model, tmp_path, capsys, new, are_
     assert all(said in text for text in shown(scored, tmp_path, capsys))
 
 
-def test_a_streak_of_mistakes_in_time_widens_the_interval_and_is_explained(model, tmp_path, capsys):
+def test_a_streak_of_mistakes_in_time_widens_the_interval_and_is_explained(scored_with, tmp_path, capsys):
     rows = np.arange(300)
-    undated, dated = (scored_with(model, rows >= 0, rows // 30 % 5 > 0, times) for times in (None, rows))
+    undated, dated = (scored_with(rows >= 0, rows // 30 % 5 > 0, times) for times in (None, rows))
     assert np.ptp(dated.metrics()["intervals"]["accuracy"]) > 2 * np.ptp(undated.metrics()["intervals"]["accuracy"])
     assert all("Neighbours in time" in text for text in shown(dated, tmp_path, capsys))
 
@@ -169,8 +176,8 @@ def test_near_copies_are_named_and_never_pass_for_new_rows(cli, tmp_path):
     assert (metrics["test_new"]["rows"], metrics["verdict"]) == (0, "undecided")
 
 
-def test_folds_show_their_new_rows_too(model, tmp_path, capsys):
-    scored = scored_with(model, np.ones(30, bool), np.ones(30, bool))
+def test_folds_show_their_new_rows_too(scored_with, tmp_path, capsys):
+    scored = scored_with(np.ones(30, bool), np.ones(30, bool))
     scored.folds = [
         {"rows": 50, "accuracy": 0.9, "macro_f1": 0.9, "new": {"rows": rows, "accuracy": score, "macro_f1": score}}
         for rows, score in ((20, 0.2), (14, 0.3), (0, None))

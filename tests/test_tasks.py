@@ -261,7 +261,8 @@ def test_the_intervals_of_f1_and_of_the_area_hold_the_true_scores():
     blocks = Blocks(np.arange(200))
     held = []
     for has, predicted, label, outputs in map(drawn, [200] * 300):
-        intervals = labels.intervals(has, predicted, blocks) | classes.ranking_intervals(label, outputs, blocks)
+        found = classes.metrics(label, label, blocks, outputs) | labels.metrics(has, predicted, blocks)
+        intervals = {name: found[name].interval(blocks) for name in true}
         held.append([intervals[name][0] <= score <= intervals[name][1] for name, score in true.items()])
     assert (np.mean(held, axis=0) > 0.92).all() and (np.mean(held, axis=0) < 1).all()
 
@@ -271,6 +272,6 @@ def test_the_area_counts_ties_as_half_and_needs_two_classes():
     label = rng.integers(2, size=200)
     outputs = (rng.normal(size=(200, 2)) + label[:, None] * [0, 1]).round()
     expected = metrics.roc_auc_score(label, outputs[:, 1] - outputs[:, 0])
-    assert Classification(list("ab")).ranking(label, outputs) == {"roc_auc": pytest.approx(expected)}
-    assert Classification(list("ab")).ranking(0 * label, outputs) == {"roc_auc": None}
-    assert Classification(list("abc")).ranking(label, outputs) == {}
+    assert Classification(list("ab")).scores(label, label, outputs)["roc_auc"] == pytest.approx(expected)
+    assert Classification(list("ab")).scores(0 * label, label, outputs)["roc_auc"] is None
+    assert "roc_auc" not in Classification(list("abc")).scores(label, label, outputs)

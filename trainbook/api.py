@@ -210,11 +210,11 @@ class Model:
             assert path
             with quietly(keep_warnings=True), hiding_folders(*in_cache):
                 evaluation = evaluate(self._saved, self._trained, path, config, [*self._settings, *settings])
-                for doubt in evaluation.doubts():
+                for doubt in evaluation.results.doubts:
                     warn(doubt)
             if folder:
                 create_folder(self._saved.recipe, folder, evaluation.write)
-        return json.loads(as_json(evaluation.metrics()))
+        return json.loads(as_json(evaluation.metrics))
 
     def export(
         self,

@@ -148,11 +148,11 @@ def _verdicts(metrics: dict[Path, Row]) -> Iterator[Row]:
 
     references: dict[Path, Any] = {}
     for run, own in metrics.items():
-        rows = read_scored_rows(run)
+        names = list(own["test"])
+        rows = read_scored_rows(run, names)
         if rows is None:
             yield {"note": f"Not paired: a run of format {own['format']} cannot tell which of its rows are new."}
             continue
-        names = list(own["test"])
         alike = (each for each in references if names[0] in metrics[each]["test"])
         verdict = next(filter(None, (pair(rows, references[each], names, str(each)) for each in alike)), None)
         if not verdict:

@@ -5,7 +5,7 @@ a stretch of the signature brings similar rows together, so only neighbours are 
 """
 
 from collections.abc import Callable
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
@@ -14,6 +14,11 @@ AreNear = Callable[[np.ndarray, np.ndarray], np.ndarray]
 SORTS = 16  # each by another stretch of the signature
 PAIRS_AT_ONCE = 5000
 CROWD = 50  # a group of more different rows than this is a kind of row, such as shirts, and not one row's copies
+
+
+class WholeRows(NamedTuple):
+    columns: np.ndarray  # a hash of each name, in ascending order
+    hashes: np.ndarray  # of each row's cells in all of them
 
 
 class CopySearch(Protocol):
@@ -25,6 +30,10 @@ class CopySearch(Protocol):
 
     def recognised(self, memory: dict[str, np.ndarray]) -> np.ndarray:
         """For each row, whether it is a copy or near-copy of one in a memory of other data."""
+
+    def whole_rows(self) -> WholeRows | None:
+        """What tells rows apart, if they hold more than the model's input, as a table's do."""
+        return None
 
 
 def find_copies(signatures: np.ndarray, are_near: AreNear) -> np.ndarray:

@@ -1,5 +1,6 @@
 """What share of rows a classifier answers at each confidence, and how often it is then right."""
 
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,61 +14,39 @@ USUAL_LEVEL = 0.9
 
 
 class Coverage(NamedTuple):
-    scored: Comparison
-    probabilities: np.ndarray  # of the scored rows
-    unknown: np.ndarray  # the confidence for each row of no known class, which it is wrong to answer
-    min_confidence: float | None
-    top: int | None
+    table: list[dict[str, Any]]  # with an entry for each level
+    top_accuracy: float | None
+    text: str
 
-    def at(self, level: float) -> dict[str, Any]:
-        is_answered = self.probabilities.max(axis=1) >= level
-        answered = self.scored.take(is_answered)
-        entry = {
-            "min_confidence": level,
-            "answered": float(is_answered.mean()) if len(is_answered) else None,
-            "accuracy": answered.scores["accuracy"],
-            "interval": answered.intervals["accuracy"],
-        }
-        return entry | ({"unknown_answered": int(np.sum(self.unknown >= level))} if len(self.unknown) else {})
 
-    def level(self) -> float:
-        return USUAL_LEVEL if self.min_confidence is None else self.min_confidence
-
-    def table(self) -> list[dict[str, Any]]:
-        return [self.at(level) for level in sorted({*LEVELS, self.level()})]
-
-    def top_accuracy(self) -> float | None:
-        if not (self.top and len(self.scored)):
-            return None
-        return float((likeliest(self.probabilities, self.top) == self.scored.truth[:, None]).any(axis=1).mean())
-
-    def describe(self, noun: str) -> str:
-        """`noun` is what to call the scored rows."""
-        entry = self.at(self.level())
-        rows = counted(len(self.scored), noun)
-        text = f"Above a confidence of {self.level():g}, it answers {entry['answered']:.0%} of {rows}"
+def cover(scored: Comparison, noun: str, unknown: np.ndarray, level: float | None, top: int | None) -> Coverage:
+    """`noun` names the rows. `unknown` is the confidence for each row of no known class, which is wrong to answer."""
+    level = USUAL_LEVEL if level is None else level
+    table = {each: _entry(scored, unknown, each) for each in sorted({*LEVELS, level})}
+    entry = table[level]
+    top_accuracy = None
+    text = ""
+    if len(scored):
+        text = f"Above a confidence of {level:g}, it answers {entry['answered']:.0%} of {counted(len(scored), noun)}"
         if interval := entry["interval"]:
             text += f" and is right on {entry['accuracy']:.1%} of those ({interval[0]:.1%} to {interval[1]:.1%})"
-        if self.top:
-            text += f". Its top {self.top} classes hold the true one for {self.top_accuracy():.1%} of the rows"
-        return f"{text}."
+        if top:
+            top_accuracy = (likeliest(scored.decoded, top) == scored.truth[:, None]).any(axis=1).mean()
+            text += f". Its top {top} classes hold the true one for {top_accuracy:.1%} of the rows"
+        text += ". "
+    if len(unknown) and noun == "row":
+        rows = counted(len(unknown), "row")
+        text += f"Above {level:g}, it wrongly answers {entry['unknown_answered']:,} of {rows} of no known class."
+    return Coverage(list(table.values()), top_accuracy, text.strip())
 
 
-def describe_coverage(by_noun: dict[str, Coverage]) -> list[str]:
-    lines = [each.describe(noun) for noun, each in by_noun.items() if len(each.scored)]
-    if (whole := by_noun.get("row")) and len(whole.unknown):
-        answered = whole.at(whole.level())["unknown_answered"]
-        rows = counted(len(whole.unknown), "row")
-        lines.append(f"Above {whole.level():g}, it wrongly answers {answered:,} of {rows} of no known class.")
-    return lines
-
-
-def coverage_metrics(by_noun: dict[str, Coverage]) -> dict[str, Any]:
-    """Their fields of metrics.json."""
-    if not (whole := by_noun.get("row")):
-        return {}
-    new = by_noun.get("new row", whole)
-    metrics: dict[str, Any] = {"coverage": whole.table(), "coverage_new": new.table()}
-    if whole.top:
-        metrics |= {"top_accuracy": whole.top_accuracy(), "top_accuracy_new": new.top_accuracy()}
-    return metrics | ({"unknown_rows": len(whole.unknown)} if len(whole.unknown) else {})
+def _entry(scored: Comparison, unknown: np.ndarray, level: float) -> dict[str, Any]:
+    is_answered = scored.decoded.max(axis=1) >= level
+    answered = replace(scored, model=scored.model._replace(outputs=None), baselines={}).take(is_answered)
+    entry = {
+        "min_confidence": level,
+        "answered": is_answered.mean() if len(scored) else None,
+        "accuracy": answered.scores["accuracy"],
+        "interval": answered.intervals["accuracy"],
+    }
+    return entry | ({"unknown_answered": int(np.sum(unknown >= level))} if len(unknown) else {})

@@ -114,7 +114,7 @@ class EarlierRun:
         """The split, with exact repeats of the earlier run's rows moved to training, and its near-copies marked."""
         if saved := read_digests(self.folder):
             split = self._without_repeats(rows, truth, split, saved, has_folds=bool(config.data.folds))
-        known = known_rows(self.folder, rows, self.spec, self.task, truth)
+        _, known = known_rows(self.folder, rows, self.spec, self.task, truth)
         if known is None:
             return replace(split, known=np.ones_like(split.known), notes=[*split.notes, CANNOT_TELL])
         return replace(split, known=known)

@@ -2,9 +2,9 @@
 
 from collections import Counter
 from collections.abc import Collection
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -16,84 +16,30 @@ from ..data.rows import Rows
 from ..data.settings import TASK_NOUNS, TASK_SETTINGS, OnBad, Order, listed_names
 from ..errors import require
 from ..tasks import FittedTask
-from ..tasks.scores import ScoredRows
-from .csv_out import write_csv
-from .folder import FORMAT, RunFolder, as_json, write_text
+from .folder import RunFolder
 from .model import TrainedModel
-from .report import write_report
-from .results import say_scores, write_scored_rows
+from .report import write_results
+from .results import say_scores
 from .scoring import Results
-from .trained_rows import exactly_known, known_rows
+from .trained_rows import known_rows
 
+ALL_NEW = "The run was not trained on any of these rows."
+NO_EXACT_COPY = "No row is an exact copy of a training row. Near-copies were not looked for."
 ONLY_TRIVIAL = "A run does not keep its classical baseline, so these rows have only the trivial one."
 
 
-@dataclass(kw_only=True)
-class Evaluation:
-    run: RunFolder
+class Evaluation(NamedTuple):
     source: Path
     results: Results
-    skipped: list[tuple[str, str]]  # each row's name, and why
-    trained_on: int | None  # how many of the rows are exactly those that the run learnt from
-    knows_copies: bool  # whether the run can tell which rows are new
-    has_searched: bool  # for near-copies
-    absent_group: str | None  # the run's data.group, if these rows have no such column
-
-    def metrics(self) -> dict[str, Any]:
-        config = self.results.model.config
-        return {
-            "format": FORMAT,
-            "recipe": self.run.recipe,
-            "backend": str(config.backend),
-            "device": str(config.device),
-            "run": str(self.run.path.absolute()),
-            "data": str(self.source.absolute()),
-            "rows": {"test": len(self.results.all), "skipped": len(self.skipped)},
-            "trained_on": self.trained_on,
-            **self.results.metrics(),
-        }
-
-    def doubts(self) -> list[str]:
-        """Why these scores may be too good."""
-        doubts = []
-        rows = counted(len(self.results.all), "row")
-        near_copies = len(self.results.all) - len(self.results.new) - (self.trained_on or 0)
-        if self.trained_on:
-            doubts.append(
-                f"The run was trained on {self.trained_on:,} of these {rows}, "
-                "so the scores are better than those of new rows would be."
-            )
-        if not self.knows_copies:
-            doubts.append("This run cannot tell copies of the rows that it was trained on, so no row is called new.")
-        elif near_copies:
-            doubts.append(f"The run was trained on near-copies of {near_copies:,} of these {rows}.")
-        if self.absent_group:
-            doubts.append(
-                f"These rows have no column for the run's data.group={self.absent_group}. If some of them belong "
-                "together, the intervals are too narrow."
-            )
-        if self.skipped:
-            reasons = Counter(why.partition(":")[0] for _, why in self.skipped).most_common()
-            doubts.append(f"Not scored: {'; '.join(f'{count:,} x {why}' for why, count in reasons)}.")
-        return doubts
-
-    def remarks(self) -> list[str]:
-        if not self.results.are_all_new:
-            return [ONLY_TRIVIAL]
-        if self.has_searched:
-            return ["The run was not trained on any of these rows.", ONLY_TRIVIAL]
-        return ["No row is an exact copy of a training row. Near-copies were not looked for.", ONLY_TRIVIAL]
+    metrics: dict[str, Any]
 
     def write(self, folder: Path) -> None:
-        write_scored_rows(folder, self.results)
-        write_csv(folder / "skipped.csv", ["input", "reason"], self.skipped)
-        write_report(folder, self.source.absolute().name, self.metrics(), self.results, self.remarks())
-        write_text(folder / "metrics.json", as_json(self.metrics()))
+        write_results(folder, self.source.absolute().name, self.results, self.metrics)
 
     def describe(self) -> None:
         say(f"\nOn {counted(len(self.results.all), 'row')} of {self.source}:")
         say_scores(self.results)
-        say(" ".join(self.remarks()))
+        say(" ".join(self.results.remarks))
 
 
 def evaluate(run: RunFolder, model: TrainedModel, source: Path, config: Any, overrides: Collection[str]) -> Evaluation:
@@ -120,43 +66,57 @@ def evaluate(run: RunFolder, model: TrainedModel, source: Path, config: Any, ove
         "rows out with data.on_bad=skip, or count how many it answers with min_confidence=0.9.",
     )
     strangers = [] if config.min_confidence is None else list(unknown)
-    skipped = [(rows.names[row], why) for row, why in sorted(truth.unusable.items())]
     chosen = np.setdiff1d(np.arange(len(rows.given)), list(truth.unusable))
-    require(
-        len(chosen) or strangers,
-        f"{source} has no row with both an input and a label. {listing(map(': '.join, skipped), 3)}",
-    )
-    is_known = known_rows(run, rows, model.spec, task, truth.values)
-    is_trained = exactly_known(run, rows, model.spec, task, truth.values)
-    scored = ScoredRows.of(
-        rows,
-        truth.values,
-        chosen,
+    problems = (f"{rows.names[row]}: {why}" for row, why in sorted(truth.unusable.items()))
+    require(len(chosen) or strangers, f"{source} has no row with both an input and a label. {listing(problems, 3)}")
+
+    is_trained, is_known = known_rows(run, rows, model.spec, task, truth.values)
+    trained_on = None if is_trained is None else int(is_trained[chosen].sum())
+    is_new = np.zeros(len(chosen), bool) if is_known is None else ~is_known[chosen]
+    these = f"of these {counted(len(chosen), 'row')}"
+    doubts = []
+    if trained_on:
+        doubts.append(
+            f"The run was trained on {trained_on:,} {these}, so the scores are better than those of new rows would be."
+        )
+    if is_known is None:
+        doubts.append("This run cannot tell copies of the rows that it was trained on, so no row is called new.")
+    elif near_copies := np.sum(~is_new) - (trained_on or 0):
+        doubts.append(f"The run was trained on near-copies of {near_copies:,} {these}.")
+    if absent_group:
+        doubts.append(
+            f"These rows have no column for the run's data.group={absent_group}. If some of them belong together, the "
+            "intervals are too narrow."
+        )
+    if reasons := Counter(why.partition(":")[0] for why in truth.unusable.values()).most_common():
+        doubts.append(f"Not scored: {'; '.join(f'{count:,} x {why}' for why, count in reasons)}.")
+
+    all_new = ALL_NEW if config.data.near_copies else NO_EXACT_COPY
+    results = Results(
+        model=model,
+        rows=rows,
+        chosen=chosen,
+        truth=truth.values[chosen],
+        outputs=model.outputs(rows, chosen),
+        is_new=is_new,
         ids=row_ids(rows, chosen),
-        is_new=np.zeros(len(chosen), bool) if is_known is None else ~is_known[chosen],
         order=chosen if config.data.split == Order.ordered else None,
+        trivial=_trivial(run, task, truth.values[chosen]),
+        learnt=chosen[:0],
+        skipped=truth.unusable,
+        remarks=[all_new, ONLY_TRIVIAL] if is_new.all() else [ONLY_TRIVIAL],
+        doubts=doubts,
+        unknown=task.decode(model.outputs(rows, strangers)).max(axis=1) if strangers else np.empty(0),
+        min_confidence=config.min_confidence,
+        top=config.top,
     )
-    outputs = model.predictor.outputs(scored.inputs)
-    evaluation = Evaluation(
-        run=run,
-        source=source,
-        results=Results(
-            model,
-            scored,
-            outputs,
-            _trivial(run, task, scored.truth),
-            unknown_outputs=model.predictor.outputs(rows.inputs[row] for row in strangers),
-            min_confidence=config.min_confidence,
-            top=config.top,
-        ),
-        skipped=skipped,
-        trained_on=None if is_trained is None else int(is_trained[chosen].sum()),
-        knows_copies=is_known is not None,
-        has_searched=config.data.near_copies,
-        absent_group=absent_group,
-    )
-    evaluation.results.doubts = evaluation.doubts()
-    return evaluation
+    metrics = results.metrics() | {
+        "run": str(run.path.absolute()),
+        "data": str(source.absolute()),
+        "rows": {"test": len(chosen), "skipped": len(truth.unusable)},
+        "trained_on": trained_on,
+    }
+    return Evaluation(source, results, metrics)
 
 
 def _read_rows(model: TrainedModel, source: Path, config: Any, typed: Collection[str]) -> Rows:

@@ -5,22 +5,19 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from ..config.settings import Settings
 from ..console import quietly, say
 from ..data.dataset import Data
 from ..data.splits import Split
 from ..tasks.scores import format_score
-from ..training.checkpoint import Weights, load_arrays, save_arrays
-from .folder import CHECKPOINT, as_json, write_text
+from ..training.checkpoint import load_arrays, save_arrays
+from .folder import CHECKPOINT
 from .job import Job
 from .model import TrainedModel
 from .prepare import Preparation
 from .trained_rows import learnt_rows
 
-FINISHED_FOLDS = "folds.json"  # their scores, until the run ends
-HELD_OUT = "fold{}.test." + CHECKPOINT  # and their predictions
+HELD_OUT = "fold{}.test." + CHECKPOINT  # a finished fold's predictions and scores, until the run ends
 
 
 def cross_validate(
@@ -34,43 +31,37 @@ def cross_validate(
 
     Every fold has the run's settings, and learns its preprocessing and chooses its epoch without its test rows.
     """
-    record = job.folder and job.folder / FINISHED_FOLDS
-    finished = json.loads(record.read_bytes()) if record and record.exists() else []
-    finished = job.processes.gather(finished)[0]
-    for number, split in list(enumerate(splits, 1))[len(finished) :]:
-        with quietly():
-            data = preparation.data(split, config)
-        _, model = fit(data, f"fold{number}")
-        if not (record and model):
-            continue
-        outputs = model.predictor.outputs(data.rows.inputs[row] for row in split.test)
-        predictions = model.task.predictions(outputs)
-        truth = data.truth[split.test]
-        is_new = split.is_new(split.test, learnt_rows(data))
-        scores = data.task.scores(truth, predictions) | data.task.ranking(truth, outputs)
-        new_scores = data.task.scores(truth[is_new], predictions[is_new])
-        new_scores |= data.task.ranking(truth[is_new], outputs[is_new])
-        finished.append({"rows": len(truth), **scores, "new": {"rows": int(is_new.sum()), **new_scores}})
-        held_out = {
-            "rows": split.test,
-            "fold": np.full(len(truth), number),
-            "is_new": is_new,
-            "predictions": predictions,
-            "decoded": model.task.decode(outputs),
-        }
-        save_arrays(record.with_name(HELD_OUT.format(number)), held_out)
-        write_text(record, as_json(finished))
-        record.with_name(f"fold{number}.{CHECKPOINT}").unlink()
-        line = f"Fold {number} of {len(splits)}, on {len(split.test):,} test rows: {_shown(scores)}"
-        say(line if is_new.all() else f"{line}; on the {is_new.sum():,} new ones: {_shown(new_scores)}")
+    finished = []
+    for number, split in enumerate(splits, 1):
+        record = job.folder and job.folder / HELD_OUT.format(number)
+        if not job.processes.gather(record and record.exists())[0]:
+            with quietly():
+                data = preparation.data(split, config)
+            _, model = fit(data, f"fold{number}")
+            if record and model:
+                say(f"Fold {number} of {len(splits)}, {_save_fold(record, model, data)}")
+                record.with_name(f"fold{number}.{CHECKPOINT}").unlink()
+        if record and job.processes.is_main:
+            finished.append(json.loads(load_arrays(record)[1]["scores"]))
     return finished
 
 
-def held_out_predictions(folder: Path, folds: int) -> Weights:
-    """Those of all the folds, in the order of the rows."""
-    parts = [load_arrays(folder / HELD_OUT.format(number))[0] for number in range(1, folds + 1)]
-    order = np.concatenate([part["rows"] for part in parts]).argsort()
-    return {name: np.concatenate([part[name] for part in parts])[order] for name in parts[0]}
+def _save_fold(record: Path, model: TrainedModel, data: Data) -> str:
+    """Returns its scores in words."""
+    task = model.task
+    rows = data.split.test
+    outputs = model.outputs(data.rows, rows)
+    predictions = task.predictions(outputs)
+    is_new = data.split.is_new(rows, learnt_rows(data))
+    scores = task.scores(data.truth[rows], predictions, outputs)
+    new = task.scores(data.truth[rows[is_new]], predictions[is_new], outputs[is_new])
+    save_arrays(
+        record,
+        {"rows": rows, "is_new": is_new, "predictions": predictions, "decoded": task.decode(outputs)},
+        {"scores": json.dumps({"rows": len(rows), **scores, "new": {"rows": int(is_new.sum()), **new}})},
+    )
+    line = f"on {len(rows):,} test rows: {_shown(scores)}"
+    return line if is_new.all() else f"{line}; on the {is_new.sum():,} new ones: {_shown(new)}"
 
 
 def _shown(scores: dict[str, Any]) -> str:

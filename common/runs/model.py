@@ -1,7 +1,7 @@
 """A network with its weights, its preprocessing and its task: all that predicting takes."""
 
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -11,8 +11,10 @@ import numpy as np
 
 from ..config.settings import Settings
 from ..data.dataset import Data
+from ..data.rows import Rows
 from ..data.spec import Spec
 from ..errors import require
+from ..progress import with_progress
 from ..recipe import Recipe
 from ..tasks import FittedTask
 from ..training.backends import framework
@@ -74,16 +76,19 @@ class TrainedModel:
         RunFolder(folder).record_checksums("model.safetensors")
         self.save_probe(folder)
 
+    def outputs(self, rows: Rows, chosen: Collection[int]) -> np.ndarray:
+        """The network's, for the rows with these numbers."""
+        return self.predictor.outputs(rows.inputs[row] for row in with_progress(chosen, len(chosen), "Predicting"))
+
     def calibrate(self, data: Data) -> None:
         """Fit a temperature or thresholds to the validation rows, if there are any."""
         rows = np.random.default_rng(0).permutation(data.split.validation)[:CALIBRATION_ROWS]
         if self.task.calibrated_fields and len(rows) and not self.spec.has_learnt_validation_rows():
-            logits = self.predictor.outputs(data.rows.inputs[row] for row in rows)
-            self.task = self.task.calibrated(logits, data.truth[rows])
+            self.task = self.task.calibrated(self.outputs(data.rows, rows), data.truth[rows])
 
     def predict(self, source: Path | Sequence[Any], config: Any, keep: str = "") -> Iterator[dict[str, Any]]:
         """The output's columns, for some rows at a time. In a row that cannot be predicted, they hold None or NaN."""
-        return predict(self.predictor, self.task, source, config, keep)
+        return predict(self.predictor, self.task, source, config, keep, with_progress)
 
     def save_probe(self, folder: Path) -> None:
         """People edit recipes. A run keeps generated inputs and their outputs, to notice such an edit later."""

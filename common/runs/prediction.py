@@ -1,6 +1,6 @@
 """From raw input to the columns of `predict`. An exported folder runs this same file, so it imports no framework."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import compress
 from pathlib import Path
 from typing import Any
@@ -21,12 +21,18 @@ Columns = dict[str, Any]
 
 
 def predict(
-    predictor: Predictor, task: FittedTask, source: Path | Sequence[Any], config: Any, keep: str = ""
+    predictor: Predictor,
+    task: FittedTask,
+    source: Path | Sequence[Any],
+    config: Any,
+    keep: str = "",
+    with_progress: Callable[..., Iterable[Any]] = lambda items, *_: items,  # an exported folder shows none
 ) -> Iterator[Columns]:
     """The output's columns, for some rows at a time. In a row that cannot be predicted, they hold None or NaN."""
     task.require_confidence(config)
     examples = read_examples(predictor.spec, task, source, config, keep)
-    chunks = _predictions(predictor, task, examples, config)
+    inputs = with_progress(predictor.spec.stream(examples, config), len(examples), "Predicting")
+    chunks = _predictions(predictor, task, examples, inputs, config)
     return with_kept_columns(chunks, examples) if keep else chunks
 
 
@@ -38,10 +44,11 @@ def read_examples(spec: Spec, task: FittedTask, source: Path | Sequence[Any], co
     return examples
 
 
-def _predictions(predictor: Predictor, task: FittedTask, examples: Examples, config: Any) -> Iterator[Columns]:
-    inputs = enumerate(predictor.spec.stream(examples, config))
+def _predictions(
+    predictor: Predictor, task: FittedTask, examples: Examples, inputs: Iterable[Any], config: Any
+) -> Iterator[Columns]:
     blank = 0
-    for chunk in predictor.chunks(inputs, lambda each: each[1]):
+    for chunk in predictor.chunks(enumerate(inputs), lambda each: each[1]):
         usable = np.array([value is not None and row not in examples.errors for row, value in chunk])
         values = [value for _, value in compress(chunk, usable)]
         columns = task.columns(predictor.outputs(values))

@@ -1,74 +1,65 @@
-"""report.html: one page with nothing to fetch. The user's text goes only into HTML, where it is escaped."""
+"""The files that a run and an evaluation both write. The report has nothing to fetch, and escapes the user's text."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any
 
-from ..config.compose import to_yaml
-from ..data.dataset import Data
-from ..recipe import Explanation
-from ..tasks.details import Details, training_examples
-from ..tasks.plots import learning_curves
+import numpy as np
+from jinja2 import Environment, FileSystemLoader, StrictUndefined
+
+from ..data.relations import NO_LINK
 from ..tasks.scores import format_interval, format_score, metric_name
-from .coverage import describe_coverage
-from .folder import write_text
+from .csv_out import write_columns, write_csv
+from .details import mistakes, task_details
+from .folder import as_json, write_text
 from .scoring import Results
-
-if TYPE_CHECKING:
-    from jinja2 import Environment
 
 EXPLAINING_SHARE = 0.05  # of the training time: how long explaining the mistakes may take
 EXPLAINING_SECONDS = 10.0  # and the most that it may
 
 
-class Training(NamedTuple):
-    """What only the report of a run has."""
+def write_results(folder: Path, data_name: str, results: Results, metrics: dict[str, Any], **of_run: Any) -> None:
+    """`of_run` has the values that only the report of a run shows."""
+    _write_predictions(folder / "predictions.csv", results)
+    skipped = ((results.rows.names[row], why) for row, why in sorted(results.skipped.items()))
+    write_csv(folder / "skipped.csv", ["input", "reason"], skipped)
 
-    data: Data
-    history: list[dict[str, Any]]
-    explanation: Explanation
-    suspects: dict[str, Any] | None  # with data.folds
-
-
-def write_report(
-    folder: Path,
-    data_name: str,
-    metrics: dict[str, Any],
-    results: Results,
-    remarks: list[str],
-    training: Training | None = None,
-) -> None:
-    """`remarks` are about the rows. Without `training`, only `rows` is needed of the metrics."""
-    model = results.model
+    values = {"data_name": data_name, "metrics": metrics, "results": results, "is_run": bool(of_run), "suspects": None}
+    names = [f"{results.task.kind}.html"]
     seconds = EXPLAINING_SECONDS
-    names = [f"{model.task.kind}.html"]
-    values = {"data_name": data_name, "metrics": metrics, "results": results, "remarks_on_rows": remarks}
-    if training:
+    if of_run:
         names.insert(0, "report.html")
         seconds = min(seconds, EXPLAINING_SHARE * metrics["train_seconds"])
-        values["curves"] = learning_curves(training.history, metrics["best_epoch"])
-        values |= {"settings": to_yaml(training.data.config), "examples": training_examples(training.data)}
-        values |= training.explanation.values | {"suspects": training.suspects}
-    if len(results.outputs):
-        details = Details(
-            spec=model.spec,
-            task=model.task,
-            rows=results.rows,
-            outputs=results.outputs,
-            network=model.predictor.outputs,
-            seconds=seconds,
-        )
-        values = details.for_report() | values
-
-    page = pages(model.recipe.folder).select_template(names).render(values, is_run=bool(training))
-    write_text(folder / "report.html", page)
+    if len(results.all):
+        values |= task_details(results) | mistakes(results, seconds)
+    write_text(
+        folder / "report.html", pages(results.model.recipe.folder).select_template(names).render(values | of_run)
+    )
+    write_text(folder / "metrics.json", as_json(metrics))  # last: this file says that a run is finished
 
 
-def pages(*folders: Path) -> "Environment":
+def _write_predictions(path: Path, results: Results) -> None:
+    names = results.rows.names
+    times = results.all.times
+    copies = results.rows.relations.copy_among(results.chosen, results.learnt)
+
+    def columns_at(places: np.ndarray) -> dict[str, Any]:
+        return {
+            "input": [names[row] for row in results.chosen[places]],
+            **results.task.named("truth", results.truth[places]),
+            **results.task.columns(results.outputs[places]),
+            "row_id": [results.ids[place] for place in places],
+            "group": results.all.groups[places],
+            "time_order": [""] * len(places) if times is None else times[places],
+            "new": np.where(results.is_new[places], "true", "false"),
+            "copy_of": ["" if row == NO_LINK else names[row] for row in copies[places]],
+        }
+
+    write_columns(path, np.arange(len(copies)), columns_at)
+
+
+def pages(*folders: Path) -> Environment:
     """The templates in these folders, and then the shared ones."""
-    from jinja2 import Environment, FileSystemLoader, StrictUndefined
-
     loader = FileSystemLoader([*folders, Path(__file__).parent / "pages"])
     found = Environment(loader=loader, autoescape=True, undefined=StrictUndefined, trim_blocks=True)
     found.globals.update(format_score=format_score, format_interval=format_interval, metric_name=metric_name)
-    found.globals.update(describe_coverage=describe_coverage, suspects=None)
     return found

@@ -1,7 +1,7 @@
 """A model's scores on labelled rows, with their intervals, beside those of the baselines."""
 
 import statistics
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field
 from functools import cached_property, partial
@@ -13,14 +13,16 @@ from ..config.settings import Device
 from ..console import counted
 from ..data.dataset import Data
 from ..data.draws import Subset
+from ..data.rows import Rows
 from ..data.settings import Order
 from ..data.splits import are_enough
 from ..recipe import Recipe
 from ..tasks.baselines import Baseline
 from ..tasks.comparison import Comparison
-from ..tasks.scores import ScoredRows, Scores, Validation
-from ..tasks.verdict import Verdict
-from .coverage import Coverage, coverage_metrics
+from ..tasks.scores import Scores, Validation
+from ..tasks.verdict import Verdict, judge
+from .coverage import Coverage, cover
+from .folder import FORMAT
 from .isolated import in_child
 from .model import TrainedModel
 from .trained_rows import learnt_rows
@@ -28,56 +30,66 @@ from .trained_rows import learnt_rows
 PendingBaseline = Callable[[], tuple[Baseline | None, str]]  # gives the fitted baseline, or why there is none
 
 
-@dataclass
+@dataclass(kw_only=True)
 class Results:
-    """The scores of all the rows and of the new ones. It needs no training rows, so `evaluate` uses it too."""
+    """The scores of all the chosen rows and of the new ones. It needs no training rows, so `evaluate` uses it too."""
 
     model: TrainedModel
-    rows: ScoredRows
-    outputs: np.ndarray  # the network's, for these rows
+    rows: Rows
+    chosen: np.ndarray  # the numbers of the rows that are scored. The next five have an entry for each
+    truth: np.ndarray
+    outputs: np.ndarray  # the network's
+    is_new: np.ndarray  # whether the model is known to have learnt from no copy or near-copy of the row
+    ids: Sequence[str]  # as `row_ids` gives them
+    order: np.ndarray | None = None  # in time, for rows without dates
     trivial: tuple[str, Any]  # the trivial baseline's name, and the class number or target that it predicts
+    learnt: np.ndarray  # the numbers of any rows that the model learnt from
+    skipped: dict[int, str]  # and of those that were not used, with why
+    remarks: Sequence[str] = ()  # about the rows
+    # Only a run sets these.
     fitted: dict[str, Baseline] = field(default_factory=dict)  # the other baselines, by their keys in metrics.json
     errors: dict[str, str] = field(default_factory=dict)  # why a baseline could not be fitted
-    folds: list[dict[str, Any]] = field(default_factory=list)  # as `cross_validate` gives them, with data.folds
+    folds: Sequence[dict[str, Any]] = ()  # as `cross_validate` gives them
     validation: Validation | None = None  # if it is not that of the best epoch
-    doubts: list[str] = field(default_factory=list)  # about the rows
-    # Only `evaluate` sets these. The outputs are for the rows whose class the model lacks.
-    unknown_outputs: np.ndarray | None = None
+    # Only `evaluate` sets these.
+    doubts: Sequence[str] = ()  # why the scores may be too good
+    unknown: np.ndarray = field(default_factory=lambda: np.empty(0))  # the confidence for each row of no known class
     min_confidence: float | None = None
     top: int | None = None
 
     def __post_init__(self) -> None:
         self.task = self.model.task
         self.noun = self.model.spec.noun()
-        predictions = self.task.predictions(self.outputs)
+        self.relations = self.rows.relations.take(self.chosen)
+        self.predictions = self.task.predictions(self.outputs)
         name, constant = self.trivial
-        trivial = Baseline(name, 0, np.full(predictions.shape, constant), np.zeros_like(self.outputs))
+        trivial = Baseline(name, 0, np.full(self.predictions.shape, constant), np.zeros((len(self.chosen), 2)))
+        dates = self.rows.examples.times_of(self.chosen)
         self.all = Comparison(
             task=self.task,
-            truth=self.rows.truth,
-            predictions=predictions,
+            truth=self.truth,
+            model=Baseline(self.noun, 0, self.predictions, self.outputs),
             baselines=self.fitted | {"trivial": trivial},
-            groups=self.rows.groups,
-            times=self.rows.times,
-            outputs=self.outputs,
+            groups=self.relations.dependent_groups(),
+            times=self.order if dates is None else dates,
         )
-        self.are_all_new = bool(self.rows.is_new.all())
-        self.new = self.all if self.are_all_new else self.all.take(self.rows.is_new)
+        self.are_all_new = bool(self.is_new.all())
+        self.new = self.all if self.are_all_new else self.all.take(self.is_new)
 
     @cached_property
     def verdict(self) -> Verdict:
         """It is taken on the new rows."""
         if not len(self.all):
             return Verdict(None, None, f"There are no test rows, so the {self.noun} was not scored.")
-        if not are_enough(self.rows.is_new):
+        if not are_enough(self.is_new):
             return Verdict(
                 "undecided",
-                self.task.headline(self.rows.truth),
+                self.all.headline,
                 f"The verdict is undecided, because too few of the test rows are new: {len(self.new):,} of "
                 f"{len(self.all):,}. The {self.noun} may only remember the others.",
                 is_warning=True,
             )
-        verdict = self.new.verdict(self.noun)
+        verdict = judge(self.new)
         if self.are_all_new:
             return verdict
         return verdict._replace(text=f"{verdict.text} This verdict is on the {counted(len(self.new), 'new row')}.")
@@ -85,14 +97,10 @@ class Results:
     @cached_property
     def coverage(self) -> dict[str, Coverage]:
         """A classifier's, on each `row` and, if that differs, on each `new row`."""
-        if not self.task.has_confidence:
+        if not (self.task.has_confidence and len(self.all) + len(self.unknown)):
             return {}
-        probabilities = self.task.decode(self.outputs)
-        unknown = self.task.decode(self.outputs[:0] if self.unknown_outputs is None else self.unknown_outputs)
-        whole = Coverage(self.all, probabilities, unknown.max(axis=1), self.min_confidence, self.top)
-        if self.are_all_new:
-            return {"row": whole} if len(self.all) or len(unknown) else {}
-        return {"row": whole, "new row": whole._replace(scored=self.new, probabilities=probabilities[self.rows.is_new])}
+        scored = {"row": self.all} if self.are_all_new else {"row": self.all, "new row": self.new}
+        return {noun: cover(each, noun, self.unknown, self.min_confidence, self.top) for noun, each in scored.items()}
 
     def new_heading(self) -> str:
         """What comes before the scores of the new rows."""
@@ -100,14 +108,24 @@ class Results:
             return f"0 of them are new: the {self.noun} may have learnt from a copy or near-copy of each."
         return f"On the {counted(len(self.new), 'new row')}, for which no copy was found among the learnt ones:"
 
+    @cached_property
     def fold_summary(self) -> dict[str, Any]:
         """Each score's mean and standard deviation over the folds, and under `new` those of their new rows."""
-        new = [fold["new"] for fold in self.folds if "new" in fold]  # a fold that 0.2.0 finished cannot tell
-        of_new = {"rows": sum(each["rows"] for each in new), **_mean_and_std(self.all.scores, new)}
-        return _mean_and_std(self.all.scores, self.folds) | {"new": of_new}
+        new = [fold["new"] for fold in self.folds]
+        of_new = {"rows": sum(each["rows"] for each in new), **self._mean_and_std(new)}
+        return self._mean_and_std(self.folds) | {"new": of_new}
+
+    def _mean_and_std(self, folds: Sequence[Scores]) -> dict[str, Any]:
+        """Each is over the folds in which the score is defined."""
+        summary: dict[str, Scores] = {"mean": {}, "std": {}}
+        for name in self.all.scores:
+            values = [score for fold in folds if (score := fold[name]) is not None]
+            summary["mean"][name] = statistics.fmean(values) if values else None
+            summary["std"][name] = statistics.stdev(values) if len(values) > 1 else None
+        return summary
 
     def are_folds_all_new(self) -> bool:
-        return all("new" in fold and fold["new"]["rows"] == fold["rows"] for fold in self.folds)
+        return all(fold["new"]["rows"] == fold["rows"] for fold in self.folds)
 
     def notices(self) -> list[str]:
         """What to know before trusting the verdict."""
@@ -116,17 +134,21 @@ class Results:
             "A lower baseline.max_rows may help."
             for key, error in self.errors.items()
         ]
-        return self.doubts + self.task.notices(self.all.truth, self.all.predictions) + failures
+        return [*self.doubts, *self.task.notices(self.truth, self.predictions), *failures]
 
     def metrics(self) -> dict[str, Any]:
-        """The fields of metrics.json that come from scoring."""
+        """The fields of metrics.json that a run and an evaluation share."""
         scores = self.all.baseline_scores
         trivial = {"name": self.trivial[0], "prediction": self.task.spell(np.array(self.trivial[1:]))[0]}
         baselines: dict[str, Any] = {"trivial": trivial | scores["trivial"], "classical": None}
         baselines |= dict.fromkeys(self.model.recipe.pipeline().more_baselines)
         for key, each in self.fitted.items():
             baselines[key] = {"name": each.name, "rows": each.rows, **scores[key]}
-        return {
+        metrics = {
+            "format": FORMAT,
+            "recipe": self.model.recipe.name,
+            "backend": self.model.config.backend,
+            "device": self.model.config.device,
             "test": self.all.scores,
             "test_new": {"rows": len(self.new), **self.new.scores},
             "intervals": self.all.intervals,
@@ -136,19 +158,17 @@ class Results:
             "baselines": baselines,
             "baselines_new": self.new.baseline_scores,
             "baseline_error": "; ".join(f"{key}: {error}" for key, error in self.errors.items()) or None,
-            **coverage_metrics(self.coverage),
-            **({"folds": self.folds, "fold_summary": self.fold_summary()} if self.folds else {}),
         }
-
-
-def _mean_and_std(metrics: Iterable[str], folds: list[Scores]) -> dict[str, Any]:
-    """Each is over the folds in which the score is defined."""
-    summary: dict[str, Scores] = {"mean": {}, "std": {}}
-    for name in metrics:
-        values = [score for fold in folds if (score := fold.get(name)) is not None]
-        summary["mean"][name] = statistics.fmean(values) if values else None
-        summary["std"][name] = statistics.stdev(values) if len(values) > 1 else None
-    return summary
+        if whole := self.coverage.get("row"):
+            new = self.coverage.get("new row", whole)
+            metrics |= {"coverage": whole.table, "coverage_new": new.table}
+            if self.top:
+                metrics |= {"top_accuracy": whole.top_accuracy, "top_accuracy_new": new.top_accuracy}
+        if len(self.unknown):
+            metrics["unknown_rows"] = len(self.unknown)
+        if self.folds:
+            metrics |= {"folds": self.folds, "fold_summary": self.fold_summary}
+        return metrics
 
 
 def start_baselines(recipe: Recipe, data: Data, cleanup: ExitStack) -> dict[str, PendingBaseline]:
@@ -171,16 +191,6 @@ def score(model: TrainedModel, data: Data, baselines: dict[str, PendingBaseline]
     """Score a run's test rows, which have these IDs, beside its baselines."""
     split = data.split
     learnt = learnt_rows(data)
-    rows = ScoredRows.of(
-        data.rows,
-        data.truth,
-        split.test,
-        ids=ids,
-        is_new=split.is_new(split.test, learnt),
-        learnt=learnt,
-        order=_test_order(data),
-    )
-    outputs = model.predictor.outputs(rows.inputs)
     fitted = {}
     errors = {}
     for key, wait in baselines.items():
@@ -189,8 +199,23 @@ def score(model: TrainedModel, data: Data, baselines: dict[str, PendingBaseline]
             fitted[key] = baseline
         else:
             errors[key] = error or "its predictions are not finite"
-    trivial = data.task.trivial_name, data.task.trivial(data.truth[split.train])
-    return Results(model, rows, outputs, trivial, fitted=fitted, errors=errors)
+    skipped = "; ".join(f"{count:,} × {reason}" for reason, count in split.skipped_by_reason())
+    return Results(
+        model=model,
+        rows=data.rows,
+        chosen=split.test,
+        truth=data.truth[split.test],
+        outputs=model.outputs(data.rows, split.test),
+        is_new=split.is_new(split.test, learnt),
+        ids=ids,
+        order=_test_order(data),
+        trivial=(data.task.trivial_name, data.task.trivial(data.truth[split.train])),
+        learnt=learnt,
+        skipped=split.skipped,
+        remarks=[f"Skipped (see skipped.csv): {skipped}.", *split.remarks()] if skipped else split.remarks(),
+        fitted=fitted,
+        errors=errors,
+    )
 
 
 def _test_order(data: Data) -> np.ndarray | None:

@@ -23,7 +23,6 @@ from ..errors import UserError, require
 from ..paths import PACKAGE
 from ..training.checkpoint import load_arrays, save_arrays
 from .folder import CHECKPOINT, FORMAT, LOCK, RunFolder, as_json, checksum, create_folder, upgrade, write_text
-from .folds import FINISHED_FOLDS
 from .job import Job
 from .legacy.changes import added_fields, starts_over
 from .model_file import began_with, describe_model, earlier_layers, saved_description
@@ -75,11 +74,11 @@ def open_folder(job: Job, scored: Data, saved: Data, cleanup: ExitStack) -> None
     if starts_over(job.resumed):
         split = "a new split, since it saved none" if job.resumed.format == 1 else "its saved split"
         say(f"The training loop has changed since this run began, so it starts over on {split}.")
-        outdated = [FINISHED_FOLDS, f"*{CHECKPOINT}"]
+        outdated = ["folds.json", f"*{CHECKPOINT}"]
     else:
         _require_same_model(job.resumed, saved)
     if job.resumed.format == 2:  # it drew other folds
-        outdated += [FINISHED_FOLDS, f"fold*.{CHECKPOINT}"]
+        outdated += ["folds.json", f"fold*.{CHECKPOINT}"]
     for pattern in outdated:
         for path in list(job.folder.glob(pattern)):
             path.unlink()

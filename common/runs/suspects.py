@@ -6,9 +6,10 @@ from typing import Any
 import numpy as np
 
 from ..data.dataset import Data
-from ..tasks.details import MISTAKES_SHOWN, show
-from ..training.checkpoint import Weights
-from .csv_out import prediction_rows, write_csv
+from ..training.checkpoint import load_arrays
+from .csv_out import write_columns
+from .details import MISTAKES_SHOWN, show
+from .folds import HELD_OUT
 from .scoring import Results
 
 # A run shows signs of wrong labels if this many of its test rows, and this share of them, have a glaring mistake.
@@ -16,47 +17,43 @@ FEWEST_GLARING = 3
 GLARING_SHARE = 0.025
 
 
-def write_fold_tables(folder: Path, data: Data, held_out: Weights) -> dict[str, Any]:
+def write_fold_tables(folder: Path, data: Data, folds: int) -> dict[str, Any]:
     """Write fold_predictions.csv and suspect_labels.csv, and return what the report shows of the suspects."""
     task = data.task
-    rows = held_out["rows"]
-    truth = data.truth[rows]
-    predictions = held_out["predictions"]
-    doubts = task.doubts(truth, predictions, held_out["decoded"])
-    suspects = np.argsort(-doubts, kind="stable")[: np.count_nonzero(doubts > 1)]
-
-    def write(name: str, places: np.ndarray, **more: Any) -> None:
-        columns = {
-            "input": [data.rows.names[row] for row in rows[places]],
-            **task.named("truth", truth[places]),
-            **task.named("prediction", predictions[places]),
-            **more,
-        }
-        write_csv(folder / name, list(columns), prediction_rows(columns))
-
-    write(
-        "fold_predictions.csv",
-        np.arange(len(rows)),
-        **{f"p_{name}": held_out["decoded"][:, label] for label, name in enumerate(task.classes)},
-        fold=held_out["fold"],
-        new=np.where(held_out["is_new"], "true", "false"),
+    parts = [load_arrays(folder / HELD_OUT.format(number))[0] for number in range(1, folds + 1)]
+    rows, is_new, predictions, decoded = (
+        np.concatenate([part[name] for part in parts]) for name in ("rows", "is_new", "predictions", "decoded")
     )
-    texts = [value if isinstance(value := data.rows.inputs[row], str) else "" for row in rows[suspects]]
-    write("suspect_labels.csv", suspects, doubt=doubts[suspects], **({"text": texts} if any(texts) else {}))
+    fold = np.repeat(np.arange(folds) + 1, [len(part["rows"]) for part in parts])
+    truth = data.truth[rows]
+    doubts = task.doubts(truth, predictions, decoded)
+    suspects = np.lexsort([rows, -doubts])[: np.count_nonzero(doubts > 1)]
 
-    shown = []
-    captions = data.rows.store.captions or data.rows.names
-    for place in suspects[:MISTAKES_SHOWN]:
-        shown.append(
-            show(data.spec, captions[rows[place]], data.rows.inputs[rows[place]], task.spell(truth[[place]])[0])
-        )
-        shown[-1].prediction = task.spell(predictions[[place]])[0]
+    def answers(places: np.ndarray) -> dict[str, Any]:
+        names = [data.rows.names[row] for row in rows[places]]
+        return {"input": names} | task.named("truth", truth[places]) | task.named("prediction", predictions[places])
+
+    def with_probabilities(places: np.ndarray) -> dict[str, Any]:
+        columns = answers(places) | {f"p_{name}": decoded[places, label] for label, name in enumerate(task.classes)}
+        return columns | {"fold": fold[places], "new": np.where(is_new[places], "true", "false")}
+
+    def with_doubts(places: np.ndarray) -> dict[str, Any]:
+        columns = answers(places) | {"doubt": doubts[places]}
+        if len(places) and isinstance(data.rows.inputs[rows[0]], str):
+            columns["text"] = [data.rows.inputs[row] for row in rows[places]]
+        return columns
+
+    write_columns(folder / "fold_predictions.csv", rows.argsort(), with_probabilities)
+    write_columns(folder / "suspect_labels.csv", suspects, with_doubts)
+    shown = [
+        show(data.spec, data.rows, rows[place], *task.spell(np.array([truth[place], predictions[place]])))
+        for place in suspects[:MISTAKES_SHOWN]
+    ]
     return {"shown": shown, "count": len(suspects), "tested": len(rows)}
 
 
 def has_signs_of_wrong_labels(results: Results) -> bool:
-    truth = results.all.truth
-    if not len(truth):
+    if not len(results.all):
         return False
-    glaring = results.task.glaring_mistakes(truth, results.all.predictions, results.task.decode(results.outputs))
-    return bool(glaring.sum() >= max(FEWEST_GLARING, GLARING_SHARE * len(truth)))
+    glaring = results.task.glaring_mistakes(results.truth, results.predictions, results.all.decoded)
+    return bool(glaring.sum() >= max(FEWEST_GLARING, GLARING_SHARE * len(glaring)))

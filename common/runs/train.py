@@ -21,7 +21,7 @@ from ..training.backends import choose_backend, choose_precision, framework, run
 from ..training.run import Run
 from .earlier import INIT, EarlierRun
 from .folder import CHECKPOINT, RunFolder, as_json
-from .folds import FINISHED_FOLDS, cross_validate
+from .folds import cross_validate
 from .job import Job
 from .legacy.changes import starts_over
 from .model import TrainedModel, build_network
@@ -102,7 +102,6 @@ def _train(job: Job, cleanup: ExitStack) -> None:
         model = _fit(job, saved, "refit")[1] or model
     finish(job, results, run.checkpoint.history, scored, model, saved)
     assert job.folder
-    (job.folder / FINISHED_FOLDS).unlink(missing_ok=True)
     if job.earlier:
         shutil.rmtree(job.folder / INIT)
     tracker.log_scores(RunFolder(job.folder).read("metrics.json"))

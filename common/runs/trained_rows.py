@@ -17,6 +17,7 @@ from ..data.dataset import Data
 from ..data.relations import NO_LINK
 from ..data.rows import Rows
 from ..data.spec import Spec
+from ..progress import with_progress
 from ..tasks import FittedTask
 from ..training.checkpoint import load_arrays, save_arrays
 from .folder import RunFolder
@@ -44,8 +45,8 @@ def save_digests(folder: Path, data: Data, earlier: RunFolder | None) -> None:
     items = np.unique(rows.store.items_of(learnt)[rows.relations.copies[learnt] != NO_LINK])  # without references
     if rows.store.items is not None:
         saved["shared"] = np.union1d(saved.get("shared", empty), _hashes_of(rows.store.keys[items]))
-    if data.task.classes and hasattr(search := rows.store.search, "whole_rows"):
-        saved |= {"columns": np.sort(search.names), "whole": np.unique(search.whole_rows()[learnt])}
+    if data.task.classes and (whole := rows.store.search.whole_rows()):
+        saved |= {"columns": whole.columns, "whole": np.unique(whole.hashes[learnt])}
     if "memories" in saved and data.config.data.near_copies:
         memory = rows.store.search.memory(items)
         saved |= {f"memory.{saved['memories'][0]}.{name}": array for name, array in memory.items()}
@@ -61,29 +62,25 @@ def read_digests(folder: RunFolder) -> dict[str, np.ndarray]:
     return {} if UNKNOWN in saved["trained"] or UNKNOWN in saved["validated"] else saved
 
 
-def exactly_known(folder: RunFolder, rows: Rows, spec: Spec, task: FittedTask, truth: np.ndarray) -> np.ndarray | None:
-    """For every row, whether that run learnt from this very row. None if it cannot tell."""
-    saved = read_digests(folder)
-    if not saved:
-        return None
-    usable = np.setdiff1d(np.arange(len(rows.given)), list(rows.unusable))
-    digests = digests_of(spec, task, rows.inputs, truth, usable)
-    if UNKNOWN in digests:
-        return None
-    is_known = np.zeros(len(rows.given), bool)
-    is_known[usable] = np.isin(digests, saved["trained"])
-    if "whole" in saved and np.array_equal(np.sort(rows.store.search.names), saved["columns"]):
-        is_known &= np.isin(rows.store.search.whole_rows(), saved["whole"])
-    return is_known
+def known_rows(
+    folder: RunFolder, rows: Rows, spec: Spec, task: FittedTask, truth: np.ndarray
+) -> tuple[np.ndarray | None, np.ndarray | None]:
+    """For every row, whether that run learnt from this very row, and whether from it or a near-copy.
 
-
-def known_rows(folder: RunFolder, rows: Rows, spec: Spec, task: FittedTask, truth: np.ndarray) -> np.ndarray | None:
-    """For every row, whether that run learnt from a copy or near-copy of it. None if it cannot tell."""
+    Each is None if the run cannot tell.
+    """
     saved = read_digests(folder)
-    is_known = exactly_known(folder, rows, spec, task, truth) if "memories" in saved else None
-    if is_known is None:
-        return None
     store = rows.store
+    usable = np.setdiff1d(np.arange(len(rows.given)), list(rows.unusable))
+    if not saved or UNKNOWN in (digests := digests_of(spec, task, rows.inputs, truth, usable)):
+        return None, None
+    is_same = np.zeros(len(rows.given), bool)
+    is_same[usable] = np.isin(digests, saved["trained"])
+    if "whole" in saved and (whole := store.search.whole_rows()) and np.array_equal(whole.columns, saved["columns"]):
+        is_same &= np.isin(whole.hashes, saved["whole"])
+    if "memories" not in saved:
+        return is_same, None
+
     known_items = np.zeros(len(store.keys), bool)
     if "shared" in saved:
         known_items |= np.isin(_hashes_of(store.keys), saved["shared"])
@@ -91,12 +88,13 @@ def known_rows(folder: RunFolder, rows: Rows, spec: Spec, task: FittedTask, trut
         prefix = f"memory.{number}."
         memory = {name.removeprefix(prefix): array for name, array in saved.items() if name.startswith(prefix)}
         known_items |= store.search.recognised(memory)
-    items = store.items_of(np.arange(len(is_known)))
-    return is_known | (known_items[items] & (rows.relations.copies != NO_LINK)).any(axis=1)
+    items = store.items_of(np.arange(len(is_same)))
+    return is_same, is_same | (known_items[items] & (rows.relations.copies != NO_LINK)).any(axis=1)
 
 
 def digests_of(spec: Spec, task: FittedTask, inputs: Any, truth: np.ndarray, rows: np.ndarray) -> np.ndarray:
-    return np.fromiter((digest(spec, task, inputs[row], truth[row]) for row in rows), np.int64)
+    numbers = with_progress(rows, len(rows), "Hashing rows")
+    return np.fromiter((digest(spec, task, inputs[row], truth[row]) for row in numbers), np.int64)
 
 
 def digest(spec: Spec, task: FittedTask, value: Any, truth: Any) -> int:

@@ -8,7 +8,7 @@ import numpy as np
 from ..config.settings import Settings
 from ..data.rows import Rows
 from ..errors import require
-from .resampling import Blocks, Interval
+from .resampling import Blocks, Metric
 from .scores import Scores
 
 
@@ -19,6 +19,7 @@ class BaseTask:
     has_confidence = False  # whether a prediction has one probability
     outputs: Any  # how many the network has
     doubts: Callable[..., np.ndarray]  # how strongly each row's prediction speaks against its truth; above 1: suspect
+    metrics: Callable[..., dict[str, Metric]]  # from the truth, the predictions, the blocks and perhaps the outputs
 
     @property
     def class_weights(self) -> np.ndarray:
@@ -34,12 +35,9 @@ class BaseTask:
         """With the `calibrated_fields` that suit these validation rows."""
         return self
 
-    def ranking(self, truth: np.ndarray, outputs: np.ndarray | None) -> Scores:
-        """The scores that need the outputs, and not only the predictions."""
-        return {}
-
-    def ranking_intervals(self, truth: np.ndarray, outputs: np.ndarray | None, blocks: Blocks) -> dict[str, Interval]:
-        return {}
+    def scores(self, truth: np.ndarray, predictions: np.ndarray, outputs: np.ndarray | None = None) -> Scores:
+        metrics = self.metrics(truth, predictions, Blocks(np.zeros(len(truth))), outputs)
+        return {name: metric.score for name, metric in metrics.items()}
 
     def unscaled(self) -> Self:
         """For a network that gives its targets in their own units."""

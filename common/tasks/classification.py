@@ -1,12 +1,13 @@
 """Predicting one class for each row, from a logit for each class."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
 
 from ..config.settings import Settings
-from ..console import counted, listing
+from ..console import listing
 from ..data.draws import Subset
 from ..data.labels import NO_LABEL
 from ..data.relations import NO_LINK
@@ -15,9 +16,9 @@ from ..data.settings import OnBad, Task
 from ..data.splits import Split
 from ..errors import require
 from .labelling import Labelling
-from .probabilities import fit_temperature, log_softmax, placements
-from .resampling import Blocks, Interval, is_beyond_chance, proportion_interval
-from .scores import Scores, Validation
+from .probabilities import fit_temperature, log_softmax, roc_auc
+from .resampling import Blocks, Metric, is_beyond_chance
+from .scores import Validation
 from .truth import Truth
 
 UNEVEN = 2  # classes are uneven if one has this many times the rows of another
@@ -92,12 +93,7 @@ class Classification(Labelling):
 
     def describe(self, rows: Rows, truth: np.ndarray, split: Split) -> list[str]:
         """Lines to print before training: the classes, those that are not tested, and inputs with two labels."""
-        counts = np.bincount(truth[split.train], minlength=self.outputs)
-        sizes = [f"{name} ({count:,})" for name, count in zip(self.classes, counts, strict=True)]
-        lines = [f"{counted(self.outputs, 'class')}, with their training rows: {listing(sizes, 20)}."]
-        untested = np.setdiff1d(np.arange(self.outputs), truth[split.test])
-        if len(split.test) and len(untested):
-            lines.append(f"No test rows for: {listing(self.spell(untested))}. Is each a real class?")
+        lines = self.describe_classes("class", truth, split)
         if len(conflicts := self.conflicts(rows, truth)):
             lines.append(
                 f"{len(conflicts):,} rows have an input that also occurs with another label "
@@ -176,32 +172,26 @@ class Classification(Labelling):
             loss = np.average(losses, weights=weights)
         return Validation("mean_recall" if self.class_shares else "accuracy", float(score), float(loss))
 
-    def ranking(self, truth: np.ndarray, outputs: np.ndarray | None) -> Scores:
-        """With two classes, the area under the ROC curve. It is undefined unless both occur."""
-        if self.outputs != 2:
-            return {}
-        if outputs is None or len(np.unique(truth)) < 2:
-            return {"roc_auc": None}
-        return {"roc_auc": float(placements(truth == 1, outputs)[truth == 1].mean())}
+    def tally(self, truth: np.ndarray, predictions: np.ndarray, blocks: Blocks) -> tuple[np.ndarray, ...]:
+        count = partial(blocks.counts, classes=self.outputs)
+        return count(truth, weights=truth == predictions), count(truth), count(predictions)
 
-    def ranking_intervals(self, truth: np.ndarray, outputs: np.ndarray | None, blocks: Blocks) -> dict[str, Interval]:
-        """DeLong's variance, with each row's influence on the area summed over its block."""
-        scores = self.ranking(truth, outputs)
-        if outputs is None or (area := scores.get("roc_auc")) is None:
-            return dict.fromkeys(scores)
-        sizes = np.bincount(truth)
-        influence = (placements(truth == 1, outputs) - area) / (sizes[truth] - 1).clip(1)
-        fewest = sizes.min() / len(truth) * blocks.effective_groups
-        return {"roc_auc": proportion_interval(area, area - blocks.sums(influence), blocks, fewest)}
+    def metrics(
+        self, truth: np.ndarray, predictions: np.ndarray, blocks: Blocks, outputs: np.ndarray | None = None
+    ) -> dict[str, Metric]:
+        """Two classes also have ROC AUC, which is undefined without the outputs."""
+        ranking = {"roc_auc": roc_auc(truth, outputs, blocks)} if self.outputs == 2 else {}
+        return self.f1_metrics(truth, predictions, blocks) | ranking
 
-    def tally(self, truth: np.ndarray, predictions: np.ndarray, blocks: Blocks) -> np.ndarray:
-        right = blocks.counts(truth, self.outputs, truth == predictions)
-        return np.hstack([right, blocks.counts(truth, self.outputs) + blocks.counts(predictions, self.outputs)])
+    def headline(self, truth: np.ndarray, have_outputs: bool = True) -> str:
+        """The score that the verdict compares. Among uneven classes, naming the commonest has a fine accuracy.
 
-    def headline(self, truth: np.ndarray) -> str:
-        """The score that the verdict compares. Among uneven classes, naming the commonest has a fine accuracy."""
+        Of two, F1 favours whichever model names the rare one more often, so the models are judged by their ranking.
+        """
         sizes = np.unique(truth, return_counts=True)[1]
-        return "macro_f1" if sizes.max() >= UNEVEN * sizes.min() else "accuracy"
+        if sizes.max() < UNEVEN * sizes.min():
+            return "accuracy"
+        return "roc_auc" if self.outputs == 2 and have_outputs else "macro_f1"
 
     def beats_chance(self, truth: np.ndarray, predictions: np.ndarray, blocks: Blocks) -> bool:
         """Whether the predictions agree with the truth more than they would if shuffled, as in Cohen's kappa."""
@@ -209,7 +199,3 @@ class Classification(Labelling):
         predicted = np.bincount(predictions, minlength=self.outputs) / len(truth)
         agreement = (truth == predictions) - true[predictions] - predicted[truth] + true @ predicted
         return is_beyond_chance(agreement, blocks)
-
-    def confusion_matrix(self, truth: np.ndarray, predictions: np.ndarray) -> np.ndarray:
-        """Counts, with a row for each true class and a column for each predicted one."""
-        return np.bincount(truth * self.outputs + predictions, minlength=self.outputs**2).reshape(self.outputs, -1)

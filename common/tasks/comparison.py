@@ -1,4 +1,4 @@
-"""A model beside its baselines on one set of rows: the scores, their intervals and the verdict."""
+"""A model beside its baselines on one set of rows: the scores, their intervals and the paired tests."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -8,9 +8,11 @@ import numpy as np
 
 from . import FittedTask
 from .baselines import Baseline
-from .resampling import Blocks, Interval
-from .scores import Scores
-from .verdict import Verdict, judge
+from .probabilities import margins
+from .resampling import Blocks, Interval, Metric, differ_beyond_chance, rise_together
+from .scores import Scores, higher_is_better
+
+EQUAL_AREAS = 0.001  # models with the same predictions are equal if their ROC AUC differs by less
 
 
 @dataclass
@@ -19,11 +21,10 @@ class Comparison:
 
     task: FittedTask
     truth: np.ndarray
-    predictions: np.ndarray
+    model: Baseline  # the one that is judged, in the same form as the others
     baselines: dict[str, Baseline]  # by their keys in metrics.json, with one called `trivial`
     groups: np.ndarray  # equal where rows are not independent
     times: np.ndarray | None = None  # their order in time, if they have one
-    outputs: np.ndarray | None = None  # the network's
 
     def __len__(self) -> int:
         return len(self.truth)
@@ -32,39 +33,64 @@ class Comparison:
         return replace(
             self,
             truth=self.truth[rows],
-            predictions=self.predictions[rows],
+            model=self.model.take(rows),
             baselines={key: each.take(rows) for key, each in self.baselines.items()},
             groups=self.groups[rows],
             times=None if self.times is None else self.times[rows],
-            outputs=None if self.outputs is None else self.outputs[rows],
         )
 
     @cached_property
-    def scores(self) -> Scores:
-        return self._scores_of(self.predictions, self.outputs)
+    def decoded(self) -> np.ndarray:
+        """The model's probabilities, or its numbers."""
+        assert self.model.outputs is not None
+        return self.task.decode(self.model.outputs)
 
-    def _scores_of(self, predictions: np.ndarray, outputs: np.ndarray | None) -> Scores:
-        return self.task.scores(self.truth, predictions) | self.task.ranking(self.truth, outputs)
+    @cached_property
+    def scores(self) -> Scores:
+        return self.task.scores(self.truth, self.model.predictions, self.model.outputs)
 
     @cached_property
     def baseline_scores(self) -> dict[str, Scores]:
-        return {key: self._scores_of(each.predictions, each.outputs) for key, each in self.baselines.items()}
+        return {
+            key: self.task.scores(self.truth, each.predictions, each.outputs) for key, each in self.baselines.items()
+        }
 
     @cached_property
     def blocks(self) -> Blocks:
-        if self.times is None:
+        if self.times is None or not len(self):
             return Blocks(self.groups)
-        models = [self.predictions, *(each.predictions for each in self.baselines.values())]
-        errors = np.column_stack([self.task.errors(self.truth, each) for each in models])
+        models = self.model, *self.baselines.values()
+        errors = np.column_stack([self.task.errors(self.truth, each.predictions) for each in models])
         return Blocks(self.groups, self.times, losses=np.square(errors / (errors.max() or 1)))
 
     @cached_property
     def intervals(self) -> dict[str, Interval]:
-        if not len(self):
-            return dict.fromkeys(self.scores)
-        intervals = self.task.intervals(self.truth, self.predictions, self.blocks)
-        return intervals | self.task.ranking_intervals(self.truth, self.outputs, self.blocks)
+        return {name: metric.interval(self.blocks) for name, metric in self._metrics(self.model).items()}
 
-    def verdict(self, noun: str) -> Verdict:
-        """`noun` is what to call the model."""
-        return judge(self.task, self.truth, self.predictions, self.baselines, self.blocks, noun)
+    @cached_property
+    def headline(self) -> str:
+        """The score by which the models are judged."""
+        have_outputs = all(each.outputs is not None for each in (self.model, *self.baselines.values()))
+        return self.task.headline(self.truth, have_outputs)
+
+    def difference(self, key: str) -> float:
+        """The model's headline score, less this baseline's."""
+        return (self.scores[self.headline] or 0) - (self.baseline_scores[key][self.headline] or 0)
+
+    def outcome(self, key: str) -> str:
+        """Whether the model is "better" than this baseline, "worse" or "equal", or that is "undecided"."""
+        other = self.baselines[key]
+        ranks_otherwise = self.headline == "roc_auc" and abs(self.difference(key)) > EQUAL_AREAS
+        if not ranks_otherwise and self.task.are_equal(self.truth, self.model.predictions, other.predictions):
+            return "equal"
+        if not differ_beyond_chance(*(self._metrics(each)[self.headline] for each in (self.model, other))):
+            return "undecided"
+        return "better" if higher_is_better(self.headline, self.difference(key)) > 0 else "worse"
+
+    def beats_chance(self) -> bool:
+        if self.headline == "roc_auc" and self.model.outputs is not None:
+            return rise_together(self.truth, margins(self.model.outputs), self.blocks)
+        return self.task.beats_chance(self.truth, self.model.predictions, self.blocks)
+
+    def _metrics(self, model: Baseline) -> dict[str, Metric]:
+        return self.task.metrics(self.truth, model.predictions, self.blocks, model.outputs)

@@ -1,15 +1,17 @@
 """What the two tasks with a logit for each name share: one class for each row, and several labels."""
 
 from collections.abc import Callable
+from functools import partial
+from itertools import compress
 from typing import Any
 
 import numpy as np
 
-from ..console import listing, shorten
+from ..console import counted, listing, shorten
 from ..data.labels import NO_LABEL, label_key
+from ..data.splits import Split
 from .base import BaseTask
-from .resampling import Blocks, Interval, proportion_interval
-from .scores import Scores
+from .resampling import Blocks, Metric, proportion_interval
 
 LOW_RECALL = 0.2  # below this, a class is almost never found
 FEWEST_TO_TELL = 3  # of its rows
@@ -24,8 +26,8 @@ class Labelling(BaseTask):
     decode: Callable[..., np.ndarray]
     predictions: Callable[..., np.ndarray]
     spell: Callable[..., list[Any]]
-    # For each block: each class's right predictions, and then each one's true rows plus its predictions.
-    tally: Callable[..., np.ndarray]
+    # Three arrays of (blocks, classes): the right predictions, the true rows, and all the predictions.
+    tally: Callable[..., tuple[np.ndarray, ...]]
 
     @property
     def outputs(self) -> int:
@@ -48,46 +50,37 @@ class Labelling(BaseTask):
         by_class = zip(self.classes, self.decode(logits).T, strict=True)
         return {"prediction": self.spell(self.predictions(logits)), **{f"p_{name}": each for name, each in by_class}}
 
-    def counts(self, truth: np.ndarray, predictions: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    def counts(self, truth: np.ndarray, predictions: np.ndarray) -> list[np.ndarray]:
         """For each class: its right predictions, its true rows, and all its predictions."""
-        whole = Blocks(np.zeros(len(truth)))
-        right, mentions = np.split(self.tally(truth, predictions, whole).sum(axis=0).astype(int), 2)
-        sizes = self.tally(truth, truth, whole).sum(axis=0).astype(int)[: self.outputs]
-        return right, sizes, mentions - sizes
+        return [each.sum(axis=0).astype(int) for each in self.tally(truth, predictions, Blocks(np.zeros(len(truth))))]
 
-    def scores(self, truth: np.ndarray, predictions: np.ndarray) -> Scores:
-        if not len(truth):
-            return {self.overall: None, "macro_f1": None}
-        tally = self.tally(truth, predictions, Blocks(np.zeros(len(truth))))[0]
-        return {name: float(score) for name, score in self.tallied_scores(tally).items()}
+    def describe_classes(self, noun: str, truth: np.ndarray, split: Split) -> list[str]:
+        """Lines to print before training: the classes or labels, and those that a set lacks."""
+        trained, tested = (self.counts(truth[rows], truth[rows])[1] for rows in (split.train, split.test))
+        sizes = [f"{name} ({count:,})" for name, count in zip(self.classes, trained, strict=True)]
+        return [f"{counted(self.outputs, noun)}, with their training rows: {listing(sizes, 20)}."] + [
+            f"No {name} rows for: {listing(compress(self.classes, counts == 0))}. Is each a real {noun}?"
+            for name, counts in (("training", trained), ("test", tested))
+            if counts.any() and not counts.all()
+        ]
 
-    def tallied_scores(self, tally: np.ndarray) -> dict[str, np.ndarray]:
-        """Macro F1 is over the classes that are true or predicted for at least one row."""
-        right, mentions = np.split(tally, 2, axis=-1)
-        return {
-            self.overall: 2 * right.sum(axis=-1) / mentions.sum(axis=-1).clip(1),
-            "macro_f1": (2 * right / mentions.clip(1)).sum(axis=-1) / (mentions > 0).sum(axis=-1).clip(1),
-        }
-
-    def intervals(self, truth: np.ndarray, predictions: np.ndarray, blocks: Blocks) -> dict[str, Interval]:
-        tally = self.tally(truth, predictions, blocks)
-        scores = self.tallied_scores(tally.sum(axis=0))
-        left_out = self.tallied_scores(tally.sum(axis=0) - tally)
+    def f1_metrics(self, truth: np.ndarray, predictions: np.ndarray, blocks: Blocks) -> dict[str, Metric]:
+        """The overall score is the F1 of all classes taken as one. With one class for each row, that is accuracy."""
+        right, true, predicted = self.tally(truth, predictions, blocks)
+        by_class = right, true + predicted
+        pooled = tuple(each.sum(axis=1, keepdims=True) for each in by_class)
         # Macro F1 rests on the rare classes as much as on the common ones, so it has the evidence of fewer rows.
-        sizes = self.counts(truth, predictions)[1]
-        shares = sizes[sizes > 0] / len(truth) if sizes.any() else np.array([1 / len(truth)])
-        evidence = {self.overall: min(shares.sum(), 1), "macro_f1": min(len(shares) ** 2 / (1 / shares).sum(), 1)}
+        sizes = true.sum(axis=0)[true.any(axis=0)]
+        evidence = len(sizes) ** 2 / ((1 / sizes).sum() or 1)
         return {
-            name: proportion_interval(float(score), left_out[name], blocks, evidence[name] * blocks.effective_groups)
-            for name, score in scores.items()
+            self.overall: Metric(pooled, _mean_f1, partial(proportion_interval, evidence=sizes.sum())),
+            "macro_f1": Metric(by_class, _mean_f1, partial(proportion_interval, evidence=evidence)),
         }
 
     def are_equal(self, truth: np.ndarray, first: np.ndarray, second: np.ndarray) -> bool:
         return np.array_equal(first, second)
 
     def notices(self, truth: np.ndarray, predictions: np.ndarray) -> list[str]:
-        if not len(truth):
-            return []
         found, sizes, _ = self.counts(truth, predictions)
         missed = [
             f"{shorten(self.classes[label], 40)} ({found[label]:,} of {sizes[label]:,})"
@@ -95,3 +88,8 @@ class Labelling(BaseTask):
             if sizes[label] >= FEWEST_TO_TELL and found[label] < LOW_RECALL * sizes[label]
         ]
         return [f"Classes that are almost never found among the test rows: {listing(missed)}."] if missed else []
+
+
+def _mean_f1(right: np.ndarray, mentions: np.ndarray) -> np.ndarray:
+    """Over the classes that are true or predicted for at least one row."""
+    return (2 * right / mentions.clip(1)).sum(axis=-1) / (mentions > 0).sum(axis=-1).clip(1)

@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 
 from ..config.settings import Settings
-from ..console import counted, listing
+from ..console import listing
 from ..data.draws import Subset
 from ..data.label_lists import read_label_lists
 from ..data.labels import NO_LABEL
@@ -16,7 +16,7 @@ from ..data.settings import OnBad, Task
 from ..data.splits import Split
 from ..errors import require
 from .labelling import Labelling
-from .resampling import Blocks, is_beyond_chance
+from .resampling import Blocks, Metric, is_beyond_chance
 from .scores import Validation
 from .truth import Truth
 
@@ -79,16 +79,11 @@ class MultiLabel(Labelling):
 
     def describe(self, rows: Rows, truth: np.ndarray, split: Split) -> list[str]:
         """Lines to print before training: the labels, and those that a set lacks."""
-        trained = truth[split.train]
-        sizes = [f"{name} ({count:,})" for name, count in zip(self.classes, trained.sum(axis=0), strict=True)]
-        lines = [f"{counted(self.outputs, 'label')}, with their training rows: {listing(sizes, 20)}."]
-        if trained.sum(axis=1).max() < 2:
+        lines = self.describe_classes("label", truth, split)
+        if truth[split.train].sum(axis=1).max() < 2:
             lines.append("No training row has several labels. In a cell, they must be joined by `;`, `,` or a bar.")
         if not len(split.validation):
             lines.append("There are no validation rows to choose thresholds on, so each is 0.5.")
-        for name, chosen in (("training", split.train), ("test", split.test)):
-            if len(chosen) and (lacking := listing(compress(self.classes, ~truth[chosen].any(axis=0)))):
-                lines.append(f"No {name} rows for: {lacking}. Is each a real label?")
         return lines
 
     def encode(self, truth: np.ndarray) -> np.ndarray:
@@ -145,11 +140,13 @@ class MultiLabel(Labelling):
             score = self.scores(truth, self.calibrated(logits, truth).predictions(logits))["macro_f1"]
             return Validation("macro_f1", score or 0.0, float(binary_losses(logits, truth).mean(dtype=float)))
 
-    def tally(self, truth: np.ndarray, predictions: np.ndarray, blocks: Blocks) -> np.ndarray:
-        columns = np.hstack([truth & predictions, truth.astype(np.int8) + predictions]).T
-        return np.column_stack([blocks.sums(each) for each in columns])
+    def tally(self, truth: np.ndarray, predictions: np.ndarray, blocks: Blocks) -> tuple[np.ndarray, ...]:
+        return tuple(np.apply_along_axis(blocks.sums, 0, each) for each in (truth & predictions, truth, predictions))
 
-    def headline(self, truth: np.ndarray) -> str:
+    def metrics(self, truth: np.ndarray, predictions: np.ndarray, blocks: Blocks, *_: object) -> dict[str, Metric]:
+        return self.f1_metrics(truth, predictions, blocks)
+
+    def headline(self, *_: object) -> str:
         """The score that the verdict compares."""
         return "macro_f1"
 

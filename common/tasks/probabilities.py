@@ -1,8 +1,11 @@
 """A classifier's probabilities: calibrating them, and the curves that judge them."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
+
+from .resampling import Blocks, Metric, proportion_interval, share_below
 
 LOG_TEMPERATURE_SPREAD = 0.5  # of the prior, which keeps a few rows, or rows without a mistake, from an extreme answer
 BINS = 10
@@ -19,25 +22,41 @@ def log_softmax(logits: np.ndarray) -> np.ndarray:
 def fit_temperature(logits: np.ndarray, truth: np.ndarray) -> float:
     """The divisor of the logits that makes the true classes most probable."""
     from scipy.optimize import minimize_scalar
-    from scipy.special import logsumexp
 
-    gaps = logits.astype(np.float64) - logits[np.arange(len(truth)), truth][:, None]
+    logits = logits.astype(np.float64)
 
     def loss(log_temperature: float) -> float:
         prior = (log_temperature / LOG_TEMPERATURE_SPREAD) ** 2 / 2
-        return logsumexp(gaps / np.exp(log_temperature), axis=1).sum() + prior
+        return prior - log_softmax(logits / np.exp(log_temperature))[np.arange(len(truth)), truth].sum()
 
     return round(float(np.exp(minimize_scalar(loss, bounds=(-4, 4), method="bounded").x)), 3)
 
 
-def placements(is_second: np.ndarray, outputs: np.ndarray) -> np.ndarray:
-    """For each row of two classes, the share of the other class's rows that it is ranked rightly against."""
-    margins = outputs[:, 1].astype(np.float64) - outputs[:, 0]  # probabilities near 1 would tie
-    shares = np.zeros(len(margins))
-    for own, signed in ((is_second, margins), (~is_second, -margins)):
-        others = np.sort(signed[~own])
-        shares[own] = sum(np.searchsorted(others, signed[own], side) for side in ("left", "right")) / (2 * len(others))
-    return shares
+def margins(outputs: np.ndarray) -> np.ndarray:
+    """How far each row leans to the second of two classes. Probabilities near 1 would tie."""
+    return outputs[:, 1].astype(np.float64) - outputs[:, 0]
+
+
+def roc_auc(truth: np.ndarray, outputs: np.ndarray | None, blocks: Blocks) -> Metric:
+    """The area under the ROC curve, in DeLong's linear form.
+
+    A row's placement is the share of the other class's rows that it is ranked rightly against. The area is the mean
+    placement of either class, and its variance is the sum of those two means' variances.
+    """
+    placements = np.full(len(truth), np.nan)
+    area = np.nan
+    if outputs is not None and 0 < truth.sum() < len(truth):
+        first, second = (margins(outputs)[truth == label] for label in (0, 1))
+        placements[truth == 0] = 1 - share_below(first, second)
+        placements[truth == 1] = share_below(second, first)
+        area = placements[truth == 1].mean()
+
+    def formula(placed: np.ndarray, sizes: np.ndarray, areas: np.ndarray) -> np.ndarray:
+        return (placed / sizes.clip(1)).sum(axis=-1) - areas / sizes.sum(axis=-1)
+
+    sizes = blocks.counts(truth, 2)
+    terms = blocks.counts(truth, 2, placements), sizes, area * blocks.sums()
+    return Metric(terms, formula, partial(proportion_interval, evidence=sizes.sum(axis=0).min()))
 
 
 def calibration_bins(confidence: np.ndarray, is_right: np.ndarray) -> list[tuple[float, float]]:
@@ -48,15 +67,15 @@ def calibration_bins(confidence: np.ndarray, is_right: np.ndarray) -> list[tuple
 
 def precision_recall(is_positive: np.ndarray, scores: np.ndarray) -> dict[str, Any]:
     """The curve's (recall, precision) points as the threshold falls, and its average precision."""
-    from sklearn.metrics import average_precision_score, precision_recall_curve
-
-    precision, recall, _ = precision_recall_curve(is_positive, scores)
-    precision = precision[-2::-1]  # by rising recall, and without the point that has no threshold
-    recall = recall[-2::-1]
+    order = np.argsort(-scores)
+    ends = np.flatnonzero(np.diff(scores[order], append=-np.inf))  # of the runs of equal scores
+    found = is_positive[order].cumsum()[ends]
+    precision = found / (ends + 1)
+    recall = found / found[-1]
     # Evenly by recall, or the few rows of a rare class would fall between the points.
     levels = np.linspace(0, 1, POINTS_DRAWN)
     drawn = np.union1d(np.searchsorted(recall, levels), (np.searchsorted(recall, levels, "right") - 1).clip(0))
     return {
         "points": [(0.0, precision[0]), *zip(recall[drawn], precision[drawn], strict=True)],
-        "average_precision": float(average_precision_score(is_positive, scores)),
+        "average_precision": np.diff(recall, prepend=0) @ precision,
     }

@@ -14,8 +14,8 @@ from ..data.splits import Split
 from ..data.targets import FEW_VALUES
 from ..errors import require
 from .base import BaseTask
-from .resampling import Blocks, Interval, error_interval, is_beyond_chance
-from .scores import Scores, Validation
+from .resampling import Blocks, Interval, Metric, error_interval, rise_together
+from .scores import Validation
 from .truth import Truth
 
 SIMILAR_UNITS = 5  # --init keeps the earlier scaling if a target's mean and spread are within this many of its spread
@@ -150,33 +150,17 @@ class Regression(BaseTask):
         """The loss is in the units of training."""
         error = root_mean_square(self.errors(truth, self.decode(outputs)))
         standardised = error if self.outputs > 1 else error / self.target_std
-        return Validation(self.headline(truth), error, standardised * standardised)
+        return Validation(self.headline(), error, standardised * standardised)
 
-    def headline(self, truth: np.ndarray) -> str:
+    def headline(self, *_: object) -> str:
         """The score that the verdict compares."""
         return "nrmse" if self.outputs > 1 else "rmse"
 
-    def scores(self, truth: np.ndarray, predictions: np.ndarray) -> Scores:
-        overall = root_mean_square(self.errors(truth, predictions)) if len(truth) else None
-        return {self.headline(truth): overall} | self._by_name(
-            [_scores(*each) for each in _by_target(truth, predictions)]
-        )
-
-    def intervals(self, truth: np.ndarray, predictions: np.ndarray, blocks: Blocks) -> dict[str, Interval]:
-        by_target = self._by_name([_intervals(own, found, blocks) for own, found in _by_target(truth, predictions)])
+    def metrics(self, truth: np.ndarray, predictions: np.ndarray, blocks: Blocks, *_: object) -> dict[str, Metric]:
+        by_target = self._by_name([_metrics(own, found, blocks) for own, found in _by_target(truth, predictions)])
         if self.outputs == 1:
             return by_target
-        return {"nrmse": _intervals(np.zeros(len(truth)), self.errors(truth, predictions), blocks)["rmse"]} | by_target
-
-    def tally(self, truth: np.ndarray, predictions: np.ndarray, blocks: Blocks) -> np.ndarray:
-        """For each block, its rows and the sum of their squared errors, in a unit that depends only on the truth."""
-        errors = self.errors(truth, predictions) / (1 if self.outputs > 1 else _unit(truth))
-        return np.column_stack([blocks.sums(np.ones(len(truth))), blocks.sums(errors**2)])
-
-    def tallied_scores(self, tally: np.ndarray) -> dict[str, np.ndarray]:
-        """The headline score, in the tally's unit."""
-        rows, squared = tally.T
-        return {self.headline(tally): np.sqrt(np.abs(squared) / rows)}  # a difference of sums may round to below 0
+        return {"nrmse": _metrics(np.zeros(len(truth)), self.errors(truth, predictions), blocks)["rmse"]} | by_target
 
     def are_equal(self, truth: np.ndarray, first: np.ndarray, second: np.ndarray) -> bool:
         """Whether two models' predictions differ only by rounding."""
@@ -189,17 +173,16 @@ class Regression(BaseTask):
     def beats_chance(self, truth: np.ndarray, predictions: np.ndarray, blocks: Blocks) -> bool:
         """Whether some target's predictions beat every constant, and rise with the truth, as in Spearman's rho."""
         return any(
-            (_scores(own, predicted)["r2"] or 0) > 0
-            and is_beyond_chance(_centred_ranks(own) * _centred_ranks(predicted), blocks)
+            (_metrics(own, predicted, blocks)["r2"].score or 0) > 0 and rise_together(own, predicted, blocks)
             for own, predicted in _by_target(truth, predictions)
         )
 
     def notices(self, truth: np.ndarray, predictions: np.ndarray) -> list[str]:
         """The verdict on several targets together could hide one that was not learnt."""
         return [
-            f"For {name}, the predictions are no better than a constant."
-            for name, each in zip(self.names, _by_target(truth, predictions), strict=True)
-            if self.outputs > 1 and (r2 := _scores(*each)["r2"]) is not None and r2 <= 0
+            f"For {name.removeprefix('r2:')}, the predictions are no better than a constant."
+            for name, score in self.scores(truth, predictions).items()
+            if name.startswith("r2:") and score is not None and score <= 0
         ]
 
     def _by_name(self, results: list[dict[str, Any]]) -> dict[str, Any]:
@@ -222,53 +205,28 @@ def _by_target(*arrays: np.ndarray) -> Iterator[tuple[np.ndarray, ...]]:
     return zip(*(np.atleast_2d(array.T) for array in arrays), strict=True)
 
 
-def _unit(truth: np.ndarray) -> float:
-    """A divisor that keeps the squares of errors from overflowing."""
-    return np.ptp(truth) or abs(truth[0]) or 1
-
-
-def _scores(truth: np.ndarray, predictions: np.ndarray) -> Scores:
-    """Those of one target. R² compares with the mean of these same rows, so it is undefined if they are all equal."""
-    if not len(truth):
-        return {"rmse": None, "mae": None, "r2": None}
-    rmse = root_mean_square(predictions - truth)
-    r2 = 1 - (rmse / root_mean_square(truth - truth.mean())) ** 2 if np.ptp(truth) else None
-    return {"rmse": rmse, "mae": float(np.abs(predictions - truth).mean()), "r2": r2}
-
-
-def _intervals(truth: np.ndarray, predictions: np.ndarray, blocks: Blocks) -> dict[str, Interval]:
-    """Those of one target, by the jackknife. R²'s comes from that of the unexplained share, 1 - R²."""
-    errors = (predictions - truth) / _unit(truth)
-    centred = (truth - truth.mean()) / _unit(truth)
-    terms = np.ones(len(truth)), errors**2, np.abs(errors), centred, centred**2
-    sums = np.column_stack([blocks.sums(each) for each in terms])
-    whole = _errors_from_sums(sums.sum(axis=0))
-    left_out = _errors_from_sums(sums.sum(axis=0) - sums)
-
-    def interval(name: str, error: float | None) -> Interval:
-        with np.errstate(all="ignore"):
-            return None if error is None else error_interval(error, left_out[name] / whole[name], blocks)
-
-    scores = _scores(truth, predictions)
-    unexplained = interval("unexplained", None if scores["r2"] is None else 1 - scores["r2"])
+def _metrics(truth: np.ndarray, predictions: np.ndarray, blocks: Blocks) -> dict[str, Metric]:
+    """Those of one target. A difference of sums may round to below 0, hence the `abs`."""
+    shifted = truth - truth[:1]
+    unit = np.abs(shifted).max(initial=0) or 1  # which keeps the squares from overflowing
+    errors = (predictions - truth) / unit
+    rows = blocks.sums()
+    squared = blocks.sums(errors**2)
     return {
-        "rmse": interval("rmse", scores["rmse"]),
-        "mae": interval("mae", scores["mae"]),
-        "r2": (1 - unexplained[1], 1 - unexplained[0]) if unexplained else None,
+        "rmse": Metric((squared, rows), lambda total, count: unit * np.sqrt(abs(total) / count), error_interval),
+        "mae": Metric((blocks.sums(abs(errors)), rows), lambda total, count: unit * total / count, error_interval),
+        "r2": Metric(
+            (squared, rows, blocks.sums(shifted / unit), blocks.sums((shifted / unit) ** 2)), _r2, _r2_interval
+        ),
     }
 
 
-def _errors_from_sums(sums: np.ndarray) -> dict[str, np.ndarray]:
-    rows, squared, absolute, centred, centred_squared = sums.T
-    squared = np.abs(squared)  # a difference of sums may round to below 0
-    with np.errstate(all="ignore"):
-        spread = centred_squared - centred**2 / rows
-        unexplained = np.where(spread > 1e-12, squared / spread, np.nan)
-        return {"rmse": np.sqrt(squared / rows), "mae": absolute / rows, "unexplained": unexplained}
+def _r2(squared_errors: np.ndarray, rows: np.ndarray, total: np.ndarray, squares: np.ndarray) -> np.ndarray:
+    """R² compares with the mean of these same rows, so it is undefined if they are all equal."""
+    spread = squares - total**2 / rows
+    return np.where(spread > 1e-12, 1 - abs(squared_errors) / spread, np.nan)
 
 
-def _centred_ranks(values: np.ndarray) -> np.ndarray:
-    """From -0.5 to 0.5. Equal values share their mean rank."""
-    from scipy.stats import rankdata
-
-    return (rankdata(values) - 0.5) / len(values) - 0.5
+def _r2_interval(score: float, left_out: np.ndarray, blocks: Blocks) -> Interval:
+    unexplained = error_interval(1 - score, 1 - left_out, blocks)
+    return unexplained and (1 - unexplained[1], 1 - unexplained[0])

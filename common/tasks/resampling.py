@@ -1,6 +1,7 @@
 """Intervals and paired tests, by leaving out or swapping whole groups of rows. docs/scores.md explains the choices."""
 
 from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 
@@ -29,7 +30,7 @@ class Blocks:
         self.rows = len(groups)
         self.groups = len(sizes)
         self.count = min(self.groups, MOST_BLOCKS)
-        self.effective_groups = self.rows**2 / float(sizes @ sizes)  # fewer, if some groups are much larger than others
+        self.effective_groups = self.rows**2 / float(sizes @ sizes or 1)  # fewer, if their sizes are uneven
         self.freedom = self.effective_groups - 1  # of Student's t
         self.are_runs = False  # whether dependence in time made the blocks longer
         if times is None:
@@ -61,12 +62,37 @@ class Blocks:
             return f"Related rows are not independent evidence, so these count as {counted(self.groups, 'group')}."
         return ""
 
-    def sums(self, values: np.ndarray) -> np.ndarray:
+    def sums(self, values: np.ndarray | None = None) -> np.ndarray:
+        """For each block, the sum of its rows' values, or by default their number."""
         return np.bincount(self.of_row, values, self.count)
 
     def counts(self, labels: np.ndarray, classes: int, weights: np.ndarray | None = None) -> np.ndarray:
         """(blocks, classes)."""
         return np.bincount(self.of_row * classes + labels, weights, self.count * classes).reshape(self.count, classes)
+
+
+class Metric(NamedTuple):
+    """A score as a formula of sums over the rows, so that it is quickly found again with blocks left out or swapped."""
+
+    terms: tuple[np.ndarray, ...]  # each has a sum, or a row of sums, for every block
+    formula: Callable[..., np.ndarray]  # of the terms' totals; NaN where the score is undefined
+    bounds: Callable[[float, np.ndarray, Blocks], Interval]  # from the score, and its values without each block
+
+    def changed_by(self, *changes: np.ndarray | int) -> np.ndarray:
+        """The score once these are added to the totals of the terms."""
+        with np.errstate(all="ignore"):
+            return self.formula(*(term.sum(axis=0) + change for term, change in zip(self.terms, changes, strict=True)))
+
+    @property
+    def score(self) -> float | None:
+        score = float(self.changed_by(*[0] * len(self.terms)))
+        return score if len(self.terms[0]) and np.isfinite(score) else None
+
+    def interval(self, blocks: Blocks) -> Interval:
+        """By the jackknife."""
+        if (score := self.score) is None:
+            return None
+        return self.bounds(score, self.changed_by(*map(np.negative, self.terms)), blocks)
 
 
 def autocorrelations(series: np.ndarray) -> np.ndarray:
@@ -102,13 +128,14 @@ def jackknife_variance(left_out: np.ndarray) -> float:
     return float((len(left_out) - 1) * left_out.var())
 
 
-def proportion_interval(score: float, left_out: np.ndarray, blocks: Blocks, fewest: float) -> Interval:
+def proportion_interval(score: float, left_out: np.ndarray, blocks: Blocks, evidence: float) -> Interval:
     """Clopper and Pearson's interval, for as many independent rows as would give this variance (Korn and Graubard).
 
-    A score of 0 or 1 has no variance, and counts as `fewest` rows.
+    A score of 0 or 1 has no variance, and counts as `evidence` rows, or fewer if they are related.
     """
     if blocks.groups < 2:
         return 0.0, 1.0
+    fewest = np.clip(evidence, 1, blocks.rows) / blocks.rows * blocks.effective_groups
     variance = jackknife_variance(left_out) * (blocks.rows - 1) / blocks.rows
     rows = min((score * (1 - score) + UNSEEN_SPREAD / fewest) / (variance + UNSEEN_SPREAD / fewest**2), blocks.rows)
     from scipy.special import betaincinv, stdtrit  # late, since predicting needs no SciPy
@@ -123,34 +150,43 @@ def proportion_interval(score: float, left_out: np.ndarray, blocks: Blocks, fewe
 
 
 def error_interval(error: float, left_out: np.ndarray, blocks: Blocks) -> Interval:
-    """Student's interval for the logarithm of an error. `left_out` is relative to the error on all the blocks."""
+    """Student's interval for the logarithm of an error."""
     if blocks.groups < 2 or (error and not np.isfinite(left_out).all()):
         return None
     if not error:
         return 0.0, 0.0
+    left_out = left_out / error
     # Where a few blocks hold most of the variance, it is itself uncertain (Satterthwaite's degrees of freedom).
     squares = (left_out - left_out.mean()) ** 2
     freedom = 2 * blocks.count * squares.mean() ** 2 / squares.var() if squares.var() else np.inf
     spread = np.sqrt(jackknife_variance(left_out) + 1 / blocks.effective_groups**2)
-    with np.errstate(over="ignore"):
-        from scipy.special import stdtrit
+    from scipy.special import stdtrit
 
+    with np.errstate(over="ignore"):
         factor = np.exp(stdtrit(min(freedom, blocks.count - 1), 1 - TAIL) * spread)
         return (float(error / factor), float(error * factor)) if np.isfinite(error * factor) else None
 
 
-def paired_test(merit: Callable[[np.ndarray], np.ndarray], first: np.ndarray, second: np.ndarray) -> str:
-    """Whether the first of two models is "better", "worse" or "undecided".
-
-    Each is given by its (blocks, tallies), and `merit` scores a sum of these. If the models were as good as each other,
-    swapping their predictions in random blocks would often give as large a gap.
+def differ_beyond_chance(first: Metric, second: Metric) -> bool:
+    """The paired test of two models. If they were as good as each other, swapping their predictions in random blocks
+    would often give as large a gap between their scores.
     """
-    gap = merit(first.sum(axis=0)) - merit(second.sum(axis=0))
-    moved = np.random.default_rng(0).integers(2, size=(SWAPS, len(first))).astype(float) @ (second - first)
-    gaps = merit(first.sum(axis=0) + moved) - merit(second.sum(axis=0) - moved)
-    if np.mean(np.abs(gaps) < abs(gap) * (1 - 1e-9)) <= 1 - 2 * TAIL:
-        return "undecided"
-    return "better" if gap > 0 else "worse"
+    swaps = np.random.default_rng(0).integers(2, size=(SWAPS + 1, len(first.terms[0]))).astype(float)
+    swaps[0] = 0  # which gives the gap that was observed
+    moved = [swaps @ (other - own) for own, other in zip(first.terms, second.terms, strict=True)]
+    gaps = np.abs(first.changed_by(*moved) - second.changed_by(*map(np.negative, moved)))
+    return bool(np.mean(gaps[1:] < gaps[0] * (1 - 1e-9)) > 1 - 2 * TAIL)
+
+
+def share_below(values: np.ndarray, others: np.ndarray) -> np.ndarray:
+    """For each value, the share of the others that are lower. An equal one counts as half."""
+    others = np.sort(others)
+    return (np.searchsorted(others, values) + np.searchsorted(others, values, "right")) / (2 * len(others) or 1)
+
+
+def rise_together(first: np.ndarray, second: np.ndarray, blocks: Blocks) -> bool:
+    """Whether two numbers' ranks agree beyond chance, as in Spearman's rho."""
+    return is_beyond_chance((share_below(first, first) - 0.5) * (share_below(second, second) - 0.5), blocks)
 
 
 def is_beyond_chance(agreement: np.ndarray, blocks: Blocks) -> bool:

@@ -1,12 +1,8 @@
 """Comparing and printing scores."""
 
-from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
-
-from ..data.relations import NO_LINK
-from ..data.rows import Lazy, Rows
 
 Scores = dict[str, float | None]  # by metric; None where one is undefined
 
@@ -47,52 +43,6 @@ def format_score(metric: str, score: float | None, interval: tuple[float, float]
 
 def format_interval(metric: str, interval: tuple[float, float] | None) -> str:
     return " to ".join(format_score(metric, end, interval) for end in interval) if interval else "undefined"
-
-
-class ScoredRows(NamedTuple):
-    """Labelled rows to score a model on."""
-
-    names: Sequence[str]
-    captions: Sequence[str]  # for the report
-    inputs: Sequence[Any]  # each in the form that `Spec.encode` takes
-    truth: np.ndarray  # class numbers, or targets in the user's units
-    is_new: np.ndarray  # whether the model is known to have learnt from no copy or near-copy of the row
-    copy_of: Sequence[str]  # the name of such a copy, where it was read with these rows; or ""
-    groups: np.ndarray  # equal where rows are not independent
-    times: np.ndarray | None  # their order in time, if they have one
-    ids: Sequence[str] = ()  # as `row_ids` gives them
-    copies: np.ndarray | None = None  # (rows, inputs in a row): equal for copies and near-copies
-
-    @classmethod
-    def of(
-        cls,
-        rows: Rows,
-        truth: np.ndarray,
-        chosen: np.ndarray,
-        ids: list[str],
-        is_new: np.ndarray,
-        learnt: np.ndarray | None = None,
-        order: np.ndarray | None = None,
-    ) -> "ScoredRows":
-        """The `chosen` rows. `learnt` are those that the model learnt from, and `order` stands in for their dates."""
-
-        def taken(values: Sequence[Any]) -> Lazy:
-            return Lazy(lambda place: values[chosen[place]], len(chosen))
-
-        copies = rows.relations.copy_among(chosen, chosen[:0] if learnt is None else learnt)
-        dates = rows.examples.times_of(chosen)
-        return cls(
-            names=taken(rows.names),
-            captions=taken(rows.store.captions or rows.names),
-            inputs=taken(rows.inputs),
-            truth=truth[chosen],
-            is_new=is_new,
-            copy_of=["" if row == NO_LINK else rows.names[row] for row in copies],
-            groups=rows.relations.take(chosen).dependent_groups(),
-            times=order if dates is None else dates,
-            ids=ids,
-            copies=rows.relations.copies[chosen],
-        )
 
 
 class Validation(NamedTuple):

@@ -95,6 +95,4 @@ def boosted_trees(data: Data) -> Baseline:
         "To keep an equation, try model.log, model.degree or model.products. "
         f"If only the predictions matter, use scikit-learn's {kind.__name__}."
     )
-    if data.task.outputs == 2:
-        advice += " Compare ROC AUC first, since F1 favours whichever model names a rare class more often."
     return found._replace(advice=advice)

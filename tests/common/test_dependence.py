@@ -9,6 +9,7 @@ from trainbook.common.tasks import Classification, Regression
 from trainbook.common.tasks.baselines import Baseline
 from trainbook.common.tasks.comparison import Comparison
 from trainbook.common.tasks.resampling import Blocks, autocorrelation_time
+from trainbook.common.tasks.verdict import judge
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
 TRIALS = 150
@@ -21,11 +22,11 @@ def series(rng, count, rows, correlation):
 
 def compare(task, truth, own, other, times):
     baselines = {"classical": Baseline("other", 0, other), "trivial": Baseline("constant", 0, np.zeros_like(truth))}
-    return Comparison(task, truth, own, baselines, groups=np.arange(len(truth)), times=times)
+    return Comparison(task, truth, Baseline("model", 0, own), baselines, groups=np.arange(len(truth)), times=times)
 
 
 def is_decided(comparison):
-    return comparison.verdict("model").outcome != "undecided"
+    return judge(comparison).outcome != "undecided"
 
 
 def trial(rng, rows, correlation, is_dated=True):
@@ -58,7 +59,7 @@ def test_a_series_of_noise_does_not_beat_chance():
     for _ in range(TRIALS):
         truth, noise = series(rng, 2, 1000, 0.9)
         found = compare(Regression(), truth, 0.1 * noise, np.zeros(1000), np.arange(1000))
-        findings.append(found.task.beats_chance(truth, found.predictions, found.blocks))
+        findings.append(found.beats_chance())
     assert np.mean(findings) <= 0.01
 
 
@@ -77,7 +78,7 @@ def power_trial(rng, rows, ratio):
     """Whether the better of two models wins on independent rows, without dates and with them."""
     truth, own, other = rng.normal(size=(3, rows)) * [[3], [1], [ratio]]
     both = (compare(Regression(), truth, truth + own, truth + other, times) for times in (None, np.arange(rows)))
-    return [each.verdict("model").outcome == "better" for each in both]
+    return [judge(each).outcome == "better" for each in both]
 
 
 def test_little_power_is_lost_on_independent_rows():

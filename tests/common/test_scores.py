@@ -9,9 +9,9 @@ from sklearn import metrics
 from trainbook.common.data.spec import Spec
 from trainbook.common.tasks import Classification, Regression
 from trainbook.common.tasks.baselines import Baseline
+from trainbook.common.tasks.comparison import Comparison
 from trainbook.common.tasks.occlusion import image_marks, text_marks
 from trainbook.common.tasks.probabilities import calibration_bins, fit_temperature, precision_recall
-from trainbook.common.tasks.resampling import Blocks
 from trainbook.common.tasks.verdict import judge
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
@@ -26,17 +26,22 @@ def classifier(count):
     return Classification([f"c{label}" for label in range(count)])
 
 
+def compared(task, truth, model, groups=None, **baselines):
+    return Comparison(task, truth, model, baselines, np.arange(len(truth)) if groups is None else groups)
+
+
 def intervals(task, truth, predictions, groups=None):
-    return task.intervals(truth, predictions, Blocks(np.arange(len(truth)) if groups is None else groups))
+    return compared(task, truth, Baseline("network", 0, predictions), groups).intervals
 
 
 def verdict(task, truth, predictions, groups=None, trivial=0, **others):
-    baselines = {
-        key: Baseline(key, 0, each) for key, each in (others | {"trivial": np.full(len(truth), trivial)}).items()
-    }
-    return judge(
-        task, truth, predictions, baselines, Blocks(np.arange(len(truth)) if groups is None else groups), "network"
-    )
+    others["trivial"] = np.full(len(truth), trivial)
+    baselines = {key: Baseline(key, 0, each) for key, each in others.items()}
+    return judge(compared(task, truth, Baseline("network", 0, predictions), groups, **baselines))
+
+
+def ranking(name, margins):
+    return Baseline(name, 0, (margins > 0).astype(int), margins[:, None] * [0, 1])
 
 
 def test_scores_are_scikit_learns(rng):
@@ -114,6 +119,7 @@ def generated_numbers(rng, groups, size):
 )
 def test_intervals_cover_the_true_score_and_are_not_far_too_wide(rng, task, generate, groups, options):
     true = task.scores(*generate(rng, 300_000 // options[0], *options)[:2])
+    true.pop("roc_auc", None)  # these are predictions without outputs
     samples = [generate(rng, groups, *options) for _ in range(200)]
     found = [intervals(task, *sample) for sample in samples]
     for name, score in true.items():
@@ -188,6 +194,33 @@ def test_uneven_classes_go_by_macro_f1_and_a_missed_class_is_named():
     assert verdict(classifier(3), truth, own, classical=other)[:2] == ("worse", "macro_f1")
     assert classifier(3).notices(truth, own)[0].endswith(": c2 (0 of 20).")
     assert classifier(3).notices(truth, other) == []
+
+
+def test_with_one_rare_class_of_two_the_better_probabilities_win(rng):
+    signal, noise = rng.normal(size=(2, 3000))
+    truth = (1.5 * signal - 4 + rng.logistic(size=3000) > 0).astype(int)
+    exact = ranking("exact", 1.5 * signal - 4)
+    bold = ranking("bold", signal + noise - 2)  # it names the rare class more often
+    trivial = ranking("trivial", np.zeros(3000))
+    found = compared(classifier(2), truth, exact, classical=bold, trivial=trivial)
+    assert found.scores["macro_f1"] < found.baseline_scores["classical"]["macro_f1"]
+    assert judge(found)[:2] == ("better", "roc_auc")
+    assert judge(compared(classifier(2), truth, bold, classical=exact, trivial=trivial)).outcome == "worse"
+    timid = [ranking("timid", each - 99) for each in (signal, noise)]  # neither ever names it
+    assert compared(classifier(2), truth, timid[0], other=timid[1]).outcome("other") == "better"
+    assert compared(classifier(2), truth, exact, other=exact).outcome("other") == "equal"
+
+
+@pytest.mark.parametrize("rare", [2, 10, 30])
+def test_equally_good_rankings_are_seldom_told_apart_and_noise_never_wins(rng, rare):
+    truth = (np.arange(100) < rare).astype(int)
+    trivial = ranking("trivial", np.zeros(100))
+    outcomes = []
+    for first, second, noise in rng.normal(size=(120, 3, 100)):
+        pair = compared(classifier(2), truth, ranking("a", truth + first), other=ranking("b", truth + second))
+        outcomes.append(pair.outcome("other"))
+        assert not compared(classifier(2), truth, ranking("noise", noise), trivial=trivial).beats_chance()
+    assert np.isin(outcomes, ["better", "worse"]).mean() <= 0.09
 
 
 def test_a_line_equals_least_squares_and_loses_to_trees(rng):

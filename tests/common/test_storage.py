@@ -1,3 +1,4 @@
+import csv
 import os
 import pickle
 
@@ -9,7 +10,7 @@ from trainbook.common.data.files import entries, replacing
 from trainbook.common.data.text.stored import StoredTexts, TextWriter
 from trainbook.common.errors import UserError
 from trainbook.common.runs import folder as folders
-from trainbook.common.runs.csv_out import inert
+from trainbook.common.runs.csv_out import inert, write_columns
 from trainbook.common.training.checkpoint import load_arrays, save_arrays
 
 
@@ -123,3 +124,18 @@ def test_formulas_are_made_text(text):
 @pytest.mark.parametrize("text", ["-1", "+1", "-1.5e3", "a=b", "007", ""])
 def test_other_cells_are_left_alone(text):
     assert inert(text) == text
+
+
+def test_written_columns_read_back_as_they_were(tmp_path):
+    texts = np.array(['a,"b"', "line\nend", "return\r", "=1+1", " ", "nan"] * 400, object)
+    chances = np.append(np.random.default_rng(0).random(len(texts) - 1), np.nan)
+
+    def columns_at(rows):
+        return {"p_kept": texts[rows], "p_a,b": chances[rows], "p_c": 1 - chances[rows], "number": -chances[rows]}
+
+    write_columns(tmp_path / "a.csv", np.arange(len(texts)), columns_at)
+    with (tmp_path / "a.csv").open(newline="") as file:
+        header, *rows, last = csv.reader(file)
+    assert header == ["p_kept", "p_a,b", "p_c", "number"] and last == ["nan", "", "", ""]
+    assert [row[0] for row in rows] == [text.replace("=", "'=") for text in texts[:-1]]
+    assert [row[1:] for row in rows] == [[f"{p:.7f}", f"{1 - p:.7f}", repr(-p)] for p in chances[:-1].tolist()]

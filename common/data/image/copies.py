@@ -5,7 +5,7 @@ from itertools import product
 
 import numpy as np
 
-from ..copies import CROWD, find_copies, in_batches, is_among, join, mix
+from ..copies import CROWD, CopySearch, find_copies, in_batches, is_among, join, mix
 
 LOOSE = 0.9  # the correlation of two near-copies
 STRICT = 0.98  # the same in a crowd of images that are alike anyway, as centred shirts are
@@ -20,7 +20,7 @@ JOINED_IN_A_CROWD = 4  # hashes, into one that only a closer copy shares
 FEWEST_KNOWN = 2  # of an image's hashes
 
 
-class ImageSearch:
+class ImageSearch(CopySearch):
     """Searches (rows, side, side) thumbnails. Size, compression, brightness and contrast make no difference.
 
     The memory is one sorted list of all the images' hashes. Trying every value of a hash tells 28 bits about the edges

@@ -12,7 +12,7 @@ import numpy as np
 from pandas import factorize
 
 from ...console import counted, warn
-from ..copies import CROWD, alone_where, find_copies, is_among, join, mix
+from ..copies import CROWD, CopySearch, WholeRows, alone_where, find_copies, is_among, join, mix
 
 LEAST_EQUAL = 0.75  # of a row's information
 ODDS_AGAINST_CHANCE = 50
@@ -23,7 +23,7 @@ ROWS_SAMPLED = 5000
 BLOCKS = 8  # of columns; this defines the saved memory
 
 
-class TableSearch:
+class TableSearch(CopySearch):
     """Searches the rows of `Columns.keys`, whose columns have these names.
 
     The memory is one sorted list of hashes, of each row whole and without each block of columns in turn. A row is
@@ -45,9 +45,8 @@ class TableSearch:
         """A number for each row, which equal rows share, unless they hold so little that chance makes them equal."""
         return self._unless_by_chance(self.distinct_row)
 
-    def whole_rows(self) -> np.ndarray:
-        """A hash of all of each row's cells."""
-        return self._hashed(self.names)[self.distinct_row]
+    def whole_rows(self) -> WholeRows:
+        return WholeRows(np.sort(self.names), self._hashed(self.names)[self.distinct_row])
 
     def memory(self, rows: np.ndarray) -> dict[str, np.ndarray]:
         learnt = np.unique(self.distinct_row[rows])

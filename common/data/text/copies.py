@@ -9,7 +9,7 @@ from unicodedata import ucd_3_2_0
 
 import numpy as np
 
-from ..copies import alone_where, find_copies, is_among, join, mix
+from ..copies import CopySearch, alone_where, find_copies, is_among, join, mix
 
 NOT_LETTERS = (string.digits + string.punctuation + string.whitespace).encode()
 RUN = 8  # bytes, which is eight Latin letters or nearly three Chinese characters
@@ -31,7 +31,7 @@ PHRASE_RUNS = 2 * RUN + 1  # the runs in a phrase, which has 24 bytes
 PHRASES = 8  # at most, of a text
 
 
-class TextSearch:
+class TextSearch(CopySearch):
     """Searches texts of these lengths. Case, digits, punctuation and boilerplate make no difference.
 
     The memory has a hash of all of a text's letters, and hashes of a few of its phrases. A text is known again by the
