@@ -70,15 +70,13 @@ def open_folder(job: Job, scored: Data, saved: Data, cleanup: ExitStack) -> None
         raise UserError(f"{job.folder} is still being trained by another process.") from None
     if not job.resumed:
         return
-    outdated = []
+    outdated = ["folds.json", f"fold*.{CHECKPOINT}"] if job.resumed.format < 4 else []  # kept in another form
     if starts_over(job.resumed):
         split = "a new split, since it saved none" if job.resumed.format == 1 else "its saved split"
         say(f"The training loop has changed since this run began, so it starts over on {split}.")
-        outdated = ["folds.json", f"*{CHECKPOINT}"]
+        outdated.append(f"*{CHECKPOINT}")
     else:
         _require_same_model(job.resumed, saved)
-    if job.resumed.format == 2:  # it drew other folds
-        outdated += ["folds.json", f"fold*.{CHECKPOINT}"]
     for pattern in outdated:
         for path in list(job.folder.glob(pattern)):
             path.unlink()
