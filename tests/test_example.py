@@ -7,7 +7,6 @@ import sys
 
 import pytest
 
-from trainbook.catalog import find_recipe
 from trainbook.common.paths import ROOT
 
 from .helpers import copy_of_the_project, make_in, read_csv, read_json
@@ -19,7 +18,7 @@ MADE_WRONG = {"22", "41", "92", "192", "195", "236", "278", "291", "310", "333"}
 def test_tickets_go_from_a_file_to_an_exported_folder(tmp_path):
     transformers = pytest.importorskip("transformers")
     try:
-        transformers.AutoConfig.from_pretrained(find_recipe("text_finetune").config().model.name)
+        transformers.AutoConfig.from_pretrained("sentence-transformers/all-MiniLM-L6-v2")
     except OSError:
         pytest.skip("the encoder cannot be downloaded")
     project = copy_of_the_project(tmp_path / "project")
