@@ -2,9 +2,10 @@
 
 import hashlib
 import zlib
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from functools import cached_property
+from itertools import groupby
 from pathlib import Path
 from typing import Any
 
@@ -15,11 +16,12 @@ from ..errors import require
 from .draws import Subset
 from .files import fingerprint
 from .labels import NEVER_A_NAME, Labels, label_key
-from .listing import Inputs, Listing, NoTargets, Query, TableLayout
+from .listing import Inputs, NoTargets, Query
 from .relations import NO_LINK, mixed
-from .row_errors import RowErrors, stop_or_skip
+from .row_errors import stop_or_skip
 from .settings import LABELLING, Task
-from .sheets import Sheet, read_sheet
+from .sheets import Sheet
+from .table.dates import date_order
 from .targets import require_classes
 
 MOST_DESCRIBED = 20  # tables in one set
@@ -48,29 +50,36 @@ class RowNames(Sequence[str]):
         return table, int(row - self.starts[table])
 
 
-@dataclass(kw_only=True)
 class Examples:
     """Every row of a source, usable or not. Each array has an entry for every row."""
 
-    kind: Inputs
-    query: Query
-    listings: list[Listing]
-    sets: dict[Subset, Path]  # where each set was read from
-    names: RowNames
-    lines: np.ndarray  # where each row starts in its file
-    given: np.ndarray  # the Subset in which the user put it
-    errors: RowErrors
-    targets: Labels | np.ndarray | None  # as they were spelled; or numbers, with NaN for none and (rows, n) for several
-    target_name: str | list[str]
-    groups: np.ndarray | None  # equal where data.group is, and NO_LINK for a row that has none
-    times: np.ndarray  # the rank by date within its set, or -1 if that set is not in date order
-    date_column: str  # of the training set
-    tickets: np.ndarray  # as in Relations
-    layout: TableLayout | None  # of the first table, if it is the user's
-    # The further columns that the listings ask for. `keys` has those that every table has, by their plain names.
-    numbers: np.ndarray
-    words: np.ndarray
-    keys: dict[str, np.ndarray]
+    def __init__(self, sheets: list[Sheet], sets: dict[Subset, Path], kind: Inputs, query: Query) -> None:
+        first = sheets[0]
+        sizes = [len(sheet.blank) for sheet in sheets]
+        starts = np.cumsum([0, *sizes])
+        self.kind = kind
+        self.query = query
+        self.sets = sets  # where each set was read from
+        self.listings = [sheet.listing for sheet in sheets]
+        self.layout = first.layout() if first.listing.has_columns else None
+        self.names = RowNames([sheet.listing.names or sheet.prefix for sheet in sheets], starts)
+        self.lines = _joined(sheet.columns.lines for sheet in sheets)  # where each row starts in its file
+        self.given = np.repeat([sheet.subset for sheet in sheets], sizes).astype(np.int8)  # the Subset that it came in
+        self.errors = {
+            int(start + row): found
+            for start, sheet in zip(starts, sheets, strict=False)
+            for row, found in sheet.columns.errors.items()
+        }
+        # Labels as they were spelled; or numbers, with NaN for none, and in the shape (rows, n) if there are several.
+        self.targets = _targets(sheets, self.given, query)
+        self.target_name = first.target_names if first.target_names[1:] else first.target_names[0]
+        self.times, self.date_column = _times(sheets, self.given)
+        self.groups, self.tickets = _groups_and_tickets(sheets)
+        # The further columns that the listings ask for. `keys` has those that every table has, by their plain names.
+        self.numbers = _joined(sheet.numbers for sheet in sheets)
+        self.words = _joined(sheet.words for sheet in sheets)
+        shared = [name for name in first.keys if all(name in sheet.keys for sheet in sheets)]
+        self.keys = {name: _joined(sheet.keys[name] for sheet in sheets) for name in shared}
 
     def __len__(self) -> int:
         return len(self.given)
@@ -114,7 +123,7 @@ class Examples:
 def list_examples(source: Path | Sequence[Any], test_source: Path | None, kind: Inputs, query: Query) -> Examples:
     """Find the sets and their columns, and read all but the inputs themselves. Only training has several sets."""
     if not isinstance(source, Path):
-        return _joined([read_sheet(kind.listed(source, query), Subset.test, query, "")], {}, kind, query)
+        return Examples([Sheet(kind.listed(source, query), Subset.test, query)], {}, kind, query)
     sets = kind.sets(source, test_source) if query.task else {Subset.test: source}
     sheets: list[Sheet] = []
     later = query
@@ -122,8 +131,8 @@ def list_examples(source: Path | Sequence[Any], test_source: Path | None, kind: 
         root = path if path == test_source else source
         try:
             found = _read_set(subset, path, root, kind, later, has_test_set=bool(test_source) and path != test_source)
-            if sheets and len({label for sheet in found for label in sheet.labels}) == 1:
-                _require_real_labels(found[0], sheets)
+            if sheets:
+                _require_real_labels(_labels_in(found), _labels_in(sheets), subset)
         except NoTargets:
             if not sheets or path == test_source:
                 raise
@@ -131,8 +140,9 @@ def list_examples(source: Path | Sequence[Any], test_source: Path | None, kind: 
             del sets[subset]
             continue
         sheets += found
-        later = _like_training(query, sheets)
-    return _joined(sheets, sets, kind, query)
+        if query.is_training_set:
+            later = _like_training(query, sheets)
+    return Examples(sheets, sets, kind, query)
 
 
 def _read_set(subset: Subset, path: Path, root: Path, kind: Inputs, query: Query, has_test_set: bool) -> list[Sheet]:
@@ -148,7 +158,7 @@ def _read_set(subset: Subset, path: Path, root: Path, kind: Inputs, query: Query
             prefix = f"{file.relative_to(root).as_posix()}:"
         else:
             prefix = f"{file.name}:" if has_test_set else ""
-        sheets.append(read_sheet(each, subset, query, prefix))
+        sheets.append(Sheet(each, subset, query, prefix))
         if each.has_columns and len(sheets) <= MOST_DESCRIBED:
             say(sheets[-1].describe(next(iter(kind.settings), "")))
     if len(sheets) > MOST_DESCRIBED:
@@ -158,128 +168,81 @@ def _read_set(subset: Subset, path: Path, root: Path, kind: Inputs, query: Query
 
 def _like_training(query: Query, training: list[Sheet]) -> Query:
     """The query for the other sets. A position was one in the training table, so in those the name counts."""
-    if not query.is_training_set:
-        return query
-    layout = training[0].layout()
+    layout = training[0].layout() if training[0].listing.has_columns else None
     settings = query.settings
-    if layout and layout.has_header and layout.targets and query.setting(query.target_setting):
+    if layout and layout.has_header and layout.targets:
         settings = replace(settings, **{query.target_setting: None})  # type: ignore[arg-type]
-    classes = sorted({label for sheet in training for label in sheet.labels})
-    return replace(query, settings=settings, is_training_set=False, trained=layout, classes=classes)
+    return Query(settings, query.task, trained=layout, classes=sorted(_labels_in(training)))
 
 
-def _require_real_labels(held_out: Sheet, training: list[Sheet]) -> None:
+def _labels_in(sheets: list[Sheet]) -> set[str]:
+    return set().union(*(sheet.labels for sheet in sheets))
+
+
+def _require_real_labels(held_out: set[str], trained: set[str], subset: Subset) -> None:
     """A set whose labels are withheld often has one filler, such as -1, in their place."""
-    filler = held_out.labels[0]
-    trained = {label for sheet in training for label in sheet.labels}
-    if not filler or label_key(filler) not in map(label_key, trained):
+    if len(held_out) == 1 and label_key(*held_out) not in map(label_key, trained - {""}):
         raise NoTargets(
-            f"The {held_out.subset.name} set has no real labels: no row has a class that training has (it has "
-            f"{filler or 'none'}). If its labels are withheld, train without it, and then give it to predict."
+            f"The {subset.name} set has no real labels: no row has a class that training has (it has "
+            f"{listing(held_out) or 'none'}). If its labels are withheld, train without it, and give it to predict."
         )
 
 
-def _joined(sheets: list[Sheet], sets: dict[Subset, Path], kind: Inputs, query: Query) -> Examples:
-    first = sheets[0]
-    sizes = [len(sheet.columns.lines) for sheet in sheets]
-    starts = np.cumsum([0, *sizes])
-    given = np.repeat([sheet.subset for sheet in sheets], sizes).astype(np.int8)
-    times, date_column = _times(sheets, given)
-    groups = _group_keys(sheets) if any(sheet.group is not None for sheet in sheets) else None
-    target_names = first.target_names()
-    return Examples(
-        kind=kind,
-        query=query,
-        listings=[sheet.listing for sheet in sheets],
-        sets=sets,
-        names=RowNames([sheet.listing.names or sheet.prefix for sheet in sheets], starts),
-        lines=np.concatenate([sheet.columns.lines for sheet in sheets]),
-        given=given,
-        errors={
-            int(start + row): found
-            for start, sheet in zip(starts, sheets, strict=False)
-            for row, found in sheet.columns.errors.items()
-        },
-        targets=_targets(sheets, given, query),
-        target_name=target_names if len(target_names) > 1 else target_names[0],
-        groups=None if groups is None else _numbered(groups),
-        times=times,
-        date_column=date_column,
-        tickets=_tickets(sheets, groups),
-        layout=first.layout(),
-        numbers=_stacked([sheet.numbers for sheet in sheets]),
-        words=_stacked([sheet.words for sheet in sheets]),
-        keys={
-            name: _stacked([sheet.keys[name] for sheet in sheets])
-            for name in first.keys
-            if all(name in sheet.keys for sheet in sheets)
-        },
-    )
-
-
-def _stacked(arrays: list[np.ndarray]) -> np.ndarray:
-    return arrays[0] if len(arrays) == 1 else np.concatenate(arrays)
+def _joined(arrays: Iterable[np.ndarray]) -> np.ndarray:
+    """The arrays end to end. A single one is not copied, since it may be large."""
+    first, *others = arrays
+    return np.concatenate([first, *others]) if others else first
 
 
 def _targets(sheets: list[Sheet], given: np.ndarray, query: Query) -> Labels | np.ndarray | None:
+    if not query.task:
+        return None
     first = sheets[0]
+    names = first.target_names
     if query.task == Task.regression:
-        names = first.target_names()
-        counts = {len(sheet.listing.targets) for sheet in sheets}
-        require(counts == {len(names)}, f"Every set must have a column for each of {listing(names)}.")
+        are_whole = all(len(sheet.listing.targets) == len(names) for sheet in sheets)
+        require(are_whole, f"Every set must have a column for each of {listing(names)}.")
         values = np.concatenate([sheet.values for sheet in sheets])
         first.sentinels.require_no_others(names, values)
         return values if len(names) > 1 else values[:, 0]
-    if not query.task:
-        return None
     labels = [label for sheet in sheets for label in sheet.labels]
     if not first.listing.has_columns:
         return Labels.of_folders(labels, given == Subset.train)
     is_exact = query.settings.exact_labels
     if query.task == Task.classification and query.is_training_set and len(first.listing.targets) == 1 and not is_exact:
-        require_classes(labels, first.target_names()[0], query)
+        require_classes(labels, names[0], first.sentinels)
     return Labels.of(labels, is_exact)
 
 
 def _times(sheets: list[Sheet], given: np.ndarray) -> tuple[np.ndarray, str]:
-    """Each row's rank by date within its set, and the column that orders the first set."""
+    """Each row's rank by date within its set, or -1 if that is not in date order; and the first set's date column."""
     times = np.full(len(given), -1)
-    columns = []
-    for subset in dict.fromkeys(sheet.subset for sheet in sheets):
-        own = [sheet for sheet in sheets if sheet.subset == subset]
-        rows = np.flatnonzero(given == subset)
-        cells = {name: np.concatenate([sheet.dates_in(name) for sheet in own]) for name in own[0].dates}
-        dated = None
-        if cells:
-            from .table.dates import date_order  # pandas is slow to import
-
-            dated = date_order(cells, np.arange(len(rows)), own[0].columns.decimal)
-        if dated:
-            times[rows[dated.rows]] = rows
-        columns.append(dated.column if dated else "")
-    return times, columns[0]
+    columns = {}
+    for subset, same in groupby(sheets, lambda sheet: sheet.subset):
+        own = list(same)
+        cells = {name: _joined(sheet.dates.get(name, sheet.blank) for sheet in own) for name in own[0].dates}
+        if dated := cells and date_order(cells, own[0].columns.decimal):
+            columns[subset], order = dated
+            rows = np.flatnonzero(given == subset)
+            times[rows[order]] = rows
+    return times, columns.get(sheets[0].subset, "")
 
 
-def _group_keys(sheets: list[Sheet]) -> list[str]:
-    """Each row's group in one spelling, or an empty string."""
-    cells = [cell for sheet in sheets for cell in sheet.groups]
-    key_of = {cell: "" if NEVER_A_NAME.fullmatch(cell) else label_key(cell) for cell in set(cells)}
-    return [key_of[cell] for cell in cells]
+def _groups_and_tickets(sheets: list[Sheet]) -> tuple[np.ndarray | None, np.ndarray]:
+    """Numbers that are equal where data.group is, with NO_LINK for a row that has none; and the rows' tickets.
 
-
-def _numbered(keys: list[str]) -> np.ndarray:
-    numbers = {"": NO_LINK}
-    return np.array([numbers.setdefault(key, len(numbers) - 1) for key in keys], np.int64)
-
-
-def _tickets(sheets: list[Sheet], groups: list[str] | None) -> np.ndarray:
-    """A hash of what names each row, or of its group. Rows that share one also count how many came before."""
-    hashes = np.concatenate([sheet.identities for sheet in sheets]).astype(np.uint64)
+    A ticket is a hash of the row's group, or else of what names the row and of how many before it had that name.
+    """
+    hashes = _joined(sheet.identities for sheet in sheets)
     order = np.argsort(hashes, kind="stable")
-    earlier = np.empty(len(hashes), np.int64)
+    earlier = np.empty_like(order)
     earlier[order] = np.arange(len(hashes)) - np.searchsorted(hashes[order], hashes[order])
     tickets = mixed(hashes, earlier)
-    if groups is None:
-        return tickets
-    of_groups = np.array([zlib.crc32(key.encode(errors="replace")) for key in groups], np.uint64)
-    return np.where(of_groups > 0, of_groups, tickets)
+    if not any(sheet.group for sheet in sheets):
+        return None, tickets
+    cells = _joined(sheet.groups for sheet in sheets)
+    key_of = {cell: "" if NEVER_A_NAME.fullmatch(cell) else label_key(cell) for cell in set(cells)}
+    numbers = {"": NO_LINK}
+    groups = np.array([numbers.setdefault(key_of[cell], len(numbers) - 1) for cell in cells])
+    of_groups = np.array([zlib.crc32(key.encode(errors="replace")) for key in numbers], np.uint64)[groups + 1]
+    return groups, np.where(of_groups, of_groups, tickets)

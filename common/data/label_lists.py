@@ -11,21 +11,28 @@ import numpy as np
 from .labels import LIST, LIST_ITEM, Labels, label_key, number_classes, refuse_objects
 from .settings import listed_names
 from .table.columns import Columns
+from .table.numbers import is_missing
 from .table.tables import Table
 
 INDICATORS = {"0": 0, "1": 1, "false": 0, "true": 1, "no": 0, "yes": 1}
 JOINT = re.compile(r"[;|]")
 
 
-def lists_of_indicators(cells: np.ndarray, names: list[str], columns: Columns, table: Table) -> list[str]:
-    """For (rows, labels) of cells, each row's labels as a JSON list. Any other cell is an error of its row."""
+def marked_labels(cells: np.ndarray, names: list[str], columns: Columns, table: Table, are_classes: bool) -> list[str]:
+    """For (rows, labels) of 0 and 1, each row's labels as a list, or its one class. Any other cell is an error."""
     value_of = {cell: INDICATORS.get(label_key(cell), -1) for cell in set(cells.ravel())}
-    values = np.array([value_of[cell] for cell in cells.ravel()], np.int8).reshape(cells.shape)
-    values[(cells == "") & (values != 0).all()] = 0  # where only the labels that apply are marked
-    for row, column in zip(*np.nonzero(values < 0), strict=True):
+    if are_classes:
+        value_of |= dict.fromkeys(filter(is_missing, value_of), 0)
+    elif 0 not in value_of.values():  # only the labels that apply are marked
+        value_of[""] = 0
+    values = np.vectorize(value_of.get, [np.int8])(cells)
+    for row, column in np.argwhere(values < 0).tolist():
         message = f"{table.path}, line {columns.lines[row]}: {names[column]} is {cells[row, column]!r}, and not 0 or 1."
-        columns.errors.setdefault(int(row), [("label is not 0 or 1", message)])
-    return [json.dumps(list(compress(names, row))) for row in values > 0]
+        columns.errors.setdefault(row, [("label is not 0 or 1", message)])
+    lists = (list(compress(names, row)) for row in values > 0)
+    if are_classes:  # a list of several is refused later, as several labels
+        return [repr(each) if each[1:] else "".join(each) for each in lists]
+    return list(map(json.dumps, lists))
 
 
 def read_label_lists(cells: Labels, known: Collection[str] = ()) -> tuple[list[str], np.ndarray]:

@@ -1,5 +1,6 @@
 """Which columns of a table hold what is to be predicted, and which holds the groups."""
 
+from collections import Counter
 from collections.abc import Collection, Sequence
 
 import numpy as np
@@ -38,7 +39,7 @@ def target_columns(table: Table, query: Query, inputs: Collection[int]) -> list[
     if not query.task:
         return []
     group = group_column(table, query)
-    others = [column for column in range(len(table.names)) if column not in (*inputs, group)]
+    others = table.others(*inputs, group)
     columns = named_targets(table, query) or _usual_targets(table, query, others, has_inputs=bool(inputs))
     setting = f"data.{query.target_setting}"
     require(group not in columns, f"{table.path}: data.group and {setting} name one column. Choose another for one.")
@@ -90,21 +91,9 @@ def one_hot_columns(table: Table, among: Sequence[int]) -> list[int]:
     return columns if len(columns) > 1 and all(row.count("1") == 1 for row in rows) else []
 
 
-def class_of_one_hot(cells: Sequence[str], names: Sequence[str]) -> str:
-    """The name of the column that holds a 1. Several give a list, which is refused as several labels."""
-    keys = list(map(label_key, cells))
-    require(
-        all(key in ("0", "1") or is_missing(key) for key in keys),
-        f"Several columns of labels must hold 0 and 1, and {listing(names)} hold {listing(cells)} in one row.",
-    )
-    found = [name for name, key in zip(names, keys, strict=True) if key == "1"]
-    return repr(found) if len(found) > 1 else "".join(found)
-
-
-def require_classes(labels: Sequence[str], name: str, query: Query) -> None:
+def require_classes(labels: Sequence[str], name: str, sentinels: Sentinels) -> None:
     """Stop at measurements, or at a code such as -99, which would otherwise pass for classes."""
-    filled = [label for label in labels if not is_missing(label)]
-    values = list(dict.fromkeys(filled))
+    values = {label: count for label, count in Counter(labels).items() if not is_missing(label)}
     if not values or not all(map(is_number, values)):
         return
     keys = {label_key(value) for value in values}
@@ -113,12 +102,12 @@ def require_classes(labels: Sequence[str], name: str, query: Query) -> None:
     are_numbered = are_whole and np.ptp(numbers) < 2 * len(keys)  # as classes 0 to 999 are, however few their rows
     are_few = len(keys) <= FEW_VALUES and (are_whole or not (numbers % 0.5).any())  # as ratings in half stars are
     require(
-        are_numbered or are_few or (are_whole and len(keys) <= len(filled) / 4),
+        are_numbered or are_few or (are_whole and len(keys) <= sum(values.values()) / 4),
         f"{name!r} holds numbers such as {listing(values, 3)}. To predict the number, set data.target={name} in place "
         "of data.label. If each value is a class, set data.exact_labels=true.",
     )
     if are_whole:
-        Sentinels.parse(query.settings.missing).require_no_others([name], parse_numbers(filled, ".")[0][:, None])
+        sentinels.require_no_others([name], parse_numbers(labels, ".")[0][:, None])
 
 
 def _usual_targets(table: Table, query: Query, others: list[int], has_inputs: bool) -> list[int]:

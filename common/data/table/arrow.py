@@ -18,19 +18,17 @@ def read_arrow(path: Path) -> Typed:
     """The file's columns, with the categories, index and class names that pandas or Hugging Face noted in it."""
     import pandas as pd
 
+    schema = next(_batches(path)).schema
+    features = json.loads((schema.metadata or {}).get(b"huggingface", "{}")).get("info", {}).get("features", {})
+
     def frames() -> Iterator[pd.DataFrame]:
         start = 0
         for batch in _batches(path):
-            notes = batch.schema.metadata or {}
-            features = json.loads(notes.get(b"huggingface", "{}")).get("info", {}).get("features", {})
-            names = batch.schema.names
-            columns = [_series(column, features.get(name)) for name, column in zip(names, batch.columns, strict=True)]
-            frame = pd.concat(columns, axis=1).set_axis(names, axis=1)
-            yield _as_pandas_saved(frame, json.loads(notes.get(b"pandas", "{}")), start)
+            frame = pd.concat(map(_series, batch.columns, map(features.get, schema.names)), axis=1)
+            yield _as_pandas_saved(frame.set_axis(schema.names, axis=1), schema.pandas_metadata or {}, start)
             start += len(frame)
 
     typed = Typed.of(frames)
-    schema = next(_batches(path)).schema
     typed.nested = [field.name.strip() for field in schema if field.type.num_fields]
     typed.numeric += [field.name.strip() for field in schema if str(field.type).startswith("decimal")]
     return typed
@@ -56,7 +54,7 @@ def _batches(path: Path) -> Iterator[Any]:
             batches = pa.ipc.open_stream(file)
             schema = batches.schema
         yield schema.empty_table()  # a file without rows still has columns
-        yield from (batch.replace_schema_metadata(schema.metadata) for batch in batches)
+        yield from batches
 
 
 def _series(column: Any, feature: Any) -> Any:

@@ -1,6 +1,6 @@
 """Astronomers' tables, through astropy: FITS, ECSV, VOTable, IPAC and SExtractor's catalogues."""
 
-import re
+from collections.abc import Callable, Sized
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -18,16 +18,11 @@ from .typed import Typed
 
 # What each text format is called, astropy's name for it, and how its files begin.
 TEXT_FORMATS = [
-    ("ECSV", "ascii.ecsv", re.compile(r"# %ECSV")),
-    ("VOTable", "votable", re.compile(r"(?=<).*<(\w+:)?VOTABLE", re.DOTALL)),
-    ("IPAC", "ascii.ipac", re.compile(r"(\\.*\n|\n)*(\|.*\| *\n){1,4} [^|]*$")),
-    ("SExtractor", "ascii.sextractor", re.compile(r"(# +\d+ +[A-Z][A-Z\d_]+\b.*\n){2}")),
+    ("ECSV", "ascii.ecsv", r"# %ECSV"),
+    ("VOTable", "votable", r"(?s)(?=<).*<(\w+:)?VOTABLE"),
+    ("IPAC", "ascii.ipac", r"(\\.*\n|\n)*(\|.*\| *\n){1,4} [^|]*$"),
+    ("SExtractor", "ascii.sextractor", r"(# +\d+ +[A-Z][A-Z\d_]+\b.*\n){2}"),
 ]
-
-
-def text_format(start: str) -> tuple[str, str] | None:
-    """The name of the format whose files start so, and astropy's name for it."""
-    return next(((kind, reader) for kind, reader, pattern in TEXT_FORMATS if pattern.match(start)), None)
 
 
 def read_text_table(path: Path, reader: str, settings: TableSettings) -> Typed:
@@ -38,8 +33,7 @@ def read_text_table(path: Path, reader: str, settings: TableSettings) -> Typed:
 
     if reader == "votable":
         tables = dict(enumerate(votable.parse(path).iter_tables(), 1))
-        widths = {place: len(table.fields) for place, table in tables.items()}
-        table = _choose(path, tables, widths, settings).to_table(use_names_over_ids=True)
+        table = _choose(path, tables, lambda table: table.fields, settings).to_table(use_names_over_ids=True)
     else:
         table = Table.read([line.rstrip("\n") for line in lines(path, settings.encoding)], format=reader, guess=False)
     with serialize_context_as("ecsv"):  # so that a coordinate is two columns and a time is one, as in the file
@@ -58,7 +52,7 @@ def read_fits_table(path: Path, settings: TableSettings) -> Typed:
     with open_fits(path) as units:
         tables = _tables(units)
         require(tables, f"{path} is a FITS file without a table.")
-        unit = _choose(path, tables, {place: len(unit.columns) for place, unit in tables.items()}, settings)
+        unit = _choose(path, tables, lambda unit: unit.columns, settings)
         return Typed.of_arrays({column.name: _with_nulls(unit.data, column) for column in unit.columns})
 
 
@@ -66,20 +60,15 @@ def _tables(units: Any) -> dict[int, Any]:
     return {place: unit for place, unit in enumerate(units) if hasattr(unit, "columns") and not unit.is_image}
 
 
-def _choose(path: Path, tables: dict[int, Any], widths: dict[int, int], settings: TableSettings) -> Any:
+def _choose(path: Path, tables: dict[int, Any], columns_of: Callable[[Any], Sized], settings: TableSettings) -> Any:
     """The table that the settings give by name or number, or else the only one with several columns."""
-
-    def named(name: object, places: list[int]) -> list[int]:
-        return [place for place in places if str(name).upper() in (str(place), (tables[place].name or "").upper())]
-
-    places = [place for place in tables if widths[place] > 1] or list(tables)
-    if settings.sheet:
-        places = named(settings.sheet, list(tables))
-    else:
-        places = named(getattr(settings, "hdu", None), places) or places  # it may be meant for the images
+    asked = str(settings.sheet or getattr(settings, "hdu", None)).upper()
+    named = [table for place, table in tables.items() if asked in (str(place), (table.name or "").upper())]
+    likely = [table for table in tables.values() if len(columns_of(table)) > 1] or list(tables.values())
+    found = named if named or settings.sheet else likely  # data.hdu may be meant for the images
     held = listing(f"{place} {table.name or ''}".strip() for place, table in tables.items())
-    require(len(places) == 1, f"{path}: choose a table with data.sheet, by its number or name. Tables: {held}.")
-    return tables[places[0]]
+    require(len(found) == 1, f"{path}: choose a table with data.sheet, by its number or name. Tables: {held}.")
+    return found[0]
 
 
 def _with_nulls(data: Any, column: Any) -> np.ndarray:

@@ -6,7 +6,7 @@ Have `read_columns` read the `date_columns` as words, and give their cells to `d
 import re
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -22,8 +22,8 @@ DAY = (
     rf"|([a-z]+day,? |[a-z]{{3}},? )?(\d{{1,4}}(st|nd|rd|th|\.)?[- /]?{MONTH}|{MONTH}[- /]\d+(st|nd|rd|th)?)"
     rf"(,?[- /]?\d{{2,4}})?"
 )
-DATE = re.compile(rf"({DAY})(,?[ T]{CLOCK}.{{0,9}})?|{CLOCK}", re.IGNORECASE)
 COMPACT_DATE = re.compile(r"(19|20)\d\d(0[1-9]|1[0-2])(0[1-9]|[12]\d|3[01])(T?\d{6})?")
+DATE = re.compile(rf"({DAY})(,?[ T]{CLOCK}.{{0,9}})?|{CLOCK}|{COMPACT_DATE.pattern}", re.IGNORECASE)
 YEAR_NAME = re.compile(r"(?!.*per).*(year|yr)|year(?!s|ly).*|jahr|año|ano|anno|année|年份?")
 # Only its name tells a column of such numbers from a quantity. Each name has the range in which its dates lie.
 NUMERIC_DATES = {
@@ -42,11 +42,6 @@ OTHER_FORMATS = ["ISO8601", "%b-%y", "%y-%m-%d", "%d.%m.%y", "%YM%m", "%H:%M:%S"
 SAMPLE = 1000
 
 
-class DateOrder(NamedTuple):
-    column: str
-    rows: np.ndarray  # from the earliest to the latest
-
-
 def date_columns(table: Table, columns: Sequence[int], sentinels: Sentinels) -> list[int]:
     """Those of the columns that may hold dates, by their first cells or their names.
 
@@ -60,13 +55,21 @@ def date_columns(table: Table, columns: Sequence[int], sentinels: Sentinels) -> 
     ]
 
 
-def date_order(cells: Mapping[str, np.ndarray], rows: np.ndarray, decimal: str = ".") -> DateOrder | None:
-    """The order of these rows by the best of the columns of `cells`, or None if they are not in date order."""
-    written = {name: list(_written_dates(column[rows])) for name, column in cells.items()}
-    numbers = {name: parse_numbers(cells[name][rows].tolist(), decimal)[0] for name in cells if not written[name]}
-    candidates = [(name, times) for name in written for times in written[name]] + list(_numeric_dates(numbers))
-    best = max(candidates, key=lambda candidate: _orderliness(candidate[1]), default=None)
-    return DateOrder(best[0], rows[_earliest_first(best[1])]) if best and _orderliness(best[1]) else None
+def date_order(cells: Mapping[str, np.ndarray], decimal: str) -> tuple[str, np.ndarray] | None:
+    """The column by which the rows are most nearly in order, and the rows from earliest to latest; or None."""
+    import pandas as pd  # late, since it is slow to import and `predict` reads no dates
+
+    with warnings.catch_warnings(action="ignore"):  # pandas warns of each doubt about the order of day and month
+        written = [(name, times) for name in cells for times in _written_dates(cells[name])]
+    numbers = {name: parse_numbers(cells[name].tolist(), decimal)[0] for name in cells if name not in dict(written)}
+    candidates = [(name, times) for name, times in (*written, *_numeric_dates(numbers)) if _orderliness(times)]
+    if not candidates:
+        return None
+    name, times = max(candidates, key=lambda candidate: _orderliness(candidate[1]))
+    rises, falls = _steps(times)
+    rows = np.arange(len(times))[:: 1 if rises > falls else -1]
+    times = pd.Series(times).ffill().bfill().to_numpy()  # a row without a date takes that of the row above
+    return name, rows[np.argsort(times[rows], kind="stable")]
 
 
 def name_words(name: str) -> list[str]:
@@ -79,7 +82,7 @@ def are_written_dates(cells: Sequence[str]) -> bool:
 
 
 def _is_date(cell: str) -> bool:
-    return bool(DATE.fullmatch(cell) or COMPACT_DATE.fullmatch(cell))
+    return bool(DATE.fullmatch(cell))
 
 
 def _numeric_dates(columns: dict[str, np.ndarray]) -> Iterator[tuple[str, np.ndarray]]:
@@ -96,49 +99,38 @@ def _numeric_dates(columns: dict[str, np.ndarray]) -> Iterator[tuple[str, np.nda
 
 def _written_dates(cells: np.ndarray) -> Iterator[np.ndarray]:
     """The cells as seconds, in each reading that fits nearly all of them, such as day first and month first."""
-    import pandas as pd  # late, since it is slow to import and `predict` reads no dates
+    import pandas as pd
 
     places, spellings = pd.factorize(cells)
     texts = pd.Series(spellings, dtype=object)
     sample = texts[:: len(texts) // SAMPLE + 1]
-    is_date = sample.map(_is_date).astype(bool)
-    if not is_date.any() or is_date.sum() < 0.1 * len(sample):  # a few of many numbers may look like 20240131
+    dates = sample[sample.map(_is_date)]
+    if len(dates) <= 0.1 * len(sample):  # a few of many numbers may look like 20240131
         return
-    sample = sample[is_date]
     for pattern, replacement in RESPELLINGS.items():
-        if any(re.search(pattern, cell) for cell in sample):
-            texts = texts.str.replace(pattern, replacement, regex=True)
-            sample = texts[sample.index]
-    is_time_of_day = re.match(r"\d+:", sample.iloc[0])
-    for form, day_first in _readings(sample):
-        readable = texts.where([_is_date(cell) for cell in spellings]) if form == "mixed" else texts
-        seconds = _seconds(readable, form, day_first)[places]
+        if any(re.search(pattern, cell) for cell in dates):
+            texts = texts.replace(pattern, replacement, regex=True)
+            dates = texts[dates.index]
+
+    def fitting(readings: list[tuple[str, bool]]) -> list[tuple[str, bool]]:
+        return [each for each in readings if each[0] and np.isnan(_seconds(dates, *each)).mean() <= 0.02]
+
+    guessed = [(pd.tseries.api.guess_datetime_format(dates.iloc[0], first), first) for first in (False, True)]
+    readings = fitting(guessed + [(form, False) for form in OTHER_FORMATS])
+    if not readings:  # `mixed` is slow, since it reads cell by cell
+        readings = fitting([("mixed", False), ("mixed", True)])
+        texts = texts.where(list(map(_is_date, spellings)))
+    for reading in readings:
+        seconds = _seconds(texts, *reading)[places]
         # A time of day starts again each day. It orders the rows only if they all lie in one.
-        if not (is_time_of_day or form.startswith("%H")) or 0 in _steps(seconds):
+        if not (re.match(r"\d+:", dates.iloc[0]) or reading[0].startswith("%H")) or 0 in _steps(seconds):
             yield seconds
-
-
-def _readings(sample: Any) -> list[tuple[str, bool]]:
-    """Each format that fits the sample in another way, and whether it has the day first."""
-    from pandas.tseries.api import guess_datetime_format
-
-    with warnings.catch_warnings(action="ignore"):  # pandas warns of each doubt about the order of day and month
-        inferred = [(guess_datetime_format(sample.iloc[0], dayfirst=first), first) for first in (False, True)]
-    fixed = [(form, first) for form, first in inferred if form] + [(form, False) for form in OTHER_FORMATS]
-    found: dict[bytes, tuple[str, bool]] = {}
-    for readings in (fixed, [("mixed", False), ("mixed", True)]):  # `mixed` is slow, since it reads cell by cell
-        for form, day_first in readings if not found else ():
-            seconds = _seconds(sample, form, day_first)
-            if np.isnan(seconds).mean() <= 0.02:
-                found.setdefault(seconds.tobytes(), (form, day_first))
-    return list(found.values())
 
 
 def _seconds(texts: Any, form: str, day_first: bool) -> np.ndarray:
     import pandas as pd
 
-    with warnings.catch_warnings(action="ignore"):
-        times = pd.to_datetime(texts, format=form, dayfirst=day_first, errors="coerce", utc=True)
+    times = pd.to_datetime(texts, format=form, dayfirst=day_first, errors="coerce", utc=True)
     return (times - times.min()).dt.total_seconds().to_numpy()
 
 
@@ -157,12 +149,3 @@ def _orderliness(times: np.ndarray) -> float:
     is_beyond_chance = along - against > 2 * np.sqrt(along + against) or (not against and along > 1 and len(times) > 4)
     is_dated = np.isnan(times).mean() < 0.5
     return along / (along + against) if is_dated and is_beyond_chance and along >= 2 * against else 0.0
-
-
-def _earliest_first(times: np.ndarray) -> np.ndarray:
-    """The rows' places in order of time. A row without a date takes that of the row above."""
-    import pandas as pd
-
-    rises, falls = _steps(times)
-    places = np.arange(len(times)) if rises > falls else np.arange(len(times))[::-1]
-    return places[np.argsort(pd.Series(times).ffill().bfill().to_numpy()[places], kind="stable")]

@@ -5,11 +5,13 @@ import re
 from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import suppress
+from dataclasses import replace
+from functools import cache, partial
 from itertools import chain, islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from ...errors import UserError
+from ...errors import UserError, require
 from ..files import MAX_LINE, extension, lines
 from ..settings import SEPARATORS, TableSettings
 from .numbers import is_missing, is_number
@@ -36,17 +38,16 @@ def choose_separator(path: Path, settings: TableSettings, is_known: Callable[[st
     sample = first_lines(path, settings.encoding)
     if sample and (hint := SEPARATOR_HINT.fullmatch(sample[0])):
         return hint[1]
-    candidates = ["\t", ";", ","]
     # Prose holds bars and spaces too, so these two need more evidence than equal widths.
     filled = [line.strip() for line in sample if line.strip() and not line.startswith("#")]
-    if _has_bars_between_cells(filled):
-        candidates.append("|")
-    comments = [line.lstrip("# ") for line in sample if line.startswith("#")]
-    if _has_spaces_between_cells(filled) or any(_heads_words(top, filled, is_known) for top in comments + filled[:1]):
-        candidates.append(" ")
-    shares = {separator: share_of_equal_rows(sample, separator) for separator in candidates}
-    best = max(shares, key=lambda separator: shares[separator])
-    if shares[best] >= 0.5:
+    tops = [line.lstrip("# ") for line in sample if line.startswith("#")] + filled[:1]
+    candidates = "\t;,"
+    if filled and _has_bars_between_cells(filled):
+        candidates += "|"
+    if _has_spaces_between_cells(filled) or any(_heads_words(top, filled, is_known) for top in tops):
+        candidates += " "
+    best = max(candidates, key=partial(share_of_equal_rows, sample))
+    if share_of_equal_rows(sample, best) >= 0.5:
         return best
     return "\t" if extension(path) == ".tsv" else ","
 
@@ -57,18 +58,16 @@ def share_of_equal_rows(sample: list[str], separator: str) -> float:
     if separator == " ":
         sample = [line.strip() for line in sample if not line.startswith("#")]
     with suppress(csv.Error):  # reported, with its line, when the rows are read
-        for cells in csv.reader(sample, delimiter=separator, skipinitialspace=separator != "\t"):
-            if any(cell.strip() for cell in cells):
-                widths[len(cells)] += 1
-    return max((count for width, count in widths.items() if width > 1), default=0) / max(widths.total(), 1)
+        rows = csv.reader(sample, delimiter=separator, skipinitialspace=separator != "\t")
+        widths.update(len(cells) for cells in rows if "".join(cells).strip())
+    return max((count / widths.total() for width, count in widths.items() if width > 1), default=0)
 
 
 def _has_bars_between_cells(sample: list[str]) -> bool:
     """True of `fir|tall` and `fir | 12`, and false of a headline such as `Rain due | The Post`."""
-    if sample and "|" in sample[0] and " | " not in sample[0]:
-        return True
-    last = [line.split("|") for line in sample[1:][-3:]]  # below any title and header
-    return bool(last) and all(len(cells) > 1 and any(is_number(cell.strip()) for cell in cells) for cells in last)
+    last = [line.split("|") for line in sample[1:][-3:] or sample]  # below any title and header
+    have_numbers = all(any(is_number(cell.strip()) for cell in cells) for cells in last)
+    return have_numbers or ("|" in sample[0] and " | " not in sample[0])
 
 
 def _heads_words(top: str, sample: list[str], is_known: Callable[[str], bool]) -> bool:
@@ -80,47 +79,31 @@ def _heads_words(top: str, sample: list[str], is_known: Callable[[str], bool]) -
 
 def _has_spaces_between_cells(sample: list[str]) -> bool:
     """Whether most words are numbers or quoted, without each line being one such cell, as `1 200` is."""
-    rows = [QUOTED_OR_WORD.findall(line) for line in sample[:50] if not is_number(line)]
-    words = [word for row in rows[1:] for word in row]
-    if any(word.endswith((",", ";", "|")) for word in words) or any("\t" in line for line in sample):
-        return False
+    text = "\n".join(line for line in sample[1:50] if not is_number(line))
+    words = QUOTED_OR_WORD.findall(text)
     values = sum(word.startswith('"') or is_number(word) or is_missing(word) for word in words)
-    return values > len(words) / 2
+    return values > len(words) / 2 and "\t" not in text and not any(word[-1] in ",;|" for word in words)
 
 
 def csv_rows(path: Path, separator: str, settings: TableSettings) -> Iterator[Row]:
-    seen: set[tuple[int, str]] = set()
-    for line, cells, raw in _records(path, separator, settings):
-        if len(raw) > 1 and not settings.quotes and (swallowed := _swallowed_cells(raw, cells, separator)):
-            seen = seen or _early_cells(path, separator, settings)
-            if any((column, _shape(cell, separator)) in seen for column, cell in swallowed):
-                raise UserError(
-                    f"{path}, line {line}: a quote opens here and seems to swallow the rows down to line "
-                    f"{line + len(raw) - 1}. Close it, or set data.quotes=false if quotes are ordinary characters in "
-                    "this file, or data.quotes=true if that is one cell."
-                )
-        if separator == " " and settings.separator != " " and raw[-1].rstrip("\n").endswith(" "):
-            cells.pop()  # the padding after a row is no cell
-        yield Row(line, list(map(str.strip, cells)))
-
-
-def _records(path: Path, separator: str, settings: TableSettings) -> Iterator[tuple[int, list[str], list[str]]]:
-    """Each record's line number, its cells as the csv module gives them, and the lines that it was read from."""
+    """Each row, with the line on which it starts. A quote that is left open is an error, as it would hide rows."""
     csv.field_size_limit(MAX_LINE)
     quoting = csv.QUOTE_NONE if settings.quotes is False else csv.QUOTE_MINIMAL
-    dialect: dict[str, Any] = {"delimiter": separator, "quoting": quoting, "skipinitialspace": True}
-    space_after_quote = re.compile(rf'" +(?={re.escape(separator)}|$)')
-    raw: list[str] = []
+    reader: Any = partial(csv.reader, delimiter=separator, quoting=quoting, skipinitialspace=True)
+    raw: list[str] = []  # the lines of the present row
 
     def noted_lines() -> Iterator[str]:
-        rest = lines(path, settings.encoding)
-        first = next(rest, "")
-        for text in chain(["\n" if SEPARATOR_HINT.fullmatch(first) else first], rest):
+        for text in lines(path, settings.encoding):
             raw.append(text)
             yield text
 
+    @cache
+    def usual_cells() -> set[tuple[int, str]]:
+        rows = islice(csv_rows(path, separator, replace(settings, quotes=True)), SAMPLE_ROWS)
+        return {(column, _shape(cell, separator)) for row in rows for column, cell in enumerate(row.cells) if cell}
+
     source = noted_lines()
-    strict = csv.reader(source, strict=True, **dialect)  # or an unclosed quote silently swallows the rows after it
+    strict = reader(source, strict=True)
     line = 1
     while True:
         try:
@@ -128,15 +111,25 @@ def _records(path: Path, separator: str, settings: TableSettings) -> Iterator[tu
         except StopIteration:
             return
         except csv.Error:
-            # Strict mode also refuses `"a" ,b`. Read the record leniently, and check that it has no other flaw.
+            # Strict mode also refuses `"a" ,b`. Read the row leniently, and check that it has no other flaw.
             try:
-                cells = next(csv.reader(chain(raw.copy(), source), **dialect))
-                next(csv.reader((space_after_quote.sub('"', text) for text in raw), strict=True, **dialect))
+                cells = next(reader(chain(raw.copy(), source)))
+                next(reader((re.sub(rf'" +(?={re.escape(separator)}|$)', '"', text) for text in raw), strict=True))
             except csv.Error as error:
                 raise _unclosed_quote(path, line, raw[0], error) from None
-        yield line, cells, raw
+        if len(raw) > 1 and not settings.quotes:
+            require(
+                not any(cell in usual_cells() for cell in _swallowed_cells(raw, cells, separator)),
+                f"{path}, line {line}: a quote opens here and seems to swallow the rows down to line "
+                f"{line + len(raw) - 1}. Close it, or set data.quotes=false if quotes are ordinary characters in "
+                "this file, or data.quotes=true if that is one cell.",
+            )
+        if separator == " " != settings.separator and raw[-1].endswith((" ", " \n")):
+            cells.pop()  # the padding after a row is no cell
+        if line > 1 or not SEPARATOR_HINT.fullmatch(raw[0]):
+            yield Row(line, list(map(str.strip, cells)))
         line += len(raw)
-        raw = []
+        raw.clear()
 
 
 def _unclosed_quote(path: Path, line: int, text: str, error: csv.Error) -> UserError:
@@ -163,12 +156,8 @@ def _swallowed_cells(raw: list[str], cells: list[str], separator: str) -> list[t
     opened = next(column for column, cell in enumerate(cells) if "\n" in cell)
     after = [(column, rows[0][column - len(cells)]) for column in range(opened + 1, len(cells))]
     is_prose = rows[1][opened].startswith(" ")  # which has a space after its commas
-    return after if is_prose else after + list(enumerate(rows[1][:opened]))
-
-
-def _early_cells(path: Path, separator: str, settings: TableSettings) -> set[tuple[int, str]]:
-    records = islice(_records(path, separator, settings), SAMPLE_ROWS)
-    return {(column, _shape(cell, separator)) for _, cells, _ in records for column, cell in enumerate(cells) if cell}
+    before = [] if is_prose else list(enumerate(rows[1][:opened]))
+    return [(column, _shape(cell, separator)) for column, cell in before + after]
 
 
 def _shape(cell: str, separator: str) -> str:

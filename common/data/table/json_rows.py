@@ -1,9 +1,9 @@
 """JSON Lines, or one JSON document, as rows of stripped cells. A field inside another gets a dotted name."""
 
 import json
+import re
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
-from functools import partial
+from collections.abc import Callable, Collection, Iterable, Iterator
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -15,41 +15,36 @@ from .delimited import Row
 
 MAX_DEPTH = 8  # an object that lies deeper is one cell
 MAX_INNER_FIELDS = 1000  # an object with more different keys, such as counts of words, is one cell too
+INSIDE_LIST = re.compile(r"\.\d+(\.|$)")  # as in annotations.0.label
+# The first two lines of one document: an array that the first leaves open, or an object that is spread over lines.
+OPEN_DOCUMENT = re.compile(r'\[(.*[^\]\n])?\n|\{(.*\[\n|.*[{,]\n"|\n)')
 
 # Numbers stay as they were spelled, and NaN, which pandas writes for a missing text, is missing.
 JSON = json.JSONDecoder(parse_int=str, parse_float=str, parse_constant=lambda _: None, strict=False)
 
 Record = tuple[int, dict[str, Any] | str]  # a line or a place in an array, and its object or what is wrong with it
+Records = Callable[[], Iterator[Record]]  # reads them afresh
 
 
-def json_records(
-    path: Path, encoding: str, is_known: Callable[[str], bool]
-) -> tuple[Callable[[], Iterator[Record]], str]:
-    """A function that reads the records afresh, and the field that holds them, if one does."""
-    head = list(islice((line.strip() for line in lines(path, encoding) if line.strip()), 2))
-    require(head, f"{path} has no rows.")
-    is_array = head[0].startswith("[") and not (len(head) > 1 and head[0].endswith("]"))
-    is_indented = head[0].startswith("{") and head[0].endswith(("{", "[", ","))
-    if not (is_array or is_indented or len(head) == 1):
-        return partial(_line_records, path, encoding), ""
+def json_records(path: Path, encoding: str, is_known: Callable[[str], bool]) -> tuple[Records, str]:
+    """The records of JSON Lines or of one document, and the field that holds them, if one does."""
+
+    def line_records() -> Iterator[Record]:
+        for number, line in enumerate(lines(path, encoding), 1):
+            if text := line.rstrip():
+                try:
+                    yield number, _object_or_error(JSON.decode(text))
+                except (json.JSONDecodeError, RecursionError) as error:
+                    yield number, _json_error(error)
+
+    head = list(islice(filter(None, map(str.strip, lines(path, encoding))), 2))
+    if len(head) != 1 and not OPEN_DOCUMENT.match("\n".join(head)):
+        return line_records, ""
     try:
-        document = JSON.decode("".join(lines(path, encoding)))
+        field, values = _unwrap(path, JSON.decode("".join(lines(path, encoding))), is_known)
     except (json.JSONDecodeError, RecursionError) as error:
-        if len(head) > 1 and head[1].startswith("{") and head[1].endswith("}") and not is_array:
-            return partial(_line_records, path, encoding), ""  # JSON Lines, whose first line is broken
         raise UserError(f"{path}, line {getattr(error, 'lineno', 1)}: {_json_error(error)}.") from None
-    field, values = _unwrap(path, document, is_known)
-    records = [(place, _object_or_error(value)) for place, value in enumerate(values, 1)]
-    return records.__iter__, field
-
-
-def _line_records(path: Path, encoding: str) -> Iterator[Record]:
-    for number, line in enumerate(lines(path, encoding), 1):
-        if text := line.rstrip():
-            try:
-                yield number, _object_or_error(JSON.decode(text))
-            except (json.JSONDecodeError, RecursionError) as error:
-                yield number, _json_error(error)
+    return lambda: enumerate(map(_object_or_error, values), 1), field
 
 
 def _object_or_error(value: Any) -> dict[str, Any] | str:
@@ -66,7 +61,9 @@ def _unwrap(path: Path, document: Any, is_known: Callable[[str], bool]) -> tuple
     """The rows of a whole document, and the field that holds them, as `data` does in {"data": [{...}, {...}]}."""
     if not isinstance(document, dict):
         return "", document if isinstance(document, list) else [document]
-    lists = _lists_of_objects(document) or _lists_of_objects(_flat(document, set()))
+    fields = _flat(document)
+    lists = {name: rows for name, rows in fields.items() if rows and type(rows) is list and type(rows[0]) is dict}
+    lists = {name: rows for name, rows in lists.items() if name in document} or lists
     own_names = sum(is_known(name) for name, value in document.items() if isinstance(value, str))
     if lists and own_names <= max(sum(map(is_known, rows[0])) for rows in lists.values()):
         require(
@@ -81,20 +78,15 @@ def _unwrap(path: Path, document: Any, is_known: Callable[[str], bool]) -> tuple
     return "", [document]
 
 
-def _lists_of_objects(fields: dict[str, Any]) -> dict[str, list[Any]]:
-    return {name: value for name, value in fields.items() if value and type(value) is list and type(value[0]) is dict}
-
-
-def _flat(record: dict[str, Any], whole: set[str], depth: int = 1, prefix: str = "") -> dict[str, Any]:
+def _flat(record: dict[str, Any], whole: Collection[str] = (), prefix: str = "") -> dict[str, Any]:
     """{"a": {"b": 1}} becomes {"a.b": 1}, unless `a` is among the names to keep `whole`."""
-    if not prefix and dict not in map(type, record.values()):
-        return record
     fields = {}
     for key, value in record.items():
-        if isinstance(value, dict) and prefix + key not in whole and depth < MAX_DEPTH:
-            fields.update(_flat(value, whole, depth + 1, f"{prefix}{key}."))
+        name = prefix + key
+        if type(value) is dict and name not in whole and prefix.count(".") + 1 < MAX_DEPTH:
+            fields |= _flat(value, whole, f"{name}.")
         else:
-            fields[prefix + key] = value
+            fields[name] = value
     return fields
 
 
@@ -108,56 +100,49 @@ def _inside(value: Any, path: str) -> Any:
     return value
 
 
-class Fields:
-    """The columns of a JSON file. Finding them takes a pass of its own, since any record may bring a new one."""
+def flattened(records: Records, asked_for: Collection[str]) -> tuple[list[str], Callable[[], Iterator[Row]]]:
+    """The columns' names, and what reads the rows. Any record may bring a new column, so this reads them all once.
 
-    def __init__(self, records: Iterable[Record], whole: Iterable[str], limit: int) -> None:
-        self.whole = set(whole)
-        self.paths = sorted(name for name in self.whole if any(map(str.isdecimal, name.split(".")[1:])))
-        spellings = self._find(records, limit)
-        self.names = list(dict.fromkeys(spellings.values()))
-        places = {name: column for column, name in enumerate(self.names)}
-        self.columns = {spelling: places[name] for spelling, name in spellings.items()}
+    An object that is asked for stays one cell. What lies inside a list is a column only if it is asked for.
+    """
+    paths = sorted(filter(INSIDE_LIST.search, asked_for))
 
-    def _fields(self, record: dict[str, Any]) -> dict[str, Any]:
-        """A record's values by their dotted names. What lies inside a list is a field only if it was asked for."""
-        inside = {path: value for path in self.paths if (value := _inside(record, path)) is not None}
-        return _flat(record, self.whole) | inside
+    def fields(record: dict[str, Any]) -> dict[str, Any]:
+        inside = {path: value for path in paths if (value := _inside(record, path)) is not None}
+        return _flat(record, asked_for) | inside
 
-    def _find(self, records: Iterable[Record], limit: int) -> dict[str, str]:
-        """Each field's spelling, and its column's name. `Text` is `text`, unless a record has both."""
-        names: dict[str, str] = {}
-        first_spelling: dict[str, str] = {}
-        filled: set[str] = set()
-        inner: Counter[str] = Counter()
-        for _, record in records:
-            fields = self._fields(record) if isinstance(record, dict) else {}
-            if filled.issuperset(fields):
-                continue
-            filled.update(key for key, value in fields.items() if value is not None)
-            for key in [key for key in fields if key not in names]:
-                first = first_spelling.setdefault(key.casefold(), key)
-                names[key] = key if first in fields else first
-                if key not in record:
-                    inner[key.partition(".")[0]] += 1
-            for outer in [outer for outer, count in inner.items() if count > MAX_INNER_FIELDS]:
-                del inner[outer]
-                self.whole.add(outer)
-                names = {key: name for key, name in names.items() if not key.startswith(f"{outer}.")} | {outer: outer}
-            if len(names) > limit:
-                break
-        # A null in place of an object is no column of its own.
-        outers = {key[:place] for key in names for place, mark in enumerate(key) if mark == "."}
-        return {key: name for key, name in names.items() if key in filled or key not in outers}
+    name_of = _column_names(fields(record) for _, record in records() if isinstance(record, dict))
+    inner = Counter(key.partition(".")[0] for key in name_of)
+    if crowded := [outer for outer, count in inner.items() if count > MAX_INNER_FIELDS and outer not in asked_for]:
+        return flattened(records, {*asked_for, *crowded})
+    blank = dict.fromkeys(name_of.values(), "")
 
-    def rows(self, records: Iterable[Record]) -> Iterator[Row]:
-        for line, record in records:
+    def rows() -> Iterator[Row]:
+        for line, record in records():
             if isinstance(record, str):
                 yield Row(line, [], record)
                 continue
-            cells = [""] * len(self.names)
-            for key, value in self._fields(record).items():
+            cells = blank.copy()
+            for key, value in fields(record).items():
                 if value is not None:
-                    text = value.strip() if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
-                    cells[self.columns[key]] = text
-            yield Row(line, cells)
+                    cells[name_of[key]] = value.strip() if type(value) is str else json.dumps(value, ensure_ascii=False)
+            yield Row(line, list(cells.values()))
+
+    return list(blank), rows
+
+
+def _column_names(records: Iterable[dict[str, Any]]) -> dict[str, str]:
+    """Each field's spelling, and its column's name. `Text` is `text`, unless a record has both."""
+    names: dict[str, str] = {}
+    first_spelling: dict[str, str] = {}
+    filled = set()
+    for record in records:
+        for key, value in record.items():
+            if key not in names:
+                first = first_spelling.setdefault(key.casefold(), key)
+                names[key] = key if first in record else first
+            if value is not None:
+                filled.add(key)
+    # A null in place of an object is no column of its own.
+    outers = {key[:place] for key in names for place, mark in enumerate(key) if mark == "."}
+    return {key: name for key, name in names.items() if key in filled or key not in outers}

@@ -4,6 +4,7 @@ import io
 import re
 import warnings
 import zipfile
+from itertools import product
 from pathlib import Path
 from typing import Any
 from xml.etree import ElementTree
@@ -14,11 +15,10 @@ from openpyxl.utils import coordinate_to_tuple, escape, range_boundaries  # type
 from ...console import listing
 from ...errors import UserError, require
 from .delimited import Row
-from .numbers import is_number
+from .headers import Grid, width_of
 
-Grid = list[list[str]]
-Merge = tuple[range, range]  # its rows and its columns, from 0
-MERGE_OR_FORMULA = re.compile(rb"[<:](mergeCell|f)[\s>]")
+MERGED_RANGE = re.compile(rb'[<:]mergeCell ref="([^"]+)"')
+FORMULA = re.compile(rb"[<:]f[\s>]")
 
 
 def workbook_rows(path: Path, sheet: str | None) -> tuple[str, list[Row]]:
@@ -29,28 +29,19 @@ def workbook_rows(path: Path, sheet: str | None) -> tuple[str, list[Row]]:
             grids = {each.title: _grid(each) for each in book.worksheets}
             name = _choose_sheet(path, grids, sheet)
             with zipfile.ZipFile(file) as archive:
-                merges, formulas = _merges_and_bare_formulas(archive, book[name]._worksheet_path)
+                xml = archive.read(book[name]._worksheet_path)  # openpyxl's fast mode gives no merges or formulas
+                errors = _uncalculated(xml, archive.read("xl/workbook.xml")) if FORMULA.search(xml) else {}
     except (zipfile.BadZipFile, KeyError, ValueError, SyntaxError, OSError) as error:
         raise UserError(f"{path} is not a readable .xlsx workbook ({error}). Unpack it, or save it as CSV.") from None
-    grid = grids[name]
-    _fill_merges(grid, merges)
-    errors = {
-        row: f"the formula in {place} has no saved result (open and save the workbook in a spreadsheet program)"
-        for row, place in formulas.items()
-    }
-    return name, [Row(line, cells, errors.get(line, "")) for line, cells in enumerate(grid, 1)]
+    _fill_merges(grids[name], MERGED_RANGE.findall(xml))
+    return name, [Row(line, cells, errors.get(line, "")) for line, cells in enumerate(grids[name], 1)]
 
 
 def _grid(sheet: Any) -> Grid:
     sheet.reset_dimensions()  # some programs state them wrongly
-    grid = [[_text(cell) for cell in row] for row in sheet.rows]
-    for cells in grid:
-        while cells and not cells[-1]:
-            cells.pop()
-    width = max(map(len, grid), default=0)
-    while grid and not grid[-1]:
-        grid.pop()
-    return [cells + [""] * (width - len(cells)) for cells in grid]
+    grid = [list(map(_text, row)) for row in sheet.rows]
+    width = max(map(width_of, filter(any, grid)), default=0)
+    return [cells[:width] + [""] * (width - len(cells)) for cells in grid]
 
 
 def _text(cell: Any) -> str:
@@ -76,60 +67,46 @@ def _choose_sheet(path: Path, grids: dict[str, Grid], sheet: str | None) -> str:
     return names[0]
 
 
-def _merges_and_bare_formulas(archive: zipfile.ZipFile, member: str) -> tuple[list[Merge], dict[int, str]]:
-    """The merged ranges, and for each row a formula that was never calculated. openpyxl's fast mode gives neither."""
-    xml = archive.read(member)
-    if not MERGE_OR_FORMULA.search(xml):
-        return [], {}
-    merges: list[Merge] = []
-    results: dict[str, str] = {}
-    for _, element in ElementTree.iterparse(io.BytesIO(xml)):
-        if element.tag.endswith("}mergeCell"):
-            left, top, right, bottom = (bound or 1 for bound in range_boundaries(element.attrib["ref"]))
-            merges.append((range(top - 1, bottom), range(left - 1, right)))
-        elif element.tag.endswith("}row"):
-            for cell in element:
-                # A result of the type "str" may rightly be empty.
-                if cell.find("{*}f") is not None and cell.get("t") != "str" and "r" in cell.attrib:
-                    results[cell.attrib["r"]] = cell.findtext("{*}v", "")
+def _uncalculated(sheet: bytes, workbook: bytes) -> dict[int, str]:
+    """An error for each row that has a formula which was never calculated."""
+    results = {}
+    for _, element in ElementTree.iterparse(io.BytesIO(sheet)):
+        if element.tag.endswith("}row"):
+            for cell in element.iterfind("*[@r][{*}f]"):
+                if cell.get("t") != "str":  # a text may rightly be empty
+                    results[cell.attrib["r"]] = cell.findtext("{*}v")
             element.clear()
     # XlsxWriter saves 0 for every result, and asks the program that opens the file to calculate them.
-    if set(results.values()) == {"0"} and b'fullCalcOnLoad="1"' in archive.read("xl/workbook.xml"):
-        results = dict.fromkeys(results, "")
-    return merges, {coordinate_to_tuple(place)[0]: place for place, result in results.items() if not result}
+    are_fillers = set(results.values()) == {"0"} and b'fullCalcOnLoad="1"' in workbook
+    advice = "open and save the workbook in a spreadsheet program"
+    return {
+        coordinate_to_tuple(place)[0]: f"the formula in {place} has no saved result ({advice})"
+        for place, result in results.items()
+        if are_fillers or not result
+    }
 
 
-def _fill_merges(grid: Grid, merges: list[Merge]) -> None:
-    """Give each cell of a merged range the range's value, which is stored in its first cell alone."""
-    if not merges:
-        return
+def _fill_merges(grid: Grid, merges: list[bytes]) -> None:
+    """Give each cell of a merged range the range's value, which is stored in its first cell alone.
+
+    A name that is merged across columns heads the names below it, so `size` above `width` gives `size width`.
+    """
     filled = [sum(map(bool, cells)) for cells in grid]
-    used = [any(cells) for cells in zip(*grid, strict=True)]
-    top = next((row for row, count in enumerate(filled) if count > 1), 0)
-    groups: list[range] = []  # merged across the table's first row
-    for all_rows, all_columns in merges:
+    used = [column for column, cells in enumerate(zip(*grid, strict=True)) if any(cells)]
+    header = next((row for row, count in enumerate(filled) if count > 1), 0)
+    has_two_rows = False
+    for merge in merges:
+        left, top, right, bottom = (bound or 1 for bound in range_boundaries(merge.decode()))
         # A row or a column with no value of its own only makes its neighbour look larger.
-        rows = [row for row in all_rows[: len(grid)] if row < len(grid) and filled[row]]
-        columns = [column for column in all_columns[: len(used)] if column < len(used) and used[column]]
-        if not rows or not columns:
-            continue
-        if len(columns) > 1 and filled[rows[0]] == 1 and (rows[0] < top or columns[0] == used.index(True)):
-            continue  # a title or a footnote
-        if len(columns) > 1 and rows == [top]:
-            groups.append(range(columns[0], columns[-1] + 1))
-        for row in rows:
-            for column in columns:
-                grid[row][column] = grid[all_rows[0]][all_columns[0]]
-    if groups and top + 2 < len(grid) and _is_one_header(grid[top], grid[top + 1], grid[top + 2], groups):
-        pairs = zip(grid[top], grid[top + 1], strict=True)
-        grid[top + 1] = [upper if upper == lower else f"{upper} {lower}".strip() for upper, lower in pairs]
-        grid[top] = [""] * len(used)
-
-
-def _is_one_header(upper: list[str], lower: list[str], below: list[str], groups: list[range]) -> bool:
-    """Whether two rows are one header, such as `size` merged above `width` and `height`."""
-    grouped = {column for group in groups for column in group}
-    others = [column for column, name in enumerate(upper) if name and column not in grouped]
-    if others and all(lower[column] in ("", upper[column]) for column in others):
-        return True
-    return not any(map(is_number, lower)) and any(map(is_number, below))
+        rows = [row for row in range(len(grid))[top - 1 : bottom] if filled[row]]
+        columns = [column for column in used if left <= column + 1 <= right]
+        if len(columns) > 1 and rows:
+            if filled[rows[0]] == 1 and (rows[0] < header or columns[0] == used[0]):
+                continue  # a title or a footnote
+            has_two_rows |= rows == [header]
+        for row, column in product(rows, columns):
+            grid[row][column] = grid[top - 1][left - 1]
+    if has_two_rows and grid[header + 2 :]:
+        pairs = zip(*grid[header : header + 2], strict=True)
+        grid[header + 1] = [" ".join(dict.fromkeys(names)).strip() for names in pairs]
+        grid[header] = []
