@@ -6,9 +6,13 @@ import numpy as np
 from scipy import sparse
 
 from ..data.dataset import Data
+from ..data.text.alphabet import commonest
+from ..progress import with_progress
 from .baselines import Baseline, baseline_rows, first_of, fitted_baseline
+from .linear_fit import fit_outputs, unfitted_biases
 
 MOST_BYTES = 20_000_000  # of training text. Fitting takes up to 100 bytes of memory for each
+MOST_WEIGHTS = 2**25  # for each kind of n-gram. With very many classes, only the commonest n-grams are kept
 CHARACTERS_AT_ONCE = 2_000_000
 BUCKETS = 2**22  # n-grams are hashed, since a vocabulary of them could fill the memory
 
@@ -24,7 +28,7 @@ def tfidf_baseline(data: Data, with_validation: bool = False) -> Baseline:
     counts = [sparse.vstack(kind) for kind in zip(*map(_count, _chunks(data, rows)), strict=True)]
     # A run of characters must occur in two texts. Column 0 is always kept, so that neither kind is left empty.
     columns = [
-        np.union1d(np.flatnonzero(np.bincount(kind.indices) >= least), [0])
+        np.union1d(commonest(np.bincount(kind.indices), least, MOST_WEIGHTS // data.task.outputs), [0])
         for kind, least in zip(counts, (1, 2), strict=True)
     ]
     scalers = [
@@ -37,9 +41,11 @@ def tfidf_baseline(data: Data, with_validation: bool = False) -> Baseline:
 
     training = features(counts)
     del counts
-    targets = data.task.as_numbers(data.truth[rows]).T
-    weights, biases = zip(*(_fit_output(data, training, each) for each in targets), strict=True)
-    weight = np.column_stack(weights)
+    weight = np.zeros((training.shape[1], data.task.outputs), np.float32)
+    biases = unfitted_biases(data, rows)
+    for output, weights, bias in fit_outputs(data, rows, training, "baseline"):
+        weight[:, output] = weights
+        biases[output] = bias
 
     def outputs_of(some: np.ndarray) -> np.ndarray:
         return np.concatenate([features(_count(texts)) @ weight + biases for texts in _chunks(data, some)])
@@ -48,18 +54,6 @@ def tfidf_baseline(data: Data, with_validation: bool = False) -> Baseline:
     return fitted_baseline(
         f"word and character TF-IDF + {name}", len(rows), data, outputs_of, f"TfidfVectorizer and {estimator}"
     )
-
-
-def _fit_output(data: Data, features: sparse.csr_matrix, targets: np.ndarray) -> tuple[np.ndarray, float]:
-    """The weights and the bias for one number, or for one class against the rest."""
-    from sklearn.linear_model import Ridge
-    from sklearn.svm import LinearSVC
-
-    if data.task.classes and not np.ptp(targets):  # as in a fold that lacks a rare class
-        return np.zeros(features.shape[1], np.float32), 2.0 if targets[0] > 0 else -2.0
-    model = LinearSVC(C=0.5, tol=0.01, dual=True, random_state=data.config.seed) if data.task.classes else Ridge()
-    model.fit(features, targets)
-    return model.coef_.ravel().astype(np.float32), np.ravel(model.intercept_)[0]
 
 
 def _count(texts: list[str]) -> list[sparse.csr_matrix]:
@@ -76,15 +70,9 @@ def _count(texts: list[str]) -> list[sparse.csr_matrix]:
 
 
 def _chunks(data: Data, rows: np.ndarray) -> Iterator[list[str]]:
-    texts = []
-    characters = 0
-    for row in rows:
-        texts.append(data.rows.inputs[row])
-        characters += len(texts[-1])
-        if characters >= CHARACTERS_AT_ONCE or row == rows[-1]:
-            yield texts
-            texts = []
-            characters = 0
+    chunks = np.array_split(rows, min(data.rows.store.lengths[rows].sum() // CHARACTERS_AT_ONCE + 1, len(rows)))
+    for chunk in with_progress(chunks, len(chunks), "baseline's n-grams"):
+        yield [data.rows.inputs[row] for row in chunk]
 
 
 def _rows_within_memory(data: Data, rows: np.ndarray) -> np.ndarray:

@@ -2,20 +2,25 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 from scipy import sparse
 
 from ..data.dataset import Data
 from ..data.settings import Task
+from ..data.text.alphabet import commonest
 from ..data.text.ngram_model import BUCKETS, NgramModel, Ngrams, presence
+from ..progress import with_progress
 from ..tasks.baselines import MARGIN
+from ..tasks.linear_fit import fit_outputs, unfitted_biases
 from .batches import in_order_of_length
 
 SHARD = 20_000_000  # characters. More text is fitted a shard at a time and the models are averaged, to bound the memory
 TEXTS_AT_ONCE = 128
 FOLDS = 4
 COSTS = (0.03, 0.1, 0.3, 1, 3)
+HALF_TRUSTED = 100  # the rows of a class at which its naive Bayes ratios have half their effect
 
 
 @dataclass
@@ -30,6 +35,7 @@ class NgramSvm:
     naive_bayes: bool = False  # whether to favour the n-grams that tell an output's high rows from its low ones
     text_length: int | None = None  # in characters, if `encode` cuts the texts
     cost: float = 1  # of an error, against the size of the weights: an SVM's C
+    idf_power: float = 1
 
     def __post_init__(self) -> None:
         train = self.data.split.train
@@ -62,32 +68,44 @@ class NgramSvm:
         return best or self.fit(split.train)
 
     def fit(self, rows: np.ndarray, cost: float | None = None) -> NgramModel:
-        model = self._vocabulary(rows)
         truth = self.data.truth
-        fits = np.zeros(len(model.bias), np.float32)
         rows = rows[np.lexsort(np.atleast_2d(truth[rows].T))]  # dealt out in turn, each class is in every shard
         characters = self.data.rows.store.lengths[rows].clip(0, self.text_length).sum()
         shards = min(characters // SHARD + 1, len(rows))
-        for index in range(shards):
-            shard, features = self._features(model, rows[index::shards])
-            row_weights = self._row_weights(truth[shard])
-            for output, targets in enumerate(self.data.task.as_numbers(truth[shard]).T):
-                if np.ptp(targets):
-                    weight, bias = self._fit_output(features, targets, row_weights, cost or self.cost)
-                    model.weight[:, output] += weight
-                    model.bias[output] += bias
-                    fits[output] += 1
-        model.weight *= self.scale / fits.clip(1)
-        # A class or label that no row has, or that all have, scores well outside the margin.
-        constant = np.where(self.data.task.as_numbers(truth[rows[:1]])[0] > 0, 2, -2)
-        model.bias[:] = self.scale * np.where(fits, model.bias / fits.clip(1), constant)
+        batches_of = lru_cache(1)(lambda shard: list(self._batches(rows[shard::shards])))  # so a lone one is read once
+
+        counts = np.zeros(BUCKETS, np.int32)
+        for shard in with_progress(range(shards), shards, "counting n-grams"):
+            for _, kinds in batches_of(shard):
+                for present in kinds:
+                    np.add.at(counts, present.indices, np.int32(1))
+        counts[0] = 0
+        buckets = np.sort(commonest(counts, self.least_texts, self.most_ngrams))  # so that features come sorted
+        idf = np.append(0, 1 + np.log((1 + len(rows)) / (1 + counts[buckets]))) ** self.idf_power
+        weight = np.zeros((len(idf), self.data.task.outputs), np.float32)
+        bias = np.zeros_like(weight[0])
+        model = NgramModel(buckets.astype(np.int32), idf.astype(np.float32), weight, bias)
+
+        fits = np.zeros_like(bias)
+        for shard in with_progress(range(shards), shards, "parts of the texts"):
+            ordered = rows[shard::shards][np.concatenate([places for places, _ in batches_of(shard)])]
+            features = sparse.vstack([model.features(kinds) for _, kinds in batches_of(shard)], "csr")
+            scale_for = _naive_bayes(features) if self.naive_bayes else None
+            for output, weights, intercept in fit_outputs(
+                self.data, ordered, features, "n-grams", cost or self.cost, self._row_weights(truth[ordered]), scale_for
+            ):
+                weight[:, output] += weights
+                bias[output] += intercept
+                fits[output] += 1
+        weight *= self.scale / fits.clip(1)
+        bias[:] = self.scale * np.where(fits, bias / fits.clip(1), unfitted_biases(self.data, rows))
         return model
 
     def scores(self, model: NgramModel, rows: np.ndarray) -> np.ndarray:
         """(rows, outputs), in the order of `rows`."""
         scores = np.zeros((len(rows), len(model.bias)), np.float32)
-        for places, ngrams in self._batches(rows):
-            scores[places] = model.scores(ngrams)
+        for places, kinds in self._batches(rows):
+            scores[places] = model.features(kinds) @ model.weight + model.bias
         return scores
 
     def held_out_scores(self, rows: np.ndarray) -> np.ndarray | None:
@@ -100,22 +118,6 @@ class NgramSvm:
             scores[folds == fold] = self.scores(self.fit(rows[folds != fold]), rows[folds == fold])
         return scores
 
-    def _vocabulary(self, rows: np.ndarray) -> NgramModel:
-        """A model that has its n-grams and their IDF, and whose weights are still zero."""
-        counts = np.zeros(BUCKETS, np.int32)
-        for _, ngrams in self._batches(rows):
-            np.add.at(counts, presence(np.hstack(ngrams)).indices, np.int32(1))
-        counts[0] = 0
-        buckets = np.flatnonzero(counts >= self.least_texts)
-        buckets = buckets[np.argsort(-counts[buckets], kind="stable")[: self.most_ngrams]]
-        idf = np.append(0, 1 + np.log((1 + len(rows)) / (1 + counts[buckets])))
-        return NgramModel(
-            buckets=buckets.astype(np.int32),
-            idf=idf.astype(np.float32),
-            weight=np.zeros((len(idf), self.data.task.outputs), np.float32),
-            bias=np.zeros(self.data.task.outputs, np.float32),
-        )
-
     def _row_weights(self, truth: np.ndarray) -> np.ndarray | None:
         from sklearn.utils.class_weight import compute_sample_weight
 
@@ -123,38 +125,27 @@ class NgramSvm:
             return None
         return compute_sample_weight("balanced", truth) if self.class_weights is None else self.class_weights[truth]
 
-    def _fit_output(
-        self, features: sparse.csr_array, targets: np.ndarray, row_weights: np.ndarray | None, cost: float
-    ) -> tuple[np.ndarray, float]:
-        """The weight and the bias for one number, or for one class against the rest."""
-        from sklearn.linear_model import Ridge
-        from sklearn.svm import LinearSVC
-
-        scale = _naive_bayes_scale(features, targets > 0) if self.naive_bayes else np.ones(features.shape[1])
-        values = features.data * scale[features.indices]
-        size = np.sqrt(values @ values / len(targets)) or 1  # of a row, on average. The cost is relative to that
-        values /= size
-        svm = LinearSVC(C=cost, tol=0.03, dual=True, random_state=self.data.config.seed)
-        model = svm if self.data.task.classes else Ridge(0.5 / cost)
-        model.fit(sparse.csr_array((values, features.indices, features.indptr), features.shape), targets, row_weights)
-        return model.coef_.ravel() * scale / size, np.ravel(model.intercept_)[0]
-
-    def _features(self, model: NgramModel, rows: np.ndarray) -> tuple[np.ndarray, sparse.csr_array]:
-        """The rows in a new order, and their features in that order."""
-        batches = [(rows[places], model.features(ngrams)) for places, ngrams in self._batches(rows)]
-        ordered, features = zip(*batches, strict=True)
-        return np.concatenate(ordered), sparse.vstack(features, "csr")
-
-    def _batches(self, rows: np.ndarray) -> Iterator[tuple[np.ndarray, Ngrams]]:
-        """Places in `rows`, and the n-grams of the texts there."""
+    def _batches(self, rows: np.ndarray) -> Iterator[tuple[np.ndarray, list[sparse.csr_array]]]:
+        """Places in `rows`, and the `presence` of each kind of n-gram in the texts there."""
         store = self.data.rows.store
-        for places in in_order_of_length(store.lengths[rows], TEXTS_AT_ONCE):
-            yield places, self.find_ngrams(self.data.spec.encode([store.inputs[row] for row in rows[places]]))
+        batches = in_order_of_length(store.lengths[rows], TEXTS_AT_ONCE)
+        for places in with_progress(batches, len(batches), "finding n-grams"):
+            encoded = self.data.spec.encode([store.inputs[row] for row in rows[places]])
+            yield places, list(map(presence, self.find_ngrams(encoded)))
 
 
-def _naive_bayes_scale(features: sparse.csr_array, is_member: np.ndarray) -> np.ndarray:
-    """For each n-gram, the root of its log-ratio: how much commoner or rarer it is in the class than outside."""
-    in_class = np.repeat(is_member, np.diff(features.indptr))
-    inside = np.bincount(features.indices[in_class], minlength=features.shape[1]) + 1
-    outside = np.bincount(features.indices[~in_class], minlength=features.shape[1]) + 1
-    return np.sqrt(np.abs(np.log(inside / inside.sum() / (outside / outside.sum()))))
+def _naive_bayes(features: sparse.csr_array) -> Callable[[np.ndarray], np.ndarray]:
+    """From an output's targets to the root of each n-gram's log-ratio between the high rows and the low ones.
+
+    The counts of a few rows are mostly chance, so for a small class the factors fade to 1.
+    """
+    total = np.bincount(features.indices, minlength=features.shape[1])
+
+    def scale_for(targets: np.ndarray) -> np.ndarray:
+        members = features[targets > 0]
+        inside = np.bincount(members.indices, minlength=len(total)) + 1
+        outside = total - inside + 2
+        trust = members.shape[0] / (members.shape[0] + HALF_TRUSTED)
+        return np.abs(np.log(inside / inside.sum() / (outside / outside.sum()))) ** (trust / 2)
+
+    return scale_for

@@ -5,6 +5,7 @@ import string
 import numpy as np
 
 from trainbook.common.console import say
+from trainbook.common.data.text.alphabet import commonest
 from trainbook.common.data.text.stored import code_points
 from trainbook.common.errors import require
 
@@ -15,9 +16,8 @@ PAPER_CHARACTERS = string.ascii_lowercase + string.digits + string.punctuation +
 
 def choose_alphabet(counts: np.ndarray, text: Text) -> str:
     """The commonest characters first. One that was seen once is left out, so that the unknown code is trained too."""
-    seen = np.flatnonzero(counts > 1)
-    commonest = seen[np.argsort(-counts[seen], kind="stable")[: text.max_characters]]
-    alphabet = PAPER_CHARACTERS if text.alphabet == Characters.paper else "".join(map(chr, commonest))
+    seen = "".join(map(chr, commonest(counts, 2, text.max_characters)))
+    alphabet = PAPER_CHARACTERS if text.alphabet == Characters.paper else seen
     share = counts[code_points(alphabet)].sum() / counts.sum()
     require(
         share > 0.5,

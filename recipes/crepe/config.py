@@ -13,6 +13,7 @@ MAX_TABLE = 2**28  # characters x kernel x filters, which the compact network ho
 PAPER_LENGTH = 1014
 PAPER_MIN_LENGTH = 123  # any less, and nothing is left after the paper's convolutions and pooling
 SHORTEST_CROP = 64  # characters
+CHARACTERS_READ = 15_000_000  # in all the epochs, by a network that n-grams will join
 
 PREDICT_SETTINGS = [*TABLE_READING, "data.text"]  # what `predict` accepts
 
@@ -98,7 +99,7 @@ class Config(Settings):
     def text_length(self) -> int:
         return self.text.length or (PAPER_LENGTH if self.model.name == Network.paper else MAX_LENGTH)
 
-    def resolve(self, train_rows: int, outputs: int, bits_per_character: float) -> None:
+    def resolve(self, train_rows: int, characters: int, outputs: int, bits_per_character: float) -> None:
         """Fill in the defaults that depend on the training rows."""
         model = self.model
         train = self.train
@@ -117,7 +118,10 @@ class Config(Settings):
         train.lr = train.lr or (5e-4 if is_paper else 3e-3)
         train.crop = train.crop or (1.0 if is_paper else 0.6)
         # 40 passes over a few hundred texts, 11 over 10,000, and 3 over 100,000 or more.
-        train.epochs = train.epochs or min(max(round(1100 / train_rows**0.5), 3), 40)
+        epochs = min(1100 / train_rows**0.5, 40)
+        if model.ngrams:  # on much text they do most of the work, and further passes add little to their mix
+            epochs = min(epochs, CHARACTERS_READ / characters)
+        train.epochs = train.epochs or max(round(epochs), 3)
         if train.weight_decay is None:
             # Decay acts at every step, so a long run gets less of it: it would forget its early rows.
             steps = train.epochs * train_rows / train.batch_size

@@ -18,7 +18,7 @@ CLASSES, NUMBERS = Classification(["a", "b", "c"]), Regression("y")
 def baseline(texts, truth, task, trained_on):
     rows = np.arange(len(texts))
     split = SimpleNamespace(train=rows[:trained_on], test=rows[trained_on:])
-    inputs = SimpleNamespace(inputs=texts)
+    inputs = SimpleNamespace(inputs=texts, store=SimpleNamespace(lengths=np.array([len(text) for text in texts])))
     data = SimpleNamespace(rows=inputs, truth=np.array(truth), split=split, task=task, config=Settings(), spec=Spec())
     return text_baseline.tfidf_baseline(data)
 

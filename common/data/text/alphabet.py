@@ -1,21 +1,18 @@
 """Counting the characters of stored texts, and noticing texts that an alphabet does not fit."""
 
-import hashlib
 import random
 import unicodedata
 from collections.abc import Iterable, Iterator
-from pathlib import Path
 
 import numpy as np
 
 from ...console import warn
 from ...errors import require
-from ..cache import cached
 from .store import TextStore
 from .stored import code_points
 
 UNICODE_SIZE = 0x110000
-CHARACTERS_AT_ONCE = 2_000_000
+CHARACTERS_COUNTED = 30_000_000  # more than the longest text can have
 
 
 def lowered(text: str) -> str:
@@ -24,21 +21,19 @@ def lowered(text: str) -> str:
 
 
 def count_characters(store: TextStore, rows: np.ndarray, length: int, lowercase: bool) -> np.ndarray:
-    """For each code point, how often it occurs in the first `length` characters of these texts."""
-
-    def write(folder: Path) -> None:
-        counts = np.zeros(UNICODE_SIZE, np.int64)
-        for some in np.array_split(rows, store.lengths[rows].sum() // CHARACTERS_AT_ONCE + 1):
-            texts = (store.inputs[row] for row in some)
-            joined = "".join((lowered(text) if lowercase else text)[:length] for text in texts)
-            counts += np.bincount(code_points(joined), minlength=UNICODE_SIZE)
-        np.save(folder / "counts.npy", [np.flatnonzero(counts), counts[counts > 0]])
-
-    key = (store.entry, hashlib.sha256(rows.tobytes()).digest(), length, lowercase)
-    seen, counts = np.load(cached(key, write) / "counts.npy")
+    """For each code point, how often it occurs in the first `length` characters of these texts, or of a sample."""
     if cut := np.count_nonzero(store.lengths > length):
         warn(f"{cut:,} texts ({cut / len(store.lengths):.0%}) are cut at text.length={length:,} for the network.")
-    return np.bincount(seen, counts, UNICODE_SIZE).astype(np.int64)
+    shuffled = np.random.default_rng(0).permutation(rows)
+    texts = (store.inputs[row] for row in shuffled[np.cumsum(store.lengths[shuffled]) <= CHARACTERS_COUNTED])
+    joined = "".join((lowered(text) if lowercase else text)[:length] for text in texts)
+    return np.bincount(code_points(joined), minlength=UNICODE_SIZE)
+
+
+def commonest(counts: np.ndarray, least: int, most: int) -> np.ndarray:
+    """The places of the `most` largest counts that are at least `least`, with the largest first."""
+    places = np.flatnonzero(counts >= least)
+    return places[np.argsort(-counts[places], kind="stable")[:most]]
 
 
 def check_earlier_alphabet(earlier: str, alphabet: str) -> None:

@@ -1,5 +1,6 @@
 """A linear model on the TF-IDF of hashed n-grams. Each text recipe says for itself what its n-grams are."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, fields
 from functools import cached_property
 from typing import Self
@@ -40,20 +41,21 @@ class NgramModel:
         table[self.buckets] = 1 + np.arange(len(self.buckets))
         return table
 
-    def features(self, ngrams: Ngrams) -> sparse.csr_array:
-        """(batch, rows): the IDF of each n-gram that a text has. Each kind of n-gram is scaled to unit length."""
+    def features(self, kinds: Iterable[sparse.csr_array]) -> sparse.csr_array:
+        """(batch, rows): the IDF of each n-gram that a text has, from each kind's `presence`. A kind has length 1."""
         parts = []
-        for present in map(presence, ngrams):
+        for present in kinds:
             rows = self.row_of[present.indices]
             starts = present.indptr
             lengths = np.sqrt(np.add.reduceat(self.idf[rows] ** 2, starts[:-1])).clip(1e-12)
             values = self.idf[rows] / np.repeat(lengths, np.diff(starts))
-            parts.append(sparse.csr_array((values, rows, starts), (len(lengths), len(self.idf))))
+            parts.append(sparse.csr_array((values, rows, starts.copy()), (len(lengths), len(self.idf))))
+            parts[-1].eliminate_zeros()
         return sum(parts[1:], parts[0])
 
     def scores(self, ngrams: Ngrams) -> np.ndarray:
         """(batch, outputs)."""
-        return self.features(ngrams) @ self.weight + self.bias
+        return self.features(map(presence, ngrams)) @ self.weight + self.bias
 
 
 def presence(buckets: np.ndarray) -> sparse.csr_array:
