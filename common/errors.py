@@ -13,7 +13,7 @@ from .extras import install_command
 from .paths import IS_INSTALLED, ROOT
 
 # The extra that brings each module which a recipe imports plainly. Other optional imports use `needing`.
-OPTIONAL_PACKAGES = {"timm": "timm", "transformers": "transformers", "tokenizers": "transformers"}
+OPTIONAL_PACKAGES = {"timm": "timm", "transformers": "transformers", "tokenizers": "transformers", "gluoncv": "mxnet"}
 
 
 class UserError(Exception):

@@ -8,7 +8,6 @@ from ..console import counted, listing, warn
 from ..errors import require
 from .array.files import is_array_file
 from .array.fits import NOT_SKY
-from .file_finder import bare
 
 MASK = re.compile(r"\w*MASKS?|MSK|SEG(MAP|MENTATIONS?)?|GT")
 IMAGE_WORDS = ("SCI", "IMAGE", "IMG", "FLUX")
@@ -42,6 +41,11 @@ def require_one_file_a_name(paths: list[Path]) -> None:
         f"Each name occurs with two extensions, in {_some(doubled)}. If one kind is masks or other copies, move those "
         "away, or give a table of the paths and labels to train on.",
     )
+
+
+def bare(name: str) -> str:
+    """`a` for `a.png`, `a.fits.gz` and `a.fits.fz`."""
+    return re.sub(r"(?i)(\.fits?)?\.\w+(\.gz)?$", "", name)
 
 
 def name_words(path: Path) -> list[str]:

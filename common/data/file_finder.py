@@ -1,8 +1,7 @@
 """Finding the file that a cell of a table names: by its path, by its name, or by an ID without the extension."""
 
 import os
-import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
@@ -10,6 +9,7 @@ from pathlib import Path
 
 from ..console import listing
 from ..errors import require
+from .companions import bare, without_previews
 from .files import entries, extension, stem
 from .labels import label_key
 from .table.numbers import is_number
@@ -22,7 +22,6 @@ class FileFinder:
     table: Path
     root: Path
     extensions: tuple[str, ...]
-    without_previews: Callable[[list[Path]], list[Path]]
 
     def is_file_name(self, cell: str) -> bool:
         return cell.lower().removesuffix(".gz").endswith(self.extensions)
@@ -61,7 +60,7 @@ class FileFinder:
 
     @cached_property
     def files(self) -> list[Path]:
-        return self.without_previews(list(self._files_in(self.root, DEEPEST)))
+        return without_previews(list(self._files_in(self.root, DEEPEST)))
 
     @cached_property
     def index(self) -> dict[str, list[Path]]:
@@ -79,11 +78,6 @@ class FileFinder:
                     yield entry
                 elif depth and entry.is_dir():
                     yield from self._files_in(entry, depth - 1)
-
-
-def bare(name: str) -> str:
-    """`a` for `a.png`, `a.fits.gz` and `a.fits.fz`."""
-    return re.sub(r"(?i)(\.fits?)?\.\w+$", "", re.sub(r"(?i)\.gz$", "", name))
 
 
 def id_key(name: str) -> str:

@@ -5,15 +5,13 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from ..console import listing, warn
 from ..errors import UserError, require
-from .array.errors import advice_on
 from .class_folders import class_files, has_class_folders, loose_files, unwrapped
-from .companions import without_previews
 from .draws import Subset
 from .file_finder import FileFinder
 from .files import entries, extension, files_under
@@ -27,13 +25,6 @@ from .targets import LABEL_NAMES, one_hot_columns, target_columns, usual_column
 MOST_TABLES = 10  # in a folder. More than this are notes on single images
 
 
-class Pack(NamedTuple):
-    """A format that holds many images in one file."""
-
-    holds: Callable[[Path], bool]
-    listing: Callable[[Path, Query], Listing]
-
-
 @dataclass
 class Files(Inputs):
     """One file for each row, or `count` of them, which only a table can list."""
@@ -41,7 +32,7 @@ class Files(Inputs):
     data: Any  # the recipe's `data` settings
     extensions: tuple[str, ...]
     count: int = 1
-    packs: Sequence[Pack] = ()
+    pack_reader: Callable[[Path], Any] = {}.get  # gives what lists a file of many images, and None for any other
     as_array: Callable[[Any, str], np.ndarray] | None = None  # checks an item from Python, given what to call it
 
     def __post_init__(self) -> None:
@@ -66,7 +57,7 @@ class Files(Inputs):
 
     def listings(self, path: Path, root: Path, query: Query) -> list[Listing]:
         packed = self.packs_in(path) if path.is_dir() else [path]
-        if found := [pack.listing(file, query) for file in packed for pack in self.packs if pack.holds(file)]:
+        if found := [read(file, query) for file in packed if (read := self.pack_reader(file))]:
             return found
         if is_table(path):
             return [self.table_listing(path, query)]
@@ -94,12 +85,12 @@ class Files(Inputs):
 
     def advice(self, errors: RowErrors) -> str:
         is_missing = any(kind.startswith("missing") for found in errors.values() for kind, _ in found)
-        where = f" Paths were taken from {self.searched}; data.root names another folder." if self.searched else ""
-        return (where if is_missing else "") + advice_on(errors)
+        advice = f" Paths were taken from {self.searched}; data.root names another folder."
+        return advice if is_missing and self.searched else ""
 
     def packs_in(self, folder: Path) -> list[Path]:
         """The packed files in a folder, unless it holds image files too. A file and its gzipped copy count once."""
-        files = [entry for entry in entries(folder) if entry.is_file() and any(p.holds(entry) for p in self.packs)]
+        files = [entry for entry in entries(folder) if entry.is_file() and self.pack_reader(entry)]
         if files and any(extension(file) in self.extensions for file in files_under(folder)):
             return []
         return [file for file in files if file.suffix.lower() != ".gz" or file.with_suffix("") not in files]
@@ -126,7 +117,7 @@ class Files(Inputs):
 
     def _open(self, path: Path, query: Query) -> tuple[Table, list[int], Callable[[str], Path]]:
         """The table, its columns of files, and what finds a cell's file. Folders are searched only if need be."""
-        finder = FileFinder(path, self.root or path.parent, self.extensions, without_previews)
+        finder = FileFinder(path, self.root or path.parent, self.extensions)
         self.searched = finder.root.absolute()
         known = query.known_names(self.setting, "divisor")
 

@@ -1,7 +1,6 @@
 """Unusable rows and files: reported all together, or skipped."""
 
 from collections import Counter
-from typing import NamedTuple
 
 from ..console import counted
 from ..errors import require
@@ -10,11 +9,6 @@ from .settings import DataSettings, OnBad
 ERRORS_SHOWN = 40
 
 RowErrors = dict[int, list[tuple[str, str]]]  # row -> each (kind of error, message with its place)
-
-
-class BadImage(NamedTuple):
-    kind: str
-    detail: str
 
 
 def stop_or_skip(errors: RowErrors, settings: DataSettings, advice: str = "", noun: str = "row") -> dict[int, str]:

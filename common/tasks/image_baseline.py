@@ -4,9 +4,11 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from ..data.copies import in_batches
 from ..data.dataset import Data
 from ..data.image.images import cv2, shrunk
 from ..data.spec import as_tuple
+from ..progress import with_progress
 from .baselines import Baseline, baseline_rows, fitted_baseline
 
 SIDE = 32
@@ -47,7 +49,8 @@ def image_baseline(data: Data) -> Baseline:
         return rbf_kernel(features, landmarks, gamma=GAMMA).astype(np.float64)
 
     def chunks(some: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-        for chunk in np.split(some, range(ROWS_AT_ONCE, len(some), ROWS_AT_ONCE)):
+        batches = in_batches(some, ROWS_AT_ONCE)
+        for chunk in with_progress(batches, len(batches), "The classical baseline"):
             yield chunk, kernel(scaled(described(chunk)))
 
     gram = PENALTY * (kernel(landmarks) + 1e-3 * np.eye(len(landmarks)))  # copies would make it singular

@@ -112,11 +112,10 @@ def set_weights(net: Network, weights: Weights) -> None:
 def _set_module_weights(module: mx.mod.Module, weights: Weights) -> None:
     if not module.for_training:  # it fuses its layers at the first batch, and would go on using some of the old weights
         module.bind(module.data_shapes, for_training=False, force_rebind=True)
-    executor = module._exec_group.execs[0]
-    groups = (module._param_names, module._aux_names)
-    arrays = executor.arg_dict | executor.aux_dict
-    require_same_shapes(weights, {_saved_name(name): arrays[name].shape for names in groups for name in names})
-    module.set_params(*({name: to_device(weights[_saved_name(name)], mx.cpu()) for name in names} for names in groups))
+    shapes = {name: array.shape for name, array in (module._arg_params | module._aux_params).items()}
+    require_same_shapes(weights, {_saved_name(name): shape for name, shape in shapes.items()})
+    arrays = {name: to_device(weights[_saved_name(name)], mx.cpu()) for name in shapes}
+    module.set_params(arrays, arrays, allow_extra=True)  # it takes the trained and the auxiliary ones by name
 
 
 def _saved_name(name: str) -> str:

@@ -1,14 +1,16 @@
 """What an MXNet loop calls. `prepare` sees to the device, and `epochs` resumes."""
 
 from collections.abc import Iterator
+from dataclasses import dataclass
 from functools import partial
+from typing import Any
 
 import numpy as np
 
 from . import mxnet_backend
 from .inference import Predictor
 from .mxnet_backend import Network, gluon, mx, nd
-from .mxnet_state import GluonState, ModuleState
+from .mxnet_state import MxnetState
 from .run import Epoch, Run
 
 
@@ -28,7 +30,7 @@ class MxnetRun(Run):
 
     def epochs(self, net: Network, trainer: gluon.Trainer | None = None) -> Iterator[Epoch]:
         """The epochs still to do. On resuming, it first restores a block and its trainer, or a Module."""
-        return self.remaining_epochs(ModuleState(net) if isinstance(net, mx.mod.Module) else GluonState(net, trainer))
+        return self.remaining_epochs(MxnetState(net, trainer))
 
     def best_validation_outputs(self, net: Network) -> np.ndarray:
         if isinstance(net, gluon.Block):
@@ -44,12 +46,12 @@ class MxnetRun(Run):
         return predictor.outputs(data.rows.inputs[row] for row in data.split.validation)
 
 
+@dataclass
 class PreparedLoader:
     """A loader whose batches arrive as NDArrays on the device."""
 
-    def __init__(self, loader: gluon.data.DataLoader, run: MxnetRun) -> None:
-        self.loader = loader
-        self.run = run
+    loader: gluon.data.DataLoader
+    run: MxnetRun
 
     def __len__(self) -> int:
         return len(self.loader)
@@ -60,25 +62,23 @@ class PreparedLoader:
             yield [mxnet_backend.to_device(array, ctx) for array in batch]
 
 
-class PreparedIter(mx.io.DataIter):
+@dataclass
+class PreparedIter:
     """An iterator that shows progress, and lets each step finish before it reads the next batch.
 
     Backward updates BatchNorm's statistics without telling the engine, so the copy that Module.fit takes at the end of
     an epoch could overtake it, and two equal runs would differ.
     """
 
-    def __init__(self, iterator: mx.io.DataIter, batches: int | None, run: MxnetRun) -> None:
-        super().__init__(iterator.batch_size)
-        self.iterator = iterator
-        self.batches = batches
-        self.run = run
-        self.provide_data = iterator.provide_data
-        self.provide_label = iterator.provide_label
+    iterator: mx.io.DataIter
+    batches: int | None
+    run: MxnetRun
+
+    def __getattr__(self, name: str) -> Any:
+        """Such as `provide_data` and `reset`."""
+        return getattr(self.iterator, name)
 
     def __iter__(self) -> Iterator[mx.io.DataBatch]:
         for batch in self.run.track(self.iterator, self.batches, may_stop=True):
             yield batch
             nd.waitall()
-
-    def reset(self) -> None:
-        self.iterator.reset()

@@ -3,7 +3,7 @@
 from trainbook.common.config.settings import Backend
 from trainbook.common.recipe import IMAGE_PACKAGES, Implementation, Pipeline, Recipe, Task
 
-from .config import PREDICT_SETTINGS, Config
+from .config import Config
 
 
 def pipeline() -> Pipeline:
@@ -29,5 +29,5 @@ RECIPE = Recipe(
     pipeline=pipeline,
     backends={Backend.torch: in_torch},
     needs=["torch", "torchvision", "astropy", "pandas", *IMAGE_PACKAGES],
-    predict_settings=PREDICT_SETTINGS,
+    predict_settings=["data.image", "data.root", "data.hdu", "data.layout", "data.any_scale"],
 )

@@ -7,11 +7,8 @@ from pathlib import Path
 
 from trainbook.common.config.group import SettingsGroup
 from trainbook.common.config.settings import Settings, TrainSettings
-from trainbook.common.data.settings import TABLE_READING, BandSettings
+from trainbook.common.data.settings import BandSettings
 from trainbook.common.errors import require
-
-# What `predict` accepts. Without them, it reads as training did.
-PREDICT_SETTINGS = [*TABLE_READING, "data.image", "data.root", "data.hdu", "data.layout", "data.any_scale"]
 
 
 class Network(StrEnum):

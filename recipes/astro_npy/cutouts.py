@@ -12,7 +12,7 @@ import numpy as np
 from trainbook.common.data.array.bands import EXTENSIONS as EXTENSIONS
 from trainbook.common.data.array.bands import read_bands
 from trainbook.common.data.array.errors import BadArray
-from trainbook.common.data.array.holes import holes_in, median, noise_of
+from trainbook.common.data.array.holes import fill_holes, noise_of
 
 SOFTENING = 10.0  # the stretch is linear up to about this many sigma, and logarithmic above
 
@@ -33,22 +33,12 @@ def load_cutout(
     resample: bool = False,
     noise: float | None = None,
 ) -> np.ndarray:
-    """(bands, height, width) of native float32, in which the background is 0."""
-    return prepare(read_bands(path, hdu, layout), size, resample=resample, noise=noise, name=path)
-
-
-def prepare(
-    cutout: np.ndarray,
-    size: tuple[int, int],
-    resample: bool = False,
-    noise: float | None = None,
-    name: Path | str = "The cutout",
-) -> np.ndarray:
     """Subtract each band's background, divide by the noise, bring to `size`, and stretch.
 
-    `noise` is in the cutout's units. By default each cutout's own is measured.
+    It gives (bands, height, width) of native float32. `noise` is in the file's units, and is measured by default.
     """
-    return stretched(without_background(cutout), size, resample=resample, noise=noise, name=name)
+    flux = without_background(read_bands(path, hdu, layout))
+    return stretched(flux, size, resample=resample, noise=noise, name=path)
 
 
 def without_background(cutout: np.ndarray) -> Flux:
@@ -59,10 +49,9 @@ def without_background(cutout: np.ndarray) -> Flux:
     values = np.array(cutout, np.float64, order="C")  # native order and no overflow, whatever the file had
     count = 0
     for band in values:
-        holes = holes_in(band)
-        band -= 0 if holes.all() else median(band[~holes])
-        band[holes] = 0
-        count += int(holes.sum())
+        background, holes = fill_holes(band)
+        band -= background
+        count += holes
     levels = [noise_of(band) for band in values if band.any()]
     return Flux(values, float(np.mean(levels)) if levels else 0.0, count)
 

@@ -1,13 +1,13 @@
 """Cutouts to batches. BandSpec finds and reads the files, and cutouts.py says what is done to each."""
 
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
 
 from trainbook.common.data.array.spec import BandSpec
 from trainbook.common.data.image.symmetries import flip, turn
-from trainbook.common.data.spec import Preprocessing, TrainingSet
+from trainbook.common.data.spec import TrainingSet
 
 from .config import Config
 from .reading import CutoutReader, Reading, shared_noise
@@ -74,8 +74,4 @@ class CutoutSpec(BandSpec):
         columns = np.arange(max(reading.width - 1, 2)) % 7
         gains = np.arange(1, reading.bands + 1)[:, None, None]
         patterns = np.array(probe, float) * (reading.noise or 1)
-        return [CutoutReader(reading).prepare(each[rows][:, columns] * gains).pixels for each in patterns]
-
-    def preprocessing(self) -> Preprocessing:
-        values = asdict(self.reading) | {"pixel_scales": self.pixel_scales}
-        return Preprocessing("cutouts", values, packages=("astropy",))
+        return [CutoutReader(reading).prepare(each[rows][:, columns] * gains)[0] for each in patterns]

@@ -7,11 +7,9 @@ import torch
 from torch import Tensor, nn
 from torchvision.models import resnet18
 
-from trainbook.common.console import listing
 from trainbook.common.data.dataset import Data
 from trainbook.common.errors import require
 from trainbook.common.training.checkpoint import load_arrays
-from trainbook.common.training.torch_backend import get_weights, set_weights
 
 from .config import Network
 from .data import CutoutSpec
@@ -79,10 +77,11 @@ def load_pretrained(model: nn.Module, data: Data) -> None:
         return
     require(Path(file).is_file(), f"model.pretrained names {file}, which is not a file.")
     saved = load_arrays(Path(file))[0]
-    fresh = get_weights(model)
     if "conv1.weight" in saved:  # the colour filters are summed, so that equal bands look like a grey photograph
         saved["conv1.weight"] = saved["conv1.weight"].sum(axis=1, keepdims=True).repeat(bands, axis=1) / bands
-    kept = [name for name in fresh if not name.startswith("fc.")]
-    wrong = [name for name in kept if name not in saved or saved[name].shape != fresh[name].shape]
-    require(not wrong, f"{file} does not hold a ResNet-18 with torchvision's names: {listing(wrong, 3)} do not fit.")
-    set_weights(model, fresh | {name: saved[name] for name in kept})
+    shapes = {name: tensor.shape for name, tensor in model.state_dict().items()}
+    kept = [name for name in shapes if not name.startswith("fc.") and not name.endswith("num_batches_tracked")]
+    for name in kept:
+        fits = name in saved and saved[name].shape == shapes[name]
+        require(fits, f"{file} does not hold a ResNet-18 with torchvision's names: {name} does not fit.")
+    model.load_state_dict({name: torch.tensor(saved[name]) for name in kept}, strict=False)

@@ -1,13 +1,12 @@
 """Whether the label depends on which way a cutout is turned. Training on rotations would erase such a label."""
 
-from itertools import compress
-
+import cv2
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from scipy.stats import rankdata
 
-from trainbook.common.console import listing, say
-from trainbook.common.data.image.images import rotated, shrunk
+from trainbook.common.console import say
+from trainbook.common.data.image.images import rotated
 from trainbook.common.data.spec import TrainingSet
 
 MAX_ROWS = 1000
@@ -32,9 +31,12 @@ def may_rotate(data: TrainingSet) -> bool:
         answers = rankdata(answers[chosen], axis=0) / len(chosen)  # so that a few extreme values do not decide
     if len(chosen) < 2 * FOLDS:
         return True
-    if oriented := list(compress(names, depend_on_orientation(data.rows.inputs.pixels, chosen, answers, rng))):
-        say(f"Orientation helps to predict {listing(oriented)}, so cutouts are not rotated (see data.rotate).")
-    return not oriented
+    is_oriented = depend_on_orientation(data.rows.inputs.pixels, chosen, answers, rng)
+    if is_oriented.any():
+        say(
+            f"Orientation helps to predict {names[is_oriented.argmax()]}, so cutouts are not rotated (see data.rotate)."
+        )
+    return not is_oriented.any()
 
 
 def depend_on_orientation(
@@ -60,10 +62,10 @@ def depend_on_orientation(
 
 def features(cutout: np.ndarray, angle: float, filters: np.ndarray) -> np.ndarray:
     """Coarse pixels say where the flux is. The peak responses to random 5x5 filters say what shapes it has."""
-    image = rotated(cutout.astype(np.float32).mean(axis=0, keepdims=True), angle)
-    parts = [shrunk(image, 8, 8).ravel()]
+    (image,) = rotated(cutout.astype(np.float32).mean(axis=0, keepdims=True), angle)
+    parts = [cv2.resize(image, (8, 8), interpolation=cv2.INTER_AREA).ravel()]
     for side in (16, 48):
-        smaller = shrunk(image, *(max(min(side, length), 5) for length in image.shape[1:]))[0]
+        smaller = cv2.resize(image, np.clip(image.shape[::-1], 5, side).tolist(), interpolation=cv2.INTER_AREA)
         parts.append((sliding_window_view(smaller, (5, 5)).reshape(-1, 25) @ filters).max(axis=0))
     # Each part has length 1, so that a source's brightness does not hide its shape.
     return np.concatenate([part / (np.linalg.norm(part) or 1) for part in parts])

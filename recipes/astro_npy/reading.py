@@ -1,6 +1,5 @@
 """How every cutout is prepared, in training and in prediction, and whether all share one noise level."""
 
-from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,13 +7,11 @@ import numpy as np
 
 from trainbook.common.console import say, warn
 from trainbook.common.data.array.bands import BandFormat
-from trainbook.common.data.array.errors import BadArray
 from trainbook.common.data.array.spec import BandReader
-from trainbook.common.data.image.store import Decoded
 
 from .config import CutoutSettings
 from .copies import least_hash, thumbnail_of
-from .cutouts import stretched, without_background
+from .cutouts import Flux, stretched, without_background
 
 LEVELS_SAMPLED = 200
 OTHER_UNITS = 30  # a cutout whose noise is this many times above or below the usual is probably in other units
@@ -32,15 +29,15 @@ class Reading(BandFormat):
 class CutoutReader(BandReader):
     dtype = np.float16  # in the cache. Prediction rounds the same way, so that it sees what training saw
 
-    def prepare(self, image: np.ndarray) -> Decoded:
+    def prepare(self, image: np.ndarray) -> tuple[np.ndarray, dict[str, Any], Flux]:
+        """The pixels for the network, a note for the checks, and the whole cutout for `signature`."""
         flux = without_background(image)
         pixels = stretched(flux, self.shape[1:], resample=self.reading.resample, noise=self.reading.noise)
-        return Decoded(pixels.astype(self.dtype), note={"holes": flux.holes, "noise": flux.noise}, whole=flux)
+        return pixels.astype(self.dtype), {"holes": flux.holes, "noise": flux.noise}, flux
 
-    def signature(self, decoded: Decoded) -> tuple[bytes, np.ndarray]:
+    def signature(self, decoded: Any) -> tuple[bytes, np.ndarray]:
         """A key and a thumbnail of the whole cutout, in units of its own noise, so no setting changes the split."""
-        flux = decoded.whole
-        pixels = decoded.pixels
+        pixels, _, flux = decoded
         if flux.values.shape != pixels.shape or self.reading.noise:
             pixels = stretched(flux, flux.values.shape[1:], resample=False, noise=None).astype(self.dtype)
         return least_hash(pixels), thumbnail_of(flux.values)
@@ -59,11 +56,9 @@ def shared_noise(sample: list[Any], reading: Reading, settings: CutoutSettings) 
     """The usual noise level, if flux is to be kept. A redshift depends on flux, which each cutout's own would hide."""
     if not (settings.target if settings.keep_flux is None else settings.keep_flux):
         return None
-    levels = []
-    for item in sample[:: len(sample) // (LEVELS_SAMPLED + 1) + 1]:
-        with suppress(BadArray):  # it is reported later, with all the others
-            levels.append(without_background(reading.read(item)).noise)
-    if not (levels := [level for level in levels if level]):
+    some = sample[:: len(sample) // (LEVELS_SAMPLED + 1) + 1]
+    levels = [level for _, image in reading.read_all(some) if (level := without_background(image).noise)]
+    if not levels:
         return None
     usual = float(f"{np.median(levels):.3g}")
     if not settings.keep_flux and np.mean([is_in_other_units(level, usual) for level in levels]) > 0.05:

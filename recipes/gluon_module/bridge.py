@@ -25,73 +25,39 @@ from mxnet.gluon.data.vision.transforms import ToTensor  # noqa: E402
 
 MAX_ELEMENTS = 2**31 - 1  # in one NDArray
 ITEMS_AT_ONCE = 1024
-SLICEABLE = (gluon.data.dataset._DownloadedDataset.__getitem__, gluon.data.ArrayDataset.__getitem__)
+OF_ARRAYS = (gluon.data.dataset._DownloadedDataset.__getitem__, gluon.data.ArrayDataset.__getitem__)
+
+# A Module complains of being set up before `fit`, and of a loss that is already a mean. Both are intended here.
+LOGGER = logging.getLogger(__name__)
+LOGGER.addFilter(lambda record: "ignoring bind" not in record.msg)
+warnings.filterwarnings("ignore", "Parameters already initialized|Optimizer created manually")
 
 
 def dataset_to_arrays(dataset: Any) -> tuple[nd.NDArray, ...]:
     """One NDArray for each field of the items, usually (data, label), in the items' own types and layout."""
-    if not len(dataset):
-        raise ValueError("The dataset is empty.")
-    first = [_as_numpy(field) for field in _fields(dataset[0])]
+    reader = _BatchReader(dataset)
+    first = reader.read([0])
     if len(dataset) * max(field.size for field in first) > MAX_ELEMENTS:
         raise ValueError(
             f"An NDArray holds at most {MAX_ELEMENTS:,} values, and this dataset has more. Stream it with DatasetIter."
         )
-    if read := _array_reader(dataset):
-        return tuple(read(range(len(dataset))))
-    if is_random(dataset):
+    if not reader.reads_many and is_random(dataset):
         raise ValueError(
             "This dataset has random transforms, and arrays would freeze one draw of them. Stream it with DatasetIter."
         )
-    arrays = tuple(nd.empty((len(dataset), *field.shape), dtype=field.dtype) for field in first)
-    for start in range(0, len(dataset), ITEMS_AT_ONCE):
-        end = min(start + ITEMS_AT_ONCE, len(dataset))
-        items = [dataset[index] for index in range(start, end)]
-        is_flat = isinstance(items[0], tuple) and not any(isinstance(field, tuple | list) for field in items[0])
-        columns = zip(*(items if is_flat else map(_fields, items)), strict=True)
-        try:
-            for array, column in zip(arrays, columns, strict=True):
-                if isinstance(column[0], nd.NDArray):
-                    if {field.shape for field in column} != {array.shape[1:]}:  # nd.stack would fail later, elsewhere
-                        raise ValueError("The shapes differ.")
-                    nd.stack(*column, out=array[start:end])
-                else:  # without these checks, NumPy would broadcast a smaller item and truncate 1.5 to 1
-                    values = np.array(column).reshape(end - start, *array.shape[1:])
-                    array[start:end] = values.astype(array.dtype, casting="same_kind", copy=False)
-        except (mx.MXNetError, ValueError, TypeError) as error:
-            raise ValueError(f"An item from {start} to {end - 1} has another shape or type than the first.") from error
+    arrays = tuple(nd.empty((len(dataset), *field.shape[1:]), dtype=field.dtype) for field in first)
+    for rows in _in_batches(range(len(dataset)), ITEMS_AT_ONCE):
+        for array, field in zip(arrays, reader.read(rows), strict=True):
+            if not np.can_cast(field.dtype, array.dtype, "same_kind"):  # 1.5 would become 1
+                raise ValueError(f"An item from {rows[0]} to {rows[-1]} has another type than the first.")
+            array[rows[0] : rows[-1] + 1] = field
     return arrays
-
-
-def _array_reader(dataset: Any) -> Callable[[Sequence[int]], list[nd.NDArray]] | None:
-    """A function that reads many items in one step, if they are rows of arrays, as in MNIST, CIFAR and ArrayDataset.
-
-    Gluon's ToTensor also takes a whole batch. Any other transform, or a subclass, must see one item at a time.
-    """
-    first_transform: Any = getattr(getattr(dataset, "_fn", None), "_fn", None)
-    if type(dataset) is gluon.data.dataset._LazyTransformDataset and type(first_transform) is ToTensor:
-        read = _array_reader(dataset._data)
-        if not read or read([0])[0].ndim != 4:
-            return None
-        return lambda rows: [field if place else first_transform(field) for place, field in enumerate(read(rows))]
-    if type(dataset).__getitem__ not in SLICEABLE or getattr(dataset, "_transform", None) is not None:
-        return None
-    arrays = dataset._data if isinstance(dataset, gluon.data.ArrayDataset) else [dataset._data, dataset._label]
-    if not all(isinstance(array, nd.NDArray | np.ndarray) and np.dtype(array.dtype).kind in "uif" for array in arrays):
-        return None
-
-    def take(array: Any, rows: Sequence[int]) -> nd.NDArray:
-        if isinstance(array, np.ndarray):
-            return nd.array(array[np.asarray(rows)], dtype=array.dtype)
-        return array.take(nd.array(np.asarray(rows), array.context, "int32"))
-
-    return lambda rows: [take(array, rows) for array in arrays]
 
 
 def is_random(dataset: Any) -> bool:
     """Whether an item changes from one reading to the next. One random flip escapes this once in 65,000 times."""
     for index in np.linspace(0, len(dataset) - 1, 16).astype(int).tolist():
-        once, again = ([_as_numpy(field).tobytes() for field in _fields(dataset[index])] for _ in range(2))
+        once, again = ([as_numpy(field).tobytes() for field in _fields(dataset[index])] for _ in range(2))
         if once != again:
             return True
     return False
@@ -119,15 +85,18 @@ class DatasetIter(mx.io.DataIter):
         label_names: Sequence[str] = ("softmax_label",),
         channels_last: bool | None = None,
     ) -> None:
-        batchify = dataloader.default_mp_batchify_fn if num_workers else dataloader.default_batchify_fn
+        batchify = None
         if isinstance(source, gluon.data.DataLoader):
+            if source._batchify_fn not in (dataloader.default_batchify_fn, dataloader.default_mp_batchify_fn):
+                batchify = source._batchify_fn
             batch_sampler = source._batch_sampler
-            batchify = source._batchify_fn
-            num_workers = source._num_workers
             if isinstance(batch_sampler, gluon.data.BatchSampler):  # "discard" and "rollover" would lose rows
                 batch_sampler = gluon.data.BatchSampler(batch_sampler._sampler, batch_sampler._batch_size, "keep")
-            source = source._dataset
             batch_size = len(next(iter(batch_sampler)))
+            num_workers = source._num_workers
+            source = source._dataset
+        elif isinstance(source, tuple) and any(isinstance(each, np.ndarray | nd.NDArray) for each in source):
+            source = gluon.data.ArrayDataset(*source)  # which checks their lengths
         super().__init__(batch_size)
         self.reader = _BatchReader(source, batchify)
         self.batch_sampler = batch_sampler
@@ -150,7 +119,7 @@ class DatasetIter(mx.io.DataIter):
         self.provide_data = described[: self.inputs]
         self.provide_label = described[self.inputs :]
         self.loader = None
-        if num_workers and not self.reader.read_arrays:  # workers would only slow that down
+        if num_workers and not self.reader.reads_many:  # workers would only slow that down
             self.jobs: list[list[tuple[int, Sequence[int]]]] = []
             self.loader = gluon.data.DataLoader(
                 self.reader, batch_sampler=self.jobs, batchify_fn=itemgetter(0), num_workers=num_workers
@@ -167,64 +136,68 @@ class DatasetIter(mx.io.DataIter):
     def _epoch(self) -> Iterator[Any]:
         batches = self.batch_sampler
         if batches is None:
-            rows = (self.rng.permutation if self.shuffle else np.arange)(len(self.reader)).tolist()
-            batches = [rows[start : start + self.batch_size] for start in range(0, len(rows), self.batch_size)]
+            rows = (self.rng.permutation if self.shuffle else np.arange)(len(self.reader.dataset))
+            batches = _in_batches(rows.tolist(), self.batch_size)
         if self.loader is None:
             yield from map(self.reader.read, batches)
         else:  # forked workers all start from one random state, so each batch brings its own seed
             self.jobs[:] = [[(int(self.rng.integers(2**31)), rows)] for rows in batches]
             yield from self.loader
 
-    def _prepared(self, batch: Any) -> list[nd.NDArray]:
-        fields = [field if isinstance(field, nd.NDArray) else nd.array(field) for field in _fields(batch)]
-        fields = [field.astype("float32", copy=False) for field in fields]
+    def _prepared(self, batch: list[Any]) -> list[nd.NDArray]:
+        fields = [nd.array(field, dtype="float32") for field in batch]
         turn = self.inputs if self.channels_last else 0
         return [x.transpose((0, 3, 1, 2)) if place < turn and x.ndim == 4 else x for place, x in enumerate(fields)]
 
 
 class _BatchReader:
-    def __init__(self, source: Any, batchify: Callable[[list[Any]], Any]) -> None:
-        if isinstance(source, tuple) and any(isinstance(each, np.ndarray | nd.NDArray) for each in source):
-            if len({len(array) for array in source}) != 1:
-                raise ValueError("The arrays differ in length.")
-            source = gluon.data.ArrayDataset(*source)
-        self.source = source
-        self.batchify = batchify
-        # Gluon would reshape another item to fit, which scrambles it. A batchify of the caller's may pad instead.
-        stacks = batchify in (dataloader.default_batchify_fn, dataloader.default_mp_batchify_fn)
-        self.read_arrays = _array_reader(source) if stacks else None
-        self.form = _form(source[0]) if stacks and not self.read_arrays else None
+    """Reads some rows of a dataset as one array for each field."""
 
-    def __len__(self) -> int:
-        return len(self.source)
+    def __init__(self, dataset: Any, batchify: Callable[[list[Any]], Any] | None = None) -> None:
+        if not len(dataset):
+            raise ValueError("The dataset is empty.")
+        self.dataset = dataset
+        self.batchify = batchify  # the caller's own, which may pad
+        self.reads_many = not batchify and _gives_many_rows(dataset)
+        self.form = None if batchify else _form(_numbers(dataset[0]))
 
-    def read(self, rows: Sequence[int]) -> Any:
-        if self.read_arrays:
-            return self.read_arrays(rows)
-        items = [self.source[row] for row in rows]
-        if self.form is not None:
-            for row, item in zip(rows, items, strict=True):
-                if _form(item) != self.form:
-                    raise ValueError(
-                        f"Item {row} is {_described(_form(item))}, and item 0 is {_described(self.form)}. "
-                        "Give all items one shape and one scale, as Resize and ToTensor do."
-                    )
-        return self.batchify(items)
+    def read(self, rows: Sequence[int]) -> list[Any]:
+        if self.reads_many:
+            return _fields(self.dataset[np.asarray(rows)])
+        items = [self.dataset[row] for row in rows]
+        if self.batchify:
+            return _fields(self.batchify(items))
+        items = list(map(_numbers, items))
+        for row, item in zip(rows, items, strict=True):
+            if _form(item) != self.form:  # Gluon would reshape such an item to fit, which scrambles it
+                raise ValueError(
+                    f"Item {row} is {_form(item)}, and item 0 is {self.form}. "
+                    "Give all items one shape and one scale, as Resize and ToTensor do."
+                )
+        return [np.array(column) for column in zip(*items, strict=True)]
 
-    def __getitem__(self, job: tuple[int, Sequence[int]]) -> Any:
+    def __getitem__(self, job: tuple[int, Sequence[int]]) -> list[Any]:
         """In a worker."""
         seed_everything(job[0])
         return self.read(job[1])
 
 
-def _form(item: Any) -> list[tuple[tuple[int, ...], bool]]:
+def _gives_many_rows(dataset: Any) -> bool:
+    """Whether an array of row numbers works as an index, as it does for MNIST, CIFAR and an ArrayDataset of arrays.
+
+    Gluon's ToTensor also takes a whole batch. Any other transform, or a subclass, must see one item at a time.
+    """
+    if type(dataset) is gluon.data.dataset._LazyTransformDataset:
+        return type(getattr(dataset._fn, "_fn", None)) is ToTensor and _gives_many_rows(dataset._data)
+    if type(dataset).__getitem__ not in OF_ARRAYS or getattr(dataset, "_transform", None) is not None:
+        return False
+    arrays = dataset._data if isinstance(dataset, gluon.data.ArrayDataset) else [dataset._data, dataset._label]
+    return all(isinstance(array, nd.NDArray | np.ndarray) and array.dtype != object for array in arrays)
+
+
+def _form(fields: list[np.ndarray]) -> str:
     """Each field's shape, and whether it is an image of bytes, which runs to 255 where floats usually run to 1."""
-    fields = [field if isinstance(field, nd.NDArray) else np.asarray(field) for field in _fields(item)]
-    return [(shape := field.shape, len(shape) > 1 and field.dtype == np.uint8) for field in fields]
-
-
-def _described(form: list[tuple[tuple[int, ...], bool]]) -> str:
-    return " with ".join(f"{shape} of uint8" if is_bytes else str(shape) for shape, is_bytes in form)
+    return " with ".join(f"{x.shape} of uint8" if x.ndim > 1 and x.dtype == np.uint8 else str(x.shape) for x in fields)
 
 
 def seed_everything(seed: int) -> None:
@@ -245,9 +218,8 @@ def block_to_module(
 
     The shapes are an iterator's `provide_data` and `provide_label`. `loss` takes the outputs and then the labels, and
     gives a loss for each row, as Gluon's losses do; the Module then predicts the block's outputs. Without it, the loss
-    is cross-entropy, and the Module predicts probabilities.
+    is cross-entropy, and the Module predicts probabilities. By default it is on the block's device.
     """
-    context = context or mx.cpu()
     parameters = block.collect_params()
     home = next(iter(parameters.values())).list_ctx()[0]
     example = block(*(nd.zeros((1, *shape[1:]), home) for _, shape in data_shapes))  # settles any deferred shapes
@@ -266,15 +238,13 @@ def block_to_module(
     else:
         raise ValueError("The default loss needs one class number a row, and a logit for each class. Give a `loss`.")
     frozen = [name for name in symbol.list_arguments() if name in parameters and parameters[name].grad_req == "null"]
-    module = _BlockModule(
-        symbol, data_names, label_names, logging.getLogger(__name__), context, fixed_param_names=frozen
-    )
+    module = _BlockModule(symbol, data_names, label_names, LOGGER, context or home, fixed_param_names=frozen)
     module.parameters = parameters
     module.classes = 0 if loss else example.shape[1]
     module.bind(data_shapes, label_shapes)
-    # The auxiliary states are BatchNorm's running statistics. Without them it predicts wrongly, and raises nothing.
-    groups = module._param_names, symbol.list_auxiliary_states()
-    module.set_params(*({name: parameters[name].list_data()[0] for name in names} for names in groups))
+    # These include the auxiliary states, BatchNorm's statistics. Without them it predicts wrongly, and raises nothing.
+    arrays = {name: parameters[name].data(home) for name in symbol.list_inputs() if name in parameters}
+    module.set_params(arrays, arrays)
     return module
 
 
@@ -299,21 +269,13 @@ class _BlockModule(mx.mod.Module):
         if any(settings) and settings != self.settings:
             self.settings = settings
             self.optimizer_initialized = False
-        super().fit(*arguments, **options)
+        super().fit(*arguments, **{"force_init": bool(options.get("arg_params"))} | options)  # or it would ignore them
 
     def forward(self, data_batch: mx.io.DataBatch, is_train: bool | None = None) -> None:
         if not data_batch.label and is_train is False:  # the loss is part of the symbol, so it needs some label
             labels = [nd.zeros((len(data_batch.data[0]), *each.shape[1:])) for each in self.label_shapes]
             data_batch = mx.io.DataBatch(data_batch.data, labels)
         super().forward(data_batch, is_train)
-
-    def bind(self, *arguments: Any, **options: Any) -> None:
-        if not self.binded or options.get("force_rebind"):  # `fit` binds again, and would warn
-            super().bind(*arguments, **options)
-
-    def init_params(self, *arguments: Any, **options: Any) -> None:
-        if not self.params_initialized or arguments or options.get("arg_params") or options.get("force_init"):
-            super().init_params(*arguments, **options)
 
     def init_optimizer(
         self, kvstore: Any = None, optimizer: Any = "sgd", optimizer_params: Any = (), force_init: bool = False
@@ -325,9 +287,7 @@ class _BlockModule(mx.mod.Module):
             optimizer = mx.optimizer.create(optimizer, **{"rescale_grad": 1} | dict(optimizer_params))
         # As a Trainer does. Module would not decay biases, and would ignore lr_mult set after the block was traced.
         optimizer.param_dict = {index: self.parameters[name] for index, name in enumerate(self._param_names)}
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")  # about that rescale_grad
-            super().init_optimizer(None, optimizer, force_init=force_init)
+        super().init_optimizer(None, optimizer, force_init=force_init)
 
     def forward_backward(self, data_batch: mx.io.DataBatch) -> None:
         if self.classes and not np.isin(data_batch.label[0].asnumpy(), range(self.classes)).all():
@@ -343,25 +303,28 @@ class _BlockModule(mx.mod.Module):
 
     def update_metric(self, eval_metric: mx.metric.EvalMetric, labels: list[Any], pre_sliced: bool = False) -> None:
         for metric in getattr(eval_metric, "metrics", [eval_metric]):
-            update = (
-                _update_by_rows
-                if type(metric) in (mx.metric.MSE, mx.metric.RMSE, mx.metric.MAE)
-                else type(metric).update
-            )
-            update(metric, labels, self.get_outputs())
+            if type(metric) in (mx.metric.MSE, mx.metric.RMSE, mx.metric.MAE):
+                _update_by_rows(metric, labels, self.get_outputs())
+            else:
+                metric.update(labels, self.get_outputs())
 
 
 def _update_by_rows(metric: mx.metric.EvalMetric, labels: list[nd.NDArray], outputs: list[nd.NDArray]) -> None:
     """These metrics take a mean over batches, in which a short batch counts too much. This takes it over rows."""
     power = 2 if isinstance(metric, mx.metric.RMSE) else 1
+    state = vars(metric)
     for label, output in zip(labels, outputs, strict=True):
         batch = type(metric)()
         batch.update([label], [output])
         for total, count in (("sum_metric", "num_inst"), ("global_sum_metric", "global_num_inst")):
-            before = getattr(metric, count)
-            rows = getattr(metric, count) + len(label)
-            summed = before * (getattr(metric, total) / max(before, 1)) ** power + len(label) * batch.get()[1] ** power
-            vars(metric).update({total: rows * (summed / rows) ** (1 / power), count: rows})
+            means = [state[total] / max(state[count], 1), batch.sum_metric]
+            mean = np.average(np.power(means, power), weights=[state[count], len(label)]) ** (1 / power)
+            state[count] += len(label)
+            state[total] = mean * state[count]
+
+
+def _in_batches(rows: Sequence[int], size: int) -> list[Sequence[int]]:
+    return [rows[start : start + size] for start in range(0, len(rows), size)]
 
 
 def _fields(item: Any) -> list[Any]:
@@ -370,11 +333,15 @@ def _fields(item: Any) -> list[Any]:
     return [field for part in item for field in _fields(part)] if is_nested else [item]
 
 
-def _as_numpy(field: Any) -> np.ndarray:
-    array = field.asnumpy() if isinstance(field, nd.NDArray) else np.asarray(field)
-    if array.dtype.kind not in "buif":
-        raise ValueError(f"An item holds {field!r}, and an NDArray takes only numbers. Number the classes first.")
-    return array
+def as_numpy(field: Any) -> np.ndarray:
+    return field.asnumpy() if isinstance(field, nd.NDArray) else np.asarray(field)
+
+
+def _numbers(item: Any) -> list[np.ndarray]:
+    fields = list(map(as_numpy, _fields(item)))
+    if any(field.dtype.kind not in "buif" for field in fields):
+        raise ValueError("An item holds text or objects, and an NDArray takes only numbers. Number the classes first.")
+    return fields
 
 
 def _looks_channels_last(shape: tuple[int, ...]) -> bool:

@@ -10,7 +10,7 @@ import numpy as np
 from trainbook.common.console import say
 from trainbook.common.data.image.images import mean_and_std
 from trainbook.common.data.image.pictures import PictureSpec
-from trainbook.common.data.spec import Preprocessing, TrainingSet
+from trainbook.common.data.spec import TrainingSet
 from trainbook.common.errors import require
 
 from .config import DEFAULT_LONGER_SIDE, DEFAULT_SHORTER_SIDE, MAX_SIDE, Bridge, Config
@@ -91,17 +91,17 @@ class ImageSpec(PictureSpec):
         if not (trained.from_dataset if trained else config.data.dataset):
             require(not config.data.dataset, "This model learnt from image files, and takes no data.dataset.")
             return super().inputs(config, trained)
-        from .own_dataset import Datasets
+        from .own_dataset import OwnDatasets
 
-        return Datasets(config, trained)
+        return OwnDatasets(config, trained)
 
     @classmethod
     def store(cls, examples: Any, config: Config, trained: Self | None) -> Any:
         """A Dataset's images are not cached, since its transforms may be random."""
-        return examples.kind.store(examples) if config.data.dataset else super().store(examples, config, trained)
+        return examples.kind.store() if config.data.dataset else super().store(examples, config, trained)
 
     def stream(self, examples: Any, config: Config) -> Iterator[Any]:
-        return iter(examples.kind.images[0]) if self.from_dataset else super().stream(examples, config)
+        return iter(examples.kind.images()) if self.from_dataset else super().stream(examples, config)
 
     def reading_settings(self) -> dict[str, Any]:
         return {} if self.from_dataset else {"data.size": "x".join(map(str, self.size)), "data.dataset": None}
@@ -118,6 +118,3 @@ class ImageSpec(PictureSpec):
     def raw_probe(self, folder: Path) -> list[Any]:
         require(not self.from_dataset, "This model needs your Dataset's transforms, and so MXNet. Use --onnx.")
         return super().raw_probe(folder)
-
-    def preprocessing(self) -> Preprocessing:
-        return Preprocessing("images", {"size": self.size})

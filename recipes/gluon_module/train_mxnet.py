@@ -9,7 +9,7 @@ from trainbook.common.data.dataset import Data
 from trainbook.common.data.image.images import shifted
 from trainbook.common.training.batches import BatchSampler
 from trainbook.common.training.checkpoint import Weights
-from trainbook.common.training.mxnet_backend import context, gluon, mx
+from trainbook.common.training.mxnet_backend import gluon, mx
 from trainbook.common.training.mxnet_run import MxnetRun
 
 from .bridge import DatasetIter, block_to_module, dataset_to_arrays, module_to_block, seed_everything
@@ -23,7 +23,7 @@ def fit(net: gluon.HybridBlock, data: Data, run: MxnetRun) -> Weights:
     sampler = BatchSampler(np.arange(rows), batch_size)
     shapes = [("data", (batch_size, *data.spec.shape))], [("softmax_label", (batch_size,))]
     criterion, loss = weighted(run.weights_of_classes()) if config.train.balance else (None, mx.metric.CrossEntropy())
-    module = block_to_module(net, *shapes, criterion, context(config.device))
+    module = block_to_module(net, *shapes, criterion)
     adam = mx.optimizer.Adam()
     schedule = run.warm_up_and_decay(len(sampler))
     adam.lr_scheduler = lambda step: config.train.lr * schedule(step - 1)  # MXNet counts steps from 1

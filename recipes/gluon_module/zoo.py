@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 from PIL import ImageFile
 
-from trainbook.common.errors import needing, require, suggestion
+from trainbook.common.errors import require, suggestion
 from trainbook.common.training.mxnet_backend import gluon
 
 # The rest of the zoo is for detection, segmentation or video, and would download a pretrained base.
@@ -34,7 +34,7 @@ def zoo_models() -> dict[str, Callable[..., gluon.HybridBlock]]:
     takes_truncated = ImageFile.LOAD_TRUNCATED_IMAGES
     sys.modules["torch"] = None  # type: ignore[assignment]  # GluonCV raises if it can import torch 2
     try:
-        with needing("mxnet"), warnings.catch_warnings(action="ignore"):
+        with warnings.catch_warnings(action="ignore"):
             from gluoncv.model_zoo.model_zoo import _models
     finally:
         ImageFile.LOAD_TRUNCATED_IMAGES = takes_truncated  # GluonCV turns it on, and half an image would pass

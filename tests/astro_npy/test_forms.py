@@ -18,7 +18,7 @@ from trainbook.common.data.array.stacks import Stack
 from trainbook.common.errors import UserError
 
 from ..helpers import chances, column, exported, read_csv, write_csv
-from .conftest import RECIPE, TINY, module, save, source
+from .conftest import RECIPE, TINY, prepare, save, source
 from .conftest import load as load_with_defaults
 
 COUNT = 12
@@ -36,7 +36,7 @@ def load(path, *settings, test=None):
 
 
 def expected(cubes=CUBES):
-    return [module("cutouts").prepare(cube.transpose(2, 0, 1), (24, 24)).astype(np.float16) for cube in cubes]
+    return [prepare(cube.transpose(2, 0, 1), (24, 24)).astype(np.float16) for cube in cubes]
 
 
 def assert_are_the_cutouts(data):
@@ -234,7 +234,7 @@ def test_a_stack_is_read_in_little_memory(tmp_path, name):
     images, path = np.ones((400, 64, 64), np.float32), tmp_path / name
     {".npy": lambda path, x: np.save(path, x), ".npz": np.savez_compressed, ".h5": save_h5}[path.suffix](path, x=images)
     tracemalloc.start()
-    total = sum(image.sum() for image in Stack.open(path))
+    total = sum(image.sum() for image in Stack(path))
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert total == images.size and peak < images.nbytes / 10
@@ -349,7 +349,7 @@ def test_it_learns_a_number_and_exports_it(cli, train, tmp_path):
     with pytest.warns(UserWarning, match="was trained on"):
         assert model.evaluate(stack)["test"]["mae"] == pytest.approx(np.abs(predictions - 1000 * widths).mean())
     answer, described = exported(cli, run)
-    inputs = [module("cutouts").prepare(image[None], (24, 24), noise=described["noise"]) for image in images[:5]]
+    inputs = [prepare(image[None], (24, 24), noise=described["noise"]) for image in images[:5]]
     np.testing.assert_allclose(answer(np.array(inputs, np.float16)), predictions[:5], rtol=1e-4)
     assert "data.target" in cli("run", RECIPE, "--data", stack, "--init", run, status=2).err
 

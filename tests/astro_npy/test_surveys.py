@@ -95,7 +95,7 @@ def test_the_planes_of_a_cube_go_by_their_bands(tmp_path):
     hdu = named_bands([trained], "auto")
     for path in (trained, cube("zrg", first=1), cube("griz"), tmp_path / "a.fits"):
         np.testing.assert_array_equal(read_array(path, hdu), IMAGES[[0, 1, 3]])
-    with pytest.raises(ValueError, match=r"It has 0 PRIMARY \(G/R/I\)"):
+    with pytest.raises(ValueError, match=r"no image in HDU Z.*PRIMARY \(G\), .*\(R\), .*\(I\)"):
         read_array(cube("gri"), hdu)
 
 

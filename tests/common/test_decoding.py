@@ -10,6 +10,7 @@ import pytest
 import tifffile
 from PIL import Image
 
+from trainbook.common.data.array.errors import BadArray
 from trainbook.common.data.image.decoding import decode
 
 
@@ -20,8 +21,13 @@ def noise(*shape, white=255, seed=0):
 def shares(path):
     """RGB from 0 to 1."""
     picture = decode(path)
-    assert hasattr(picture, "pixels"), picture
     return np.broadcast_to(picture.pixels, (*picture.pixels.shape[:2], 3)) / np.iinfo(picture.pixels.dtype).max
+
+
+def refusal(path):
+    with pytest.raises(BadArray) as caught:
+        decode(path)
+    return caught.value.kind, caught.value.detail
 
 
 def assert_shows(path, expected, within=1e-4):
@@ -103,7 +109,7 @@ def test_what_tifffile_writes(tmp_path, photometric, extra, white):
             **layout,
         )
         if extra == "unspecified" and photometric != "rgb":
-            assert "2 bands" in decode(path).detail
+            assert "2 bands" in refusal(path)[1]
         else:
             assert_shows(path, seen, 2 / white if extra else 1e-9)
 
@@ -129,7 +135,7 @@ def test_a_palette_and_a_preview_in_a_tiff(tmp_path):
 )
 def test_a_sound_tiff_is_refused_by_cause(tmp_path, values, options, cause):
     tifffile.imwrite(tmp_path / "a.tif", values, **options)
-    kind, detail = decode(tmp_path / "a.tif")
+    kind, detail = refusal(tmp_path / "a.tif")
     assert kind == "unsupported image" and cause in detail
 
 
@@ -138,7 +144,7 @@ def test_other_sound_files_are_not_called_damaged(tmp_path):
     (tmp_path / "a.jpg").write_bytes(imagecodecs.jpeg8_encode(noise(8, 8, white=4095), bitspersample=12))
     (tmp_path / "b.jpg").write_bytes(imagecodecs.jpegxl_encode(noise(8, 8)))
     for name, cause in (("a.png", "JPEG2000"), ("b.jpg", "JPEG XL"), ("a.jpg", "12-bit")):
-        kind, detail = decode(tmp_path / name)
+        kind, detail = refusal(tmp_path / name)
         assert kind == "unsupported image" and cause in detail
 
 
@@ -178,7 +184,7 @@ def test_a_hole_in_a_jpeg(tmp_path, capfd, options, share):
     whole = jpeg_bytes(**options)
     start = int(share * len(whole))
     (tmp_path / "a.jpg").write_bytes(whole[:start] + bytes(600) + whole[start + 600 :])
-    assert decode(tmp_path / "a.jpg").kind == "damaged image" and capfd.readouterr().err == ""
+    assert refusal(tmp_path / "a.jpg")[0] == "damaged image" and capfd.readouterr().err == ""
 
 
 def test_padding_in_a_jpeg_does_no_harm(tmp_path):
@@ -193,7 +199,7 @@ def test_zeros_anywhere_in_a_jpeg_are_noticed_though_some_would_decode(tmp_path)
     whole = jpeg_bytes()
     for start in range(700, len(whole) - 200, 37):
         (tmp_path / "a.jpg").write_bytes(whole[:start] + bytes(80) + whole[start + 80 :])
-        assert decode(tmp_path / "a.jpg").kind == "damaged image"
+        assert refusal(tmp_path / "a.jpg")[0] == "damaged image"
 
 
 @pytest.mark.parametrize("options", [{}, {"optimize": True}, {"progressive": True}])

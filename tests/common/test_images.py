@@ -31,7 +31,7 @@ def read_image(path, height, width):
 
 
 def store_images(paths, size):
-    return store_arrays(paths.__iter__, PictureReader(*size))
+    return store_arrays(paths.__iter__, len(paths), PictureReader(*size))
 
 
 def pixels_of(path, height=6, width=10):

@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from trainbook.common.data.array.stack_labels import array_table
 from trainbook.common.data.array.stacks import Stack, load_small
-from trainbook.common.data.array.tables import array_table
 from trainbook.common.data.settings import TableSettings
 from trainbook.common.data.table.tables import is_table, open_table, tables_in
 from trainbook.common.errors import UserError
@@ -236,8 +236,8 @@ def test_labels_inside_annotations(tmp_path):
 def test_a_stacks_labels_as_matlab_saves_them(tmp_path):
     path = tmp_path / "s.npz"
     np.savez(path, images=np.zeros((300, 4, 4)), labels=np.arange(300)[None])
-    arrays = {name: load_small(path, name) for name in Stack.open(path).columns()}
+    arrays = {name: load_small(path, name) for name in Stack(path).columns()}
     assert cells(array_table(path, arrays)) == [[str(n)] for n in range(300)]
     np.savez(path, images=np.zeros((24, 24, 40)), labels=np.arange(40))
     with pytest.raises(UserError, match="40 labels.*first axis.*has 24"):
-        Stack.open(path)
+        Stack(path)

@@ -48,9 +48,9 @@ def test_a_subclass_with_its_own_items_is_not_sliced(bridge, mnist):
 def test_what_arrays_cannot_hold(mx, bridge):
     for dataset, message in [
         ([(np.zeros(2**21, np.uint8), 0)] * 1024, "Stream it with DatasetIter"),
-        ([(np.zeros(3), 1), (np.zeros(1), 1)], "another shape"),
-        ([(mx.nd.zeros(3), 1), (mx.nd.zeros(2), 1)], "another shape"),
-        ([(0, 1), (0, 1.5)], "another shape or type"),
+        ([(np.zeros(3), 1), (np.zeros(1), 1)], r"Item 1 is \(1,\)"),
+        ([(mx.nd.zeros(3), 1), (mx.nd.zeros(2), 1)], r"Item 1 is \(2,\)"),
+        ([(0, 1), (0, 1.5)], "another type"),
         ([(0, "cat")], "Number the classes"),
     ]:
         with pytest.raises(ValueError, match=message):

@@ -1,21 +1,21 @@
 """Any file or array as (bands, height, width) with its own values, and the shape that a set of them shares."""
 
 from collections import Counter
-from contextlib import suppress
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
 
-from ...console import counted, listing
+from ...console import counted
 from ...errors import require
 from ..files import extension
 from ..image import decoding
-from ..row_errors import BadImage
+from ..image.store import readable
 from ..settings import MAX_SIDE, height_and_width
 from .errors import BadArray
-from .files import ARRAY_EXTENSIONS, from_python, is_array_file, named_bands, read_array
+from .files import ARRAY_EXTENSIONS, named_bands, read_array
 
 EXTENSIONS = (*ARRAY_EXTENSIONS, *decoding.EXTENSIONS)
 MAX_BANDS = 256
@@ -25,12 +25,11 @@ MAX_BATCH_VALUES = 2**28  # images x bands x height x width
 def read_bands(path: Path | str, hdu: int | str | None = "auto", layout: str = "auto") -> np.ndarray:
     """A .npy file, a FITS file or a picture, in its own order of rows. `layout` is auto, chw or hwc."""
     path = Path(path)
-    if extension(path) not in decoding.EXTENSIONS:
-        return read_array(path, hdu, layout)
-    picture = decoding.decode(path)
-    if isinstance(picture, BadImage):
-        raise BadArray(picture.kind, path, picture.detail)
-    return picture.pixels.transpose(2, 0, 1)
+    return decoding.decode(path).pixels.transpose(2, 0, 1) if _is_picture(path) else read_array(path, hdu, layout)
+
+
+def _is_picture(item: Any) -> bool:
+    return isinstance(item, Path) and extension(item) in decoding.EXTENSIONS
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -48,40 +47,33 @@ class BandFormat:
     @classmethod
     def of_sample(cls, sample: list[Any], config: Any) -> Self:
         """The commonest number of bands among these files or arrays, and data.size or their commonest size."""
-        files = [item for item in sample if isinstance(item, Path)]
-        found = cls(
-            hdu=named_bands(files, config.data.hdu), layout=str(config.data.layout), resample=config.data.resample
-        )
+        data = config.data
+        found = cls(hdu=named_bands(sample, data.hdu), layout=str(data.layout), resample=data.resample)
         shapes = []
         is_rgb = False
-        for item in sample:
-            with suppress(BadArray):  # it is reported later, with all the others
-                image = found.read(item)
-                shapes.append(image.shape)
-                is_picture = not is_array_file(item) if files else image.dtype == np.uint8
-                is_rgb |= is_picture and len(image) == 3 and not (image == image[0]).all()
-        if is_rgb and not any(map(is_array_file, files)):  # a grey picture can pass for colour, but not the reverse
+        for item, image in found.read_all(sample):
+            shapes.append(image.shape)
+            is_picture = _is_picture(item) if isinstance(item, Path) else image.dtype == np.uint8
+            is_rgb |= is_picture and len(image) == 3 and not (image == image[0]).all()
+        if is_rgb and all(map(_is_picture, sample)):  # a grey picture can pass for colour, but not the reverse
             shapes = [(3, *shape[1:]) for shape in shapes]
         shapes = shapes or [(1, 4, 4)]
         bands = Counter(shape[0] for shape in shapes).most_common(1)[0][0]
         sizes = Counter(shape[1:] for shape in shapes if shape[0] == bands)
         usual = max(sizes, key=lambda size: (sizes[size], size[0] * size[1], size))  # in a tie, the largest crops least
-        height, width = height_and_width(config.data.size, 4, MAX_SIDE) if config.data.size else usual
+        height, width = height_and_width(data.size, 4, MAX_SIDE) if data.size else usual
         _require_within_limits(bands, height, width, config.train.batch_size)
         return replace(found, bands=bands, height=height, width=width, is_rgb=is_rgb)
 
+    def read_all(self, sample: list[Any]) -> Iterator[tuple[Any, np.ndarray]]:
+        """Each good item of a sample, with its image."""
+        return readable(sample, lambda item: (item, self.read(item)))
+
     def read(self, item: Any) -> np.ndarray:
         """A file or an array, at its own size. Once the number of bands is chosen, it must have that many."""
-        if not isinstance(item, Path):
-            image = from_python(item, self.layout, "The array")
-        elif error := decoding.why_unopenable(item):
-            raise BadArray(error.kind, item, error.detail)
-        elif extension(item) not in EXTENSIONS:
-            raise BadArray("unsupported file", item, f"is not a file that ends in {listing(EXTENSIONS)}")
-        else:
-            image = read_bands(item, self.hdu, self.layout)
-            if not is_array_file(item) and self.bands in (1, 3) and (image == image[0]).all():
-                image = image[:1].repeat(self.bands, axis=0)  # a grey picture may be saved with one channel or three
+        image = read_bands(item) if _is_picture(item) else read_array(item, self.hdu, self.layout)
+        if _is_picture(item) and self.bands in (1, 3) and (image == image[0]).all():
+            image = image[:1].repeat(self.bands, axis=0)  # a grey picture may be saved with one channel or three
         if self.bands and len(image) != self.bands:
             detail = f"has {counted(len(image), 'band')} of {image.shape[1]}x{image.shape[2]}"
             raise BadArray("other band count", "The image", f"{detail}, and the model takes {self.bands}")

@@ -1,26 +1,17 @@
-"""What is wrong with one array or its file."""
+"""What is wrong with one image or its file."""
 
-from pathlib import Path
+from dataclasses import dataclass
 
-from ..row_errors import RowErrors
-
-ADVICE = {
-    "unclear layout": " data.layout=chw or hwc sets the layout.",
-    "not an image": " data.hdu names a FITS unit.",
-}
+from ...errors import UserError
 
 
-class BadArray(ValueError):
-    def __init__(self, kind: str, path: Path | str, detail: str) -> None:
-        super().__init__(f"{path} {detail}.")
-        self.kind = kind
-        self.detail = detail
+@dataclass(eq=False)
+class BadArray(UserError, ValueError):
+    """The store catches it, and reports all unusable rows together, counted by `kind`."""
 
-    def __reduce__(self) -> tuple[type, tuple[str]]:
-        return ValueError, (str(self),)  # to leave a loader's worker
+    kind: str
+    name: object  # the file, or what else to call the image
+    detail: str  # the rest of a sentence that starts with the name
 
-
-def advice_on(errors: RowErrors) -> str:
-    """Sentences about the settings that may help."""
-    kinds = {kind for found in errors.values() for kind, _ in found}
-    return "".join(ADVICE[kind] for kind in ADVICE if kind in kinds)
+    def __str__(self) -> str:
+        return f"{self.name} {self.detail}."

@@ -5,7 +5,7 @@ import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -25,6 +25,33 @@ NOT_SKY = re.compile(
 )
 
 
+class FitsImage(NamedTuple):
+    """A unit that holds an image, or one plane of a cube whose header names its bands."""
+
+    place: int  # of the unit in its file
+    unit: Any
+    plane: Any = ...
+    band_of_plane: str = ""
+
+    @property
+    def band(self) -> str:
+        """As the header or the unit's name gives it, or empty."""
+        header = self.unit.header
+        words = [word for word in _words(re.sub(r"[ _-](?=\d)", "", self.unit.name)) if BAND.fullmatch(word)]
+        return self.band_of_plane or (words[-1] if words else _as_band(header.get("FILTER") or header.get("BAND")))
+
+    def is_sky(self) -> bool:
+        kinds = (self.unit.header.get(key, "") for key in ("EXTNAME", "EXTTYPE", "IMAGETYP", "IMTYPE", "HDUCLAS2"))
+        return not any(NOT_SKY.fullmatch(word) for kind in kinds for word in _words(str(kind)))
+
+    def pixels(self) -> np.ndarray:
+        array = np.asarray(self.unit.data)[self.plane]
+        header = self.unit.header
+        if array.dtype.kind == "u" and "BLANK" in header:  # astropy makes blank pixels NaN only if they are signed
+            return np.where(array == header["BLANK"] + header.get("BZERO", 0), np.nan, array)
+        return array
+
+
 def is_fits(path: Path | str) -> bool:
     return extension(Path(path)) in FITS_EXTENSIONS
 
@@ -38,92 +65,60 @@ def open_fits(path: Path) -> Iterator[Any]:
         yield units
 
 
-def choose_units(units: Any, hdu: int | str | None, path: Path) -> list[Any]:
-    """`hdu` lists units by number, name or filter. `auto` takes the image or its bands, and None the first image."""
-    images = _images(units)
+def images_in(units: Any) -> list[FitsImage]:
+    images = []
+    for place, unit in enumerate(units):
+        if unit.is_image and len(unit.shape) > 1:
+            planes = [FitsImage(place, unit, *plane) for plane in enumerate(_bands_of_cube(unit))]
+            images += planes or [FitsImage(place, unit)]
+    return images
+
+
+def choose_images(images: list[FitsImage], hdu: int | str | None, path: Path) -> list[FitsImage]:
+    """`hdu` lists units by number, name or band. `auto` takes the image or its bands, and None the first unit."""
     if not images:
         raise BadArray("not an image", path, "has no image")
-    if hdu is None or (hdu == AUTO and len(images) == 1):
-        return [images[min(images)]]
-    of_sky = [unit for unit in images.values() if _is_sky(unit)]
+    first = [each for each in images if each.place == images[0].place]
+    if hdu is None or (hdu == AUTO and len(first) == len(images)):
+        return first
     if hdu != AUTO:
-        if len(of_sky) == 1 and planes_named(of_sky[0], hdu):
-            return of_sky
-        return [_named(images, name.upper(), path) for name in listed_names(str(hdu) or "''")]
-    bands = {band_of(unit) for unit in of_sky} - {""}
-    if len(of_sky) == 1 or (len(bands) == len(of_sky) and len({unit.shape for unit in of_sky}) == 1):
+        return [each for name in listed_names(str(hdu) or "''") for each in _named(images, name.upper(), path)]
+    of_sky = list(filter(FitsImage.is_sky, images))
+    bands = {each.band for each in of_sky} - {""}
+    if len(of_sky) == 1 or (len(bands) == len(of_sky) and len({each.unit.shape for each in of_sky}) == 1):
         return of_sky
-    detail = f"has several images ({_described(images)}), and does not say which are bands. List them in data.hdu"
+    detail = f"has several images ({described(images)}), and does not say which are bands. List them in data.hdu"
     raise BadArray("unclear units", path, detail)
 
 
-def band_of(unit: Any) -> str:
-    """The band that the unit's name or its header gives, or nothing."""
-    words = [word for word in _words(re.sub(r"[ _-](?=\d)", "", unit.name)) if BAND.fullmatch(word)]
-    stated = str(unit.header.get("FILTER") or unit.header.get("BAND") or "").strip().upper()
-    if words:
-        return words[-1]
-    return "" if stated.isdecimal() else stated.replace(",", " ")  # a number would name a unit
+def described(images: list[FitsImage]) -> str:
+    """As in `1 SCI (G), 2 MASK`."""
+    names = (f"{it.place} {it.unit.name}" + (it.band and f" ({it.band})") for it in images)
+    return listing(names, 20)
 
 
-def bands_of_cube(unit: Any) -> list[str]:
+def _named(images: list[FitsImage], name: str, path: Path) -> list[FitsImage]:
+    """The first unit of this number or name, or else the first image of the sky in this band."""
+    found = [each for each in images if name in (str(each.place), each.unit.name.upper())]
+    found = found or [each for each in images if each.is_sky() and each.band == name]
+    if not (name and found):
+        raise BadArray("not an image", path, f"has no image in HDU {name} (see data.hdu). It has {described(images)}")
+    return [each for each in found if each.place == found[0].place]
+
+
+def _bands_of_cube(unit: Any) -> list[str]:
     """The band of each plane, if the header gives them all as BAND0, BAND1 and so on, as the Legacy Surveys do."""
     first = 0 if "BAND0" in unit.header else 1
     planes = unit.shape[0] if len(unit.shape) == 3 else 0
-    bands = [str(unit.header.get(f"BAND{first + plane}", "")).strip().upper() for plane in range(planes)]
-    are_names = all(band and not band.isdecimal() and "," not in band for band in bands)
-    return bands if are_names and len(set(bands)) == planes > 1 else []
+    bands = [_as_band(unit.header.get(f"BAND{first + plane}")) for plane in range(planes)]
+    return bands if len(set(bands) - {""}) == planes > 1 else []
 
 
-def planes_named(unit: Any, hdu: int | str | None) -> list[int]:
-    """The planes of a cube that `hdu` lists by band, or nothing if it lists anything else."""
-    wanted = listed_names(str(hdu).upper())
-    bands = bands_of_cube(unit)
-    return [bands.index(name) for name in wanted] if set(wanted) <= set(bands) else []
-
-
-def units_read(path: Path, hdu: str | None) -> str:
-    """A sentence that says which of a file's images are read. It is empty if there is only one."""
-    with open_fits(path) as units:
-        images = _images(units)
-        read = {units.index(unit): unit for unit in choose_units(units, hdu, path)}
-        others = {place: unit for place, unit in images.items() if place not in read}
-        rest = f" Not read: {_described(others)} (see data.hdu)." if others else ""
-        return f"FITS units read, as in {path.name}: {_described(read)}.{rest}" if len(images) > 1 else ""
-
-
-def pixels_of(unit: Any) -> np.ndarray:
-    array = np.asarray(unit.data)
-    # astropy makes an integer image's blank pixels NaN, unless they are unsigned.
-    if array.dtype.kind == "u" and "BLANK" in unit.header:
-        return np.where(array == unit.header["BLANK"] + unit.header.get("BZERO", 0), np.nan, array)
-    return array
-
-
-def _images(units: Any) -> dict[int, Any]:
-    return {place: unit for place, unit in enumerate(units) if unit.is_image and len(unit.shape) > 1}
-
-
-def _named(images: dict[int, Any], name: str, path: Path) -> Any:
-    found = [unit for place, unit in images.items() if name in (str(place), unit.name.upper())]
-    found += [unit for unit in images.values() if _is_sky(unit) and band_of(unit) == name]
-    if not (name and found):
-        raise BadArray("not an image", path, f"has no image in HDU {name}. It has {_described(images)}")
-    return found[0]
-
-
-def _is_sky(unit: Any) -> bool:
-    names = [unit.name, *(unit.header.get(key, "") for key in ("EXTTYPE", "IMAGETYP", "IMTYPE", "HDUCLAS2"))]
-    return not any(NOT_SKY.fullmatch(word) for name in names for word in _words(str(name)))
+def _as_band(value: object) -> str:
+    """A header's value as data.hdu can list it. A number would name a unit there."""
+    band = str(value or "").strip().upper()
+    return "" if band.isdecimal() else band.replace(",", " ")
 
 
 def _words(name: str) -> list[str]:
     return re.findall("[A-Z0-9]+", name.upper())
-
-
-def _described(images: dict[int, Any]) -> str:
-    def described(place: int, unit: Any) -> str:
-        bands = "/".join(bands_of_cube(unit)) or band_of(unit)
-        return " ".join(filter(None, [str(place), unit.name, "" if bands in unit.name else f"({bands})"]))
-
-    return listing((described(place, unit) for place, unit in images.items()), 20)

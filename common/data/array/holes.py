@@ -1,23 +1,9 @@
 """Pixels that hold no measurement, and the noise of those that do."""
 
 import numpy as np
+from numpy import median
 
 FILL_CODES = (-(2**31), -32768, -32767, *(sign * (10**digits - 1) for sign in (-1, 1) for digits in range(2, 8)))
-
-
-def median(values: np.ndarray) -> float:
-    """Exactly np.median, for values without NaN. It is quicker, since only those near a sample's median are sorted."""
-    values = values.ravel()
-    sample = np.sort(values[:: len(values) // 1000 | 1])  # an odd step seldom stays in a few columns
-    low = sample[len(sample) * 45 // 100]
-    high = sample[len(sample) * 55 // 100]
-    near = values[(low <= values) & (values <= high)]
-    below = np.count_nonzero(values < low)
-    first = (len(values) - 1) // 2 - below
-    last = len(values) // 2 - below
-    if first < 0 or last >= len(near):  # the sample was misleading
-        return np.median(values)
-    return np.sort(near)[first : last + 1].mean()
 
 
 def noise_of(deviations: np.ndarray) -> float:
@@ -25,6 +11,13 @@ def noise_of(deviations: np.ndarray) -> float:
     # Pixels exactly at the background are holes, or clipped or masked, and would pass for an absence of noise.
     sizes = np.abs(deviations[deviations != 0])
     return max(1.4826 * median(sizes), 1e-5 * sizes.max())  # a simulation may have none
+
+
+def fill_holes(band: np.ndarray) -> tuple[float, int]:
+    """Set a band's holes to its median, in place, and give that median and their number."""
+    holes = holes_in(band)
+    band[holes] = sky = 0 if holes.all() else median(band[~holes])
+    return sky, int(holes.sum())
 
 
 def holes_in(band: np.ndarray) -> np.ndarray:

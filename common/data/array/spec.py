@@ -2,9 +2,9 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -13,28 +13,17 @@ from ..companions import name_words
 from ..examples import Examples
 from ..image.images import for_display
 from ..image.spec import ArraySpec, ArrayStore, training_items
-from ..image.store import ArrayReader, Decoded, Noted
+from ..image.store import ArrayReader, Decoded, Note, Noted
 from ..relations import NO_LINK
 from ..settings import Layout
-from ..spec import TrainingSet
+from ..spec import Preprocessing, TrainingSet
 from .bands import EXTENSIONS, BandFormat
 from .files import save_bands
-from .fits import AUTO, BAND, is_fits, units_read
+from .fits import AUTO, BAND
 from .pixel_scales import pixel_scale, require_one_scale, require_trained_scale
 from .stack_inputs import FilesOrStacks
 
 FILES_SAMPLED = 2000  # for the shape
-ARRAYS_SAMPLED = 200  # those of a stack have one shape, and the sample stays in memory
-
-
-class Loaded(NamedTuple):
-    image: np.ndarray
-    scale: float | None  # in arcseconds for each pixel
-
-    @property
-    def size(self) -> int:
-        """The store reads ahead only so many values."""
-        return self.image.size
 
 
 @dataclass
@@ -48,48 +37,48 @@ class BandReader(ArrayReader):
     def shape(self) -> tuple[int, int, int]:
         return self.reading.bands, self.reading.height, self.reading.width
 
-    def prepare(self, image: np.ndarray) -> Decoded:
-        """The network's pixels, from an image as its file has it. The note must count the image's `holes`."""
+    def prepare(self, image: np.ndarray) -> tuple[np.ndarray, Note, Any]:
+        """The fields of Decoded, from an image as its file has it. The note must count the image's `holes`."""
         raise NotImplementedError
 
-    def warning(self, note: dict[str, Any]) -> str:
-        """What is doubtful about an image with this note, if anything. It is printed once, with all such images."""
+    def warning(self, note: Note) -> str:
+        """What is doubtful about an image with this note, if anything. The first is printed, with all such images."""
         return ""
 
-    def load(self, item: Any) -> Loaded:
-        """Files are read on one thread, since silencing astropy's warnings is not safe on several."""
+    def load(self, item: Any) -> tuple[np.ndarray, float | None]:
+        """The image and its pixel scale. Silencing astropy's warnings is safe on only one thread."""
         image = self.reading.read(item)
-        scale = pixel_scale(item, self.reading.hdu) if isinstance(item, Path) else None
+        scale = pixel_scale(item, self.reading.hdu)
         if scale and self.trained_scales:
             require_trained_scale(scale, self.trained_scales)
-        return Loaded(image, scale)
+        return image, scale
 
-    def decode(self, loaded: Loaded) -> Decoded:
-        decoded = self.prepare(loaded.image)
-        decoded.note.update(scale=loaded.scale, is_ragged=loaded.image.shape != self.shape)
-        return decoded
+    def decode(self, loaded: tuple[np.ndarray, float | None]) -> Decoded:
+        image, scale = loaded
+        pixels, note, whole = self.prepare(image)
+        return Decoded(pixels, note | {"scale": scale, "is_ragged": image.shape != self.shape}, whole)
 
     def review(self, notes: list[Noted], examples: Examples) -> None:
+        names = captions(examples)
+
+        def named(some: list[Noted]) -> str:
+            return f"{counted(len(some), 'cutout')} ({listing((names[each.row] for each in some), 2)})"
+
         bands, height, width = self.shape
         if examples.query.task and notes:
             say(f"{counted(len(notes), 'cutout')} of {counted(bands, 'band')}, at {height}x{width}.")
-            first = next(item for row, (item,) in enumerate(examples.items()) if row == notes[0].row)
-            if isinstance(first, Path) and is_fits(first) and (units := units_read(first, self.reading.hdu)):
-                say(units)
-            if not examples.query.setting("any_scale"):
-                names = captions(examples)
-                require_one_scale((each.note["scale"], names[each.row]) for each in notes if each.note["scale"])
+            scales = [(each.note["scale"], names[each.row]) for each in notes if each.note["scale"]]
+            if scales and not examples.query.setting("any_scale"):
+                require_one_scale(scales)
         tell = say if examples.query.task else warn
         if ragged := [each for each in notes if each.note["is_ragged"]]:
             how = "resampled" if self.reading.resample else "padded or cropped about the centre"
-            tell(f"Of another shape than {height}x{width}, and {how}: {_named(ragged, examples)}.")
+            tell(f"Of another shape than {height}x{width}, and {how}: {named(ragged)}.")
         if holed := [each for each in notes if each.note["holes"]]:
             pixels = counted(sum(each.note["holes"] for each in holed), "NaN, infinite or fill pixel")
-            tell(f"Set to the background: {pixels} in {_named(holed, examples)}.")
-        warnings = [self.warning(each.note) for each in notes]
-        for warning in filter(None, dict.fromkeys(warnings)):
-            doubtful = [each for each, own in zip(notes, warnings, strict=True) if own == warning]
-            warn(f"{_named(doubtful, examples)}: {warning}")
+            tell(f"Set to the background: {pixels} in {named(holed)}.")
+        if doubtful := [each for each in notes if self.warning(each.note)]:
+            warn(f"{named(doubtful)}: {self.warning(doubtful[0].note)}")
 
 
 @dataclass(kw_only=True)
@@ -118,9 +107,7 @@ class BandSpec(ArraySpec):
 
     @classmethod
     def new_reader(cls, examples: Examples, config: Any) -> BandReader:
-        (first,) = next(examples.items())
-        sample = training_items(examples, FILES_SAMPLED if isinstance(first, Path) else ARRAYS_SAMPLED)
-        return cls.reader_class(cls.choose_reading(sample, config))
+        return cls.reader_class(cls.choose_reading(training_items(examples, FILES_SAMPLED), config))
 
     def reader(self, examples: Examples, config: Any) -> BandReader:
         settings = config.data
@@ -147,6 +134,10 @@ class BandSpec(ArraySpec):
         shape = (3, self.reading.bands, self.reading.height, self.reading.width)
         return save_bands(np.random.default_rng(0).normal(size=shape) ** 3, folder)
 
+    def preprocessing(self) -> Preprocessing:
+        values = asdict(self.reading) | {"pixel_scales": self.pixel_scales}
+        return Preprocessing("cutouts", values, packages=("astropy",))
+
     def continued_from(self, earlier: Self) -> Self:
         return replace(earlier, columns=self.columns, pixel_scales=self.pixel_scales)
 
@@ -159,12 +150,6 @@ def captions(examples: Examples) -> Sequence[str]:
         for row in each.table.rows()
     ]
     return [f"{name}: {cell}" if cell else name for name, cell in zip(examples.names, cells, strict=True)]
-
-
-def _named(notes: list[Noted], examples: Examples) -> str:
-    """As in `3 cutouts (a.fits, b.fits and 1 more)`."""
-    names = captions(examples)
-    return f"{counted(len(notes), 'cutout')} ({listing((names[each.row] for each in notes), 2)})"
 
 
 def objects_in_bands(examples: Examples) -> np.ndarray | None:

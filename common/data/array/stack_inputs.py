@@ -12,8 +12,6 @@ from ..file_inputs import Files
 from ..files import entries, extension, stem
 from ..folders import SUBSET_NAMES, sets_among
 from ..listing import Listing, Query
-from ..table.delimited import Row
-from ..table.tables import Table
 from .stack_labels import labels_of, words
 from .stacks import STACK_EXTENSIONS, Stack, shapes_in
 
@@ -55,7 +53,7 @@ class FilesOrStacks(Files):
 
     def _stack_listing(self, path: Path, query: Query, catalogue: str | None) -> Listing:
         trained = query.trained.inputs[0] if query.trained and query.trained.inputs else None
-        stack = Stack.open(path, query.setting("image"), trained)
+        stack = Stack(path, query.setting("image"), trained)
         say(f"{path} is a stack of {counted(len(stack), 'image')}.")
 
         def items() -> Iterator[tuple[Any]]:
@@ -64,24 +62,25 @@ class FilesOrStacks(Files):
 
         if not query.task:
             return replace(Listing.of(path, range(len(stack)), names=None), items=items)
-        if query.is_training_set:
-            _warn_of_held_out_arrays(stack)
-        table = _with_column(labels_of(stack, query, catalogue), path.name if len(stack.shapes) == 1 else stack.name)
+        held_out = [each for each, shape in stack.shapes.items() if len(shape) > 2 and _subsets(each) - {Subset.train}]
+        if query.is_training_set and held_out and stack.name not in held_out:  # as Keras keeps x_test beside x_train
+            warn(
+                f"Not read, in {path}: {listing(held_out)}. To be scored on such an array after training, give this "
+                f"file to evaluate, with data.image={held_out[0]} and the name of its labels."
+            )
+        labels = labels_of(stack, query, catalogue)
+        # An empty last column stands for the images, so that the model remembers which array they were.
+        table = replace(
+            labels,
+            names=[*labels.names, path.name if len(stack.shapes) == 1 else stack.name],
+            rows=lambda: (row if row.error else row._replace(cells=[*row.cells, ""]) for row in labels.rows()),
+        )
         found = Listing(table=table, items=items, inputs=[len(table.names) - 1])
         self.choose_targets(found, query)
         return found
 
 
-def _with_column(table: Table, name: str) -> Table:
-    """The table with an empty last column that stands for the images, so that the model remembers their array."""
-
-    def rows() -> Iterator[Row]:
-        return (row if row.error else Row(row.line, [*row.cells, ""]) for row in table.rows())
-
-    return replace(table, names=[*table.names, name], rows=rows)
-
-
-def _subsets_named(name: str) -> set[Subset]:
+def _subsets(name: str) -> set[Subset]:
     return {SUBSET_NAMES[word] for word in words(name) if word in SUBSET_NAMES}
 
 
@@ -89,16 +88,6 @@ def _stacks_named_as_sets(folder: Path) -> list[Path]:
     """Files such as x_train.npy and x_test.npy. Several with `train` in their names are single images."""
     if not folder.is_dir() or any(entry.is_dir() for entry in entries(folder)):
         return []
-    files = [file for file in entries(folder) if extension(file) in STACK_EXTENSIONS and _subsets_named(stem(file))]
+    files = [file for file in entries(folder) if extension(file) in STACK_EXTENSIONS and _subsets(stem(file))]
     stacks = [file for file in files if any(len(shape) > 2 for shape in shapes_in(file).values())]
-    return stacks if sum(_subsets_named(stem(file)) == {Subset.train} for file in stacks) == 1 else []
-
-
-def _warn_of_held_out_arrays(stack: Stack) -> None:
-    """Say so if the file has a test set that is not read, as Keras keeps x_test beside x_train."""
-    others = [name for name, shape in stack.shapes.items() if len(shape) > 2 and name != stack.name]
-    if held_out := [name for name in others if _subsets_named(name) - {Subset.train}]:
-        warn(
-            f"Not read, in {stack.path}: {listing(held_out)}. To be scored on such an array after training, give this "
-            f"file to evaluate, with data.image={held_out[0]} and the name of its labels."
-        )
+    return stacks if sum(_subsets(stem(file)) == {Subset.train} for file in stacks) == 1 else []

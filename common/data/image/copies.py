@@ -1,10 +1,14 @@
 """Near-copies among images: those whose thumbnails have the same edges, in some flip or quarter turn."""
 
+import hashlib
+from collections.abc import Iterator
 from functools import cached_property
 from itertools import product
 
 import numpy as np
 
+from ...progress import with_progress
+from ..cache import cached
 from ..copies import CROWD, CopySearch, find_copies, in_batches, is_among, join, mix
 
 LOOSE = 0.9  # the correlation of two near-copies
@@ -41,8 +45,7 @@ class ImageSearch(CopySearch):
     def memory(self, rows: np.ndarray) -> dict[str, np.ndarray]:
         is_crowded = self._groups_and_crowds[1]
         kept = []
-        for batch in in_batches(rows, IMAGES_AT_ONCE):
-            spectra = _edge_spectra(self.thumbnails[batch])
+        for batch, spectra in self._spectra(rows):
             loose, strict = _hashes(spectra, self._directions)
             has_edges = spectra.any(axis=1)
             kept.append(np.where(is_crowded[batch, None], strict, loose)[has_edges])
@@ -50,23 +53,32 @@ class ImageSearch(CopySearch):
 
     def recognised(self, memory: dict[str, np.ndarray]) -> np.ndarray:
         is_known = np.zeros(len(self.thumbnails), bool)
-        for batch in in_batches(np.arange(len(is_known)), IMAGES_AT_ONCE):
-            spectra = _edge_spectra(self.thumbnails[batch])
+        for batch, spectra in self._spectra(np.arange(len(is_known))):
             for each, flip in product((spectra, spectra[:, self._transpose]), self._flips):
                 hashes = _hashes(each * flip, self._directions)
                 is_known[batch] |= is_among(hashes, memory["hashes"]).sum(axis=(0, 2)) >= FEWEST_KNOWN
         return is_known
 
+    def _spectra(self, rows: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        batches = in_batches(rows, IMAGES_AT_ONCE)
+        for batch in with_progress(batches, len(batches), "Hashing the images"):
+            yield batch, _edge_spectra(self.thumbnails[batch])
+
     @cached_property
-    def _groups_and_crowds(self) -> tuple[np.ndarray, np.ndarray]:
-        """Each row's group, and whether it is in a crowd. Close copies count as one image, so they make no crowd."""
+    def _groups_and_crowds(self) -> np.ndarray:
+        key = "copies", hashlib.sha256(self.thumbnails.tobytes()).digest()
+        entry = cached(key, lambda folder: np.save(folder / "found.npy", self._find_groups_and_crowds()))
+        return np.load(entry / "found.npy")
+
+    def _find_groups_and_crowds(self) -> np.ndarray:
+        """(2, rows): each row's group, and whether it is in a crowd. Close copies count as one, and make no crowd."""
         groups = self._search(self.thumbnails, LOOSE)
         large = np.flatnonzero(np.bincount(groups)[groups] > CROWD)
         close = self._search(self.thumbnails[large], STRICT)
         different = large[np.unique(close, return_index=True)[1]]
         is_crowded = np.bincount(groups[different], minlength=len(groups))[groups] > CROWD
         groups[is_crowded] = len(groups) + close[is_crowded[large]]
-        return join(groups), is_crowded
+        return np.array([join(groups), is_crowded])
 
     def _search(self, thumbnails: np.ndarray, least_correlation: float) -> np.ndarray:
         straight = _edge_spectra(thumbnails)

@@ -3,10 +3,8 @@
 import io
 import logging
 import re
-import stat
 import warnings
 from contextlib import suppress
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import cv2
@@ -18,7 +16,7 @@ from PIL import ExifTags, Image, UnidentifiedImageError
 from tifffile import EXTRASAMPLE, PHOTOMETRIC
 
 from ...errors import needing
-from ..row_errors import BadImage
+from ..array.errors import BadArray
 from .recordio import ImageFile
 
 MAX_PIXELS = 120_000_000
@@ -59,23 +57,13 @@ class Picture(NamedTuple):
     peak: int | None  # the brightest value of a 16-bit file whose true depth is unknown; None for any other
 
 
-class Refused(Exception):
-    def __init__(self, detail: str, kind: str = "unsupported image") -> None:
-        self.error = BadImage(kind, detail)
+class Unsupported(Exception):
+    """A sound file that is not read. The message is the rest of a sentence that starts with its name."""
 
 
-def decode(source: ImageFile | np.ndarray, bits: int | None = None) -> Picture | BadImage:
+def decode(source: ImageFile | np.ndarray, bits: int | None = None) -> Picture:
     """`source` is a file, or an array of uint8, uint16 or floats from 0 to 1. `bits` is data.bits."""
-    if isinstance(source, np.ndarray):
-        values, white, orientation = _array_samples(source)
-    elif isinstance(source, Path) and (error := why_unopenable(source)):
-        return error
-    else:
-        try:
-            values, white, orientation = _samples(source.read_bytes())
-        except Refused as refusal:
-            return refusal.error
-
+    values, white, orientation = _array_samples(source) if isinstance(source, np.ndarray) else _file_samples(source)
     transposed, down, across = UPRIGHT.get(orientation, (0, 1, 1))
     values = np.atleast_3d(values)
     values = (values.swapaxes(0, 1) if transposed else values)[::down, ::across]
@@ -84,7 +72,8 @@ def decode(source: ImageFile | np.ndarray, bits: int | None = None) -> Picture |
     pixels = _full_range(values, white)
     if bits and peak is not None:
         if peak >= 2**bits:
-            return BadImage("wrong bit depth", f"has values up to {peak:,}, which is too many for data.bits={bits}")
+            detail = f"has values up to {peak:,}, which is too many for data.bits={bits}"
+            raise BadArray("wrong bit depth", source, detail)
         pixels = np.dstack([_full_range(pixels[:, :, :colours], 2**bits - 1), pixels[:, :, colours:]])
         peak = None
     return Picture(over_grey(pixels) if pixels.shape[2] > colours else np.ascontiguousarray(pixels), peak)
@@ -97,18 +86,6 @@ def _array_samples(array: np.ndarray) -> Samples:
     return Samples(np.rint(array.astype(np.float32) * white).astype(np.uint16), white)
 
 
-def why_unopenable(path: Path) -> BadImage | None:
-    try:
-        if not stat.S_ISREG(path.stat().st_mode):
-            return BadImage("missing image", "is not a file")
-        path.open("rb").close()
-    except (FileNotFoundError, NotADirectoryError, ValueError):
-        return BadImage("missing image", "does not exist")
-    except OSError as error:
-        return BadImage("missing image", f"cannot be opened ({error.strerror})")
-    return None
-
-
 def _full_range(values: np.ndarray, white: int) -> np.ndarray:
     dtype, top = (np.uint8, 255) if white <= 255 else (np.uint16, 65535)
     if white == top:
@@ -117,21 +94,23 @@ def _full_range(values: np.ndarray, white: int) -> np.ndarray:
     return levels[np.minimum(values, white)]
 
 
-def _samples(data: bytes) -> Samples:
-    name = _format_of(data)
+def _file_samples(file: ImageFile) -> Samples:
+    data = file.read_bytes()
+    name = _format_of(data, file)
     try:
         return _tiff(data) if name == "TIFF" else _opened_by_pillow(data, name)
-    except (Refused, MemoryError):
+    except MemoryError:
         raise
+    except Unsupported as error:
+        raise BadArray("unsupported image", file, str(error)) from None
     except Exception as error:  # each decoder has errors of its own
-        name = name.replace("HEIF", "HEIC")
         reason = " ".join(str(error).split())
         if re.search("unsupported|not supported|cannot handle|requires", reason, re.IGNORECASE):
-            raise Refused(f"is a kind of {name} that is not read ({reason})") from None
-        raise Refused(f"is damaged ({name}: {reason})", "damaged image") from None
+            raise BadArray("unsupported image", file, f"is a kind of {name} that is not read ({reason})") from None
+        raise BadArray("damaged image", file, f"is damaged ({name}: {reason})") from None
 
 
-def _format_of(data: bytes) -> str:
+def _format_of(data: bytes, file: ImageFile) -> str:
     """By the first bytes, since names often lie."""
     if data.startswith(TIFF_SIGNATURES):
         return "TIFF"
@@ -147,17 +126,16 @@ def _format_of(data: bytes) -> str:
     try:
         other = other or Image.open(io.BytesIO(data)).format
     except Exception:
-        raise Refused(f"is damaged, or is none of TIFF, HEIC, {', '.join(FORMATS)}", "damaged image") from None
-    raise Refused(f"is in the {other} format, which is not read. Save it as PNG")
+        detail = f"is damaged, or is none of TIFF, HEIC, {', '.join(FORMATS)}"
+        raise BadArray("damaged image", file, detail) from None
+    raise BadArray("unsupported image", file, f"is in the {other} format, which is not read. Save it as PNG")
 
 
 def _require_one_picture(width: int, height: int, has_several: bool) -> None:
     if width * height > MAX_PIXELS:
-        raise Refused(
-            f"claims {width:,} x {height:,} pixels, and the limit is {MAX_PIXELS:,} in all", "image too large"
-        )
+        raise Unsupported(f"claims {width:,} x {height:,} pixels, and the limit is {MAX_PIXELS:,} in all")
     if has_several:
-        raise Refused("holds several frames or pages")
+        raise Unsupported("holds several frames or pages")
 
 
 def _opened_by_pillow(data: bytes, name: str) -> Samples:
@@ -187,7 +165,7 @@ def _orientation(image: Image.Image) -> int:
 
 def _converted(image: Image.Image) -> Samples:
     if image.mode == "F":
-        raise Refused("has float32 pixels, and only unsigned ones of up to 16 bits have a set range")
+        raise Unsupported("has float32 pixels, and only unsigned ones of up to 16 bits have a set range")
     if image.mode.startswith("I"):
         return Samples(np.asarray(image), 65535)
     return Samples(np.asarray(image.convert("RGBA" if image.has_transparency_data else "RGB")), 255)
@@ -247,7 +225,7 @@ def _tiff(data: bytes) -> Samples:
         page, *others = [each for each in pages if not (each.is_reduced or each.is_mask)] or pages[:1]
         _require_one_picture(page.imagewidth, page.imagelength, bool(others) or page.imagedepth > 1)
         if page.dtype is None or page.dtype.kind not in "bu" or np.max(page.bitspersample) > 16:
-            raise Refused(f"has {page.dtype} pixels, and only unsigned ones of up to 16 bits have a set range")
+            raise Unsupported(f"has {page.dtype} pixels, and only unsigned ones of up to 16 bits have a set range")
         if max(np.add(page.dataoffsets, page.databytecounts)) > len(data):
             raise ValueError("it is cut short")
         is_plain = page.photometric in (PHOTOMETRIC.MINISBLACK, PHOTOMETRIC.MINISWHITE, PHOTOMETRIC.RGB)
@@ -256,9 +234,8 @@ def _tiff(data: bytes) -> Samples:
     try:  # a palette, CMYK, YCbCr, a fax and the like. Pillow also sets a TIFF upright
         return _converted(Image.open(io.BytesIO(data), formats=["TIFF"]))
     except UnidentifiedImageError:
-        colours, compression = (getattr(each, "name", each) for each in (page.photometric, page.compression))
-        kind = f"{page.bitspersample}-bit {colours} with compression {compression}"
-        raise Refused(f"is a kind of TIFF that is not read ({kind})") from None
+        kind = f"{page.bitspersample} bits, {page.photometric!r}, {page.compression!r}"
+        raise Unsupported(f"is a kind of TIFF that is not read ({kind})") from None
 
 
 def _tiff_bands(page: Any) -> Samples:
@@ -270,7 +247,7 @@ def _tiff_bands(page: Any) -> Samples:
         extras = [EXTRASAMPLE.UNASSALPHA]
     alpha = [colours + place for place, kind in enumerate(extras) if kind != EXTRASAMPLE.UNSPECIFIED][:1]
     if bands > 4 + len(alpha) or (colours == 1 and bands > 1 + len(alpha)):
-        raise Refused(f"has {bands} bands, and does not declare them as just grey or RGB")
+        raise Unsupported(f"has {bands} bands, and does not declare them as just grey or RGB")
 
     values = page.asarray(maxworkers=1)
     white = 2**page.bitspersample - 1

@@ -6,7 +6,6 @@ A scale for each image would erase a change of brightness, and 8 or 16 bits woul
 import hashlib
 from collections import Counter
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -15,20 +14,16 @@ import numpy as np
 
 from ...console import counted, say, warn
 from ..array.errors import BadArray
-from ..array.files import from_python, is_array_file, named_bands, read_array
-from ..array.fits import is_fits, units_read
-from ..array.holes import holes_in, median, noise_of
+from ..array.files import named_bands, read_array
+from ..array.holes import fill_holes, median, noise_of
 from ..examples import Examples
 from ..settings import PairSettings
-from .decoding import why_unopenable
 from .images import shrunk, thumbnail
-from .store import ArrayReader, Decoded, Noted
+from .store import ArrayReader, Decoded, Noted, readable
 
 SOFTENING = 3  # data.scale is this many standard deviations of the pixels, by a measure that ignores sources
 FILES_SAMPLED = 200
 OTHER_UNITS = 30  # an image whose contrast is this many times beyond training's range is probably in other units
-
-# For the description of an exported network.
 
 
 @dataclass(frozen=True)
@@ -58,7 +53,7 @@ class FluxReader(ArrayReader):
         return 3, self.height, self.width
 
     def load(self, item: Any) -> np.ndarray:
-        return _read(item, self.flux.hdu, self.flux.layout)
+        return read_array(item, self.flux.hdu, self.flux.layout)
 
     def decode(self, loaded: np.ndarray) -> Decoded:
         if len(loaded) != self.flux.bands:
@@ -101,14 +96,11 @@ def choose_flux(paths: Sequence[Path], settings: PairSettings) -> tuple[Flux, tu
     shapes = Counter[tuple[int, ...]]()
     pixels = []
     contrasts = []
-    for place in rng.permutation(len(paths))[:FILES_SAMPLED]:
-        with suppress(BadArray):  # reported later, with all the others
-            image = _filled(_read(paths[place], hdu, layout))
-            if not shapes and is_fits(paths[place]) and (units := units_read(paths[place], hdu)):
-                say(units)
-            shapes[image.shape] += 1
-            pixels.append(rng.choice(image.ravel(), 4096))
-            contrasts.append(_contrast(image))
+    some = [paths[place] for place in rng.permutation(len(paths))[:FILES_SAMPLED]]
+    for image in readable(some, lambda path: _filled(read_array(path, hdu, layout))):
+        shapes[image.shape] += 1
+        pixels.append(rng.choice(image.ravel(), 4096))
+        contrasts.append(_contrast(image))
     sample = np.array(pixels) if pixels else np.zeros(1)
     contrasts = list(filter(None, contrasts)) or [1.0]
     bands, height, width = max(shapes, key=shapes.__getitem__, default=(1, 8, 8))
@@ -126,25 +118,11 @@ def choose_flux(paths: Sequence[Path], settings: PairSettings) -> tuple[Flux, tu
     return flux, (height, width)
 
 
-def _read(item: Any, hdu: str | None, layout: str) -> np.ndarray:
-    """A path or an array as (bands, height, width)."""
-    if not isinstance(item, Path):
-        return from_python(item, layout, "An image")
-    if error := why_unopenable(item):
-        raise BadArray(error.kind, item, error.detail)
-    if not is_array_file(item):
-        raise BadArray("other kind of file", item, "is not a FITS or .npy file, so it shares no scale with those")
-    return read_array(item, hdu, layout)
-
-
 def _filled(raw: np.ndarray) -> np.ndarray:
     """A copy in float64, with each band's holes at its median."""
     image = np.array(raw, np.float64, order="C")
-    for band in image:
-        holes = holes_in(band)
-        if holes.all():
-            raise BadArray("blank image", "An image", "has a band without any measured pixel")
-        band[holes] = median(band[~holes])
+    if any(fill_holes(band)[1] == band.size for band in image):
+        raise BadArray("blank image", "An image", "has a band without any measured pixel")
     return image
 
 

@@ -15,7 +15,6 @@ except ImportError as error:  # GluonCV's opencv-python has overwritten the head
         f"OpenCV does not load ({error}). Run: pip install --force-reinstall --no-deps 'opencv-python-headless<4.12'"
     ) from None
 
-MAX_THREADS = 8  # each may hold a whole decoded image
 THUMBNAIL_SIDE = 16
 
 cv2.setNumThreads(1)  # images are already read side by side, and a pool of threads can hang a forked loader
@@ -25,13 +24,10 @@ def resized_rgb(pixels: np.ndarray, height: int, width: int, method: str = Resiz
     """From (height, width, 1 or 3) to (3, height, width)."""
     if method == Resize.area:
         resized = np.atleast_3d(cv2.resize(pixels, (width, height), interpolation=cv2.INTER_AREA))
-    elif pixels.dtype == np.uint8 and pixels.shape[2] == 3:
-        resized = np.asarray(Image.fromarray(pixels).resize((width, height), Image.Resampling[method.upper()]))
-    else:  # Pillow has 16 bits only for grey
-        planes = (Image.fromarray(plane) for plane in pixels.transpose(2, 0, 1))
-        resized = np.dstack(
-            [np.asarray(plane.resize((width, height), Image.Resampling[method.upper()])) for plane in planes]
-        )
+    else:
+        parts = [pixels] if pixels.dtype == np.uint8 and pixels.shape[2] == 3 else pixels.transpose(2, 0, 1)
+        kernel = Image.Resampling[method.upper()]  # Pillow has 16 bits only for grey, hence the planes
+        resized = np.dstack([np.asarray(Image.fromarray(part).resize((width, height), kernel)) for part in parts])
     return np.ascontiguousarray(np.broadcast_to(resized, (height, width, 3)).transpose(2, 0, 1))
 
 
@@ -67,18 +63,8 @@ def shrunk(pixels: np.ndarray, height: int, width: int) -> np.ndarray:
 
 def shifted(pixels: np.ndarray, down: int, across: int) -> np.ndarray:
     """Moved, with the edge pixels repeated, since the background may be of any colour."""
-    height, width = pixels.shape[1:]
-    down = min(max(down, 1 - height), height - 1)
-    across = min(max(across, 1 - width), width - 1)
-    top = max(down, 0)
-    left = max(across, 0)
-    bottom = height + min(down, 0)
-    right = width + min(across, 0)
-    moved = np.empty(pixels.shape, pixels.dtype)
-    moved[:, top:bottom, left:right] = pixels[:, top - down : bottom - down, left - across : right - across]
-    moved[:, :top], moved[:, bottom:] = moved[:, top, None], moved[:, bottom - 1, None]
-    moved[:, :, :left], moved[:, :, right:] = moved[:, :, left, None], moved[:, :, right - 1, None]
-    return moved
+    _, height, width = pixels.shape
+    return pixels.take(np.arange(height) - down, 1, mode="clip").take(np.arange(width) - across, 2, mode="clip")
 
 
 def rotated(pixels: np.ndarray, degrees: float) -> np.ndarray:

@@ -7,7 +7,6 @@ import numpy as np
 
 from ...console import listing, say
 from ...errors import require
-from ..companions import without_previews
 from ..examples import Examples
 from ..file_finder import FileFinder
 from ..file_inputs import Files
@@ -77,7 +76,7 @@ def find_references(store: ArrayStore, examples: Examples, files: Files) -> list
 
     A near-copy does not count if it is paired with another, as the frames of a clip are with its first.
     """
-    finder = FileFinder(examples.listings[0].table.path, root_of(examples, files), files.extensions, without_previews)
+    finder = FileFinder(examples.listings[0].table.path, root_of(examples, files), files.extensions)
     places = {path: place for place, path in enumerate(store.paths)}
     named = []
     for name in listed_names(files.data.reference):

@@ -12,21 +12,18 @@ from PIL import Image, ImageOps
 
 from ...console import counted, listing, say
 from ...errors import require
-from ..array.errors import BadArray
 from ..array.stack_inputs import FilesOrStacks
 from ..examples import Examples
-from ..file_inputs import Files, Pack
-from ..row_errors import BadImage
-from ..spec import TrainingSet
+from ..file_inputs import Files
+from ..spec import Preprocessing, TrainingSet
 from .bit_depths import peak_range, require_one_depth, require_trained_depth
 from .decoding import EXTENSIONS, decode
 from .idx import is_idx_file, list_idx
-from .images import as_16_bits, as_png, cv2, for_display, resized_rgb, thumbnail
-from .recordio import is_record_file, list_records
+from .images import as_16_bits, as_png, for_display, resized_rgb, thumbnail
+from .recordio import list_records
 from .spec import ArraySpec, training_items
-from .store import ArrayReader, Decoded, Noted, decode_all
+from .store import ArrayReader, Decoded, Noted, readable
 
-PACKS = (Pack(is_record_file, list_records), Pack(is_idx_file, list_idx))
 SIZES_SAMPLED = 50
 
 
@@ -47,20 +44,16 @@ class PictureReader(ArrayReader):
 
     def decode(self, loaded: Any) -> Decoded:
         picture = decode(loaded, self.bits)
-        if isinstance(picture, BadImage):
-            raise BadArray(picture.kind, "", picture.detail)
         pixels = resized_rgb(picture.pixels, self.height, self.width, self.resize)[: self.channels]
         return Decoded(pixels, {"size": picture.pixels.shape[:2], "peak": picture.peak}, picture.pixels)
 
     def signature(self, decoded: Decoded) -> tuple[bytes, np.ndarray]:
         """The key is of three channels of 16 bits, so it is the same if a picture is saved as grey or in 8 bits."""
-        whole = decoded.whole
+        whole = decoded.whole.transpose(2, 0, 1)
         key = hashlib.sha256()
         for channel in range(3):
-            plane = cv2.extractChannel(whole, channel % whole.shape[2])
-            for start in range(0, len(plane), 64):  # a few rows at a time stay in the processor's cache
-                key.update(as_16_bits(plane[start : start + 64]).data)
-        return key.digest()[:16], thumbnail(whole.transpose(2, 0, 1))
+            key.update(np.ascontiguousarray(as_16_bits(whole[channel % len(whole)])).data)
+        return key.digest()[:16], thumbnail(whole)
 
     def review(self, notes: list[Noted], examples: Examples) -> None:
         peaks = [each.note["peak"] for each in notes]
@@ -103,7 +96,7 @@ class PictureSpec(ArraySpec):
 
     @classmethod
     def inputs(cls, config: Any, trained: Self | None) -> Files:
-        return FilesOrStacks(config.data, EXTENSIONS, packs=PACKS, as_array=as_pixels)
+        return FilesOrStacks(config.data, EXTENSIONS, pack_reader=pack_reader, as_array=as_pixels)
 
     @classmethod
     def new_reader(cls, examples: Examples, config: Any) -> PictureReader:
@@ -140,6 +133,16 @@ class PictureSpec(ArraySpec):
     def raw_probe(self, folder: Path) -> list[Any]:
         return save_pictures(self.probe(), folder)
 
+    def preprocessing(self) -> Preprocessing:
+        return Preprocessing("images", {"size": self.size})
+
+
+def pack_reader(path: Path) -> Any:
+    """The function that lists the images of a RecordIO or IDX file, or None for any other file."""
+    if is_idx_file(path):
+        return list_idx
+    return list_records if path.suffix.lower() == ".rec" else None
+
 
 def save_pictures(images: list[Any], folder: Path) -> list[str]:
     """Save each (3, height, width) as a PNG file, and give the paths."""
@@ -155,8 +158,8 @@ def usual_size(examples: Examples) -> tuple[int, int]:
     If they vary, it is a square of their median side. Images that are twice as wide as high, or the reverse, would
     suffer in a square, so they get their median height and median width.
     """
-    some = decode_all(training_items(examples, SIZES_SAMPLED), PictureReader(1, 1), lambda image: image.note)
-    sizes = [note["size"] for note in some if not isinstance(note, BadImage)] or [(8, 8)]
+    sizes = list(readable(training_items(examples, SIZES_SAMPLED), lambda item: decode(item).pixels.shape[:2]))
+    sizes = sizes or [(8, 8)]
     ((size, count),) = Counter(sizes).most_common(1)
     if 2 * count > len(sizes):
         return size

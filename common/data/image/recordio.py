@@ -35,10 +35,6 @@ class Record:
 ImageFile = Path | Record
 
 
-def is_record_file(path: Path) -> bool:
-    return path.suffix.lower() == ".rec"
-
-
 def list_records(path: Path, query: Query) -> Listing:
     records = read_records(path)
     names = [f"{path.name}:{record.number}" for record, _ in records]

@@ -4,7 +4,7 @@ import re
 import shutil
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import tee
+from itertools import compress, islice, tee
 from pathlib import Path
 from typing import Any, Self
 
@@ -16,25 +16,23 @@ from ..draws import Subset
 from ..examples import Examples
 from ..files import replacing
 from ..labels import Labels
-from ..row_errors import BadImage
-from ..rows import Lazy, Rows, Store
+from ..rows import Rows, Store
 from ..spec import Spec
 from .copies import ImageSearch
 from .images import as_16_bits
 from .recordio import ImageFile
-from .store import ArrayReader, Arrays, Noted, decode_all, store_arrays
+from .store import ArrayReader, Arrays, BadImage, Noted, decode_all, store_arrays
+
+ARRAYS_SAMPLED = 200  # those of a stack have one shape, and the sample stays in memory
 
 
 @dataclass(kw_only=True)
 class ArrayStore(Store):
-    """inputs[row] is (channels, height, width). A pair has the first image's channels and then the second's."""
+    """inputs[row] is (channels, height, width). If rows share items, the spec must replace `inputs` with its own."""
 
     arrays: Arrays  # of the items
     reader: Any
     paths: list[Path]  # of the items, if rows share them
-
-    def joined(self, row: int) -> np.ndarray:
-        return np.concatenate(self.arrays[self.items_of(np.array([row]))[0]])
 
 
 @dataclass(kw_only=True)
@@ -54,25 +52,22 @@ class ArraySpec(Spec):
         paths: list[Path] = []
         items = None
         if len(next(examples.items())) == 1:
-            arrays = store_arrays(lambda: (item for (item,) in examples.items()), reader)
+            arrays = store_arrays(lambda: (item for (item,) in examples.items()), len(examples), reader)
         else:
             paths = sorted({path for row in examples.items() for path in row}, key=_natural_order)
             places = {path: place for place, path in enumerate(paths)}
             items = np.array([[places[path] for path in row] for row in examples.items()])
-            arrays = store_arrays(paths.__iter__, reader)
+            arrays = store_arrays(paths.__iter__, len(paths), reader)
         store = ArrayStore(
             inputs=arrays,
             keys=arrays.keys(),
             search=ImageSearch(arrays.thumbnails()),
             fingerprint=arrays.fingerprint,
-            entry=arrays.entry,
             items=items,
             arrays=arrays,
             reader=reader,
             paths=paths,
         )
-        if items is not None:
-            store.inputs = Lazy(store.joined, len(items))
         _review(store, examples)
         return store
 
@@ -85,7 +80,7 @@ class ArraySpec(Spec):
             images = []
             for item in items:
                 if isinstance(found := next(decoded), BadImage):
-                    _add_error(examples, row, item, found)
+                    _add_error(examples, row, item, *found)
                 else:
                     images.append(found.pixels)
                     notes.append(Noted(row, "", found.note))
@@ -114,13 +109,12 @@ class ArraySpec(Spec):
 
 def training_items(examples: Examples, most: int) -> list[Any]:
     """An even spread of the training set's files, or the first of its arrays."""
-    rows = (row for row, subset in zip(examples.items(), examples.given, strict=True) if subset == Subset.train)
-    items: list[Any] = []
-    for item in (item for row in rows for item in row):
-        items.append(item)
-        if isinstance(item, np.ndarray) and len(items) == most:
-            break
-    return items[:: len(items) // (most + 1) + 1]
+    rows = compress(examples.items(), examples.given == Subset.train)
+    items = (item for row in rows for item in row)
+    if isinstance(next(examples.items())[0], np.ndarray):
+        return list(islice(items, min(most, ARRAYS_SAMPLED)))
+    files = list(items)
+    return files[:: len(files) // (most + 1) + 1]
 
 
 def _review(store: ArrayStore, examples: Examples) -> None:
@@ -131,25 +125,25 @@ def _review(store: ArrayStore, examples: Examples) -> None:
         is_wanted = ~np.isnan(targets.reshape(len(targets), -1)).any(axis=1)
         is_wanted[list(examples.errors)] = True
     notes: dict[int, Noted] = {}
-    places = store.items_of(np.arange(len(examples))).tolist()
-    for row, items in enumerate(examples.items()):
-        for place, item in zip(places[row], items, strict=True):
-            if place not in store.arrays.errors:
+    for row, (items, places) in enumerate(zip(examples.items(), store.items_of(np.arange(len(examples))), strict=True)):
+        for item, place in zip(items, places, strict=True):
+            note = store.arrays.notes[place]
+            if "error" not in note:
                 source = str(getattr(item, "parent", ""))
                 if isinstance(targets, Labels):
                     source = f"{targets[row]} ({Subset(examples.given[row]).name})"
-                notes.setdefault(place, Noted(row, source, store.arrays.notes[place]))
+                notes.setdefault(place, Noted(row, source, note))
             elif is_wanted[row]:
-                _add_error(examples, row, item, store.arrays.errors[place])
+                _add_error(examples, row, item, *note["error"])
     if isinstance(targets, Labels) and examples.query.is_training_set and not examples.listings[0].has_columns:
         _require_readable_classes(examples, targets)
     examples.stop_or_skip()
     store.reader.review(list(notes.values()), examples)
 
 
-def _add_error(examples: Examples, row: int, item: Any, error: BadImage) -> None:
+def _add_error(examples: Examples, row: int, item: Any, kind: str, detail: str) -> None:
     what = shorten(str(item), 300) if isinstance(item, ImageFile) else f"Item {examples.names[row]}"
-    examples.add_error(row, error.kind, f"{what} {error.detail}.")
+    examples.add_error(row, kind, f"{what} {detail}.")
 
 
 def _require_readable_classes(examples: Examples, labels: Labels) -> None:

@@ -3,38 +3,47 @@
 import hashlib
 import inspect
 import json
-import math
-from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+import stat
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cached_property, partial
 from pathlib import Path
-from typing import Any, BinaryIO, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from joblib import cpu_count
 
+from ...progress import with_progress
 from ..array.errors import BadArray
 from ..cache import MapsPixels, cached, require_room
 from ..examples import Examples
-from ..row_errors import BadImage
-from .decoding import why_unopenable
-from .images import MAX_THREADS, THUMBNAIL_SIDE, as_16_bits
+from .images import THUMBNAIL_SIDE, as_16_bits
 
-ITEMS_AT_ONCE = 64  # these two limit what is read ahead for the threads
-VALUES_AT_ONCE = 2**22
+MAX_THREADS = 8  # each may hold a whole decoded image
+
+# What a reader saw in one image, as JSON can hold it. For one that cannot be used, `error` is a BadImage.
+Note = dict[str, Any]
+
+
+class BadImage(NamedTuple):
+    """What is kept of a BadArray."""
+
+    kind: str
+    detail: str
 
 
 class Decoded(NamedTuple):
     pixels: np.ndarray  # of the reader's shape
-    note: dict[str, Any]  # for `review`, as JSON can hold it
+    note: Note  # for `review`
     whole: Any  # for `signature`: the image before any setting changed it
 
 
 class Noted(NamedTuple):
     row: int  # the first that has the image
     source: str  # its class, or the folder that holds it
-    note: dict[str, Any]
+    note: Note
 
 
 class ArrayReader:
@@ -43,7 +52,7 @@ class ArrayReader:
     `load` and `decode` raise BadArray for an item that cannot be used.
     """
 
-    dtype: type = np.uint8  # of the pixels. If one image of uint8 has 16 bits, all are widened
+    dtype: type = np.uint8  # of the pixels. If one image has 16 bits instead, all are widened
 
     @property
     def shape(self) -> tuple[int, int, int]:
@@ -67,18 +76,22 @@ class ArrayReader:
 
 @dataclass
 class Arrays(MapsPixels):
-    """Many images in the cache. One that has an error is all zeros."""
+    """Many images in the cache. One that cannot be used is all zeros."""
 
     entry: Path
     fingerprint: str  # of the items' bytes
     shape: tuple[int, ...]
     dtype: str
-    notes: list[dict[str, Any]]
-    errors: dict[int, BadImage]
+    notes: list[Note]
 
     @cached_property
     def pixels(self) -> np.ndarray:
         return np.asarray(np.memmap(self.entry / "pixels", self.dtype, "r", shape=self.shape))
+
+    @property
+    def errors(self) -> list[int]:
+        """The places of the images that cannot be used."""
+        return [place for place, note in enumerate(self.notes) if "error" in note]
 
     def __len__(self) -> int:
         return self.shape[0]
@@ -93,21 +106,13 @@ class Arrays(MapsPixels):
         return np.fromfile(self.entry / "thumbnails", np.float32).reshape(-1, THUMBNAIL_SIDE, THUMBNAIL_SIDE)
 
 
-def store_arrays(items: Callable[[], Iterable[Any]], reader: ArrayReader) -> Arrays:
+def store_arrays(items: Callable[[], Iterable[Any]], count: int, reader: ArrayReader) -> Arrays:
     """The entry is keyed by the items' bytes, so a change is noticed whatever a file's date says."""
-    digests = list(on_threads(_digest, items()))
+    digests = list(with_progress(on_threads(partial(_attempt, _digest), items()), count, "Checking the images"))
     fingerprint = hashlib.sha256(repr(digests).encode()).hexdigest()
     code = Path(inspect.getfile(type(reader))).parent
-    entry = cached((fingerprint, reader), partial(_write, items(), len(digests), reader), code)
-    saved = json.loads((entry / "notes.json").read_text())
-    return Arrays(
-        entry=entry,
-        fingerprint=fingerprint,
-        shape=(len(digests), *reader.shape),
-        dtype=saved["dtype"],
-        notes=saved["notes"],
-        errors={place: BadImage(*error) for place, error in saved["errors"]},
-    )
+    entry = cached((fingerprint, reader), partial(_write, items, count, reader, reader.dtype), code)
+    return Arrays(entry, fingerprint, (count, *reader.shape), **json.loads((entry / "notes.json").read_text()))
 
 
 def decode_all(items: Iterable[Any], reader: ArrayReader, keep: Callable[[Decoded], Any]) -> Iterator[Any]:
@@ -116,69 +121,73 @@ def decode_all(items: Iterable[Any], reader: ArrayReader, keep: Callable[[Decode
     return on_threads(partial(_attempt, lambda each: keep(reader.decode(each))), loaded)
 
 
+def readable(sample: Sequence[Any], read: Callable[[Any], Any]) -> Iterator[Any]:
+    """What `read` gives for each good item of a sample. The bad ones are reported later, with all the others."""
+    results = (_attempt(read, item) for item in with_progress(sample, len(sample), "Sampling the images"))
+    return (each for each in results if not isinstance(each, BadImage))
+
+
+def on_threads(function: Callable[[Any], Any], items: Iterable[Any]) -> Iterator[Any]:
+    """Like map. It works only a little ahead of its reader, so neither items nor results pile up in memory."""
+    threads = min(cpu_count(), MAX_THREADS)
+    ahead = deque[Future[Any]]()
+    with ThreadPoolExecutor(threads) as pool:
+        for item in items:
+            ahead.append(pool.submit(function, item))
+            if len(ahead) > 4 * threads:
+                yield ahead.popleft().result()
+        yield from map(Future.result, ahead)
+
+
 def _attempt(step: Callable[[Any], Any], item: Any) -> Any:
     try:
-        return item if isinstance(item, BadImage) else step(item)
+        return item if isinstance(item, BadImage) else _why_unopenable(item) or step(item)
     except BadArray as error:
         return BadImage(error.kind, error.detail)
 
 
-def on_threads(function: Callable[[Any], Any], items: Iterable[Any]) -> Iterator[Any]:
-    """Like map. It works a little ahead of its reader, so neither items nor results pile up in memory."""
-    with ThreadPoolExecutor(min(cpu_count(), MAX_THREADS)) as pool:
-        batch = []
-        values = 0
-        for item in items:
-            batch.append(item)
-            values += getattr(item, "size", 0)
-            if values >= VALUES_AT_ONCE or len(batch) == ITEMS_AT_ONCE:
-                yield from pool.map(function, batch)
-                batch = []
-                values = 0
-        yield from pool.map(function, batch)
+def _why_unopenable(item: Any) -> BadImage | None:
+    if not isinstance(item, Path):
+        return None
+    try:
+        if not stat.S_ISREG(item.stat().st_mode):
+            return BadImage("missing image", "is not a file")
+        item.open("rb").close()
+    except (FileNotFoundError, NotADirectoryError, ValueError):
+        return BadImage("missing image", "does not exist")
+    except OSError as error:
+        return BadImage("missing image", f"cannot be opened ({error.strerror})")
+    return None
 
 
-def _digest(item: Any) -> bytes | BadImage:
+def _digest(item: Any) -> bytes:
     if isinstance(item, np.ndarray):
         return hashlib.sha256(f"{item.dtype}{item.shape}".encode() + item.tobytes()).digest()
     if not isinstance(item, Path):
         return hashlib.sha256(item.read_bytes()).digest()
-    if error := why_unopenable(item):
-        return error
     with item.open("rb") as file:
         return hashlib.file_digest(file, "sha256").digest()
 
 
-def _write(items: Iterable[Any], count: int, reader: ArrayReader, folder: Path) -> None:
-    blank: np.ndarray = np.zeros(reader.shape, reader.dtype)
+def _write(items: Callable[[], Iterable[Any]], count: int, reader: ArrayReader, dtype: type, folder: Path) -> None:
+    blank: np.ndarray = np.zeros(reader.shape, dtype)
     keys = np.zeros(count, "S16")
     thumbnails = np.zeros((count, THUMBNAIL_SIDE, THUMBNAIL_SIDE), np.float32)
+    notes: list[Note] = [{}] * count
     require_room(folder, count * blank.nbytes + thumbnails.nbytes)
-    errors = []
-    notes: list[dict[str, Any]] = [{}] * count
-    with (folder / "pixels").open("wb+") as file:
-        for place, found in enumerate(
-            decode_all(items, reader, lambda it: (it.pixels, it.note, *reader.signature(it)))
-        ):
+    decoded = decode_all(items(), reader, lambda each: (each.pixels, each.note, *reader.signature(each)))
+    with (folder / "pixels").open("wb") as file:
+        for place, found in enumerate(with_progress(decoded, count, "Decoding the images")):
             if isinstance(found, BadImage):
-                errors.append((place, found))
                 pixels = blank
+                notes[place] = {"error": found}
             else:
                 pixels, notes[place], keys[place], thumbnails[place] = found
-            if pixels.dtype == np.uint16 and blank.dtype == np.uint8:
-                blank = as_16_bits(blank)
-                _widen(file, place, math.prod(reader.shape))
-            file.write(np.ascontiguousarray(as_16_bits(pixels) if blank.dtype == np.uint16 else pixels).data)
+            if pixels.itemsize > blank.itemsize:  # the first image of 16 bits, so all are written again
+                file.close()
+                _write(items, count, reader, np.uint16, folder)
+                return
+            file.write((as_16_bits(pixels) if dtype is np.uint16 else pixels).tobytes())
     keys.tofile(folder / "keys")
     thumbnails.tofile(folder / "thumbnails")
-    (folder / "notes.json").write_text(json.dumps({"dtype": blank.dtype.name, "errors": errors, "notes": notes}))
-
-
-def _widen(file: BinaryIO, images: int, values: int) -> None:
-    """Rewrite the images so far in 16 bits. It goes from the end, so that nothing is overwritten unread."""
-    for place in reversed(range(images)):
-        file.seek(place * values)
-        narrow = np.frombuffer(file.read(values), np.uint8)
-        file.seek(2 * place * values)
-        file.write(as_16_bits(narrow).data)
-    file.seek(2 * images * values)
+    (folder / "notes.json").write_text(json.dumps({"dtype": blank.dtype.name, "notes": notes}))

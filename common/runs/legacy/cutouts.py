@@ -38,6 +38,6 @@ def fingerprints(rows: Rows) -> Iterator[str]:
 
 def _named_files(source: Path, listing: Listing) -> list[tuple[str, Path]]:
     if extension(source) in STACK_EXTENSIONS:
-        return [(Stack.open(source, trained=listing.table.names[-1]).name, source)]
+        return [(Stack(source, trained=listing.table.names[-1]).name, source)]
     paths = [path for (path,) in listing.items()]
     return [(f"{len(paths)}/{row}/{path.name}", path) for row, path in enumerate(paths) if path.is_file()]
