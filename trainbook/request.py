@@ -45,6 +45,7 @@ class Request:
     ) -> None:
         self.recipe = find_recipe(recipe)
         self.overrides = overrides
+        self.files = files
         self.data = data
         self.test_data = test_data
         self.init = init

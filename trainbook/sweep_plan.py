@@ -1,5 +1,6 @@
 """What a sweep will try, checked before any job starts."""
 
+import hashlib
 import math
 from itertools import islice, product
 from typing import Any
@@ -9,6 +10,7 @@ from hydra.core.override_parser.types import IntervalSweep, Override
 from hydra.types import RunMode
 from omegaconf import DictConfig, OmegaConf
 
+from .common.config.compose import to_yaml
 from .common.errors import UserError, require
 from .request import Request
 
@@ -50,6 +52,9 @@ class Plan:
         if "params" in composed.hydra.sweeper:  # they are among the overrides, with their text quoted
             composed.hydra.sweeper.params = None
         return composed
+
+    def checksum(self) -> str:
+        return hashlib.sha256(ascii([to_yaml(config) for config in self.configs]).encode()).hexdigest()
 
     def _jobs(self, choices: list[list[str]]) -> list[list[str]]:
         require(all(choices), JOB_LIMIT)

@@ -58,14 +58,13 @@ def evaluate(run: RunFolder, model: TrainedModel, source: Path, config: Any, ove
     require(not (absent_group and "data.group" in typed), f"{source} has no column for data.group={absent_group}.")
 
     truth = task.read_new_truth(rows)
-    unknown = truth.unknown or {}
     require(
-        not unknown or config.data.on_bad == OnBad.skip or config.min_confidence is not None,
-        f"The model has no class for these labels: {listing(dict.fromkeys(unknown.values()))}. "
+        not truth.unknown or config.data.on_bad == OnBad.skip or config.min_confidence is not None,
+        f"The model has no class for these labels: {listing(dict.fromkeys(truth.unknown.values()))}. "
         f"Its classes: {listing(task.classes)}. Correct the labels, name another column with data.label, leave such "
         "rows out with data.on_bad=skip, or count how many it answers with min_confidence=0.9.",
     )
-    strangers = [] if config.min_confidence is None else list(unknown)
+    strangers = [] if config.min_confidence is None else list(truth.unknown)
     chosen = np.setdiff1d(np.arange(len(rows.given)), list(truth.unusable))
     problems = (f"{rows.names[row]}: {why}" for row, why in sorted(truth.unusable.items()))
     require(len(chosen) or strangers, f"{source} has no row with both an input and a label. {listing(problems, 3)}")

@@ -21,8 +21,8 @@ from ..errors import UserError, require, writing_to
 FORMAT = 4
 CHECKPOINT = "checkpoint.safetensors"
 LOCK = ".lock"  # held by the process that trains the run
-STAGING = ".new-files"  # where the first files are written
-UPGRADE = ".new-format"  # whole files that are about to replace those of an earlier format
+STAGING = ".new-files"  # where files that must appear together are written
+READY = ".new-format"  # its name once all are whole, until they have been moved into the folder
 
 
 def as_json(value: Any) -> str:
@@ -69,67 +69,51 @@ def create_folder(recipe: str, out: Path | None, fill: Callable[[Path], None], s
         while not _fill_if_unused(out, fill):
             require_unused(out)
         return out
-    first_choice = Path("runs", recipe, time.strftime("%Y-%m-%d_%H-%M-%S") + suffix)
-    for staging in list(first_choice.parent.glob(f"*/{STAGING}")):  # no later run would choose these names
+    folder = first_choice = Path("runs", recipe, time.strftime("%Y-%m-%d_%H-%M-%S") + suffix)
+    for staging in list(folder.parent.glob(f"*/{STAGING}")):  # no later run would choose these names
         with suppress(OSError):
-            _finish_making(staging.parent)
+            tidy(staging.parent)
             staging.parent.rmdir()  # only if it is empty
-    folder = first_choice
     numbers = count(2)
     while not _fill_if_unused(folder, fill):
         folder = first_choice.with_name(f"{first_choice.name}_{next(numbers)}")
     return folder
 
 
-def upgrade(folder: Path, fill: Callable[[Path], None]) -> None:
-    """Replace a locked run's first files with what `fill` writes. After a kill, `tidy` leaves all old or all new."""
+@contextmanager
+def files_together(folder: Path) -> Iterator[Path]:
+    """A place for files that then move into the folder. After a kill, `tidy` leaves all of them there, or none.
+
+    The folder itself is not renamed, since it may be a mount point.
+    """
     with writing_to(folder), _claimed(folder):
         (folder / STAGING).mkdir()
-        fill(folder / STAGING)
-        (folder / STAGING).rename(folder / UPGRADE)
-    _finish_upgrade(folder)
-
-
-def _finish_upgrade(folder: Path) -> None:
-    if (folder / UPGRADE).exists():
-        for path in list((folder / UPGRADE).iterdir()):
-            path.replace(folder / path.name)
-        (folder / UPGRADE).rmdir()
+        yield folder / STAGING
+        (folder / STAGING).rename(folder / READY)
 
 
 def tidy(folder: Path) -> None:
     """Clear up after a process that was killed while making this folder, or while training in it."""
-    _finish_making(folder)
+    if any((folder / name).exists() for name in (CLAIM, STAGING, READY)):
+        with _claimed(folder):
+            pass
     if (folder / "run.json").exists() and not (folder / "metrics.json").exists():
         with suppress(Timeout), FileLock(folder / LOCK, timeout=0):  # a live process keeps its files
-            _finish_upgrade(folder)
             for partial in folder.rglob(".*.partial"):
                 partial.unlink()
 
 
-def _finish_making(folder: Path) -> None:
-    if (folder / CLAIM).exists() or (folder / STAGING).exists():
-        with _claimed(folder):
-            _settle(folder)
-
-
 def _fill_if_unused(folder: Path, fill: Callable[[Path], None]) -> bool:
-    """It fills the folder in place, since that may be a mount point, which cannot be renamed over."""
     if not is_unused(folder):
         return False
     is_new = not folder.exists()
     folder.mkdir(parents=True, exist_ok=True)
     try:
-        with writing_to(folder), _claimed(folder):
-            _settle(folder)
+        with files_together(folder) as staging:
             if not is_unused(folder):  # another process came first
                 return False
-            try:
-                (folder / STAGING).mkdir()
-                fill(folder / STAGING)
-                _move_up(folder / STAGING)
-            finally:
-                _settle(folder)
+            fill(staging)
+            require_unused(folder)  # a file of the user's may have appeared meanwhile
     except BaseException:
         if is_new:
             with suppress(OSError):
@@ -140,27 +124,27 @@ def _fill_if_unused(folder: Path, fill: Callable[[Path], None]) -> bool:
 
 @contextmanager
 def _claimed(folder: Path) -> Iterator[None]:
-    """Wait for any other process that is making the folder. A killed one no longer holds the lock."""
+    """Wait for any other process that is adding files, and settle what a killed one left, and what this one leaves."""
     try:
         with FileLock(folder / CLAIM):
-            yield
+            _settle(folder)
+            try:
+                yield
+            finally:
+                _settle(folder)
     finally:
         with suppress(OSError):
             (folder / CLAIM).unlink()
 
 
 def _settle(folder: Path) -> None:
-    """If some of the first files are in place, all were written, so the rest follow them. Otherwise they go."""
-    if (folder / STAGING).exists():
-        if not is_unused(folder):
-            _move_up(folder / STAGING)
-        shutil.rmtree(folder / STAGING)
-
-
-def _move_up(staging: Path) -> None:
-    for path in sorted(staging.iterdir(), key=lambda path: path.name == "run.json"):  # last: it marks a run
-        if not os.path.lexists(staging.parent / path.name):
-            path.rename(staging.parent / path.name)
+    shutil.rmtree(folder / STAGING, ignore_errors=True)
+    if (folder / READY).exists():
+        for path in sorted(
+            (folder / READY).iterdir(), key=lambda path: path.name == "run.json"
+        ):  # last: it marks a run
+            path.replace(folder / path.name)
+        (folder / READY).rmdir()
 
 
 @dataclass

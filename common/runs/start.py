@@ -22,7 +22,7 @@ from ..data.splits import Split
 from ..errors import UserError, require
 from ..paths import PACKAGE
 from ..training.checkpoint import load_arrays, save_arrays
-from .folder import CHECKPOINT, FORMAT, LOCK, RunFolder, as_json, checksum, create_folder, upgrade, write_text
+from .folder import CHECKPOINT, FORMAT, LOCK, RunFolder, as_json, checksum, create_folder, files_together, write_text
 from .job import Job
 from .legacy.changes import added_fields, starts_over
 from .model_file import began_with, describe_model, earlier_layers, saved_description
@@ -81,7 +81,8 @@ def open_folder(job: Job, scored: Data, saved: Data, cleanup: ExitStack) -> None
         for path in list(job.folder.glob(pattern)):
             path.unlink()
     if job.resumed.format < FORMAT:
-        upgrade(job.folder, write)
+        with files_together(job.folder) as staging:
+            write(staging)
 
 
 def _require_same_model(resumed: RunFolder, data: Data) -> None:

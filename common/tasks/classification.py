@@ -41,49 +41,54 @@ class Classification(Labelling):
     def read_truth(rows: Rows) -> Truth:
         """Number the classes that the usable training rows have. A row with another class, or none, is unusable."""
         names, labels = rows.targets.numbered()
-        unusable = dict.fromkeys(np.flatnonzero(labels == NO_LABEL).tolist(), "no label") | rows.unusable
-        is_usable = np.ones(len(labels), bool)
-        is_usable[list(unusable)] = False
-        trained = np.unique(labels[is_usable & (rows.given == Subset.train)])
-        require(len(trained), f"No rows are left to train on. Skipped: {listing(dict.fromkeys(unusable.values()), 4)}.")
+        is_usable = labels != NO_LABEL
+        is_usable[list(rows.unusable)] = False
+
+        def classes_in(subset: Subset) -> list[str]:
+            return [names[label] for label in np.unique(labels[is_usable & (rows.given == subset)])]
+
+        classes = classes_in(Subset.train)
+        truth = Classification(classes)._truth(rows, names, labels)
+        require(
+            classes, f"No rows are left to train on. Skipped: {listing(dict.fromkeys(truth.unusable.values()), 4)}."
+        )
         for held in (Subset.test, Subset.validation):
-            found = np.unique(labels[is_usable & (rows.given == held)])
+            found = classes_in(held)
             require(
-                held not in rows.given or np.isin(found, trained).any(),
+                held not in rows.given or set(found) & set(classes),
                 f"The {held.name} set has no real labels: no usable row has a class that training has (it has "
-                f"{listing((names[label] for label in found), 4) or 'none'}). If its labels are withheld, train "
-                "without it, and then give it to predict.",
+                f"{listing(found, 4) or 'none'}). If its labels are withheld, train without it, and then give it to "
+                "predict.",
             )
-        classes = [names[label] for label in trained]
         require(
             len(classes) > 1,
             f"The training rows have a single class ({listing(classes)}), and a classifier needs at least two. "
             "Add another class or, in a table, name the label column with data.label.",
         )
-        unknown = np.flatnonzero(is_usable & ~np.isin(labels, trained))
         require(
-            not len(unknown) or rows.examples.query.settings.on_bad == OnBad.skip,
+            not truth.unknown or rows.examples.query.settings.on_bad == OnBad.skip,
             "Test or validation rows have a class that no training row has: "
-            f"{listing(names[label] for label in np.unique(labels[unknown]))}. "
+            f"{listing(dict.fromkeys(truth.unknown.values()))}. "
             "Correct the labels, or leave those rows out with data.on_bad=skip.",
         )
-        unusable |= dict.fromkeys(unknown.tolist(), "class not in the training rows")
-        values = np.where(np.isin(labels, trained), np.searchsorted(trained, labels), NO_LABEL)
-        return Truth(values=values, strata=values, unusable=unusable, classes=classes)
+        return truth
 
     def read_new_truth(self, rows: Rows) -> Truth:
-        """For `evaluate`: each row's number among this model's classes."""
-        names, labels = rows.targets.numbered()
+        """For `evaluate`."""
+        return self._truth(rows, *rows.targets.numbered())
+
+    def _truth(self, rows: Rows, names: list[str], labels: np.ndarray) -> Truth:
+        """Each row's number among these classes, from its number among `names`."""
         numbers = self.numbers_of(names, exact=rows.examples.query.settings.exact_labels)
         values = np.array([*numbers, NO_LABEL])[labels]
-        unusable = {
-            row: "no label" if labels[row] == NO_LABEL else f"unknown class: {names[labels[row]]}"
-            for row in np.flatnonzero(values == NO_LABEL).tolist()
+        unknown = {
+            row: names[labels[row]]
+            for row in np.flatnonzero((values == NO_LABEL) & (labels != NO_LABEL)).tolist()
+            if row not in rows.unusable
         }
-        unknown = {row: names[labels[row]] for row in unusable if labels[row] != NO_LABEL and row not in rows.unusable}
-        return Truth(
-            values=values, strata=values, unusable=unusable | rows.unusable, classes=self.classes, unknown=unknown
-        )
+        unusable = dict.fromkeys(np.flatnonzero(labels == NO_LABEL).tolist(), "no label") | rows.unusable
+        unusable |= {row: f"unknown class: {name}" for row, name in unknown.items()}
+        return Truth(values=values, strata=values, unusable=unusable, classes=self.classes, unknown=unknown)
 
     @classmethod
     def fit(cls, rows: Rows, truth: Truth, train_rows: np.ndarray, config: Settings) -> Self:

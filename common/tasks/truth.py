@@ -1,6 +1,6 @@
 """What a task reads from the rows' labels or targets."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -14,4 +14,4 @@ class Truth(NamedTuple):
     unusable: dict[int, str]  # row -> why, with the rows that could not be read
     classes: Sequence[str] = ()
     label_sets: np.ndarray | None = None  # with several labels: equal where rows have the same ones
-    unknown: dict[int, str] | None = None  # for `evaluate`: row -> its class, which the model lacks
+    unknown: Mapping[int, str] = {}  # row -> its class, which the model lacks
