@@ -48,7 +48,7 @@ class TorchRun(Run):
         return model, PreparedLoader(loader, self)
 
     def epochs(
-        self, model: nn.Module, optimizer: torch.optim.Optimizer, schedule: LRScheduler | None = None
+        self, model: nn.Module, optimizer: torch.optim.Optimizer | None = None, schedule: LRScheduler | None = None
     ) -> Iterator[Epoch]:
         """The epochs still to do. On resuming, it first restores these three from the checkpoint."""
         for epoch in self.remaining_epochs(TorchState(unwrap(model), optimizer, schedule)):

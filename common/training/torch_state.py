@@ -17,7 +17,7 @@ from .torch_backend import get_weights, set_weights, to_array
 @dataclass
 class TorchState:
     model: nn.Module
-    optimizer: torch.optim.Optimizer
+    optimizer: torch.optim.Optimizer | None  # None if the loop steps by itself
     schedule: LRScheduler | None
 
     def weights(self) -> Weights:
@@ -27,7 +27,7 @@ class TorchState:
         set_weights(self.model, weights)
 
     def checkpoint(self) -> Checkpoint:
-        saved = self.optimizer.state_dict()
+        saved = self.optimizer.state_dict() if self.optimizer else {"state": {}, "param_groups": []}
         arrays = {
             f"{index}.{name}": to_array(torch.as_tensor(value))
             for index, values in saved["state"].items()
@@ -39,6 +39,8 @@ class TorchState:
 
     def restore(self, checkpoint: Checkpoint) -> None:
         set_weights(self.model, checkpoint.weights)
+        if not self.optimizer:
+            return
         state: dict[int, dict[str, torch.Tensor]] = {}
         for key, array in checkpoint.optimizer.items():
             index, name = key.split(".", 1)

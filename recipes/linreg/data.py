@@ -11,7 +11,8 @@ from trainbook.common.errors import require
 
 from .config import Config
 from .design import Design
-from .filling import Filler
+from .diagnostics import Diagnostics
+from .filling import CELLS_LEARNT, Filler
 from .uncertainty import Dependence, Uncertainty
 from .whitening import Whitening
 
@@ -67,17 +68,15 @@ class Spec(Design):
         inputs = rows.inputs[data.split.train]
         y = design.response(data.truth[data.split.train])
         if design.numbers:
-            some = Filler.rows_to_learn_from(len(y), len(design.term_names))
-            design.filler = Filler.fit(design.main_terms(inputs[some]), y[some], design.power_count)
+            most = max(CELLS_LEARNT // len(design.term_names), 4 * len(design.term_names))  # enough for a covariance
+            some = np.random.default_rng(0).permutation(len(y))[:most]
+            design.filler = Filler.fit(design.main_terms(design.values(inputs[some])), y[some], design.power_count)
         terms = design.terms(inputs)
         design.whitening = Whitening(terms, inputs.weights, model.intercept)
         require(len(design.whitening.kept), NOTHING_VARIES)
         if not is_logistic:  # a logistic fit's errors depend on its weights, so they come after the loop
             design.uncertainty = Uncertainty.of_least_squares(
-                terms,
-                y,
-                row_weights=inputs.weights,
-                whitening=design.whitening,
+                Diagnostics(terms, y, inputs.weights, design.whitening),
                 dependence=Dependence.of(rows.store, data.split.train, data.config),
                 is_filled=np.isnan(inputs.numbers).any(axis=1),
             )

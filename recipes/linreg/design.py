@@ -1,8 +1,9 @@
 """The design matrix: how a row's cells become the terms that the dense layer weighs. It is saved as model.json."""
 
-from dataclasses import dataclass, replace
-from functools import cached_property
+from dataclasses import dataclass
+from functools import cached_property, partial
 from itertools import product
+from typing import Any
 
 import numpy as np
 from numpy.polynomial import polynomial
@@ -17,6 +18,7 @@ from .uncertainty import Uncertainty
 from .whitening import Whitening, chunks
 
 LARGEST_LOG = 700  # a little more, and exp overflows
+CELLS_AT_ONCE = 100_000  # few enough to stay in the processor's cache
 
 
 @dataclass(kw_only=True)
@@ -73,38 +75,55 @@ class Design(TableSpec):
     def encode(self, inputs: list[FeatureRows]) -> np.ndarray:
         return self.terms(FeatureRows.stack(inputs))
 
+    def values(self, rows: FeatureRows) -> np.ndarray:
+        """Each row's numbers, and then the codes of its categories."""
+        return np.column_stack([rows.numbers, self.codes(rows)])
+
     def terms(self, rows: FeatureRows) -> np.ndarray:
         """(rows, terms) in float64."""
-        if self.filler is None:
-            medians = [number.median for number in self.numbers]
-            rows = replace(rows, numbers=np.where(np.isnan(rows.numbers), medians, rows.numbers))
         terms = np.empty((len(rows), len(self.term_names)))
-        left, right = self.factors.T
-        for chunk in chunks(len(rows)):
-            main = self.main_terms(rows[chunk])
-            if self.filler:
-                self.filler.fill(main)
-            terms[chunk] = np.hstack([main, main[:, left] * main[:, right]])
+        for chunk in chunks(len(rows), CELLS_AT_ONCE // len(self.term_names)):
+            terms[chunk] = self.terms_of(self.values(rows[chunk]))
         return terms
 
-    def main_terms(self, rows: FeatureRows) -> np.ndarray:
+    def terms_of(self, values: Any, xp: Any = np) -> Any:
+        """The terms for some `values`. The ONNX export runs this too, with torch for `xp`."""
+        if not self.filler:
+            medians = [number.median for number in self.numbers] + [-1] * len(self.categories)
+            values = xp.where(xp.isnan(values), xp.asarray(medians, dtype=xp.float64), values)
+        main = self.main_terms(values, xp)
+        if self.filler:
+            main = self.filler.filled(main, xp)
+        left, right = self.factors.T.tolist()
+        return xp.concatenate([main, main[:, left] * main[:, right]], 1) if left else main
+
+    def main_terms(self, values: Any, xp: Any = np) -> Any:
         """The powers and the levels, with NaN for the powers of a missing number."""
+        doubles = partial(xp.asarray, dtype=xp.float64)  # the exporter would round a plain Python number to float32
         parts = []
-        for number, values, (offset, divisor) in zip(self.numbers, rows.numbers.T, self.first_terms(), strict=True):
-            x = number.x(values)
-            parts.append((x - offset) / divisor)
-            for _ in range(self.degree - 1):
-                parts.append(parts[-1] * ((x - number.centre) / number.scale))
-        levels = [category.indicators(cells) for category, cells in zip(self.categories, rows.words.T, strict=True)]
-        return np.column_stack(parts + levels)
+        if self.numbers:
+            logged, centre, scale = doubles([(each.log, each.centre, each.scale) for each in self.numbers]).T
+            offset, divisor = doubles(self.first_terms()).T
+            x = values[:, : len(self.numbers)]
+            x = xp.where(logged > 0, xp.log(xp.where(logged > 0, x, 1)), x)
+            powers = [(x - offset) / divisor]
+            while len(powers) < self.degree:
+                powers.append(powers[-1] * ((x - centre) / scale))
+            parts.append(xp.stack(powers, 2).reshape(-1, self.power_count))
+        for place, category in enumerate(self.categories, len(self.numbers)):
+            code = values[:, place, None]
+            is_level = code == doubles(range(len(category.levels)))
+            # A value that training never saw counts as the average level.
+            parts.append(xp.where(code < 0, doubles(category.shares), is_level)[:, int(category.has_reference) :])
+        return xp.concatenate(parts, 1)
 
     def response(self, targets: np.ndarray) -> np.ndarray:
         """What the dense layer is fitted to."""
         return np.log(targets) if self.log_target else targets
 
-    def decode(self, outputs: np.ndarray) -> np.ndarray:
+    def decode(self, outputs: Any, xp: Any = np) -> Any:
         """The inverse of `response`. The exp of a mean logarithm estimates the target's median, and not its mean."""
-        return np.exp(outputs.clip(-LARGEST_LOG, LARGEST_LOG)) if self.log_target else outputs
+        return xp.exp(outputs.clip(-LARGEST_LOG, LARGEST_LOG)) if self.log_target else outputs
 
     def extra_columns(
         self, inputs: list[FeatureRows], predictions: np.ndarray, config: Config

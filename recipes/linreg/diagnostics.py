@@ -1,97 +1,68 @@
-"""The saved fit's residuals and leverage, and the report's plots of them."""
-
-from typing import Any
+"""The residuals and leverage of a least-squares fit, and the report's plots of them."""
 
 import numpy as np
 
 from trainbook.common.data.dataset import Data
-from trainbook.common.data.table.encoding import FeatureRows
-from trainbook.common.tasks import plots
+from trainbook.common.tasks.plots import ZERO, against, drawn_points
 from trainbook.common.tasks.regression import root_mean_square
-from trainbook.common.training.checkpoint import Weights
+from trainbook.common.tasks.svg import Panel, Series, figure, line
 
-from .uncertainty import FULL_LEVERAGE
-from .whitening import chunks
+from .whitening import Whitening
 
-LINES = plots.COLOURS["training"]
-DOTS = plots.COLOURS["validation"]
+FULL_LEVERAGE = 1 - 1e-9  # the fit passes through such a row whatever its target, as with a category's only row
 LARGE_COOKS_DISTANCE = 0.5
 ROWS_NAMED = 3
 
 
 class Diagnostics:
-    """Each array has a value for each training row. With a logged target, residuals are those of the logarithm."""
+    """Each array has a value for each row. The residuals are weighted, so that all should be alike in size."""
 
-    def __init__(self, data: Data, weights: Weights) -> None:
-        self.data = data
-        self.weights = weights
-        self.rows = data.split.train
-        design = data.spec
-        inputs = data.rows.inputs
-        y = design.response(data.truth[self.rows])
-        shares = inputs.weights[self.rows] / inputs.weights[self.rows].sum()
-        self.fitted = np.empty(len(y))
-        self.leverage = np.empty(len(y))
-        gradient = np.zeros(1 + len(design.term_names))
-        for part in chunks(len(y)):
-            terms = design.terms(inputs[self.rows[part]])
-            x = design.whitening.orthonormal(terms, shares[part])
-            self.fitted[part] = self.line(terms)
-            self.leverage[part] = (x * x).sum(axis=1)
-            gradient += (np.sqrt(shares[part]) * (y[part] - self.fitted[part])) @ x
-        self.distance = np.hypot.reduce(gradient)  # from the fitted values of least squares, as a root mean square
+    def __init__(self, terms: np.ndarray, y: np.ndarray, row_weights: np.ndarray, whitening: Whitening) -> None:
+        self.whitening = whitening
+        self.row_weights = row_weights
+        self.shares = row_weights / row_weights.sum()
+        self.x = whitening.orthonormal(terms, self.shares)
+        self.leverage = np.einsum("ij,ij->i", self.x, self.x)
+        self.rank = len(whitening.kept) + whitening.intercept
+        self.freedom = len(y) - self.rank
 
-        self.residuals = (y - self.fitted) * np.sqrt(shares * len(y))  # weighted, so that all should be alike in size
-        self.rank = len(design.whitening.kept) + design.intercept
-        sigma = root_mean_square(self.residuals) * np.sqrt(len(y) / max(len(y) - self.rank, 1))
+        self.residuals = np.sqrt(self.shares) * (y - self.shares @ y * whitening.intercept)
+        rounding = 1e-15 * root_mean_square(self.residuals)
+        for _ in range(2):  # take away all that the terms can explain, and then the rounding of that
+            self.residuals -= self.x @ (self.residuals @ self.x)
+        if root_mean_square(self.residuals) < rounding:  # an exact fit, whose t and p would describe the rounding
+            self.residuals[:] = 0
+        self.sigma = root_mean_square(self.residuals) * np.sqrt(len(y) / max(self.freedom, 1))
+
         room = np.where(self.leverage < FULL_LEVERAGE, 1 - self.leverage, np.inf)
-        self.standardised = self.residuals / (sigma or 1) / np.sqrt(room)
+        self.standardised = self.residuals / (self.sigma or 1) / np.sqrt(room)
         self.cooks_distance = self.standardised**2 * self.leverage / room / self.rank
-        self.drawn = np.union1d(plots.drawn_points(self.residuals), np.argsort(self.leverage)[-50:])
-        self.style = {"color": DOTS, **plots.dots(len(self.drawn))}
-        self.residual_label = "weighted residual" if design.weight_column else "residual"
 
-    def line(self, terms: np.ndarray) -> np.ndarray:
-        return terms @ self.weights["weight"][0] + self.weights["bias"]
-
-    def scatter(self, axes: Any, x: np.ndarray, residuals: np.ndarray, **labels: str) -> None:
-        axes.axhline(0, color=LINES, linewidth=1)
-        axes.scatter(x[self.drawn], residuals[self.drawn], **self.style)
-        axes.set(**labels)
-
-    def residual_plot(self) -> str:
-        """The fit over its own rows, as a curve if there is one feature; and the residuals against the fit."""
-        design = self.data.spec
-        rows = self.rows[self.drawn]
-        fitted = self.fitted[self.drawn]
-        figure, (fit, residuals) = plots.new_figure(2, height=3.8)
+    def plots(self, data: Data, weights: np.ndarray, fitted: np.ndarray) -> tuple[str, str]:
+        """The fit and its residuals; then those in the file's order, and against leverage with a few rows numbered."""
+        design = data.spec
+        drawn = np.union1d(drawn_points(self.residuals), np.argsort(self.leverage)[-50:])
+        rows = data.split.train[drawn]
         target = "log of target" if design.log_target else "target"
+        fit = against(f"fitted {target}", target, fitted[drawn], design.response(data.truth[rows]))
         if len(design.numbers) == 1 and not design.categories:
             x = design.numbers[0].value_at(np.linspace(-1, 1, 200))
-            terms = design.terms(FeatureRows(x[:, None], words=np.empty((200, 0), object), weights=np.ones(200)))
-            fit.plot(x, design.decode(self.line(terms)), color=LINES)
-            fit.scatter(self.data.rows.inputs.numbers[rows, 0], self.data.truth[rows], **self.style)
-            fit.set(xlabel="feature", ylabel="target")
-        else:
-            ends = [fitted.min(), fitted.max()]
-            fit.plot(ends, ends, color=LINES)
-            fit.scatter(fitted, design.response(self.data.truth[rows]), **self.style)
-            fit.set(xlabel=f"fitted {target}", ylabel=target)
-        self.scatter(residuals, self.fitted, self.residuals, xlabel=f"fitted {target}", ylabel=self.residual_label)
-        return plots.figure_address(figure)
+            curve = line(x, design.decode(design.terms_of(x[:, None]) @ weights[1:] + weights[0]))
+            fit = Panel("feature", "target", [curve, Series(data.rows.inputs.numbers[rows, 0], data.truth[rows])])
 
-    def leverage_plot(self) -> str:
-        """The residuals in the file's order, and against leverage with the most influential rows numbered."""
-        figure, (by_row, by_leverage) = plots.new_figure(2, height=3.8)
-        self.scatter(by_row, self.rows + 1, self.residuals, xlabel="row", ylabel=self.residual_label)
-        self.scatter(by_leverage, self.leverage, self.standardised, xlabel="leverage", ylabel="standardised residual")
+        def residuals_by(label: str, x: np.ndarray) -> Panel:
+            points = Series(x, self.residuals[drawn] * np.sqrt(len(fitted)))
+            return Panel(label, "weighted residual" if design.weight_column else "residual", [points], [ZERO])
+
         named = np.argsort(self.cooks_distance)[-ROWS_NAMED:]
-        by_leverage.scatter(self.leverage[named], self.standardised[named], color=DOTS, s=24)
-        for place in named:
-            point = self.leverage[place], self.standardised[place]
-            by_leverage.annotate(str(self.rows[place] + 1), point, (4, 3), textcoords="offset points", fontsize=8)
-        by_leverage.set(xlim=(0, None), ylim=by_leverage.get_ylim())
-        leverage = np.geomspace(1e-6, 1, 400)
+        points = [
+            Series(self.leverage[drawn], self.standardised[drawn]),
+            Series(self.leverage[named], self.standardised[named], names=data.split.train[named] + 1),
+        ]
+        leverage = np.geomspace(1e-6, 1, 200)
         limit = np.sqrt(LARGE_COOKS_DISTANCE * self.rank * (1 - leverage) / leverage)
-        by_leverage.plot(leverage, limit, leverage, -limit, color=LINES, linestyle="--", linewidth=1)
-        return plots.figure_address(figure)
+        limits = [line(leverage, each, dashed=True) for each in (limit, -limit)]
+        return (
+            figure(fit, residuals_by(f"fitted {target}", fitted[drawn])),
+            figure(residuals_by("row", rows + 1), Panel("leverage", "standardised residual", points, [ZERO, *limits])),
+        )

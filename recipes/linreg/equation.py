@@ -32,16 +32,20 @@ def explain_line(data: Data, weights: Weights) -> Findings:
     )
     names = ["intercept", *design.term_names]
     table = coefficient_table(names, to_units, of_terms, design.uncertainty, fitted=sizes)
-    effects = coefficient_table(names, design.whitening.comparable_steps(), of_terms, design.uncertainty, fitted=sizes)
+    effects = coefficient_table(names, design.whitening.steps, of_terms, design.uncertainty, fitted=sizes)
     table = table if design.intercept else table[1:]
     rounded = np.where(np.abs(coefficients) > 1e-14 * sizes, coefficients, 0)  # 0, and not 3e-15
 
-    diagnostics = Diagnostics(data, weights)
+    inputs = data.rows.inputs[rows]
+    terms = design.terms(inputs)
+    fitted = terms @ of_terms[1:] + of_terms[0]
+    exact = Diagnostics(terms, y, inputs.weights, design.whitening)
+    distance = np.hypot.reduce(np.sqrt(exact.shares) * (y - fitted) @ exact.x, initial=0)  # as a root mean square
     remarks = []
-    rounding = 1e-14 * (np.abs(weights["weight"]).sum() + abs(weights["bias"][0]))
-    if diagnostics.distance > CONVERGED * y_spread + rounding:
+    rounding = 1e-14 * np.abs(of_terms).sum()
+    if distance > CONVERGED * y_spread + rounding:
         remarks.append(
-            f"The loop stopped short of least squares: its fitted values are off by {diagnostics.distance:.3g} "
+            f"The loop stopped short of least squares: its fitted values are off by {distance:.3g} "
             "(root mean square). The default train.batch_size, train.epochs and train.lr give the exact fit."
         )
     return Findings(
@@ -52,7 +56,7 @@ def explain_line(data: Data, weights: Weights) -> Findings:
         effects=effects,
         uncertainty=design.uncertainty,
         remarks=remarks,
-        plots=(diagnostics.residual_plot(), diagnostics.leverage_plot()),
+        plots=exact.plots(data, of_terms, fitted),
     )
 
 

@@ -10,7 +10,6 @@ import numpy as np
 import scipy  # it loads each of its parts on first use, so `predict` starts sooner
 
 from trainbook.common.data.dataset import Data
-from trainbook.common.training.checkpoint import Weights
 
 SETTLED = 1e-9  # a smaller gain in the log-likelihood ends the loop
 ROUNDING = 1e-15  # of the mean loss
@@ -55,8 +54,3 @@ class Likelihood:
 
     def has_settled(self, losses: list[float]) -> bool:
         return len(losses) > 1 and losses[-2] - losses[-1] < SETTLED / len(self.y) + ROUNDING
-
-    def map_back(self, weights: Weights) -> Weights:
-        """The same dense layer, for the terms as they were."""
-        mapped = np.column_stack([weights["bias"], weights["weight"]]) @ self.whitening.to_terms().T
-        return {"weight": mapped[:, 1:].copy(), "bias": mapped[:, 0].copy()}

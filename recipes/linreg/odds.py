@@ -133,7 +133,7 @@ def explain_odds(data: Data, weights: Weights) -> Findings:
         subject=odds_of,
         csv=odds,
         table=table,
-        effects=labelled(fit.table(design.whitening.comparable_steps())),
+        effects=labelled(fit.table(design.whitening.steps)),
         uncertainty=fit.uncertainty,
         remarks=remarks,
     )

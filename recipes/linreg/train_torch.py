@@ -5,7 +5,6 @@ from typing import Any
 import torch
 from torch import nn
 from torch.nn.functional import cross_entropy
-from torch.optim import SGD
 from torch.utils.data import DataLoader
 
 from trainbook.common.data.dataset import Data
@@ -23,15 +22,12 @@ def fit(model: nn.Module, data: Data, run: TorchRun) -> Weights:
     model, loader = run.prepare(  # for the device
         model, DataLoader(batches, sampler=batches.sampler, batch_size=None, num_workers=data.config.train.workers)
     )
-    optimizer = SGD(model.parameters())
 
-    for epoch in run.epochs(model, optimizer):  # resumes from the checkpoint, if there is one
+    for epoch in run.epochs(model):  # resumes from the checkpoint, if there is one
         for step, (x, y, row_weights) in enumerate(loader, epoch.index * len(loader)):
-            optimizer.param_groups[0]["lr"] = batches.learning_rate(step)
             loss = (row_weights * (model(x) - y) ** 2).mean() / 2
             loss.backward()
-            optimizer.step()
-            optimizer.zero_grad()
+            descend(model, batches.learning_rate(step))
             epoch.log(loss, len(y))
         epoch.finish()  # saves a checkpoint
     return batches.map_back(run.best_weights)  # for the terms and the target as they were before whitening
@@ -41,20 +37,26 @@ def fit_logistic(model: nn.Module, data: Data, run: TorchRun) -> Weights:
     """Cross-entropy's bowl changes shape as the weights move, so each step whitens the gradient anew."""
     likelihood = Likelihood(data)
     model, loader = run.prepare(model, [(likelihood.x[:, 1:], likelihood.y, likelihood.row_weights)])  # one batch
-    optimizer = SGD(model.parameters(), data.config.train.lr)
 
-    for epoch in run.epochs(model, optimizer):
+    for epoch in run.epochs(model):
         if likelihood.has_settled([past["loss"] for past in run.checkpoint.history]):
             break
         for x, y, row_weights in loader:
             loss = (row_weights * cross_entropy(model(x), y, reduction="none")).mean()
             loss.backward()
             whiten_gradient(model, likelihood)
-            optimizer.step()
-            optimizer.zero_grad()
+            descend(model, likelihood.rate)
             epoch.log(loss, len(y))
         epoch.finish()
-    return likelihood.map_back(run.best_weights)
+    return data.spec.whitening.map_back(run.best_weights)
+
+
+def descend(model: nn.Module, rate: float) -> None:
+    """One step of gradient descent. torch.optim.SGD does the same, but loading it would be a quarter of a small run."""
+    for weight in model.parameters():
+        if weight.grad is not None:
+            weight.data -= rate * weight.grad
+    model.zero_grad()
 
 
 def whiten_gradient(layer: Any, likelihood: Likelihood) -> None:

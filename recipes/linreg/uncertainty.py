@@ -16,9 +16,9 @@ from trainbook.common.training.checkpoint import Weights
 
 from .autocorrelation import Autoregression, cosine_factor
 from .config import Config, Errors
-from .whitening import Whitening, chunks, qr_triangle
+from .diagnostics import FULL_LEVERAGE, Diagnostics
+from .whitening import chunks, qr_triangle
 
-FULL_LEVERAGE = 1 - 1e-9  # the fit passes through such a row whatever its target, as with a category's only row
 FEW_CLUSTERS = 30
 NORMAL = 10**12  # with so many degrees of freedom, t is the normal distribution
 
@@ -53,42 +53,21 @@ class Uncertainty:
     cosines: np.ndarray | None = None  # a second factor, if there are lags. Only coefficients.csv needs it
 
     @classmethod
-    def of_least_squares(
-        cls,
-        terms: np.ndarray,
-        y: np.ndarray,
-        row_weights: np.ndarray,
-        whitening: Whitening,
-        dependence: Dependence,
-        is_filled: np.ndarray,
-    ) -> "Uncertainty | None":
-        """For the least-squares fit to these rows. None if they are too few to tell."""
-        rows = len(y)
-        shares = row_weights / row_weights.sum()
-        freedom = rows - len(whitening.kept) - whitening.intercept
-        if freedom < 1 or dependence.is_one_cluster():
+    def of_least_squares(cls, fit: Diagnostics, dependence: Dependence, is_filled: np.ndarray) -> "Uncertainty | None":
+        """None if the rows are too few to tell. It overwrites the fit's arrays."""
+        if fit.freedom < 1 or dependence.is_one_cluster():
             return None
-
-        x = whitening.orthonormal(terms, shares)
-        leverage = np.einsum("ij,ij->i", x, x)
-        residuals = np.sqrt(shares) * (y - shares @ y * whitening.intercept)
-        rounding = 1e-15 * root_mean_square(residuals)
-        for _ in range(2):  # take away all that the terms can explain, and then the rounding of that
-            residuals -= x @ (residuals @ x)
-        if root_mean_square(residuals) < rounding:  # an exact fit, whose t and p would describe the rounding
-            residuals[:] = 0
-        sigma = root_mean_square(residuals) * np.sqrt(rows / freedom)
-
-        complete = ~is_filled if (1 - leverage[~is_filled]).sum() >= 1 else np.ones(rows, bool)
-        noise = root_mean_square(residuals[complete]) * np.sqrt(row_weights.sum() / (1 - leverage[complete]).mean())
+        residuals = errors = fit.residuals
+        room = 1 - fit.leverage
+        complete = ~is_filled if room[~is_filled].sum() >= 1 else slice(None)
+        noise = root_mean_square(residuals[complete]) * np.sqrt(fit.row_weights.sum() / room[complete].mean())
+        bread = fit.whitening.to_terms()
         if dependence.kind == Errors.ordinary:
-            return cls(whitening.to_terms() * sigma, noise, freedom, noise_freedom=freedom)
-
-        errors = residuals
+            return cls(bread * fit.sigma, noise, fit.freedom, noise_freedom=fit.freedom)
         if dependence.kind == Errors.hc3:
             # Each row's error in a fit without it. Where there is no such fit, the typical error stands in.
-            errors = np.divide(residuals, 1 - leverage, out=np.full(rows, sigma), where=leverage < FULL_LEVERAGE)
-        return cls.sandwich(whitening.to_terms(), x, errors[None], residuals[None], dependence, freedom, noise)
+            errors = np.divide(residuals, room, out=np.full(len(room), fit.sigma), where=fit.leverage < FULL_LEVERAGE)
+        return cls.sandwich(bread, fit.x, errors[None], residuals[None], dependence, fit.freedom, noise)
 
     @classmethod
     def sandwich(

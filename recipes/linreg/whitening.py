@@ -24,7 +24,7 @@ class Whitening:
         self.intercept = intercept
         shares = row_weights / row_weights.sum()
         self.mean = shares @ terms if intercept else np.zeros(terms.shape[1])
-        self.steps = [comparable_step(column) for column in terms.T]
+        self.steps = np.diag([0, *map(comparable_step, terms.T)])  # from (bias, weights) to comparable effects
         triangle = qr_triangle((terms[part] - self.mean) * np.sqrt(shares[part, None]) for part in chunks(len(terms)))
         self.unexplained = unexplained_parts(triangle)
         self.kept = np.flatnonzero(self.unexplained > COLLINEAR)
@@ -32,9 +32,9 @@ class Whitening:
 
     def apply(self, terms: np.ndarray) -> np.ndarray:
         white = np.zeros_like(terms)
-        white[:, self.kept] = scipy.linalg.solve_triangular(
-            self.triangle, (terms - self.mean)[:, self.kept].T, trans="T"
-        ).T
+        for part in chunks(len(terms)):
+            centred = (terms[part] - self.mean)[:, self.kept]
+            white[part, self.kept] = scipy.linalg.solve_triangular(self.triangle, centred.T, trans="T").T
         return white
 
     def orthonormal(self, terms: np.ndarray, shares: np.ndarray) -> np.ndarray:
@@ -42,9 +42,7 @@ class Whitening:
 
         Over all training rows, the columns are orthonormal, and a row's sum of squares is its leverage.
         """
-        columns = np.full((len(terms), 1 + terms.shape[1]), float(self.intercept))
-        for part in chunks(len(terms)):
-            columns[part, 1:] = self.apply(terms[part])
+        columns = np.insert(self.apply(terms), 0, self.intercept, axis=1)
         columns *= np.sqrt(shares[:, None])
         return columns
 
@@ -58,9 +56,10 @@ class Whitening:
         matrix[0, 0] = self.intercept
         return matrix
 
-    def comparable_steps(self) -> np.ndarray:
-        """The matrix from (bias, weights) to the effect of each term's `comparable_step`."""
-        return np.diag([0, *self.steps])
+    def map_back(self, weights: Weights, scale: float = 1, mean: float = 0) -> Weights:
+        """The same dense layer, for the terms as they were, and for a target of this scale and mean."""
+        mapped = np.column_stack([weights["bias"], weights["weight"]]) @ self.to_terms().T * scale
+        return {"weight": mapped[:, 1:].copy(), "bias": mapped[:, 0] + mean}
 
     def notices(self, term_names: list[str], rows: int) -> list[str]:
         """What to say about collinear terms."""
@@ -89,9 +88,7 @@ class WhitenedBatches(Batches):
         row_weights = data.rows.inputs.weights[rows]
         self.whitening = design.whitening
         self.settings = data.config.train
-        self.x = np.empty((len(rows), len(design.term_names)))
-        for chunk in chunks(len(rows)):
-            self.x[chunk] = self.whitening.apply(design.terms(data.rows.inputs[rows[chunk]]))
+        self.x = self.whitening.apply(design.terms(data.rows.inputs[rows]))
         self.y_mean = float(np.average(targets, weights=row_weights)) if design.intercept else 0.0
         self.y_scale = root_mean_square((targets - self.y_mean) * np.sqrt(row_weights / row_weights.mean()))
         self.y = ((targets - self.y_mean) / self.y_scale)[:, None]
@@ -114,8 +111,7 @@ class WhitenedBatches(Batches):
         # Here its length is the distance to the minimum, which began at 1 or less. Infinity would take many steps.
         if not np.hypot.reduce(gradient) < 1 + 1e-6:
             raise Diverged(f"Training diverged. Try a train.lr below {self.settings.lr:g}; the default of 1 is exact.")
-        mapped = self.whitening.to_terms() @ np.append(weights["bias"], weights["weight"]) * self.y_scale
-        return {"weight": mapped[None, 1:], "bias": mapped[:1] + self.y_mean}
+        return self.whitening.map_back(weights, self.y_scale, self.y_mean)
 
 
 def comparable_step(term: np.ndarray) -> float:
@@ -124,8 +120,8 @@ def comparable_step(term: np.ndarray) -> float:
     return ends[1] - ends[0] if np.isin(term, ends).all() else 2 * term.std()
 
 
-def chunks(rows: int) -> list[slice]:
-    return [slice(start, start + ROWS_AT_ONCE) for start in range(0, rows, ROWS_AT_ONCE)]
+def chunks(rows: int, size: int = ROWS_AT_ONCE) -> list[slice]:
+    return [slice(start, start + size) for start in range(0, rows, size)]
 
 
 def qr_triangle(blocks: Iterable[np.ndarray]) -> np.ndarray:

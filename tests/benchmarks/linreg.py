@@ -2,7 +2,11 @@
 
 import sys
 import tempfile
+from pathlib import Path
 from statistics import median
+
+import numpy as np
+import pandas as pd
 
 from .page import table
 from .runs import timed
@@ -14,23 +18,42 @@ TABLES = {
 }
 
 
-def section(bench):
-    rows = []
-    for file, (title, target) in TABLES.items():
-        run = bench.run(file.removesuffix(".csv"), "linreg", bench.find(f"tables/{file}"), target)
-        rmse, exact = run["test"]["rmse"], run["baselines"]["classical"]["rmse"]
-        cost = "{seconds:.1f} s, {gigabytes:.1f} GB".format(**run)
-        rows.append(
-            [f"{title}, `{target}`", f"{run['test']['r2']:.3f}", f"{rmse:.5g}", f"{abs(rmse / exact - 1):.0e}", cost]
-        )
+def section(bench, rows=5000, columns=500, repeats=5):
+    runs = {
+        f"{title}, `{target}`": bench.run(file.removesuffix(".csv"), "linreg", bench.find(f"tables/{file}"), target)
+        for file, (title, target) in TABLES.items()
+    }
+    with tempfile.TemporaryDirectory() as folder:
+        wide = bench.run("wide", "linreg", table_with_gaps(Path(folder, "wide.csv"), rows, columns))
+    runs[f"Generated: {rows:,} rows of {columns} columns, a tenth of the cells empty"] = wide
+    header = ["Table", "R²", "RMSE", "Its relative gap to closed-form least squares", "Time, memory"]
+    return f"{table(header, map(row, runs, runs.values()))}\n\n{beside_statsmodels(bench, repeats)}"
 
-    imports, runs = [], []
-    for _ in range(5):
-        imports.append(timed(sys.executable, "-c", "import numpy; numpy.bool = bool; import mxnet, sklearn")["seconds"])
-        with tempfile.TemporaryDirectory() as out:
-            runs.append(timed("make", "run", "RECIPE=linreg", f"OUT={out}", f"PYTHON={sys.executable}")["seconds"])
+
+def row(title, run):
+    rmse = run["test"]["rmse"]
+    gap = abs(rmse / run["baselines"]["classical"]["rmse"] - 1)
+    cost = "{seconds:.1f} s, {gigabytes:.1f} GB".format(**run)
+    return [title, f"{run['test']['r2']:.3f}", f"{rmse:.5g}", f"{gap:.0e}", cost]
+
+
+def beside_statsmodels(bench, repeats):
+    cars = bench.find("tables/auto-mpg.csv")
+    ours = []
+    plain = []
+    for repeat in range(repeats):
+        plain.append(timed(sys.executable, "-P", Path(__file__).with_name("plain_statsmodels.py"), cars)["seconds"])
+        ours.append(bench.run(f"auto-mpg_{repeat}", "linreg", cars, "data.target=mpg")["seconds"])
     return (
-        table(["Table", "R²", "RMSE", "Its relative gap to closed-form least squares", "Time, memory"], rows)
-        + f"\n\n`make run RECIPE=linreg` takes {median(runs):.1f} s as a whole, which is "
-        f"**{median(runs) / median(imports):.1f}×** the time of `import mxnet, sklearn`. Each is a median of five."
+        f"On Auto MPG, a whole run takes {median(ours):.1f} s, which is **{median(ours) / median(plain):.1f}×** the "
+        f"{median(plain):.1f} s of a script that prints statsmodels' summary. Each is a median of {repeats}."
     )
+
+
+def table_with_gaps(path, rows, columns):
+    """Features that share one factor, and a target that depends on them all."""
+    rng = np.random.default_rng(1)
+    features = pd.DataFrame(rng.normal(rng.normal(size=(rows, 1)), size=(rows, columns))).add_prefix("x")
+    target = rng.normal(features @ rng.normal(size=columns))
+    features.mask(rng.random(features.shape) < 0.1).assign(y=target).round(4).to_csv(path, index=False)
+    return path

@@ -223,7 +223,7 @@ def test_names_stay_text(train):
     run = train(homes().rename(columns={"area": "=1+1", "age": "<script>$\\x$"}))
     assert list(coefficients(run))[1] == "'=1+1"
     page = (run / "report.html").read_text(encoding="utf-8")
-    assert "<script>" not in page and "&lt;script&gt;" in page and page.count("data:image/png") == 4
+    assert "<script>" not in page and "&lt;script&gt;" in page and page.count("data:image/svg") == 4
 
 
 @pytest.mark.parametrize("name", ["zip", "Postal Code", "region", "where"])

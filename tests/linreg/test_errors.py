@@ -13,6 +13,7 @@ from ..helpers import column, load_data, parse_csv, read_csv
 from .conftest import RECIPE
 
 uncertainty = import_module(f"trainbook.recipes.{RECIPE}.uncertainty")
+whitening = import_module(f"trainbook.recipes.{RECIPE}.whitening")
 ROWS = 1000
 TIMES = np.arange(ROWS)
 
@@ -25,10 +26,7 @@ def series(rng, count, rows=ROWS, correlation=0.9):
 def slope(x, y, groups=None):
     terms, ones = x[:, None].astype(float), np.ones(len(y))
     found = uncertainty.Uncertainty.of_least_squares(
-        terms,
-        y,
-        row_weights=ones,
-        whitening=uncertainty.Whitening(terms, ones, True),
+        uncertainty.Diagnostics(terms, y, ones, whitening.Whitening(terms, ones, True)),
         dependence=uncertainty.Dependence(
             kind=uncertainty.Errors.hc3 if groups is None else uncertainty.Errors.clustered,
             clusters=np.arange(len(y)) if groups is None else groups,

@@ -55,17 +55,14 @@ def test_test_rows_have_no_part_in_the_filling(save, train):
     assert list(column(one, "prediction")) == list(column(other, "prediction"))
 
 
-@pytest.mark.parametrize("directly", [False, True])
-def test_both_solvers_give_the_conditional_mean(directly):
+@pytest.mark.parametrize("tolerance", [0, 1e-14])
+def test_the_solver_gives_the_conditional_mean(tolerance):
     frame, rng = correlated(50, 8)
     covariance, holes = frame.cov().to_numpy(), rng.random((50, 8)) < 0.4
     centred = frame.to_numpy().copy()
     centred[:, :8][holes] = 0
     filling = import_module(f"trainbook.recipes.{RECIPE}.filling")
-    if directly:
-        solved = filling.expected_from_few(centred, holes, covariance)
-    else:
-        solved = filling.expected_values(centred, holes, np.linalg.inv(covariance)[:, :8], 16)
+    solved = filling.expected_values(centred, holes, np.linalg.inv(covariance)[:, :8], tolerance)
     for row, hole, found in zip(centred, holes, solved, strict=True):
         known = np.append(~hole, True)
         expected = covariance[~known][:, known] @ np.linalg.solve(covariance[known][:, known], row[known])

@@ -124,10 +124,9 @@ def test_an_exact_fit_has_no_t_or_p(train):
 def test_leverage_and_cooks_distance(save):
     frame = streets()
     data = load_data(RECIPE, save(frame), "data.test_fraction=0", *OPTIONS)
-    x, root = np.column_stack([np.ones(90), data.spec.terms(data.rows.inputs)]), np.sqrt(frame.w.to_numpy())
-    best = np.linalg.lstsq(x * root[:, None], np.log(frame.y) * root, None)[0]
     diagnostics = import_module(f"trainbook.recipes.{RECIPE}.diagnostics")
-    found = diagnostics.Diagnostics(data, {"bias": best[:1], "weight": best[None, 1:]})
+    terms = data.spec.terms(data.rows.inputs)
+    found = diagnostics.Diagnostics(terms, np.log(frame.y.to_numpy()), frame.w.to_numpy(), data.spec.whitening)
     weighted = smf.wls(FORMULA, frame, weights=frame.w)
     expected = OLS(weighted.wendog, weighted.wexog).fit().get_influence()
     np.testing.assert_allclose(found.leverage, expected.hat_matrix_diag, rtol=1e-8)
@@ -183,7 +182,7 @@ def test_trees_find_what_a_line_misses(save, scale):
     y = np.where(is_hole, 1, np.abs(x)) * np.where(kind == 2, -1, 1) + rng.normal(0, 0.05, 3000)
     frame = pd.DataFrame({"x": np.where(is_hole, np.nan, x), "kind": [f"k{each}" for each in kind], "y": y * scale})
     data = load_data(RECIPE, save(frame))
-    truth, trees, line = y[data.split.test], baseline.boosted_trees(data), baseline.least_squares(data)
+    truth, trees, line = y[data.split.test], baseline.boosted_trees(data), baseline.usual_solver(data)
     assert np.std(trees.predictions / scale - truth) < 0.1 and np.std(line.predictions / scale - truth) > 0.25
 
 

@@ -17,7 +17,7 @@ from ...errors import UserError
 from ..row_errors import RowErrors
 from ..settings import DECIMAL_MARKS, TableSettings
 from .delimited import SAMPLE_ROWS
-from .numbers import UNIT, decimal_marks, is_missing, is_number, split_unit, to_number
+from .numbers import NUMBER, UNIT, decimal_marks, is_missing, is_number, split_unit, to_number
 from .sentinels import Sentinels
 from .summaries import MEAN, TOTAL, may_name_a_summary, summary_rows
 from .tables import Table
@@ -56,8 +56,9 @@ def filled_cells(table: Table, columns: Sequence[int], sentinels: Sentinels) -> 
 
 def are_numbers(cells: list[str]) -> bool:
     """Whether a column is numeric, so that its other cells are typos. It is if half of its cells or values are."""
-    values = set(cells)
-    return 2 * sum(map(is_number, cells)) >= len(cells) > 0 or 2 * sum(map(is_number, values)) > len(values)
+    counts = Counter(cells)
+    numbers = [count for cell, count in counts.items() if NUMBER["."].fullmatch(cell) or is_number(cell)]  # usual first
+    return 2 * sum(numbers) >= len(cells) > 0 or 2 * len(numbers) > len(counts)
 
 
 def are_lists(cells: list[str]) -> bool:

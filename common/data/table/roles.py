@@ -18,6 +18,9 @@ from .sentinels import Sentinels
 from .tables import Table, plain
 
 ROWS_FOR_EACH_LEVEL = 5
+NUMBER = "a number"
+CATEGORY = "a category"
+DATES = "dates or times"
 
 # Matched against a name's lower-case words, joined by spaces. "acid" and "UV index" are no identifiers.
 IDENTIFIER = re.compile(
@@ -87,32 +90,33 @@ def assign_roles(table: Table, targets: list[str], settings: FeatureSettings, lo
     columns = [table.column(name, "the model") for name in candidates if name not in no_features]
     for column, cells in filled_cells(table, columns, Sentinels.parse(settings.missing)).items():
         name = table.label(column)
-        if name in roles.declared:
-            roles.categorical.append(name)
-        elif not cells:
-            roles.left_out[name] = "empty"
-        elif name in numeric:
-            roles.numeric.append(name)
-        elif is_identifier(name) and not chosen:
-            roles.left_out[name] = "an identifier"
-        elif name in table.categorical and not are_written_dates(cells):
-            roles.categorical.append(name)
-        elif are_numbers(cells) and are_codes(name, cells):
-            say(f"{name} looks like codes, and not quantities. data.numeric takes it as a number.")
-            roles.categorical.append(name)
-        elif are_lists(cells):
-            say(f"The cells of {name} look like lists of options, and not decimals. data.numeric takes it as a number.")
-            roles.categorical.append(name)
-        elif are_numbers(cells) and (chosen or not are_numeric_dates(name, cells)):
-            roles.numeric.append(name)
-        elif are_numbers(cells) or are_written_dates(cells):
-            roles.left_out[name] = "dates or times"
+        role = CATEGORY if name in roles.declared else NUMBER if name in numeric and cells else ""
+        role = role or likely_role(name, cells, is_chosen=bool(chosen), is_typed=name in table.categorical)
+        if role in (NUMBER, CATEGORY):
+            (roles.numeric if role == NUMBER else roles.categorical).append(name)
         else:
-            roles.categorical.append(name)
+            roles.left_out[name] = role
     numbers = roles.numeric if settings.label else targets + roles.numeric
     not_numbers = [name for name in roles.logged if name not in numbers]
     require(not not_numbers, f"model.log takes the target and numeric features, and not {listing(not_numbers)}.")
     return roles
+
+
+def likely_role(name: str, cells: list[str], is_chosen: bool, is_typed: bool) -> str:
+    """NUMBER, CATEGORY or a reason to leave the column out. It is typed if its source declares it a category."""
+    if not cells:
+        return "empty"
+    if is_identifier(name) and not is_chosen:
+        return "an identifier"
+    if not is_typed and are_lists(cells):
+        say(f"The cells of {name} look like lists of options, and not decimals. data.numeric takes it as a number.")
+        return CATEGORY
+    if is_typed or not are_numbers(cells):
+        return DATES if are_written_dates(cells) else CATEGORY
+    if are_codes(name, cells):
+        say(f"{name} looks like codes, and not quantities. data.numeric takes it as a number.")
+        return CATEGORY
+    return DATES if not is_chosen and are_numeric_dates(name, cells) else NUMBER
 
 
 def leave_out_useless(
