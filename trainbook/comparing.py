@@ -37,21 +37,21 @@ def report_sweep(sweep: Path, records: dict[int, Row]) -> None:
     """Print the table of the jobs' records, and save it as sweep.csv. It has no test scores."""
     ranks = ranked({job: records[job].get("scores") for job in sorted(records)})
     header = ["rank", "job", "settings", "validation", "score"]
-    saved = []
-    shown = []
-    for job, row in ranks.items():
-        cells = [row["rank"] or "", job, records[job]["settings"]]
-        cells.append(row["validation"] if "scores" in records[job] else "failed")
-        saved.append([*cells, row["score"]])
-        shown.append([*cells, _validation(row)])
-    write_csv(sweep / "sweep.csv", header, saved)
+    cells = {
+        job: [
+            row["rank"] or "",
+            job,
+            records[job]["settings"],
+            row["validation"] if "scores" in records[job] else "failed",
+        ]
+        for job, row in ranks.items()
+    }
+    write_csv(sweep / "sweep.csv", header, ([*cells[job], row["score"]] for job, row in ranks.items()))
     say()
-    say_table([header, *shown])
+    say_table([header, *([*cells[job], _validation(row)] for job, row in ranks.items())])
     best = [job for job, row in ranks.items() if row["rank"] == 1]
-    for job in best:
-        is_tied = sum(ranks[each]["validation"] == ranks[job]["validation"] for each in best) > 1
-        folder = sweep / records[job]["folder"]
-        say(f"{'Tied for best' if is_tied else 'Best'} by validation {ranks[job]['validation']}: {folder}")
+    for job in best:  # several, if they tie
+        say(f"Best by validation {ranks[job]['validation']}: {sweep / records[job]['folder']}")
     if best:
         say("Choose by this table, and not by the jobs' test scores.")
     elif any("scores" in record for record in records.values()):

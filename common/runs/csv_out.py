@@ -1,4 +1,4 @@
-"""Writing CSV in which the user's text stays text."""
+"""writing CSV in which the user's text stays text."""
 
 import re
 from collections.abc import Callable, Iterable, Sequence
@@ -33,7 +33,7 @@ def write_columns(path: Path, places: np.ndarray, columns_at: Callable[[np.ndarr
     """A row for each of the places. `columns_at` is asked for a few at a time, since there may be many classes."""
     batches = in_batches(places, ROWS_AT_ONCE)
     with replacing(path) as file:
-        write_predictions(file, map(columns_at, with_progress(batches, len(batches), f"Writing {path.name}")))
+        write_predictions(file, map(columns_at, with_progress(batches, len(batches), f"writing {path.name}")))
 
 
 def write_predictions(file: IO[str], chunks: Iterable[dict[str, Any]]) -> None:

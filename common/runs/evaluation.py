@@ -1,7 +1,7 @@
 """A finished run's scores on other labelled rows, which are read as training reads its own."""
 
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -70,26 +70,8 @@ def evaluate(run: RunFolder, model: TrainedModel, source: Path, config: Any, ove
     require(len(chosen) or strangers, f"{source} has no row with both an input and a label. {listing(problems, 3)}")
 
     is_trained, is_known = known_rows(run, rows, model.spec, task, truth.values)
-    trained_on = None if is_trained is None else int(is_trained[chosen].sum())
+    trained_on, known = (None if each is None else int(each[chosen].sum()) for each in (is_trained, is_known))
     is_new = np.zeros(len(chosen), bool) if is_known is None else ~is_known[chosen]
-    these = f"of these {counted(len(chosen), 'row')}"
-    doubts = []
-    if trained_on:
-        doubts.append(
-            f"The run was trained on {trained_on:,} {these}, so the scores are better than those of new rows would be."
-        )
-    if is_known is None:
-        doubts.append("This run cannot tell copies of the rows that it was trained on, so no row is called new.")
-    elif near_copies := np.sum(~is_new) - (trained_on or 0):
-        doubts.append(f"The run was trained on near-copies of {near_copies:,} {these}.")
-    if absent_group:
-        doubts.append(
-            f"These rows have no column for the run's data.group={absent_group}. If some of them belong together, the "
-            "intervals are too narrow."
-        )
-    if reasons := Counter(why.partition(":")[0] for why in truth.unusable.values()).most_common():
-        doubts.append(f"Not scored: {'; '.join(f'{count:,} x {why}' for why, count in reasons)}.")
-
     all_new = ALL_NEW if config.data.near_copies else NO_EXACT_COPY
     results = Results(
         model=model,
@@ -104,7 +86,7 @@ def evaluate(run: RunFolder, model: TrainedModel, source: Path, config: Any, ove
         learnt=chosen[:0],
         skipped=truth.unusable,
         remarks=[all_new, ONLY_TRIVIAL] if is_new.all() else [ONLY_TRIVIAL],
-        doubts=doubts,
+        doubts=list(_doubts(len(chosen), trained_on, known, absent_group, truth.unusable)),
         unknown=task.decode(model.outputs(rows, strangers)).max(axis=1) if strangers else np.empty(0),
         min_confidence=config.min_confidence,
         top=config.top,
@@ -116,6 +98,28 @@ def evaluate(run: RunFolder, model: TrainedModel, source: Path, config: Any, ove
         "trained_on": trained_on,
     }
     return Evaluation(source, results, metrics)
+
+
+def _doubts(
+    rows: int, trained_on: int | None, known: int | None, absent_group: str | None, skipped: dict[int, str]
+) -> Iterator[str]:
+    """Why the scores may be too good. The run learnt from `known` of the rows, or from near-copies of them."""
+    these = f"of these {counted(rows, 'row')}"
+    if trained_on:
+        yield (
+            f"The run was trained on {trained_on:,} {these}, so the scores are better than those of new rows would be."
+        )
+    if known is None:
+        yield "This run cannot tell copies of the rows that it was trained on, so no row is called new."
+    elif near_copies := known - (trained_on or 0):
+        yield f"The run was trained on near-copies of {near_copies:,} {these}."
+    if absent_group:
+        yield (
+            f"These rows have no column for the run's data.group={absent_group}. If some of them belong together, the "
+            "intervals are too narrow."
+        )
+    if reasons := Counter(why.partition(":")[0] for why in skipped.values()).most_common():
+        yield f"Not scored: {'; '.join(f'{count:,} x {why}' for why, count in reasons)}."
 
 
 def _read_rows(model: TrainedModel, source: Path, config: Any, typed: Collection[str]) -> Rows:

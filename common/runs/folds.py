@@ -1,6 +1,7 @@
 """Running a cross-validation: one fit for each fold, of which the test scores and predictions are kept."""
 
 import json
+import time
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -9,6 +10,7 @@ from ..config.settings import Settings
 from ..console import quietly, say
 from ..data.dataset import Data
 from ..data.splits import Split
+from ..progress import SECONDS_TO_FIRST_LINE, duration
 from ..tasks.scores import format_score
 from ..training.checkpoint import load_arrays, save_arrays
 from .folder import CHECKPOINT
@@ -35,12 +37,15 @@ def cross_validate(
     for number, split in enumerate(splits, 1):
         record = job.folder and job.folder / HELD_OUT.format(number)
         if not job.processes.gather(record and record.exists())[0]:
+            started = time.monotonic()
             with quietly():
                 data = preparation.data(split, config)
             _, model = fit(data, f"fold{number}")
             if record and model:
                 say(f"Fold {number} of {len(splits)}, {_save_fold(record, model, data)}")
                 record.with_name(f"fold{number}.{CHECKPOINT}").unlink()
+                if (left := (time.monotonic() - started) * (len(splits) - number)) > SECONDS_TO_FIRST_LINE:
+                    say(f"At this pace, the folds have {duration(left)} left.")
         if record and job.processes.is_main:
             finished.append(json.loads(load_arrays(record)[1]["scores"]))
     return finished

@@ -15,6 +15,7 @@ from typing import TypeVar
 from threadpoolctl import threadpool_limits
 
 from ..errors import is_out_of_memory
+from ..progress import with_progress
 
 Result = TypeVar("Result")
 
@@ -44,6 +45,8 @@ def in_child(work: Callable[[], Result]) -> Iterator[Callable[[], tuple[Result |
     sender.close()
 
     def wait() -> tuple[Result | None, str]:
+        for _ in with_progress(iter(partial(receiver.poll, 1), True), None, "waiting for a baseline"):
+            pass  # for a second at each step
         try:
             return receiver.recv()
         except EOFError:

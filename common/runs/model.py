@@ -78,7 +78,7 @@ class TrainedModel:
 
     def outputs(self, rows: Rows, chosen: Collection[int]) -> np.ndarray:
         """The network's, for the rows with these numbers."""
-        return self.predictor.outputs(rows.inputs[row] for row in with_progress(chosen, len(chosen), "Predicting"))
+        return self.predictor.outputs(rows.inputs[row] for row in with_progress(chosen, len(chosen), "predicting"))
 
     def calibrate(self, data: Data) -> None:
         """Fit a temperature or thresholds to the validation rows, if there are any."""

@@ -31,7 +31,7 @@ def predict(
     """The output's columns, for some rows at a time. In a row that cannot be predicted, they hold None or NaN."""
     task.require_confidence(config)
     examples = read_examples(predictor.spec, task, source, config, keep)
-    inputs = with_progress(predictor.spec.stream(examples, config), len(examples), "Predicting")
+    inputs = with_progress(predictor.spec.stream(examples, config), len(examples), "predicting")
     chunks = _predictions(predictor, task, examples, inputs, config)
     return with_kept_columns(chunks, examples) if keep else chunks
 

@@ -20,7 +20,7 @@ class Tracker:
     """This one logs nothing. The others are made before the run has a folder, so that they can refuse it early."""
 
     def __init__(self, recipe: str) -> None:
-        self.recipe = recipe
+        pass
 
     def start(self, folder: Path, config: Settings) -> None:
         """A resumed run goes on with its own record."""

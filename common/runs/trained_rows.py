@@ -93,17 +93,13 @@ def known_rows(
 
 
 def digests_of(spec: Spec, task: FittedTask, inputs: Any, truth: np.ndarray, rows: np.ndarray) -> np.ndarray:
-    numbers = with_progress(rows, len(rows), "Hashing rows")
-    return np.fromiter((digest(spec, task, inputs[row], truth[row]) for row in numbers), np.int64)
-
-
-def digest(spec: Spec, task: FittedTask, value: Any, truth: Any) -> int:
-    """A hash of one row. In a regression the target counts too, since rows of a table often have the same features."""
-    if (identity := spec.identity(value)) is None:
-        return UNKNOWN
-    numbers = [] if task.classes else np.ravel(truth).tolist()
-    target = "".join((float(number) + 0.0).hex() for number in numbers).encode()
-    return _hash(identity + target)
+    """A hash of each row. In a regression the target counts too, since rows of a table often have the same features."""
+    digests = np.full(len(rows), UNKNOWN, np.int64)
+    for place, row in enumerate(with_progress(rows, len(rows), "hashing rows")):
+        if (identity := spec.identity(inputs[row])) is not None:
+            numbers = [] if task.classes else np.ravel(truth[row]).tolist()
+            digests[place] = _hash(identity + "".join((float(number) + 0.0).hex() for number in numbers).encode())
+    return digests
 
 
 def _hashes_of(keys: np.ndarray) -> np.ndarray:

@@ -6,12 +6,14 @@ from typing import Self
 
 import numpy as np
 
+from ..data.copies import in_batches
 from . import FittedTask
 from .baselines import Baseline
 from .probabilities import margins
 from .resampling import Blocks, Interval, Metric, differ_beyond_chance, rise_together
 from .scores import Scores, higher_is_better
 
+ROWS_AT_ONCE = 1000  # decoding all of them at once would take several times their memory
 EQUAL_AREAS = 0.001  # models with the same predictions are equal if their ROC AUC differs by less
 
 
@@ -43,7 +45,7 @@ class Comparison:
     def decoded(self) -> np.ndarray:
         """The model's probabilities, or its numbers."""
         assert self.model.outputs is not None
-        return self.task.decode(self.model.outputs)
+        return np.concatenate([self.task.decode(part) for part in in_batches(self.model.outputs, ROWS_AT_ONCE)])
 
     @cached_property
     def scores(self) -> Scores:
