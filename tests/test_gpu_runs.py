@@ -6,20 +6,17 @@ import sys
 import threading
 import time
 import warnings
-from contextlib import ExitStack
-from dataclasses import replace
 
 import numpy as np
 import pytest
 import torch
 
-from trainbook.catalog import find_recipe
-from trainbook.common.config.settings import Device
 from trainbook.common.runs.folder import RunFolder
-from trainbook.common.runs.scoring import start_baselines
+from trainbook.common.tasks import text_baseline
 from trainbook.common.training import torch_backend
 from trainbook.common.training.checkpoint import Checkpoint, CheckpointWriter
-from trainbook.recipes.crepe import model_torch
+from trainbook.common.training.run import Epoch
+from trainbook.recipes.crepe import model_torch, train_torch
 
 from .crepe.conftest import TINY, load, table  # noqa: F401 (a fixture)
 from .helpers import column, read_csv, stop_after_first_epoch
@@ -119,17 +116,30 @@ def test_mps_is_a_device_and_never_falls_back(cli, command):
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux forks")
-@pytest.mark.parametrize("device", [Device.cuda, Device.cpu])
-def test_beside_a_gpu_the_baseline_starts_before_it_is_asked_for(table, tmp_path, device):  # noqa: F811
-    data, crepe, mark = load(table, f"device={device}"), find_recipe("crepe"), tmp_path / "started"
-    pipeline = replace(crepe.pipeline(), baseline=lambda _: mark.touch() or os.getpid())
-    with ExitStack() as cleanup:
-        wait = start_baselines(replace(crepe, pipeline=lambda: pipeline), data, cleanup)["classical"]
-        deadline = time.monotonic() + (60 if device == Device.cuda else 0.3)
+def test_the_baseline_is_fitted_beside_the_work_that_follows_the_epochs(cli, command, tmp_path, monkeypatch):
+    mark, fit, marks = tmp_path / "started", text_baseline.tfidf_baseline, []
+
+    def second_step(*_):
+        deadline = time.monotonic() + 60
         while not mark.exists() and time.monotonic() < deadline:
             time.sleep(0.01)
-        assert mark.exists() == (device == Device.cuda)
-        assert wait()[0] not in (None, os.getpid())
+        assert int(mark.readlink().name) != os.getpid()
+        return {}
+
+    def baseline(data, **options):
+        (tmp_path / str(os.getpid())).touch()
+        mark.symlink_to(tmp_path / str(os.getpid()))
+        return fit(data, **options)
+
+    def finish(*arguments, finish=Epoch.finish):
+        marks.append(mark.exists())
+        finish(*arguments)
+
+    monkeypatch.setattr(text_baseline, "tfidf_baseline", baseline)
+    monkeypatch.setattr(train_torch, "fit_ngram_model", second_step)
+    monkeypatch.setattr(Epoch, "finish", finish)
+    cli(*command, "baseline.classical=true")
+    assert marks and not any(marks)
 
 
 def test_a_slow_write_holds_no_epoch_up_and_the_last_is_saved(tmp_path, monkeypatch):

@@ -9,7 +9,6 @@ from typing import Any
 
 import numpy as np
 
-from ..config.settings import Device
 from ..console import counted
 from ..data.dataset import Data
 from ..data.draws import Subset
@@ -172,19 +171,12 @@ class Results:
 
 
 def start_baselines(recipe: Recipe, data: Data, cleanup: ExitStack) -> dict[str, PendingBaseline]:
-    """Beside a GPU, the idle CPU fits them while the network trains. Otherwise each is fitted when it is asked for."""
+    """Begin to fit the baselines, each in a process of its own."""
     if not (data.config.baseline.classical and len(data.split.test)):
         return {}
     pipeline = recipe.pipeline()
     fits = {"classical": pipeline.baseline, **pipeline.more_baselines}
-    if data.config.device == Device.cpu:
-        return {key: partial(_fit_now, partial(fit, data)) for key, fit in fits.items()}
     return {key: cleanup.enter_context(in_child(partial(fit, data))) for key, fit in fits.items()}
-
-
-def _fit_now(fit: Callable[[], Baseline]) -> tuple[Baseline | None, str]:
-    with in_child(fit) as wait:
-        return wait()
 
 
 def score(model: TrainedModel, data: Data, baselines: dict[str, PendingBaseline], ids: list[str]) -> Results:

@@ -4,13 +4,15 @@ import inspect
 import os
 import shutil
 import sys
+from collections.abc import Callable
 from contextlib import ExitStack
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 
 import numpy as np
 
 from ..config.compose import to_yaml
+from ..config.settings import Device
 from ..console import quietly, say
 from ..data.dataset import Data
 from ..data.row_ids import row_ids
@@ -84,18 +86,20 @@ def _train(job: Job, cleanup: ExitStack) -> None:
         job.processes.all_equal(described),
         "The processes differ in their data or settings. Give every node the same files and the same command.",
     )
+    baselines = cache(partial(start_baselines, recipe, scored, cleanup))
     if job.processes.is_main:
-        baselines = start_baselines(recipe, scored, cleanup)  # first, or their processes would inherit the lock
+        if config.device != Device.cpu:  # the idle CPU fits them during the epochs, and not just after
+            baselines()
         ids = row_ids(rows, split.test)  # now, since the files may change during training
         open_folder(job, scored, saved, cleanup)
         _start_tracking(tracker, job, scored, cleanup)
     job.processes.gather(None)  # the others wait here, since a run that starts over loses its checkpoint
 
     fold_scores = cross_validate(job, preparation, scored.config, folds, partial(_fit, job, shared_features={}))
-    run, model = _fit(job, scored, tracker=tracker)
+    run, model = _fit(job, scored, tracker=tracker, after_epochs=baselines)
     if not model:
         return
-    results = score(model, scored, baselines, ids)
+    results = score(model, scored, baselines(), ids)
     results.folds = fold_scores
     results.validation = run.final_validation
     if saved is not scored:
@@ -130,7 +134,12 @@ def _try_network(job: Job, data: Data) -> None:
 
 
 def _fit(
-    job: Job, data: Data, stage: str = "", tracker: Tracker | None = None, shared_features: dict | None = None
+    job: Job,
+    data: Data,
+    stage: str = "",
+    tracker: Tracker | None = None,
+    shared_features: dict | None = None,
+    after_epochs: Callable[[], object] | None = None,
 ) -> tuple[Run, TrainedModel | None]:
     """Train and calibrate one model. Only the main process gets it."""
     config = data.config
@@ -142,6 +151,7 @@ def _fit(
     if tracker:
         run.on_epoch = tracker.log_epoch
     run.shared_features = shared_features
+    run.after_epochs = after_epochs
     run.seed(config.seed)
     network = build_network(job.recipe, data.spec, data.task, config)
     if job.earlier:

@@ -1,5 +1,6 @@
 """Fits an n-gram model: a linear SVM for each class or label, or a ridge regression for each number."""
 
+from collections import defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import lru_cache
@@ -74,14 +75,16 @@ class NgramSvm:
         shards = min(characters // SHARD + 1, len(rows))
         batches_of = lru_cache(1)(lambda shard: list(self._batches(rows[shard::shards])))  # so a lone one is read once
 
-        counts = np.zeros(BUCKETS, np.int32)
+        counts: dict[int, np.ndarray] = defaultdict(lambda: np.zeros(BUCKETS, np.int32))  # of texts, for each kind
         for shard in with_progress(range(shards), shards, "counting n-grams"):
             for _, kinds in batches_of(shard):
-                for present in kinds:
-                    np.add.at(counts, present.indices, np.int32(1))
-        counts[0] = 0
-        buckets = np.sort(commonest(counts, self.least_texts, self.most_ngrams))  # so that features come sorted
-        idf = np.append(0, 1 + np.log((1 + len(rows)) / (1 + counts[buckets]))) ** self.idf_power
+                for kind, present in enumerate(kinds):
+                    np.add.at(counts[kind], present.indices, np.int32(1))
+        # Each kind has its share, or common runs of characters would crowd out the rare words that mark a class.
+        kept = [commonest(each, self.least_texts, self.most_ngrams // len(counts)) for each in counts.values()]
+        buckets = np.setdiff1d(np.concatenate(kept), 0)
+        texts = sum(each[buckets] for each in counts.values())
+        idf = np.append(0, 1 + np.log((1 + len(rows)) / (1 + texts))) ** self.idf_power
         weight = np.zeros((len(idf), self.data.task.outputs), np.float32)
         bias = np.zeros_like(weight[0])
         model = NgramModel(buckets.astype(np.int32), idf.astype(np.float32), weight, bias)

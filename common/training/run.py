@@ -51,6 +51,7 @@ class Run:
         self.first_weights: Weights = {}  # with --init
         self.shared_features: dict[Any, np.ndarray] | None = None  # the folds of a run have the same dict
         self.on_epoch: Callable[[dict[str, Any]], None] = lambda entry: None  # gets each new entry of the history
+        self.after_epochs: Callable[[], object] | None = None  # starts work that would have slowed the epochs
         self.time_share = 0.0  # of train.max_minutes that is used; the same in every process
         self.has_given_schedule = False
         self.has_said_duration = False
@@ -203,7 +204,7 @@ class Run:
             state.set_weights(self.first_weights)  # again, since the loop may have loaded pretrained ones meanwhile
         for index in range(done, self.config.train.epochs):
             if self._should_stop():
-                return
+                break
             seed = int(np.random.default_rng([self.config.seed, index]).integers(2**31))
             self.seed(seed)
             np.random.seed([seed, 1])  # with equal seeds, NumPy and MXNet would draw the same numbers
@@ -211,6 +212,8 @@ class Run:
             yield epoch
             if not epoch.is_finished:
                 raise Failed("The training loop must end each epoch with epoch.finish(...), which saves it.")
+        if self.after_epochs and self.processes.is_main:
+            self.after_epochs()
 
 
 class Epoch:

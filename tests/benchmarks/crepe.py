@@ -1,5 +1,6 @@
 """crepe's figures."""
 
+import json
 import sys
 import tempfile
 import time
@@ -7,16 +8,12 @@ from pathlib import Path
 from statistics import mean, median
 
 import numpy as np
-from sklearn.feature_extraction.text import TfidfVectorizer
-from sklearn.metrics import accuracy_score, f1_score
-from sklearn.pipeline import FeatureUnion
-from sklearn.svm import LinearSVC
 
 import trainbook
 from trainbook.common.console import quietly
 from trainbook.common.training.backends import framework
 
-from ..helpers import load_data, read_csv, read_json
+from ..helpers import load_data, read_csv, read_json, write_csv
 from . import generated
 from .page import table
 from .runs import Bench, probe, timed
@@ -26,66 +23,73 @@ SETS = {
     "amazon_reviews": "Amazon reviews",
     "toutiao": "Toutiao",
     "banking77": "Banking77",
+    "clinc": "CLINC, ten rows a class",
     "movie_polarity": "Film reviews",
 }
-ON_MXNET = "banking77"
+ONCE = ("ag_news", "banking77", "movie_polarity")  # the slowest, which get one seed
 TRAINING_ALONE = ["data.test_fraction=0", "data.validation_fraction=0"]
-HEADER = ["Data", "Backend", "Training, test rows", "Accuracy", "Yardstick", "Yardstick with validation rows"]
-HEADER += ["Macro F1", "Yardstick", "Time", "Yardstick", "Memory", "One row"]
+HEADER = ["Data", "Training, test rows", "Seeds", "Accuracy", "Yardstick", "Macro F1", "Yardstick"]
+HEADER += ["Time", "Yardstick", "Ratio", "Memory", "One row"]
 
 
 def section(bench):
     folders = {name: bench.find(f"text/{name}") for name in SETS}
     rows, leads = [], []
     for name, folder in folders.items():
+        runs = bench.over_seeds(name, "crepe", folder, "backend=torch", once=ONCE)
         with quietly():
-            splits = [load_data("crepe", folder, f"seed={seed}") for seed in range(bench.seeds)]
-        plain = [yardstick(data, data.split.train) for data in splits]
-        fuller = [yardstick(data, np.append(data.split.train, data.split.all_validation)) for data in splits]
-        runs = bench.over_seeds(f"{name}_torch", "crepe", folder, "backend=torch")
-        rows.append(score_row(SETS[name], runs, plain, fuller, splits[0]))
-        leads.append([100 * (average(runs, "accuracy") - average(each, "accuracy")) for each in (plain, fuller)])
-        if name == ON_MXNET:
-            run = bench.run(f"{name}_mxnet", "crepe", folder, "backend=mxnet")
-            rows.append(score_row(SETS[name], [run], plain[:1], fuller[:1], splits[0]))
-    (lead, fuller_lead), (least, fuller_least) = np.mean(leads, 0), np.min(leads, 0)
-    summary = (
-        f"In points of accuracy over the yardstick, crepe has **{lead:+.1f}** on average, and {least:+.1f} at worst. "
-        f"When the yardstick also trains on the validation rows, those are {fuller_lead:+.1f} and {fuller_least:+z.1f}."
-    )
-    return "\n\n".join([table(HEADER, rows), summary, sample_run(), paper_speeds(), starts()])
+            splits = [load_data("crepe", folder, f"seed={seed}") for seed in range(len(runs))]
+        plain = [yardstick(data, np.append(data.split.train, data.split.all_validation)) for data in splits]
+        rows.append(score_row(SETS[name], runs, plain, splits[0]))
+        leads.append(100 * (average(runs, "accuracy") - average(plain, "accuracy")))
+    summary = f"In points of accuracy over the yardstick, crepe has **{mean(leads):+.1f}** on average, "
+    summary += f"and {min(leads):+z.1f} at worst."
+    return "\n\n".join([table(HEADER, rows), summary, many_classes(bench), sample_run(), paper_speeds()])
 
 
 def yardstick(data, rows):
-    """A linear SVM on TF-IDF of words, word pairs and the 1- to 5-grams in words, scored on the run's test rows."""
-    start, test = time.perf_counter(), data.split.test
-    kinds = {"words": {"ngram_range": (1, 2)}, "runs": {"ngram_range": (1, 5), "analyzer": "char_wb", "min_df": 2}}
-    tfidf = FeatureUnion([(name, TfidfVectorizer(sublinear_tf=True, **options)) for name, options in kinds.items()])
-    svm = LinearSVC(C=0.5, random_state=0)
-    svm.fit(tfidf.fit_transform([data.rows.inputs[row] for row in rows]), data.truth[rows])
-    truth, found = data.truth[test], svm.predict(tfidf.transform([data.rows.inputs[row] for row in test]))
-    scores = {"accuracy": accuracy_score(truth, found), "macro_f1": f1_score(truth, found, average="macro")}
-    return {"test": scores, "seconds": time.perf_counter() - start}
+    """The scores of `yardsticks.ngrams` on the run's test rows, and the seconds of its whole process."""
+    with tempfile.TemporaryDirectory() as folder:
+        files = [
+            write_csv(Path(folder, name), [(data.rows.inputs[row], data.truth[row]) for row in chosen])
+            for name, chosen in (("train.csv", rows), ("test.csv", data.split.test))
+        ]
+        process = timed(sys.executable, "-m", f"{__package__}.yardsticks", "ngrams", *files)
+    return {"test": json.loads(process["printed"]), "seconds": process["seconds"]}
 
 
 def average(runs, metric):
     return mean(run["test"][metric] for run in runs)
 
 
-def score_row(title, runs, plain, fuller, data):
+def score_row(title, runs, plain, data):
     first = runs[0]
     assert first["rows"] == data.split.counts()
+    seconds, plain_seconds = (mean(run["seconds"] for run in each) for each in (runs, plain))
     return [
         title,
-        first["backend"],
         "{train:,}, {test:,}".format(**first["rows"]),
+        str(len(runs)),
         f"**{average(runs, 'accuracy'):.1%}**",
-        *(f"{average(each, 'accuracy'):.1%}" for each in (plain, fuller)),
+        f"{average(plain, 'accuracy'):.1%}",
         *(f"{average(each, 'macro_f1'):.1%}" for each in (runs, plain)),
-        *(f"{mean(run['seconds'] for run in each):.0f} s" for each in (runs, plain)),
+        f"{seconds:.0f} s",
+        f"{plain_seconds:.0f} s",
+        f"{seconds / plain_seconds:.1f}×",
         f"{max(run['gigabytes'] for run in runs):.1f} GB",
         f"{1000 * one_row_seconds(first['folder'], data):.1f} ms",
     ]
+
+
+def many_classes(bench, rows=50_000, classes=1000):
+    with tempfile.TemporaryDirectory() as folder:
+        file = generated.keyword_texts(Path(folder, "texts.csv"), rows, classes)
+        run = bench.run("many_classes", "crepe", file, "backend=torch", "train.epochs=1")
+    return (
+        f"With `train.epochs=1`, a run on {rows:,} generated texts in {classes:,} classes takes "
+        f"**{run['seconds']:.0f} s** and {run['gigabytes']:.1f} GB. It scores {run['test']['accuracy']:.1%}, and its "
+        f"classical baseline {run['baselines']['classical']['accuracy']:.1%}."
+    )
 
 
 def one_row_seconds(folder, data):
@@ -127,13 +131,3 @@ def paper_speeds():
     header = ["`preset=paper`: texts a second", "Plain Gluon", *(", ".join(way) for way in ways)]
     cells = [f"{rate:.0f} (**{rate / plain:.1f}×**)" for rate in rates]
     return table(header, [["Full length, generated", f"{plain:.0f}", *cells]])
-
-
-def starts(count=175_000):
-    with tempfile.TemporaryDirectory() as folder:
-        data = generated.reviews(Path(folder, "reviews"), count)
-        command = [sys.executable, "-m", f"{__package__}.first_step", "run", "crepe", "--data", data, "device=cpu"]
-        first, second = (timed(*command, "--out", Path(folder, name), cache=folder) for name in "ab")
-    costs = ["{seconds:.1f} s, {gigabytes:.1f} GB".format(**start) for start in (first, second)]
-    row = [f"{count:,}", *costs, f"**{first['seconds'] / second['seconds']:.1f}×**"]
-    return table(["Generated reviews", "To the end of the first step", "The same, again", "Quicker by"], [row])

@@ -1,6 +1,5 @@
 """Data that the benchmarks make for themselves."""
 
-import json
 import string
 
 import cv2
@@ -14,18 +13,17 @@ def full_length_texts(path, rows):
     return write_csv(path, [("text", "label"), *(("".join(text), row % 4) for row, text in enumerate(letters))])
 
 
-def reviews(folder, rows):
-    """Seven files in Amazon's form. A review is three random stretches of made-up words, 700 characters on average."""
+def keyword_texts(path, rows, classes):
+    """Texts of twelve made-up words. One is among the three keywords of the class, and the others follow Zipf's law."""
     rng = np.random.default_rng(0)
-    prose = "".join(rng.choice(list(string.ascii_lowercase + "      ABCDE.,'"), 2_000_000))
-    folder.mkdir()
-    for category in "ABCDEFG":
-        starts, lengths = rng.integers(len(prose) - 500, size=(rows // 7, 3)), rng.integers(30, 437, rows // 7)
-        with (folder / f"reviews_{category}_5.json").open("w") as file:
-            for places, length in zip(starts.tolist(), lengths.tolist(), strict=True):
-                text = "".join(prose[place : place + length] for place in places)
-                file.write(json.dumps({"reviewText": text, "overall": 5.0, "summary": text[-25:]}) + "\n")
-    return folder
+    syllables = [consonant + vowel for consonant in "bdfgjklmnprstvwz" for vowel in "aeiou"]
+    words = np.array(["".join(rng.choice(syllables, size)) for size in rng.integers(2, 5, 20_000)])
+    shares = 1 / np.arange(1, len(words) + 1)
+    labels = rng.integers(classes, size=rows)
+    texts = rng.choice(words, (rows, 12), p=shares / shares.sum())
+    keywords = rng.choice(words[5000:], (classes, 3), replace=False)
+    texts[np.arange(rows), rng.integers(12, size=rows)] = keywords[labels, rng.integers(3, size=rows)]
+    return write_csv(path, [("text", "label"), *zip(map(" ".join, texts), labels, strict=True)])
 
 
 def zoom_pairs(photographs, folder):

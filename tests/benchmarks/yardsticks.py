@@ -1,11 +1,28 @@
-"""Jobs done the plain way. Each prints its samples a second."""
+"""Jobs done the plain way. Each prints its samples a second, or its scores, as JSON."""
 
 import csv
+import json
 import sys
 import time
 from pathlib import Path
 
 import numpy as np
+
+
+def ngrams(train_file, test_file):
+    """A linear SVM on TF-IDF of words, word pairs and the 1- to 5-grams in words. A row is a text and its class."""
+    import pandas as pd
+    from sklearn.feature_extraction.text import TfidfVectorizer
+    from sklearn.metrics import accuracy_score, f1_score
+    from sklearn.pipeline import FeatureUnion
+    from sklearn.svm import LinearSVC
+
+    train, test = (pd.read_csv(file, names=["text", "label"], converters={0: str}) for file in (train_file, test_file))
+    kinds = {"words": {"ngram_range": (1, 2)}, "runs": {"ngram_range": (1, 5), "analyzer": "char_wb", "min_df": 2}}
+    tfidf = FeatureUnion([(name, TfidfVectorizer(sublinear_tf=True, **options)) for name, options in kinds.items()])
+    svm = LinearSVC(C=0.5, random_state=0).fit(tfidf.fit_transform(train.text), train.label)
+    found = svm.predict(tfidf.transform(test.text))
+    return {"accuracy": accuracy_score(test.label, found), "macro_f1": f1_score(test.label, found, average="macro")}
 
 
 def crepe():
@@ -71,4 +88,5 @@ def pairs(pair_list):
 
 
 if __name__ == "__main__":
-    print({"crepe": crepe, "torch_crepe": torch_crepe, "pairs": pairs}[sys.argv[1]](*sys.argv[2:]))
+    job = {"ngrams": ngrams, "crepe": crepe, "torch_crepe": torch_crepe, "pairs": pairs}[sys.argv[1]]
+    print(json.dumps(job(*sys.argv[2:])))

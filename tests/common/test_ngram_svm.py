@@ -7,7 +7,7 @@ from sklearn.linear_model import Ridge
 from sklearn.multiclass import OneVsRestClassifier
 from sklearn.svm import LinearSVC
 
-from trainbook.common.tasks import Classification, MultiLabel, Regression
+from trainbook.common.tasks import Classification, MultiLabel, Regression, linear_fit
 from trainbook.common.training.ngram_svm import COSTS, NgramSvm
 
 TRAIN, VALIDATION = np.arange(200), np.arange(200, 300)
@@ -23,9 +23,9 @@ def encode(texts):
     return np.array([[*text, *[0] * (width - len(text))] for text in texts])
 
 
-def fitter(task, truth, are_new=True, **options):
+def fitter(task, truth, are_new=True, texts=TEXTS, **options):
     data = SimpleNamespace(
-        rows=SimpleNamespace(store=SimpleNamespace(inputs=TEXTS, lengths=np.array([len(text) for text in TEXTS]))),
+        rows=SimpleNamespace(store=SimpleNamespace(inputs=texts, lengths=np.array([len(text) for text in texts]))),
         split=SimpleNamespace(train=TRAIN, validation=VALIDATION, is_new=lambda *_: np.array([are_new])),
         spec=SimpleNamespace(encode=encode),
         task=task,
@@ -65,3 +65,24 @@ def test_numbers_get_a_ridge_regression_whose_cost_suits_the_noise_and_keeps_rec
     assert svm.cost == cost
     expected = Ridge(0.5 / cost).fit(FEATURES[TRAIN], truth[TRAIN]).predict(FEATURES[VALIDATION])
     np.testing.assert_allclose(found, expected, atol=0.02)
+
+
+def test_a_fit_to_the_rows_near_each_margin_is_the_svm_of_all_rows(monkeypatch):
+    classes = np.arange(300) % 30
+    texts = [[*text, 70 + kind] for text, kind in zip(TEXTS, classes, strict=True)]
+    sizes, fit = [], LinearSVC.fit
+    features = np.hstack([PRESENT, np.eye(30)[classes]])
+    features = TfidfTransformer().fit(features[TRAIN]).transform(features)
+    expected = LinearSVC().fit(features[TRAIN], classes[TRAIN]).decision_function(features[VALIDATION])
+    monkeypatch.setattr(linear_fit, "SAMPLED_ROWS", 30 * 45)
+    monkeypatch.setattr(LinearSVC, "fit", lambda svm, *data: sizes.append(len(data[1])) or fit(svm, *data))
+    svm = fitter(Classification([*map(str, range(30))]), classes, texts=texts, class_weights=np.ones(30))
+    scores = svm.scores(svm.tune(), VALIDATION) / 4
+    assert max(sizes) < 130 and np.abs(scores - expected).mean() < 0.05
+    assert np.mean(scores.argmax(1) == expected.argmax(1)) > 0.97
+
+
+def test_each_kind_of_ngram_has_its_share_of_a_small_vocabulary():
+    svm = fitter(Classification([*"abc"]), KINDS, most_ngrams=8)
+    svm.find_ngrams = lambda batch: [np.tile(np.arange(100, 120), (len(batch), 1)), batch * (batch >= 60)]
+    assert np.isin([61, 62], svm.tune().buckets).all()

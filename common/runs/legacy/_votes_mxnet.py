@@ -1,8 +1,9 @@
 """The table of votes.py, in Gluon."""
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
-from ...training.mxnet_backend import autograd, gluon, mx, nd, nn, to_device
+from ...training.mxnet_backend import gluon, mx, nd, nn, to_device
 
 
 class Votes(nn.Embedding):
@@ -10,21 +11,15 @@ class Votes(nn.Embedding):
 
     def __init__(self, buckets: int, outputs: int, factors: list[list[int]]) -> None:
         super().__init__(buckets, outputs, weight_initializer=mx.init.Zero())
-        self.kernel = len(factors)
-        self.factors = np.array([[factors]], np.int64)
-        self.buckets = buckets
+        self.factors = np.array(factors)
 
     def forward(self, codes: nd.NDArray) -> nd.NDArray:
-        with autograd.pause():
-            margin = nd.zeros((len(codes), self.kernel), codes.context, codes.dtype)
-            codes = nd.concat(margin, codes, margin)
-            positions = codes.shape[1] - self.kernel + 1
-            windows = nd.stack(*(codes[:, place : place + positions] for place in range(self.kernel)), axis=2)
-            hashes = (windows.expand_dims(3) * to_device(self.factors, codes.context)).sum(axis=2)
-            buckets = hashes.flatten() % self.buckets
-            lengths = (codes != 0).astype("float32").sum(axis=1, keepdims=True)
+        kernel = len(self.factors)
+        padded = np.pad(codes.asnumpy(), ((0, 0), (kernel, kernel)))
+        hashes = sliding_window_view(padded, kernel, 1) @ self.factors % self.weight.shape[0]
+        buckets = to_device(hashes, codes.context).flatten()
         total = (super().forward(buckets) * (buckets != 0).astype("float32").expand_dims(2)).sum(axis=1)
-        return total / nd.maximum(lengths, 1).sqrt()
+        return total / nd.maximum((codes != 0).astype("float32").sum(axis=1, keepdims=True), 1).sqrt()
 
 
 def attach(network: gluon.Block, buckets: int, outputs: int, factors: list[list[int]], scale: float) -> None:
