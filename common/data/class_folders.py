@@ -6,6 +6,7 @@ from pathlib import Path
 
 from ..console import listing
 from ..errors import require
+from ..progress import with_progress
 from .companions import require_one_file_a_name, without_companions
 from .files import entries, extension, files_under
 from .folders import SUBSET_NAMES, file_types, report_ignored
@@ -27,7 +28,7 @@ def class_files(folder: Path, root: Path, extensions: Collection[str], classes: 
     unread = [entry for entry in entries(folder) if not entry.is_dir()]
     lost = []
     label_of: dict[Path, str] = {}
-    for subfolder in subfolders:
+    for subfolder in with_progress(subfolders, len(subfolders), "Listing the classes"):
         files = files_under(subfolder)
         wanted = [file for file in files if extension(file) in extensions]
         unread += [file for file in files if extension(file) not in extensions] if wanted else [subfolder]

@@ -46,7 +46,7 @@ class Files(Inputs):
         """Files that are named as sets, such as train.csv or train.rec, unless train/ has class folders."""
         if not data.is_dir():
             return sets_among([], data, test_data)
-        lists = self.packs_in(data) or self._tables_in(data)
+        lists = self.lists_in(data)
         train = next((entry for entry in entries(data) if entry.is_dir() and entry.name.lower() == "train"), None)
         if lists and (self._needs_table() or not (train and has_class_folders(train, self.extensions))):
             sets = sets_among(lists, data, test_data)
@@ -56,7 +56,7 @@ class Files(Inputs):
         return sets | {Subset.train: data} if lists and len(sets) == 1 + bool(test_data) and not train else sets
 
     def listings(self, path: Path, root: Path, query: Query) -> list[Listing]:
-        packed = self.packs_in(path) if path.is_dir() else [path]
+        packed = self._packs_in(path) if path.is_dir() else [path]
         if found := [read(file, query) for file in packed if (read := self.pack_reader(file))]:
             return found
         if is_table(path):
@@ -79,8 +79,7 @@ class Files(Inputs):
 
     def listed(self, items: Sequence[Any], query: Query) -> Listing:
         rows = [self._listed_row(item, number) for number, item in enumerate(items, 1)]
-        are_named = [self.count == 1 and isinstance(item, str | os.PathLike) for item in items]
-        names = [str(items[row] if is_named else row + 1) for row, is_named in enumerate(are_named)]
+        names = [str(item if isinstance(item, str | os.PathLike) else row) for row, item in enumerate(items, 1)]
         return Listing.of(Path("The list"), rows, names)
 
     def advice(self, errors: RowErrors) -> str:
@@ -88,7 +87,11 @@ class Files(Inputs):
         advice = f" Paths were taken from {self.searched}; data.root names another folder."
         return advice if is_missing and self.searched else ""
 
-    def packs_in(self, folder: Path) -> list[Path]:
+    def lists_in(self, folder: Path) -> list[Path]:
+        """The files in a folder that may each be a whole set."""
+        return self._packs_in(folder) or self._tables_in(folder)
+
+    def _packs_in(self, folder: Path) -> list[Path]:
         """The packed files in a folder, unless it holds image files too. A file and its gzipped copy count once."""
         files = [entry for entry in entries(folder) if entry.is_file() and self.pack_reader(entry)]
         if files and any(extension(file) in self.extensions for file in files_under(folder)):
@@ -107,8 +110,7 @@ class Files(Inputs):
         found.targets = target_columns(found.table, query, found.inputs)
 
     def _needs_table(self) -> bool:
-        named = (getattr(self.data, name, None) for name in (self.setting, *LABELLING))
-        return self.count > 1 or any(named)
+        return self.count > 1 or any(getattr(self.data, name, None) for name in (self.setting, *LABELLING))
 
     def _tables_in(self, folder: Path) -> list[Path]:
         kinds = (*TABLE_EXTENSIONS, *(LOOSE_EXTENSIONS if self.count == 1 else ()))

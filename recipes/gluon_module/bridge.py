@@ -37,11 +37,15 @@ def dataset_to_arrays(dataset: Any) -> tuple[nd.NDArray, ...]:
     """One NDArray for each field of the items, usually (data, label), in the items' own types and layout."""
     reader = _BatchReader(dataset)
     first = reader.read([0])
+    if any(np.dtype(field.dtype).kind not in "buif" for field in first):
+        raise ValueError("An item holds text or objects, and an NDArray takes only numbers. Number the classes first.")
     if len(dataset) * max(field.size for field in first) > MAX_ELEMENTS:
         raise ValueError(
             f"An NDArray holds at most {MAX_ELEMENTS:,} values, and this dataset has more. Stream it with DatasetIter."
         )
-    if not reader.reads_many and is_random(dataset):
+    if reader.read_arrays:
+        return tuple(reader.read(range(len(dataset))))
+    if is_random(dataset):
         raise ValueError(
             "This dataset has random transforms, and arrays would freeze one draw of them. Stream it with DatasetIter."
         )
@@ -99,6 +103,7 @@ class DatasetIter(mx.io.DataIter):
             source = gluon.data.ArrayDataset(*source)  # which checks their lengths
         super().__init__(batch_size)
         self.reader = _BatchReader(source, batchify)
+        self.workers = 0 if self.reader.read_arrays else num_workers  # which would only slow that down
         self.batch_sampler = batch_sampler
         self.shuffle = shuffle
         self.rng = np.random.default_rng(seed)
@@ -118,12 +123,6 @@ class DatasetIter(mx.io.DataIter):
         described = [mx.io.DataDesc(*each) for each in zip((*data_names, *label_names), shapes, strict=True)]
         self.provide_data = described[: self.inputs]
         self.provide_label = described[self.inputs :]
-        self.loader = None
-        if num_workers and not self.reader.reads_many:  # workers would only slow that down
-            self.jobs: list[list[tuple[int, Sequence[int]]]] = []
-            self.loader = gluon.data.DataLoader(
-                self.reader, batch_sampler=self.jobs, batchify_fn=itemgetter(0), num_workers=num_workers
-            )
         self.reset()
 
     def reset(self) -> None:
@@ -138,16 +137,19 @@ class DatasetIter(mx.io.DataIter):
         if batches is None:
             rows = (self.rng.permutation if self.shuffle else np.arange)(len(self.reader.dataset))
             batches = _in_batches(rows.tolist(), self.batch_size)
-        if self.loader is None:
+        if not self.workers:
             yield from map(self.reader.read, batches)
         else:  # forked workers all start from one random state, so each batch brings its own seed
-            self.jobs[:] = [[(int(self.rng.integers(2**31)), rows)] for rows in batches]
-            yield from self.loader
+            jobs = [[(int(self.rng.integers(2**31)), rows)] for rows in batches]
+            yield from gluon.data.DataLoader(
+                self.reader, batch_sampler=jobs, batchify_fn=itemgetter(0), num_workers=self.workers
+            )
 
     def _prepared(self, batch: list[Any]) -> list[nd.NDArray]:
-        fields = [nd.array(field, dtype="float32") for field in batch]
-        turn = self.inputs if self.channels_last else 0
-        return [x.transpose((0, 3, 1, 2)) if place < turn and x.ndim == 4 else x for place, x in enumerate(fields)]
+        fields = [x.astype("float32", copy=False) if isinstance(x, nd.NDArray) else nd.array(x) for x in batch]
+        if self.channels_last:
+            fields[: self.inputs] = [x.transpose((0, 3, 1, 2)) if x.ndim == 4 else x for x in fields[: self.inputs]]
+        return fields
 
 
 class _BatchReader:
@@ -158,23 +160,24 @@ class _BatchReader:
             raise ValueError("The dataset is empty.")
         self.dataset = dataset
         self.batchify = batchify  # the caller's own, which may pad
-        self.reads_many = not batchify and _gives_many_rows(dataset)
-        self.form = None if batchify else _form(_numbers(dataset[0]))
+        self.read_arrays = None if batchify else _array_reader(dataset)
+        self.form = None if batchify else _form(_arrays_of(dataset[0]))
 
     def read(self, rows: Sequence[int]) -> list[Any]:
-        if self.reads_many:
-            return _fields(self.dataset[np.asarray(rows)])
+        if self.read_arrays:
+            return self.read_arrays(np.asarray(rows))
         items = [self.dataset[row] for row in rows]
         if self.batchify:
             return _fields(self.batchify(items))
-        items = list(map(_numbers, items))
+        items = list(map(_arrays_of, items))
         for row, item in zip(rows, items, strict=True):
             if _form(item) != self.form:  # Gluon would reshape such an item to fit, which scrambles it
                 raise ValueError(
-                    f"Item {row} is {_form(item)}, and item 0 is {self.form}. "
+                    f"Item {row} is {_described(item)}, and item 0 is {_described(self.dataset[0])}. "
                     "Give all items one shape and one scale, as Resize and ToTensor do."
                 )
-        return [np.array(column) for column in zip(*items, strict=True)]
+        columns = zip(*items, strict=True)
+        return [nd.stack(*each) if isinstance(each[0], nd.NDArray) else np.array(each) for each in columns]
 
     def __getitem__(self, job: tuple[int, Sequence[int]]) -> list[Any]:
         """In a worker."""
@@ -182,22 +185,35 @@ class _BatchReader:
         return self.read(job[1])
 
 
-def _gives_many_rows(dataset: Any) -> bool:
-    """Whether an array of row numbers works as an index, as it does for MNIST, CIFAR and an ArrayDataset of arrays.
+def _array_reader(dataset: Any) -> Callable[[np.ndarray], list[nd.NDArray]] | None:
+    """A function that reads many items in one step, if they are rows of arrays, as in MNIST, CIFAR and ArrayDataset.
 
     Gluon's ToTensor also takes a whole batch. Any other transform, or a subclass, must see one item at a time.
     """
     if type(dataset) is gluon.data.dataset._LazyTransformDataset:
-        return type(getattr(dataset._fn, "_fn", None)) is ToTensor and _gives_many_rows(dataset._data)
+        read = type(getattr(dataset._fn, "_fn", None)) is ToTensor and _array_reader(dataset._data)
+        return (lambda rows: _fields(dataset._fn(*read(rows)))) if read else None
     if type(dataset).__getitem__ not in OF_ARRAYS or getattr(dataset, "_transform", None) is not None:
-        return False
+        return None
     arrays = dataset._data if isinstance(dataset, gluon.data.ArrayDataset) else [dataset._data, dataset._label]
-    return all(isinstance(array, nd.NDArray | np.ndarray) and array.dtype != object for array in arrays)
+    if not all(isinstance(array, nd.NDArray | np.ndarray) and np.dtype(array.dtype).kind in "uif" for array in arrays):
+        return None
+
+    def take(array: Any, rows: np.ndarray) -> nd.NDArray:
+        if isinstance(array, np.ndarray):
+            return nd.array(array[rows], dtype=array.dtype)
+        return array.take(nd.array(rows, array.context, "int32"))  # indexing is a hundred times slower
+
+    return lambda rows: [take(array, rows) for array in arrays]
 
 
-def _form(fields: list[np.ndarray]) -> str:
+def _form(fields: list[Any]) -> list[tuple[tuple[int, ...], bool]]:
     """Each field's shape, and whether it is an image of bytes, which runs to 255 where floats usually run to 1."""
-    return " with ".join(f"{x.shape} of uint8" if x.ndim > 1 and x.dtype == np.uint8 else str(x.shape) for x in fields)
+    return [(shape := field.shape, len(shape) > 1 and field.dtype == np.uint8) for field in fields]
+
+
+def _described(item: Any) -> str:
+    return " with ".join(f"{field.shape} of {field.dtype}" for field in map(as_numpy, _fields(item)))
 
 
 def seed_everything(seed: int) -> None:
@@ -226,14 +242,11 @@ def block_to_module(
     data_names, label_names = ([name for name, _ in shapes] for shapes in (data_shapes, label_shapes))
     outputs = _fields(block(*map(mx.sym.var, data_names)))
     labels = [*map(mx.sym.var, label_names)]
+    has_one_label = [math.prod(shape[1:]) for _, shape in label_shapes] == [1]
     if loss:
         losses = loss(*outputs, *labels).flatten()  # to (batch, 1): MakeLoss takes a vector for a batch of one
         symbol = mx.sym.Group([*map(mx.sym.BlockGrad, outputs), mx.sym.MakeLoss(losses, normalization="batch")])
-    elif (
-        len(outputs) == len(labels) == 1
-        and example.ndim == 2
-        and example.shape[1] > 1 == math.prod(label_shapes[0][1][1:])
-    ):
+    elif has_one_label and len(outputs) == 1 and example.ndim == 2 and example.shape[1] > 1:
         symbol = mx.sym.SoftmaxOutput(outputs[0], labels[0].reshape(-1), normalization="batch", name="softmax")
     else:
         raise ValueError("The default loss needs one class number a row, and a logit for each class. Give a `loss`.")
@@ -250,7 +263,7 @@ def block_to_module(
 
 def module_to_block(module: mx.mod.Module, block: gluon.HybridBlock) -> None:
     """Copy the weights and auxiliary states back. Names must match: use the same block, or one with the same prefix."""
-    (trained, auxiliary) = module.get_params()
+    trained, auxiliary = module.get_params()
     parameters = block.collect_params()
     if unknown := [name for name in trained | auxiliary if name not in parameters]:
         raise ValueError(f"The block has no parameter {unknown[0]}. Build it with the prefix of the Module's block.")
@@ -337,11 +350,8 @@ def as_numpy(field: Any) -> np.ndarray:
     return field.asnumpy() if isinstance(field, nd.NDArray) else np.asarray(field)
 
 
-def _numbers(item: Any) -> list[np.ndarray]:
-    fields = list(map(as_numpy, _fields(item)))
-    if any(field.dtype.kind not in "buif" for field in fields):
-        raise ValueError("An item holds text or objects, and an NDArray takes only numbers. Number the classes first.")
-    return fields
+def _arrays_of(item: Any) -> list[Any]:
+    return [field if isinstance(field, nd.NDArray) else np.asarray(field) for field in _fields(item)]
 
 
 def _looks_channels_last(shape: tuple[int, ...]) -> bool:

@@ -156,6 +156,13 @@ def test_a_large_group_changes_nothing_for_other_pictures(are_equal):
     assert recognised(ImageSearch, learnt, noisy).mean() > 0.95
 
 
+def test_a_later_run_on_the_same_pictures_makes_its_memory_without_searching(monkeypatch):
+    thumbnails, rows = shirts(200), np.arange(100)
+    first = ImageSearch(thumbnails).memory(rows)
+    monkeypatch.setattr(ImageSearch, "_search", lambda *_: pytest.fail("searched again"))
+    assert np.array_equal(ImageSearch(thumbnails).memory(rows)["hashes"], first["hashes"])
+
+
 def test_only_close_copies_are_known_in_a_crowd():
     thumbnails = shirts(200)
     known = recognised(ImageSearch, thumbnails[:100], thumbnails[:, ::-1].round())

@@ -50,6 +50,7 @@ def test_what_arrays_cannot_hold(mx, bridge):
         ([(np.zeros(2**21, np.uint8), 0)] * 1024, "Stream it with DatasetIter"),
         ([(np.zeros(3), 1), (np.zeros(1), 1)], r"Item 1 is \(1,\)"),
         ([(mx.nd.zeros(3), 1), (mx.nd.zeros(2), 1)], r"Item 1 is \(2,\)"),
+        ([(np.zeros((2, 2)), 1), (np.zeros((2, 2), np.uint8), 1)], "one scale"),
         ([(0, 1), (0, 1.5)], "another type"),
         ([(0, "cat")], "Number the classes"),
     ]:
@@ -181,6 +182,15 @@ def test_a_regression_scores_by_rows_predicts_without_labels_and_takes_a_new_rat
     expected = {"mse": np.mean(errors**2), "rmse": np.sqrt(np.mean(errors**2)), "mae": np.abs(errors).mean()}
     for size in (1, 11, 22):
         assert dict(twin.score(bridge.DatasetIter((x, y), size), list(expected))) == pytest.approx(expected, rel=1e-5)
+
+
+def test_fit_starts_from_the_weights_that_it_is_given(mx, bridge):
+    net, batches = mx.gluon.nn.Dense(1, use_bias=False), bridge.DatasetIter((np.ones((4, 1)), np.ones((4, 1))), 4)
+    net.initialize()
+    twin = bridge.block_to_module(net, batches.provide_data, batches.provide_label, mx.gluon.loss.L2Loss())
+    start = {net.weight.name: mx.nd.full((1, 1), 7)}
+    twin.fit(batches, eval_metric="mse", num_epoch=1, arg_params=start, optimizer_params={"learning_rate": 0.5})
+    assert twin.predict(batches).asnumpy().tolist() == [[4]] * 4  # half of the way from 7 to 1
 
 
 @pytest.mark.parametrize("label", [3, -1, 0.5])

@@ -10,7 +10,7 @@ from ...errors import require
 from ..draws import Subset
 from ..file_inputs import Files
 from ..files import entries, extension, stem
-from ..folders import SUBSET_NAMES, sets_among
+from ..folders import SUBSET_NAMES
 from ..listing import Listing, Query
 from .stack_labels import labels_of, words
 from .stacks import STACK_EXTENSIONS, Stack, shapes_in
@@ -21,16 +21,19 @@ class FilesOrStacks(Files):
     """One image for each row, in a file of its own or in a stack."""
 
     bands: int | None = None  # the model's, if it also reads a .npy file as one image
-    first_set: Path | None = None  # data.catalogue belongs to it alone
+    has_listed: bool = False  # data.catalogue belongs to the first set alone
 
-    def sets(self, data: Path, test_data: Path | None) -> dict[Subset, Path]:
-        stacks = _stacks_named_as_sets(data)
-        sets = sets_among(stacks, data, test_data) if stacks else super().sets(data, test_data)
-        self.first_set = sets[Subset.train]
-        return sets
+    def lists_in(self, folder: Path) -> list[Path]:
+        """Stacks such as x_train.npy and x_test.npy. Several files with `train` in their names are single images."""
+        inside = [] if any(map(Path.is_dir, entries(folder))) else entries(folder)
+        files = [file for file in inside if extension(file) in STACK_EXTENSIONS and _subsets(stem(file))]
+        stacks = [file for file in files if any(len(shape) > 2 for shape in shapes_in(file).values())]
+        is_split = sum(_subsets(stem(file)) == {Subset.train} for file in stacks) == 1
+        return stacks if is_split else super().lists_in(folder)
 
     def listings(self, path: Path, root: Path, query: Query) -> list[Listing]:
-        catalogue = query.setting("catalogue") if path == self.first_set else None
+        catalogue = None if self.has_listed else query.setting("catalogue")
+        self.has_listed = True
         if self._is_stack(path, query):
             return [self._stack_listing(path, query, catalogue)]
         require(
@@ -82,12 +85,3 @@ class FilesOrStacks(Files):
 
 def _subsets(name: str) -> set[Subset]:
     return {SUBSET_NAMES[word] for word in words(name) if word in SUBSET_NAMES}
-
-
-def _stacks_named_as_sets(folder: Path) -> list[Path]:
-    """Files such as x_train.npy and x_test.npy. Several with `train` in their names are single images."""
-    if not folder.is_dir() or any(entry.is_dir() for entry in entries(folder)):
-        return []
-    files = [file for file in entries(folder) if extension(file) in STACK_EXTENSIONS and _subsets(stem(file))]
-    stacks = [file for file in files if any(len(shape) > 2 for shape in shapes_in(file).values())]
-    return stacks if sum(_subsets(stem(file)) == {Subset.train} for file in stacks) == 1 else []

@@ -7,6 +7,7 @@ from typing import BinaryIO
 
 from ...console import say
 from ...errors import UserError, require
+from ...progress import with_progress
 from ..listing import Listing, Query
 
 MAGIC = struct.pack("<I", 0xCED7230A)  # it starts every record. One that contains it is cut into parts there
@@ -46,7 +47,7 @@ def read_records(path: Path) -> list[tuple[Record, tuple[float, ...]]]:
     """Each record, with its labels. If a .idx file lies beside it, only those that it lists."""
     found: list[tuple[Record, tuple[float, ...]]] = []
     with path.open("rb") as file:
-        while file.peek(1):
+        for _ in with_progress(iter(lambda: file.peek(1), b""), None, f"Listing {path.name}"):
             record = Record(path, len(found), file.tell())
             found.append((record, _unpack(_next_record(file), record)[0]))
     require(found, f"{path} is empty.")
