@@ -90,8 +90,8 @@ def _is_like(sets: np.ndarray, plain: np.ndarray, strata: np.ndarray) -> bool:
     return True
 
 
-def in_drawn_order(pool: Pool, groups: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The groups by class and then by a seeded hash, and the class of each. One with several counts for its rarest.
+def in_drawn_order(pool: Pool, groups: np.ndarray) -> list[np.ndarray]:
+    """The groups of each class, in the order of a seeded hash. One with several classes counts for its rarest.
 
     A group's hash is that of one of its rows, so finding a group, or adding rows, moves few others.
     """
@@ -101,15 +101,14 @@ def in_drawn_order(pool: Pool, groups: np.ndarray) -> tuple[np.ndarray, np.ndarr
     numbers, first = np.unique(groups[rarest_first], return_index=True)
     strata = pool.strata[rarest_first[first]]
     order = np.lexsort([mixed(tickets[numbers], pool.seed), strata])
-    return numbers[order], strata[order]
+    return np.split(numbers[order], np.flatnonzero(np.diff(strata[order])) + 1)
 
 
 def hold_out_groups(pool: Pool, groups: np.ndarray) -> np.ndarray:
     """Each row's set. Groups move whole, and each class keeps a row in training and, if it can, gets a test row."""
     sizes = np.bincount(groups)
     sets = np.full(len(sizes), Subset.train)
-    ordered, strata = in_drawn_order(pool, groups)
-    for members in np.split(ordered, np.flatnonzero(np.diff(strata)) + 1):
+    for members in in_drawn_order(pool, groups):
         rows = sizes[members].sum()
         spare = members[:-1]  # the last group stays in training
         tested = _nearest_to(sizes[spare], round(pool.test * rows))
@@ -118,9 +117,10 @@ def hold_out_groups(pool: Pool, groups: np.ndarray) -> np.ndarray:
         rest = spare[~tested][::-1]  # from the other end, so that the two sets do not shift each other
         sets[spare[tested]] = Subset.test
         sets[rest[_nearest_to(sizes[rest], round(pool.validation * rows))]] = Subset.validation
-    trained = ordered[sets[ordered] == Subset.train]
-    if round(pool.validation * len(pool)) and not (sets == Subset.validation).any() and not pool.strata.any():
-        sets[trained[sizes[trained].argmin()]] = Subset.validation if len(trained) > 1 else Subset.train
+    if round(pool.validation * len(pool)) and Subset.validation not in sets and not pool.strata.any():
+        trained = members[sets[members] == Subset.train]  # there is one class
+        if len(trained) > 1:
+            sets[trained[sizes[trained].argmin()]] = Subset.validation
     for stratum in np.setdiff1d(pool.strata, pool.strata[sets[groups] == Subset.train]):
         sets[groups[pool.strata == stratum][0]] = Subset.train
     return sets[groups]

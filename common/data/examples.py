@@ -38,9 +38,7 @@ class RowNames(Sequence[str]):
         return int(self.starts[-1])
 
     def __getitem__(self, row: Any) -> str:
-        if not 0 <= row < len(self):
-            raise IndexError(row)
-        table, place = self.locate(row)
+        table, place = self.locate(range(len(self))[row])
         names = self.tables[table]
         return f"{names}{place + 1}" if isinstance(names, str) else names[place]
 

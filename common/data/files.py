@@ -7,6 +7,7 @@ import secrets
 import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from multiprocessing.pool import ThreadPool
 from pathlib import Path
 from typing import IO, Any
@@ -60,7 +61,7 @@ def lines(path: Path, encoding: str) -> Iterator[str]:
     opener: Any = gzip.open if path.suffix.lower() == ".gz" else open
     try:
         with opener(path, "rt", encoding=encoding) as file:
-            for number, line in enumerate(iter(lambda: file.readline(MAX_LINE + 1), ""), 1):
+            for number, line in enumerate(iter(partial(file.readline, MAX_LINE + 1), ""), 1):
                 if len(line) > MAX_LINE:
                     raise UserError(f"{path}, line {number}: longer than the limit of {MAX_LINE:,} characters.")
                 yield line
@@ -87,16 +88,16 @@ def fingerprint(named_files: Iterable[tuple[str, Path]]) -> str:
 @contextmanager
 def replacing(path: Path, mode: str = "w") -> Iterator[IO[Any]]:
     """Write a file that appears whole or not at all, whether the process is killed or the disk fills."""
-    partial = path.with_name(f".{secrets.token_hex(4)}.partial")  # its own, since two processes may write one path
+    unfinished = path.with_name(f".{secrets.token_hex(4)}.partial")  # its own, since two processes may write one path
     as_text: dict[str, Any] = {"encoding": "utf-8", "errors": "backslashreplace", "newline": ""}
     try:
-        with partial.open(mode, **({} if "b" in mode else as_text)) as file:
+        with unfinished.open(mode, **({} if "b" in mode else as_text)) as file:
             yield file
             file.flush()
             os.fsync(file.fileno())
-        partial.replace(path)
+        unfinished.replace(path)
     except OSError as error:
-        error.filename = str(path) if error.filename in (None, str(partial)) else error.filename
+        error.filename = str(path) if error.filename in (None, str(unfinished)) else error.filename
         raise
     finally:
-        partial.unlink(missing_ok=True)
+        unfinished.unlink(missing_ok=True)

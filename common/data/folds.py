@@ -60,9 +60,8 @@ def _dealt(pool: Pool, groups: np.ndarray, folds: int) -> np.ndarray:
     """Each row's fold. Class by class and largest first, a group goes to the fold that has least of that class."""
     sizes = np.bincount(groups)
     fold_of = np.zeros(len(sizes), np.int64)
-    ordered, strata = in_drawn_order(pool, groups)
     totals = [0] * folds
-    for members in np.split(ordered, np.flatnonzero(np.diff(strata)) + 1):
+    for members in in_drawn_order(pool, groups):
         loads = [(0, total, fold) for fold, total in enumerate(totals)]
         for group in members[np.argsort(-sizes[members], kind="stable")].tolist():
             of_class, _, fold = min(loads)

@@ -8,7 +8,7 @@ from itertools import compress
 
 import numpy as np
 
-from .labels import LIST, LIST_ITEM, Labels, label_key, number_classes, refuse_objects
+from .labels import LIST, Labels, label_key, list_items, number_classes, refuse_objects
 from .settings import listed_names
 from .table.columns import Columns
 from .table.numbers import is_missing
@@ -67,4 +67,4 @@ def _in_brackets(cell: str) -> list[str]:
     """The items of a list as JSON, Python or NumPy writes it, or as it is typed without quotes."""
     with suppress(ValueError, RecursionError):
         return [str(item).strip() for item in json.loads(cell) if item is not None]
-    return list(map("".join, LIST_ITEM.findall(cell))) if LIST.fullmatch(cell) else listed_names(cell)
+    return list_items(cell) if LIST.fullmatch(cell) else listed_names(cell)

@@ -76,11 +76,8 @@ class Listing:
     @classmethod
     def of(cls, path: Path, items: Sequence[Any], names: Sequence[str] | None, labels: Sequence[str] = ()) -> "Listing":
         """For a source without columns, such as class folders or a list from Python. Each item is a tuple."""
-
-        def rows() -> Iterable[Row]:
-            return (Row(row + 1, [labels[row] if len(labels) else ""]) for row in range(len(items)))
-
-        table = Table(path=path, names=["label"], has_header=True, rows=lambda: iter(rows()), layout="")
+        cells = labels if len(labels) else [""] * len(items)
+        table = Table(path, ["label"], True, lambda: (Row(line, [cell]) for line, cell in enumerate(cells, 1)), "")
         return cls(
             table=table, items=items.__iter__, targets=[0] if len(labels) else [], names=names, has_columns=False
         )

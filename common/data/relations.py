@@ -1,7 +1,6 @@
 """How rows are related to one another: by the user's groups, by a shared image, as copies, and in time."""
 
 from dataclasses import dataclass
-from typing import Self
 
 import numpy as np
 
@@ -20,17 +19,9 @@ class Relations:
     copies: np.ndarray  # (rows, inputs in a row): equal for copies and near-copies
     times: np.ndarray | None = None  # the rank by date, if the rows are in date order
 
-    def __len__(self) -> int:
-        return len(self.tickets)
-
-    def take(self, rows: np.ndarray) -> Self:
-        return type(self)(
-            tickets=self.tickets[rows],
-            links=self.links[rows],
-            exact=self.exact[rows],
-            copies=self.copies[rows],
-            times=None if self.times is None else self.times[rows],
-        )
+    def take(self, rows: np.ndarray) -> "Relations":
+        times = None if self.times is None else self.times[rows]
+        return Relations(self.tickets[rows], self.links[rows], self.exact[rows], self.copies[rows], times)
 
     def shared_inputs(self) -> np.ndarray:
         """(rows, inputs in a row): their numbers, in the order of their names. A reference takes its partner's."""

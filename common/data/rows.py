@@ -18,15 +18,13 @@ class Lazy(Sequence[Any]):
 
     def __init__(self, item: Callable[[int], Any], length: int) -> None:
         self.item = item
-        self.length = length
+        self.rows = range(length)
 
     def __len__(self) -> int:
-        return self.length
+        return len(self.rows)
 
     def __getitem__(self, row: Any) -> Any:
-        if not 0 <= row < self.length:
-            raise IndexError(row)
-        return self.item(row)
+        return self.item(self.rows[row])
 
 
 @dataclass(kw_only=True)

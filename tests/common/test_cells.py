@@ -196,6 +196,11 @@ def test_a_header_of_two_merged_rows(tmp_path):
     assert cells(table) == [["fir", "1", "2"], ["oak", "3", "4"]]
 
 
+def test_a_name_merged_above_data_takes_no_row_of_it(tmp_path):
+    rows = [["name", None, "label"], ["Ada", "King", "a"], ["Alan", "Turing", "b"]]
+    assert cells(workbook(tmp_path, rows, ["A1:B1"])) == rows[1:]
+
+
 def test_rows_that_are_merged_to_look_taller_are_not_doubled(tmp_path):
     table = workbook(tmp_path, [["x", "y"], [1, 2], [], [3, 4]], ["A2:A3", "B2:B3"])
     assert cells(table) == [["1", "2"], ["3", "4"]]
@@ -251,6 +256,19 @@ def test_rows_inside_a_field(tmp_path, indent):
     assert cells(table({"text": "one row", "spans": [{"at": 1}]}))[0][0] == "one row"
     with pytest.raises(UserError, match=r"inside several fields \(train, test\)"):
         table({"train": rows, "test": rows})
+
+
+@pytest.mark.parametrize(
+    "content",
+    ['{"data": [\n{"a": 1},\n{"a": 2}]}', '{"data": [{"a": 1},\n{"a": 2}\n]}', '[{"a": 1},\n{"a": 2}\n]'],
+)
+def test_a_document_may_break_its_lines_anywhere(tmp_path, content):
+    assert cells(opened(tmp_path, content, "t.json")) == [["1"], ["2"]]
+
+
+def test_a_broken_first_line_is_one_bad_row(tmp_path):
+    first, second = cells(opened(tmp_path, '{"a": 1,\n{"a": 2}\n', "t.jsonl"))
+    assert first.startswith("not valid JSON") and second == ["2"]
 
 
 def classes_of(labels, exact=False):

@@ -227,7 +227,7 @@ def test_a_hash_may_begin_a_name_or_a_text(tmp_path):
 
 def test_labels_inside_annotations(tmp_path):
     records = [{"notes": [{"user": n, "result": [{"choices": ["ab"[n % 2]]}]}]} for n in range(3)]
-    with pytest.raises(UserError, match=r"labels are objects.*\.0\.user, \.0\.result\.0\.choices\.0"):
+    with pytest.raises(UserError, match=r"labels are objects.*choices.*data.label=annotations\.0\.label"):
         classes_of([row[0] for row in cells(json_lines(tmp_path, records))])
     table = json_lines(tmp_path, records, ["notes.0.result.0.choices.0"])
     assert [row[table.find("notes.0.result.0.choices.0")] for row in cells(table)] == ["a", "b", "a"]

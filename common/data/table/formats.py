@@ -35,7 +35,7 @@ UNREAD = {
     "an SQLite database": "sqlite",
 }
 SIGNATURES = {b"\xd0\xcf": ".xls", b"\x80\x03": ".pkl", b"\x80\x04": ".pkl", b"\x80\x05": ".pkl"}  # under any name
-ARCHIVES = (".bz2", ".xz", ".zst", ".tar", ".tgz", ".7z", ".rar")
+ARCHIVES = (".zip", ".bz2", ".xz", ".zst", ".tar", ".tgz", ".7z", ".rar")
 
 
 def typed_format(path: Path, settings: TableSettings) -> tuple[str, Callable[[], Typed]] | None:

@@ -4,7 +4,7 @@ import json
 import re
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator
-from itertools import islice
+from itertools import filterfalse, islice
 from pathlib import Path
 from typing import Any
 
@@ -16,8 +16,8 @@ from .delimited import Row
 MAX_DEPTH = 8  # an object that lies deeper is one cell
 MAX_INNER_FIELDS = 1000  # an object with more different keys, such as counts of words, is one cell too
 INSIDE_LIST = re.compile(r"\.\d+(\.|$)")  # as in annotations.0.label
-# The first two lines of one document: an array that the first leaves open, or an object that is spread over lines.
-OPEN_DOCUMENT = re.compile(r'\[(.*[^\]\n])?\n|\{(.*\[\n|.*[{,]\n"|\n)')
+# The first two lines of one document: the first leaves an array open, or goes on in a line that is no row of its own.
+OPEN_DOCUMENT = re.compile(r"\[(.*[^\]\n])?\n|\{\n|\{.*(\[\n|\[.*\},\n|[{,]\n(?!\{))")
 
 # Numbers stay as they were spelled, and NaN, which pandas writes for a missing text, is missing.
 JSON = json.JSONDecoder(parse_int=str, parse_float=str, parse_constant=lambda _: None, strict=False)
@@ -80,6 +80,8 @@ def _unwrap(path: Path, document: Any, is_known: Callable[[str], bool]) -> tuple
 
 def _flat(record: dict[str, Any], whole: Collection[str] = (), prefix: str = "") -> dict[str, Any]:
     """{"a": {"b": 1}} becomes {"a.b": 1}, unless `a` is among the names to keep `whole`."""
+    if not prefix and dict not in map(type, record.values()):
+        return record
     fields = {}
     for key, value in record.items():
         name = prefix + key
@@ -135,8 +137,8 @@ def _column_names(records: Iterable[dict[str, Any]]) -> dict[str, str]:
     """Each field's spelling, and its column's name. `Text` is `text`, unless a record has both."""
     names: dict[str, str] = {}
     first_spelling: dict[str, str] = {}
-    filled = set()
-    for record in records:
+    filled: set[str] = set()
+    for record in filterfalse(filled.issuperset, records):
         for key, value in record.items():
             if key not in names:
                 first = first_spelling.setdefault(key.casefold(), key)

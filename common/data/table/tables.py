@@ -32,6 +32,7 @@ JSON_EXTENSIONS = (".json", ".jsonl", ".ndjson")
 TABLE_EXTENSIONS = (".csv", ".tsv", ".xlsx", *JSON_EXTENSIONS, *TYPED_EXTENSIONS)
 LOOSE_EXTENSIONS = (".txt", ".dat")  # often a table, and as often something else
 MAX_COLUMNS = 10_000
+BOOKKEEPING = re.compile(r"(dataset_info|dataset_dict|state)\.json|cache-")  # of Hugging Face's `datasets`
 UNNAMED = re.compile(r"(Unnamed: \d+(\.\d+)?)?")  # as pandas writes an index, or rewrites one
 
 
@@ -109,10 +110,8 @@ def is_table(path: Path) -> bool:
 def tables_in(folder: Path) -> list[Path]:
     """The table files directly in a folder. Of one that Hugging Face's `datasets` saved, those are its Arrow shards."""
     files = entries(folder)
-    if {"dataset_info.json", "dataset_dict.json"} & {file.name for file in files}:
-        bookkeeping = ("dataset_info.json", "dataset_dict.json", "state.json")
-        files = [file for file in files if file.name not in bookkeeping and not file.name.startswith("cache-")]
-    return list(filter(is_table, files))
+    is_saved = any(file.name in ("dataset_info.json", "dataset_dict.json") for file in files)
+    return [file for file in files if not (is_saved and BOOKKEEPING.match(file.name)) and is_table(file)]
 
 
 def open_table(
@@ -140,7 +139,8 @@ def open_table(
     if extension(path) == ".xlsx" or zipfile.is_zipfile(path):
         from .workbooks import workbook_rows  # openpyxl is slow to import
 
-        sheet, rows = workbook_rows(path, settings.sheet)
+        with reading_as(path, "Excel"), warnings.catch_warnings(action="ignore"):  # about styles, which are not read
+            sheet, rows = workbook_rows(path, settings.sheet)
         return _grid_table(path, rows.__iter__, f"workbook, sheet {sheet!r}", "", rules, header_in_doubt)
     if not settings.separator and is_fasttext(path, settings.encoding):
         return Table(path, ["label", "text"], True, partial(fasttext_rows, path, settings.encoding), "fastText")
@@ -182,14 +182,15 @@ def _grid_table(
     repeats = [header, sample[titles]] if header else []  # files joined end to end repeat the header
 
     def rows() -> Iterator[Row]:
-        for line, cells, error in read():
+        for row in read():
+            line, cells, error = row
             is_filled = error or any(cells) or len(cells) == end == 1  # pandas writes "" for a gap in a lone column
             if line < first_line or not is_filled or cells in repeats:
                 continue
             if error or len(cells) < end or any(cells[end:]):
                 yield Row(line, [], error or _wrong_width(cells, end, separator))
             else:
-                yield Row(line, cells[start:end])
+                yield row if len(cells) == len(names) else Row(line, cells[start:end])
 
     is_unsplit = separator and end == 1 and not rules.settings.separator
     layout = [

@@ -2,7 +2,6 @@
 
 import io
 import re
-import warnings
 import zipfile
 from itertools import product
 from pathlib import Path
@@ -13,7 +12,7 @@ import openpyxl  # type: ignore[import-untyped]
 from openpyxl.utils import coordinate_to_tuple, escape, range_boundaries  # type: ignore[import-untyped]
 
 from ...console import listing
-from ...errors import UserError, require
+from ...errors import require
 from .delimited import Row
 from .headers import Grid, width_of
 
@@ -23,16 +22,12 @@ FORMULA = re.compile(rb"[<:]f[\s>]")
 
 def workbook_rows(path: Path, sheet: str | None) -> tuple[str, list[Row]]:
     """The name and the rows of the sheet that holds the table."""
-    try:
-        with path.open("rb") as file, warnings.catch_warnings(action="ignore"):  # about styles, which are not read
-            book = openpyxl.load_workbook(file, read_only=True, data_only=True)
-            grids = {each.title: _grid(each) for each in book.worksheets}
-            name = _choose_sheet(path, grids, sheet)
-            with zipfile.ZipFile(file) as archive:
-                xml = archive.read(book[name]._worksheet_path)  # openpyxl's fast mode gives no merges or formulas
-                errors = _uncalculated(xml, archive.read("xl/workbook.xml")) if FORMULA.search(xml) else {}
-    except (zipfile.BadZipFile, KeyError, ValueError, SyntaxError, OSError) as error:
-        raise UserError(f"{path} is not a readable .xlsx workbook ({error}). Unpack it, or save it as CSV.") from None
+    with path.open("rb") as file, zipfile.ZipFile(path) as archive:
+        book = openpyxl.load_workbook(file, read_only=True, data_only=True)
+        grids = {each.title: _grid(each) for each in book.worksheets}
+        name = _choose_sheet(path, grids, sheet)
+        xml = archive.read(book[name]._worksheet_path)  # openpyxl's fast mode gives no merges or formulas
+        errors = _uncalculated(xml, archive.read("xl/workbook.xml")) if FORMULA.search(xml) else {}
     _fill_merges(grids[name], MERGED_RANGE.findall(xml))
     return name, [Row(line, cells, errors.get(line, "")) for line, cells in enumerate(grids[name], 1)]
 
@@ -89,12 +84,12 @@ def _uncalculated(sheet: bytes, workbook: bytes) -> dict[int, str]:
 def _fill_merges(grid: Grid, merges: list[bytes]) -> None:
     """Give each cell of a merged range the range's value, which is stored in its first cell alone.
 
-    A name that is merged across columns heads the names below it, so `size` above `width` gives `size width`.
+    `size` merged above `width` and `height` gives `size width`, if no other name has anything below it in that row.
     """
     filled = [sum(map(bool, cells)) for cells in grid]
     used = [column for column, cells in enumerate(zip(*grid, strict=True)) if any(cells)]
     header = next((row for row, count in enumerate(filled) if count > 1), 0)
-    has_two_rows = False
+    has_groups = False
     for merge in merges:
         left, top, right, bottom = (bound or 1 for bound in range_boundaries(merge.decode()))
         # A row or a column with no value of its own only makes its neighbour look larger.
@@ -103,10 +98,11 @@ def _fill_merges(grid: Grid, merges: list[bytes]) -> None:
         if len(columns) > 1 and rows:
             if filled[rows[0]] == 1 and (rows[0] < header or columns[0] == used[0]):
                 continue  # a title or a footnote
-            has_two_rows |= rows == [header]
+            has_groups |= rows == [header]
         for row, column in product(rows, columns):
             grid[row][column] = grid[top - 1][left - 1]
-    if has_two_rows and grid[header + 2 :]:
-        pairs = zip(*grid[header : header + 2], strict=True)
-        grid[header + 1] = [" ".join(dict.fromkeys(names)).strip() for names in pairs]
-        grid[header] = []
+    if has_groups and grid[header + 2 :]:
+        upper = grid[header]
+        pairs = list(zip(upper, grid[header + 1], strict=True))
+        if all(below in ("", name) for name, below in pairs if name and upper.count(name) == 1):
+            grid[header : header + 2] = [[], [" ".join(dict.fromkeys(pair)).strip() for pair in pairs]]
