@@ -32,7 +32,7 @@ class Files(Inputs):
     data: Any  # the recipe's `data` settings
     extensions: tuple[str, ...]
     count: int = 1
-    pack_reader: Callable[[Path], Any] = {}.get  # gives what lists a file of many images, and None for any other
+    pack_reader: Callable[[Path], Any] = lambda _: None  # gives the function that lists a file of many images
     as_array: Callable[[Any, str], np.ndarray] | None = None  # checks an item from Python, given what to call it
 
     def __post_init__(self) -> None:
@@ -53,7 +53,9 @@ class Files(Inputs):
             if sets[Subset.train] != data:
                 return sets
         sets = given_subsets(unwrapped(data, ["train"]), test_data, ())
-        return sets | {Subset.train: data} if lists and len(sets) == 1 + bool(test_data) and not train else sets
+        if lists and not train and len(sets) == 1 + bool(test_data):
+            sets[Subset.train] = data  # the one subfolder was no wrapper, but holds the files that a list names
+        return sets
 
     def listings(self, path: Path, root: Path, query: Query) -> list[Listing]:
         packed = self._packs_in(path) if path.is_dir() else [path]

@@ -41,8 +41,8 @@ def fit(net: gluon.HybridBlock, data: Data, run: MxnetRun) -> Weights:
             batch_sampler=[plan.rows.tolist() for plan in sampler],
             channels_last=False,  # data.py has seen to that
         )
-        batches = run.prepare_iterator(batches, len(sampler))
-        module.fit(batches, eval_metric=loss, begin_epoch=epoch.index, num_epoch=epoch.index + 1)
+        prepared = run.prepare_iterator(batches, len(sampler))
+        module.fit(prepared, eval_metric=loss, begin_epoch=epoch.index, num_epoch=epoch.index + 1)
         epoch.log(loss.get()[1], rows)
         module_to_block(module, net)
         seed_everything(0)  # such a Dataset may be random, and every epoch should be judged on the same images

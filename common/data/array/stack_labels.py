@@ -58,7 +58,7 @@ def labels_of(stack: Stack, query: Query, catalogue: str | None) -> Table:
 
 def array_table(path: Path, arrays: dict[str, np.ndarray]) -> Table:
     """Arrays of one length as a table, so that they are read by the same rules as a CSV file's columns."""
-    columns = {}
+    columns: dict[str, np.ndarray] = {}
     for name, array in arrays.items():
         if array.dtype.names:
             columns |= {field: array[field] for field in array.dtype.names}
