@@ -88,8 +88,8 @@ def _has_spaces_between_cells(sample: list[str]) -> bool:
 def csv_rows(path: Path, separator: str, settings: TableSettings) -> Iterator[Row]:
     """Each row, with the line on which it starts. A quote that is left open is an error, as it would hide rows."""
     csv.field_size_limit(MAX_LINE)
-    quoting = csv.QUOTE_NONE if settings.quotes is False else csv.QUOTE_MINIMAL
-    reader: Any = partial(csv.reader, delimiter=separator, quoting=quoting, skipinitialspace=True)
+    quoting: Any = csv.QUOTE_NONE if settings.quotes is False else csv.QUOTE_MINIMAL
+    reader = partial(csv.reader, delimiter=separator, quoting=quoting, skipinitialspace=True)
     raw: list[str] = []  # the lines of the present row
 
     def noted_lines() -> Iterator[str]:

@@ -82,7 +82,7 @@ def _flat(record: dict[str, Any], whole: Collection[str] = (), prefix: str = "")
     """{"a": {"b": 1}} becomes {"a.b": 1}, unless `a` is among the names to keep `whole`."""
     if not prefix and dict not in map(type, record.values()):
         return record
-    fields = {}
+    fields: dict[str, Any] = {}
     for key, value in record.items():
         name = prefix + key
         if type(value) is dict and name not in whole and prefix.count(".") + 1 < MAX_DEPTH:
