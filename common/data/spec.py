@@ -41,7 +41,7 @@ class Padding(NamedTuple):
     """What follows a short input, in a batch of inputs of many lengths. It must not change the network's outputs."""
 
     value: int
-    widest: int  # the most that the network takes, along the last axis
+    widest: int  # the most that the network takes, along the last axis. With 0, a GPU widens no batch
 
 
 @dataclass(kw_only=True)

@@ -21,6 +21,7 @@ from ..training.backends import framework
 from ..training.checkpoint import Weights, load_arrays, save_arrays
 from ..training.inference import Predictor
 from .folder import RunFolder, as_json, write_text
+from .legacy.changes import added_arrays
 from .model_file import read_model, recipe_of
 from .prediction import predict
 
@@ -59,7 +60,7 @@ class TrainedModel:
         spec, task = read_model(recipe, folder)
         recipe = recipe_of(recipe, folder)
         task = replace(task, **{name: json.loads(metadata[name]) for name in task.calibrated_fields if metadata})
-        spec.load_arrays(saved)
+        spec.load_arrays(saved | added_arrays(folder, spec, saved))
         weights = {name: array for name, array in saved.items() if name not in spec.arrays()}
         if recipe.converted and config.backend not in recipe.backends:
             build = partial(recipe.converted, folder.path, task)

@@ -13,6 +13,7 @@ Support = Callable[[list[Any]], np.ndarray]  # for each of some inputs, how stro
 
 GRID = 6  # an image has this many cells a side
 MOST_PIECES = 48  # of a text
+MOST_CHARACTERS = 200_000  # in all the copies of a text, so a very long one has fewer pieces
 LONGEST_WORD = 30  # a longer run without a space, as in Chinese, is taken by its characters
 WEAKEST = 0.25  # of the largest effect. Smaller ones are not marked
 
@@ -21,7 +22,8 @@ def text_marks(text: str, length: int, support: Support) -> list[tuple[str, floa
     """The first `length` characters in pieces, each with its effect from 0 to 1."""
     pattern = r"\S+\s*" if len(text) < LONGEST_WORD * (text.count(" ") + 0.3) else r"\S\s*"
     starts = [0, *(match.start() for match in re.finditer(pattern, text[:length]) if match.start())]
-    spans = list(pairwise([*starts[:: -(-len(starts) // MOST_PIECES)], min(len(text), length)]))
+    pieces = min(MOST_PIECES, MOST_CHARACTERS // max(len(text), 1) + 1)
+    spans = list(pairwise([*starts[:: -(-len(starts) // pieces)], min(len(text), length)]))
     if len(spans) < 2:
         return []
     effects = _effects(support([text, *((text[:start] + text[end:]).strip() or text for start, end in spans)]))

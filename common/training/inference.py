@@ -13,6 +13,7 @@ from .batches import in_order_of_length
 
 MOST_ROWS = 10_000  # in one batch, whatever train.batch_size is
 TEXTS_SORTED = 4096  # at a time, by length
+CHARACTERS_SORTED = 500_000  # about the most in those, so that progress shows where texts are long
 
 
 @dataclass
@@ -32,7 +33,14 @@ class Predictor:
         items = iter(items)
         for first in items:
             size = TEXTS_SORTED if isinstance(value_of(first), str) else min(self.batch_size, MOST_ROWS)
-            yield [first, *islice(items, size - 1)]
+            chunk = [first]
+            characters = 0
+            for item in islice(items, size - 1):
+                chunk.append(item)
+                characters += len(text) if isinstance(text := value_of(item), str) else 0
+                if characters > CHARACTERS_SORTED:
+                    break
+            yield chunk
 
     def _chunk_outputs(self, inputs: list[Any]) -> np.ndarray:
         if not isinstance(inputs[0], str):

@@ -1,5 +1,7 @@
 """A linear head on a frozen network's features: logistic regression for classes or labels, and ridge for numbers."""
 
+from collections.abc import Iterable, Iterator
+
 import numpy as np
 import torch
 import torch.nn.functional as F
@@ -20,6 +22,28 @@ def fit_linear_probe(
     task: FittedTask, features: np.ndarray, truth: np.ndarray, val_features: np.ndarray, val_truth: np.ndarray
 ) -> Head:
     """The head with the lowest validation loss, as nn.Linear holds it. `truth` is as in `Data.truth`."""
+    return choose_linear_probe(task, features, truth, val_features, val_truth)[0]
+
+
+def choose_linear_probe(
+    task: FittedTask, features: np.ndarray, truth: np.ndarray, val_features: np.ndarray, val_truth: np.ndarray
+) -> tuple[Head, float]:
+    """That head and its penalty, with which `linear_probes` can fit more rows."""
+    penalties = PENALTIES if len(val_truth) else [DEFAULT_PENALTY]
+    heads = []
+    losses = []
+    for weight, bias in linear_probes(task, features, truth, penalties):
+        heads.append((weight, bias))
+        losses.append(task.validate(val_features @ weight.T + bias, val_truth).loss if len(val_truth) else 0.0)
+        if losses[-1] > min(losses):  # weaker penalties would be worse still, and slower to fit
+            break
+    return heads[np.argmin(losses)], penalties[np.argmin(losses)]
+
+
+def linear_probes(
+    task: FittedTask, features: np.ndarray, truth: np.ndarray, penalties: Iterable[float]
+) -> Iterator[Head]:
+    """A head for each penalty on the squares of the weights."""
     mean = features.mean(axis=0)
     variance = features.var(axis=0)
     # The floor keeps a nearly constant feature from getting a huge weight, which fine-tuning would then upset.
@@ -40,18 +64,11 @@ def fit_linear_probe(
         loss.backward()
         return loss
 
-    heads = []
-    losses = []
-    for penalty in PENALTIES if len(val_truth) else [DEFAULT_PENALTY]:  # noqa: B007 (penalised_loss reads it)
+    for penalty in penalties:  # noqa: B007 (penalised_loss reads it)
         tolerance = 1e-4 * penalised_loss().item()  # each fit starts from the last one
         optimizer = LBFGS(
             [weight, bias], max_iter=200, tolerance_grad=tolerance, history_size=10, line_search_fn="strong_wolfe"
         )
         optimizer.step(penalised_loss)
         unscaled = weight.detach().numpy() / scale  # so that the head takes the features as the network gives them
-        offset = bias.detach().numpy() - unscaled @ mean
-        heads.append((unscaled, offset))
-        losses.append(task.validate(val_features @ unscaled.T + offset, val_truth).loss if len(val_truth) else 0.0)
-        if losses[-1] > min(losses):  # weaker penalties would be worse still, and slower to fit
-            break
-    return heads[np.argmin(losses)]
+        yield unscaled, bias.detach().numpy() - unscaled @ mean

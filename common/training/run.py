@@ -139,8 +139,10 @@ class Run:
         for done, batch in enumerate(with_progress(batches, total, self.title()), 1):
             self.seconds_waiting += time.perf_counter() - asked
             yield batch
-            if epoch and total and not self.has_said_duration:
-                self._say_duration(time.perf_counter() - epoch.started, done / total)
+            if done == 1:  # the wait for it, in which a loader may encode every row, says nothing of the pace
+                first_done = time.perf_counter()
+            elif epoch and total and not self.has_said_duration:
+                self._say_duration(time.perf_counter() - first_done, (done - 1) / total)
             if epoch and self._is_out_of_time(time.perf_counter() - epoch.started):
                 epoch.share = done / total if total else 1.0
                 return

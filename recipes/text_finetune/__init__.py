@@ -12,7 +12,7 @@ def pipeline() -> Pipeline:
 
     from .data import TokenSpec
 
-    return Pipeline(TokenSpec, baseline=tfidf_baseline)
+    return Pipeline(TokenSpec, baseline=lambda data: tfidf_baseline(data, with_validation=True))
 
 
 def in_torch() -> Implementation:

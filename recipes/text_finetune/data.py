@@ -1,7 +1,7 @@
 """Texts to batches of tokens. TextSpec reads the user's files, and cleans each text."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self
 
@@ -19,17 +19,22 @@ SAMPLED_CHARACTERS = 2000  # of a text, to judge whether the tokenizer can read 
 
 @dataclass(kw_only=True)
 class TokenSpec(TextSpec):
-    name: str  # these four are the settings under `model`
+    name: str  # these six are the settings under `model`
+    prefix: str = ""
     window: int
-    ngram_share: float
+    most_windows: int | None = 1  # None for all
+    ngram_share: float | None
     dropout: float
-    buckets: int  # rows of the table of n-gram weights
+    pooling: str = "mean"  # or `cls` for the first token's output, or `lasttoken`
+    buckets: int  # that n-grams are hashed to
     licence: str
     unknown: int | None  # the token for what the tokenizer cannot read
     encoder: dict[str, Any]  # its config.json
     tokenizer: str  # its tokenizer.json
 
-    pretrained = None  # the folder of the weights that a new run starts from. It is no field, and so is not saved
+    # These are no fields, and so are not in model.json.
+    is_new = False  # whether the encoder's weights come from its own files
+    ngrams = None  # the arrays of the n-gram model, once it is fitted
 
     @classmethod
     def fit(cls, data: TrainingSet) -> Self:
@@ -41,22 +46,22 @@ class TokenSpec(TextSpec):
         sampled = np.random.default_rng(0).permutation(data.split.train)[:1000]
         texts = [data.rows.inputs[row][:SAMPLED_CHARACTERS] for row in sampled]
         model.name = model.name or choose_encoder(texts)
-        found = data.earlier or open_encoder(model.name, texts)  # an earlier spec has it all, so the hub is not needed
-        model.window = min(model.window, found.window)
-        data.config.resolve(len(data.split.train), found.encoder["hidden_size"])
-        spec = cls(
+        spec = data.earlier or cls(  # an earlier spec has it all, so the hub is not needed
             name=model.name,
-            window=model.window,
-            ngram_share=model.ngram_share,
             dropout=model.dropout,
+            ngram_share=model.ngram_share,
             buckets=min(2**18, 2**23 // data.outputs),
-            licence=found.licence,
-            unknown=found.unknown,
-            encoder=found.encoder,
-            tokenizer=found.tokenizer,
+            **open_encoder(model.name, texts),
         )
-        spec.pretrained = found.pretrained  # type: ignore[assignment]
-        say(f"Encoder: {spec.name}. Its licence: {spec.licence}. It reads whole texts, {spec.window} tokens at a time.")
+        model.window = min(model.window, spec.window)
+        model.prefix = spec.prefix if model.prefix is None else model.prefix
+        data.config.resolve(len(data.split.train), spec.encoder["hidden_size"])
+        spec = replace(spec, window=model.window, most_windows=model.windows, prefix=model.prefix)
+        spec.is_new = not data.earlier
+        say(
+            f"Encoder: {spec.name}. Its licence: {spec.licence}. It reads each text's first "
+            f"{spec.window * model.windows} tokens, with the prefix {spec.prefix!r} and {spec.pooling} pooling."
+        )
         unknown = np.mean(list(map(spec.unknown_share, texts)))
         problem = f"{spec.name} does not know {unknown:.0%} of the tokens. Try model.name={MULTILINGUAL}."
         require(unknown < 0.5, problem)
@@ -72,8 +77,11 @@ class TokenSpec(TextSpec):
         return tokenizer
 
     def windows(self, text: str) -> list[list[int]]:
-        first = self.loaded_tokenizer.encode(text)
-        return [each.ids for each in (first, *first.overflowing)]
+        """The text's tokens: all of them for the n-gram model, and without one, those that the encoder reads."""
+        first = self.loaded_tokenizer.encode(self.prefix + text)
+        return [each.ids for each in (first, *first.overflowing)][
+            : self.most_windows if self.ngram_share == 0 else None
+        ]
 
     def encode(self, inputs: list[str]) -> np.ndarray:
         """(batch, windows, tokens), with padding after each text."""
@@ -86,14 +94,17 @@ class TokenSpec(TextSpec):
         return batch
 
     def padding(self) -> Padding:
-        return Padding(PADDING, self.window)
+        return Padding(PADDING, widest=0)  # a new shape costs an encoder nothing, so no batch is widened
 
     def widths(self, texts: list[str]) -> list[int]:
-        return [len(self.loaded_tokenizer.encode(text[:SAMPLED_CHARACTERS])) for text in texts]
+        """The tokens of each text's start, and the characters of its rest, which is quicker than tokenising all."""
+        return [
+            sum(map(len, self.windows(text[:SAMPLED_CHARACTERS]))) + len(text[SAMPLED_CHARACTERS:]) for text in texts
+        ]
 
     def unknown_share(self, text: str) -> float:
         tokens = self.loaded_tokenizer.encode(text[:SAMPLED_CHARACTERS], add_special_tokens=False).ids
-        return sum(token == self.unknown for token in tokens) / max(len(tokens), 1)
+        return tokens.count(self.unknown) / max(len(tokens), 1)
 
     def stream(self, examples: Any, config: Any) -> Iterator[str | None]:
         """The texts to predict, with a warning about those that the tokenizer cannot read."""
@@ -104,12 +115,25 @@ class TokenSpec(TextSpec):
         if foreign:
             warn(f"Do not trust {counted(foreign, 'prediction')}: the tokenizer does not know most of the text.")
 
+    def arrays(self) -> dict[str, Any]:
+        return self.ngrams or {}
+
+    def load_arrays(self, saved: dict[str, Any]) -> None:
+        self.ngrams = {name: array for name, array in saved.items() if name.startswith("ngrams.")}
+
+    def has_learnt_validation_rows(self) -> bool:
+        return True
+
+    def continued_from(self, earlier: Self) -> Self:
+        return self  # `fit` has begun from the earlier spec
+
     def preprocessing(self) -> Preprocessing:
         values = {
             "columns": self.columns and self.columns.inputs,
+            "prefix": self.prefix,
             "padding": PADDING,
             "encoder": self.name,
             "licence": self.licence,
             "tokenizer": self.loaded_tokenizer.to_str(),
         }
-        return Preprocessing("tokens", values, free_axes=("batch", "windows", "length"))
+        return Preprocessing("tokens", values, free_axes=("batch", "windows", "length"), needs_arrays=False)

@@ -10,7 +10,7 @@ import torch.nn.functional as F
 from sklearn.linear_model import LogisticRegression
 from transformers import AutoModel, AutoTokenizer
 
-WINDOW = 256
+WINDOW = 128
 
 
 def main(file: str, name: str = "sentence-transformers/all-MiniLM-L6-v2", epochs: int | str = 2) -> None:

@@ -3,17 +3,16 @@
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
-from torch.utils.checkpoint import checkpoint
 from transformers import AutoConfig, AutoModel
 
 from trainbook.common.console import listing
 from trainbook.common.data.dataset import Data
+from trainbook.common.data.text.ngram_model import NgramModel
 from trainbook.common.errors import require
+from trainbook.common.training.torch_ngrams import NgramScores
 
 from .data import PADDING, TokenSpec
-from .pretrained import UNTRAINED, loading
-
-TOKENS_AT_ONCE = 4096  # through the encoder. This bounds its memory, however long the texts are
+from .pretrained import UNTRAINED, file_of, loading
 
 
 def build(spec: TokenSpec, outputs: int) -> nn.Module:
@@ -24,58 +23,40 @@ def build(spec: TokenSpec, outputs: int) -> nn.Module:
 class TextClassifier(nn.Module):
     def __init__(self, spec: TokenSpec, outputs: int) -> None:
         super().__init__()
+        self.spec = spec
         self.encoder = build_encoder(spec)
-        self.ngram_share = spec.ngram_share
         self.head = nn.Linear(spec.encoder["hidden_size"], outputs)
-        self.ngrams = NgramModel(spec.buckets, outputs) if spec.ngram_share else None
+        # The n-grams come after the epochs. They fit the training rows, so beside them the encoder would learn little.
+        ngrams = NgramModel.from_arrays(spec.arrays())
+        self.ngrams = ngrams and NgramScores(ngrams)
 
     def forward(self, tokens: Tensor) -> Tensor:  # (batch, windows, length) -> (batch, outputs)
         logits = self.head(self.features(tokens))
-        # The n-grams already fit the training rows, so with them in the loss the encoder would learn little.
-        if self.training or not self.ngrams:
+        if not self.ngrams:
             return logits
-        return (1 - self.ngram_share) * logits + self.ngram_share * self.ngrams(tokens)
+        scores = self.ngrams.scores([ngram_buckets(tokens, self.spec.buckets)])
+        return logits.lerp(scores, self.spec.arrays()["ngrams.share"].item())  # a weighted mean
 
     def features(self, tokens: Tensor) -> Tensor:
-        """The mean of the encoder's outputs over all of a text's tokens, at length 1."""
-        windows = tokens.flatten(0, 1)
-        if torch.compiler.is_exporting() or tokens.numel() <= TOKENS_AT_ONCE:
-            sums = self.sum_of_outputs(windows)
-        else:  # `checkpoint` keeps no activations, and computes each piece again for its gradient
-            pieces = windows.split(max(TOKENS_AT_ONCE // tokens.shape[2], 1))
-            sums = torch.cat([checkpoint(self.sum_of_outputs, piece, use_reentrant=False) for piece in pieces])
+        """The encoder's pooled outputs for the start of each text, at length 1."""
+        tokens = tokens[:, : self.spec.most_windows]
+        sums = self.sum_of_outputs(tokens.flatten(0, 1))
         return F.normalize(sums.unflatten(0, tokens.shape[:2]).sum(1))
 
     def sum_of_outputs(self, windows: Tensor) -> Tensor:
         """Padding is masked twice: so that no token attends to it, and so that it is not in the sum."""
         is_token = windows != PADDING
         outputs = self.encoder(input_ids=windows.clamp(min=0), attention_mask=is_token.long()).last_hidden_state
-        return outputs.float().masked_fill(~is_token[..., None], 0).sum(1)
+        place = is_token.cumsum(1)  # from 1
+        is_pooled = {"mean": is_token, "cls": place == 1, "lasttoken": place == place[:, -1:]}[self.spec.pooling]
+        return outputs.float().masked_fill(~(is_token & is_pooled)[..., None], 0).sum(1)
 
 
-class NgramModel(nn.Module):
-    """A linear model on TF-IDF of tokens and pairs of tokens. It knows the rare names that a mean of outputs blurs."""
-
-    def __init__(self, buckets: int, outputs: int) -> None:
-        super().__init__()
-        self.idf = nn.Parameter(torch.zeros(buckets))
-        self.weight = nn.Parameter(torch.zeros(buckets, outputs))
-        self.bias = nn.Parameter(torch.zeros(outputs))
-        self.requires_grad_(False)  # they are fitted once, by probe_torch.py
-
-    def forward(self, tokens: Tensor) -> Tensor:
-        buckets = self.buckets(tokens)
-        tfidf = F.normalize(self.idf[buckets])
-        if torch.compiler.is_exporting():  # ONNX would loop over the rows
-            return (tfidf[..., None] * self.weight[buckets]).sum(1) + self.bias
-        return F.embedding_bag(buckets, self.weight, mode="sum", per_sample_weights=tfidf) + self.bias
-
-    def buckets(self, tokens: Tensor) -> Tensor:
-        """(batch, n-grams): the row that each n-gram is hashed to. Padding and repeats get row 0, whose IDF is 0."""
-        pairs = (tokens[..., :-1] + 1) * 1_000_003 + tokens[..., 1:]
-        ngrams = torch.cat([tokens, pairs.masked_fill(tokens[..., 1:] == PADDING, PADDING)], 2).flatten(1)
-        rows = (ngrams % (self.idf.shape[0] - 1) + 1).masked_fill(ngrams == PADDING, 0).sort(1).values
-        return rows.masked_fill(rows == F.pad(rows[:, :-1], (1, 0)), 0)
+def ngram_buckets(tokens: Tensor, buckets: int) -> Tensor:
+    """(batch, n-grams): the bucket that each token and each pair of tokens is hashed to. Padding gets 0."""
+    pairs = (tokens[..., :-1] + 1) * 1_000_003 + tokens[..., 1:]
+    ngrams = torch.cat([tokens, pairs.masked_fill(tokens[..., 1:] == PADDING, PADDING)], 2).flatten(1)
+    return (ngrams % (buckets - 1) + 1).masked_fill(ngrams == PADDING, 0)
 
 
 def build_encoder(spec: TokenSpec) -> nn.Module:
@@ -83,9 +64,10 @@ def build_encoder(spec: TokenSpec) -> nn.Module:
     options = {"dtype": torch.float32, "attn_implementation": "eager", "trust_remote_code": False}
     with loading(spec.name):
         config = AutoConfig.for_model(**spec.encoder)
-        if spec.pretrained:
+        if spec.is_new and spec.name != UNTRAINED:
+            folder = file_of(spec.name, "model.safetensors").parent
             encoder, report = AutoModel.from_pretrained(
-                spec.pretrained, config=config, use_safetensors=True, output_loading_info=True, **options
+                folder, config=config, use_safetensors=True, output_loading_info=True, **options
             )
             missing = sorted(name for name in report["missing_keys"] if not name.startswith("pooler."))
             require(not missing, f"{spec.name} has no weights for {listing(missing, 3)}, which would be left random.")

@@ -1,5 +1,7 @@
 """The training loop, in PyTorch. The first epoch fits the head on frozen features, and the others tune the encoder."""
 
+from dataclasses import replace
+
 import numpy as np
 from torch.nn.utils import clip_grad_norm_
 from torch.optim import AdamW
@@ -11,26 +13,27 @@ from trainbook.common.training.torch_batches import BatchLoader
 from trainbook.common.training.torch_run import TorchRun
 
 from .model_torch import TextClassifier
-from .probe_torch import fit_probe
+from .probe_torch import fit_first_head, fit_linear_models
 
 FEW_ROWS = 200  # on fewer validation rows, a score is mostly luck, so their loss chooses the epoch
 
 
 def fit(network: TextClassifier, data: Data, run: TorchRun) -> Weights:
     train = data.config.train
-    lengths = np.array([sum(map(len, data.spec.windows(text))) for text in data.rows.inputs])
-    batches = BatchLoader(data, lengths=lengths)  # texts of about one length share a batch, so little of it is padding
+    spec = replace(data.spec, ngram_share=0)  # so that a batch holds only what the encoder reads
+    lengths = np.minimum(spec.widths(data.rows.inputs), spec.window)
+    batches = BatchLoader(replace(data, spec=spec), lengths=lengths)  # like lengths share a batch, so little is padding
     model, loader = run.prepare(network, batches)  # for the device, the precision and torchrun
     tuned = [weight for weight in model.parameters() if weight.requires_grad]
     optimizer = AdamW(tuned, train.lr, fused=True)
     share = run.warm_up_and_decay(len(loader))
-    stretch = train.epochs / max(train.epochs - 1, 1)
-    schedule = LambdaLR(optimizer, lambda step: share(int(step * stretch)))  # over the epochs after the first
+    # The schedule is squeezed into the epochs after the first.
+    schedule = LambdaLR(optimizer, lambda step: share(step * train.epochs // max(train.epochs - 1, 1)))
     criterion = run.criterion()  # the task's loss: cross-entropy, squared error or binary cross-entropy
 
     for epoch in run.epochs(model, optimizer, schedule):  # resumes from the checkpoint, if there is one
         if epoch.index == 0:
-            epoch.log(fit_probe(network, data, run, lengths), len(data.split.train))
+            epoch.log(fit_first_head(network, data, run), len(data.split.train))
         else:
             for tokens, targets in loader:
                 loss = criterion(model(tokens), targets)
@@ -42,4 +45,5 @@ def fit(network: TextClassifier, data: Data, run: TorchRun) -> Weights:
                 epoch.log(loss, len(targets))
         # This keeps the best epoch, so the tuned weights are kept only if they beat the frozen ones.
         epoch.finish(run.validate(model), by_loss=len(data.split.validation) < FEW_ROWS)
-    return run.best_weights
+
+    return run.best_weights | fit_linear_models(network, data, run) if run.processes.is_main else {}

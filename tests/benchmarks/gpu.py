@@ -53,7 +53,7 @@ def image_rows(bench):
 def text_row(bench):
     data = bench.find("text/banking77")
     text_finetune.download_encoder()
-    plain = timed(sys.executable, "-m", text_finetune.__name__, data, bench.device)
+    plain = timed(sys.executable, "-m", text_finetune.__name__, data, bench.device, "fine_tuned")
     peer = outcome(plain | {"test": {"accuracy": json.loads(plain["printed"])}})
     run = bench.run(bench.device, "text_finetune", data)
     return [*cells("text_finetune, Banking77", run), f"plain fine-tuning: {peer}"]

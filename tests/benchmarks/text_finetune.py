@@ -1,53 +1,77 @@
-"""text_finetune's figures. As a program, given a folder with train.csv and test.csv, this is its yardstick."""
+"""text_finetune's figures. As a program, given a folder with train.csv and test.csv, a device and a name, a peer."""
 
 import json
 import os
 import sys
 from pathlib import Path
 
-from ..helpers import read_csv, write_csv
+from ..helpers import read_csv
 from .page import SCORE_HEADER, score_row, table
 from .runs import timed
 
 ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
-EVERY = {"train.csv": 10, "test.csv": 2}  # the yardstick is too slow for every row
+BESIDE_THE_PEER = {"github_issues": "GitHub issues", "clinc": "CLINC, ten rows a class"}
+PEER_HEADER = ["Data", "text_finetune", "Time", "The peer", "Its time", "Ratio of the times"]
 
 
 def download_encoder():
     """So that no time includes its download, although each run starts from an empty cache."""
     from huggingface_hub.constants import HF_HOME
-    from transformers import AutoModel
+
+    from trainbook.recipes.text_finetune.pretrained import file_of, open_encoder
 
     os.environ["HF_HOME"] = HF_HOME
-    AutoModel.from_pretrained(ENCODER)
+    open_encoder(ENCODER, [])
+    file_of(ENCODER, "model.safetensors")
 
 
 def section(bench):
-    folder, part = bench.find("text/banking77"), bench.out / "data/banking77_part"
     download_encoder()
-    whole = bench.run("banking77", "text_finetune", folder)
-    for name, step in EVERY.items():
-        write_csv(part / name, [("text", "label"), *(row.values() for row in read_csv(folder / name)[::step])])
-    plain = timed(sys.executable, "-m", __name__, part, bench.device)
-    rows = [["The yardstick", f"{json.loads(plain['printed']):.1%}", f"{plain['seconds']:.0f} s", ""]]
-    for name, settings in {"default": [], "frozen": ["train.epochs=1"]}.items():
-        run = bench.run(f"part_{name}", "text_finetune", part, "baseline.classical=false", *settings)
-        costs = f"{run['seconds']:.0f} s", f"**{run['seconds'] / plain['seconds']:.2f}**"
-        rows.append(
-            [" ".join(["text_finetune", *map("`{}`".format, settings)]), f"{run['test']['accuracy']:.1%}", *costs]
-        )
+    scores, comparisons = [], []
+    for name, title in (BESIDE_THE_PEER | {"banking77": "Banking77"}).items():
+        folder = bench.find(f"text/{name}")
+        run = bench.run(name, "text_finetune", folder)
+        scores.append(score_row(title, [run], "accuracy"))
+        if name in BESIDE_THE_PEER:
+            peer = timed(sys.executable, "-m", __name__, folder, bench.device, "frozen")
+            ours = f"**{run['test']['accuracy']:.1%}**", f"{run['seconds']:.0f} s"
+            theirs = f"{json.loads(peer['printed']):.1%}", f"{peer['seconds']:.0f} s"
+            comparisons.append([title, *ours, *theirs, f"{run['seconds'] / peer['seconds']:.1f}×"])
     return "\n\n".join(
         [
-            table(SCORE_HEADER, [score_row("Banking77", [whole], "accuracy")]),
-            "The yardstick fine-tunes the same encoder as Transformers' Trainer does: a random head, shuffled batches "
-            "of 32, fp32, and five epochs of AdamW from a rate of 0.0002. Both get a tenth of Banking77's training "
-            "rows and half of its test rows. Times are of the whole process.",
-            table(["On that part", "Accuracy", "Time", "Share of the yardstick's time"], rows),
+            table(SCORE_HEADER, scores),
+            "The peer leaves the same encoder frozen, and fits scikit-learn's logistic regression to the mean of its "
+            "outputs for a text's first 256 tokens. Times are of the whole process.",
+            table(PEER_HEADER, comparisons),
         ]
     )
 
 
-def yardstick(folder, device, epochs=5):
+def frozen(folder, device):
+    import torch
+    from sklearn.linear_model import LogisticRegression
+    from transformers import AutoModel, AutoTokenizer
+
+    tokenizer = AutoTokenizer.from_pretrained(ENCODER)
+    encoder = AutoModel.from_pretrained(ENCODER).to(device)
+
+    def embedded(file):
+        """The vectors and the labels of the file's rows, shortest first."""
+        rows = [(row.get("text") or f"{row['title']} {row['body']}", row["label"]) for row in read_csv(folder / file)]
+        texts, labels = zip(*sorted(rows, key=lambda row: len(row[0])), strict=True)
+        vectors = []
+        for start in range(0, len(texts), 32):
+            some = list(texts[start : start + 32])
+            batch = tokenizer(some, padding=True, truncation=True, max_length=256, return_tensors="pt").to(device)
+            with torch.inference_mode():
+                vectors.append(torch.einsum("btw,bt->bw", encoder(**batch)[0], batch["attention_mask"].float()))
+        return torch.nn.functional.normalize(torch.cat(vectors)).cpu().numpy(), labels
+
+    return LogisticRegression(C=30, max_iter=500).fit(*embedded("train.csv")).score(*embedded("test.csv"))
+
+
+def fine_tuned(folder, device, epochs=5):
+    """As Transformers' Trainer does it: a random head, shuffled batches of 32, fp32 and AdamW. For a GPU's figures."""
     import torch
     from transformers import AutoModelForSequenceClassification, AutoTokenizer
 
@@ -79,4 +103,4 @@ def yardstick(folder, device, epochs=5):
 
 
 if __name__ == "__main__":
-    print(yardstick(Path(sys.argv[1]), sys.argv[2]))
+    print({"frozen": frozen, "fine_tuned": fine_tuned}[sys.argv[3]](Path(sys.argv[1]), sys.argv[2]))

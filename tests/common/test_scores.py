@@ -268,6 +268,13 @@ def test_occlusion_marks_the_characters_that_count(text, cause, marked):
     assert [piece for piece, effect in marks if effect] == [marked]
 
 
+@pytest.mark.parametrize("words", [10_000, 100_000])
+def test_occlusion_reads_fewer_copies_of_a_very_long_text(words):
+    read = []
+    text_marks("word " * words, 600, lambda texts: read.extend(texts) or np.ones(len(texts)))
+    assert sum(map(len, read)) <= 300_000
+
+
 @pytest.mark.parametrize("dtype", [np.uint8, np.uint16, np.float16])
 def test_occlusion_marks_the_pixels_that_count_where_the_pictures_show_them(dtype):
     class UpsideDown(Spec):

@@ -8,25 +8,56 @@ import torch
 from safetensors.numpy import load_file, save_file
 
 import trainbook
+from trainbook.common.data.text.ngram_model import NgramModel
 
 from ..helpers import load_data, read_json, write_csv
 from .conftest import RECIPE, labelled, module, write_encoder
 
 
-def test_the_end_of_a_long_text_counts(train, tmp_path):
+@pytest.mark.parametrize("settings", [[], ["model.ngram_share=0", "model.windows=2"]])
+def test_the_end_of_a_long_text_counts(train, tmp_path, settings):
     table = write_csv(tmp_path / "long.csv", [("text", "label"), *labelled(300, lengths=(6, 7))])
     wide = write_encoder(tmp_path / "wide", hidden_size=96, initializer_range=0.02)
-    run = train(table, f"model.name={wide}", "model.window=8", "model.ngram_share=0", "train.epochs=1")
+    run = train(table, f"model.name={wide}", "model.window=8", "train.epochs=1", *settings)
     assert read_json(run / "metrics.json")["test"]["accuracy"] > 0.8
+
+
+@pytest.mark.parametrize(
+    ("modes", "prompts", "settings", "token", "prefix"),
+    [
+        ({"pooling_mode_cls_token": True, "pooling_mode_mean_tokens": False}, {"query": "it "}, [], 0, "it "),
+        ({"pooling_mode": "lasttoken"}, {"query": "it ", "classification": "is "}, [], -1, "is "),
+        ({"pooling_mode_cls_token": False}, {"query": "it "}, ["model.prefix=ba: "], slice(None), "ba: "),
+    ],
+)
+def test_an_encoder_is_read_as_it_was_trained(table, encoder, modes, prompts, settings, token, prefix):
+    from transformers import AutoModel, AutoTokenizer
+
+    (encoder / "1_Pooling").mkdir()
+    (encoder / "1_Pooling/config.json").write_text(json.dumps(modes))
+    (encoder / "sentence_bert_config.json").write_text(json.dumps({"max_seq_length": 12}))
+    about = {"prompts": prompts, "default_prompt_name": "query"}
+    (encoder / "config_sentence_transformers.json").write_text(json.dumps(about))
+    spec = load_data(RECIPE, table, f"model.name={encoder}", *settings).spec
+    assert spec.prefix == prefix
+    texts = ["apple", "ba be kitten " * 30]
+    tokenizer, plain = AutoTokenizer.from_pretrained(encoder), AutoModel.from_pretrained(encoder)
+    found = module("model_torch").build(spec, 3).eval().features(torch.as_tensor(spec.encode(texts)))
+    for text, features in zip(texts, found, strict=True):
+        outputs = plain(**tokenizer(prefix + text, truncation=True, max_length=12, return_tensors="pt"))[0][0]
+        pooled = outputs[token].reshape(-1, 16).mean(0)
+        torch.testing.assert_close(features, pooled / pooled.norm())
 
 
 @pytest.mark.parametrize("kind", ["bert", "distilbert", "roberta"])
 def test_padding_does_not_change_a_prediction(table, tmp_path, kind):
     folder = write_encoder(tmp_path / kind, kind)
-    spec = load_data(RECIPE, table, f"model.name={folder}").spec
+    spec = load_data(RECIPE, table, f"model.name={folder}", "model.windows=2").spec
+    weight = np.random.default_rng(0).normal(size=(spec.buckets, 3)).astype(np.float32)
+    is_known = np.arange(spec.buckets) > 0
+    ngrams = NgramModel(np.flatnonzero(is_known), is_known.astype(np.float32), weight, bias=weight[0])
+    spec.load_arrays(ngrams.arrays() | {"ngrams.share": np.array([0.5])})
     network = module("model_torch").build(spec, 3).eval()
-    for weight in network.ngrams.parameters():
-        weight[1:].normal_()
     texts = ["apple", "ba be kitten " * 30, "it is a drill"]
     with torch.no_grad():
         alone = torch.cat([network(torch.as_tensor(spec.encode([text]))) for text in texts])

@@ -42,12 +42,13 @@ def test_a_run_resumes_exactly_without_the_encoders_files(train, table, cli, mon
 def test_the_exported_graph_follows_its_description(train, table, cli):
     from tokenizers import Tokenizer
 
-    run = train(table)
+    run = train(table, "model.prefix=it ", "model.windows=2")
     train.remove_encoder()
     graph, about = exported(cli, run)
     texts = ["apple", "ba be bi " * 20 + "drill", "it is a Puppy"]
     batch = np.full((3, 6, 19), about["padding"])
-    for row, encoding in zip(batch, Tokenizer.from_str(about["tokenizer"]).encode_batch(texts), strict=True):
+    encodings = Tokenizer.from_str(about["tokenizer"]).encode_batch([about["prefix"] + text for text in texts])
+    for row, encoding in zip(batch, encodings, strict=True):
         for window, part in zip(row, [encoding, *encoding.overflowing], strict=False):
             window[: len(part.ids)] = part.ids
     np.testing.assert_allclose(graph(batch), trainbook.load(run).predict(texts).filter(like="p_"), atol=1e-5)
@@ -61,23 +62,34 @@ def test_the_ngram_model_is_scikit_learns_svm_on_tfidf(train, tmp_path, encoder,
     data = load_data(RECIPE, table, *TINY, f"model.name={encoder}")
     words = [f"start {text} end" for text, _ in rows]
     tfidf = TfidfVectorizer(ngram_range=(1, 2), binary=True)
-    svm = LinearSVC().fit(tfidf.fit_transform([words[row] for row in data.split.train]), data.truth[data.split.train])
-    found = model.network.ngrams(torch.as_tensor(model.spec.encode([text for text, _ in rows]))).numpy() / 4
+    learnt = np.union1d(data.split.train, data.split.all_validation)
+    svm = LinearSVC().fit(tfidf.fit_transform([words[row] for row in learnt]), data.truth[learnt])
+    tokens = torch.as_tensor(model.spec.encode([text for text, _ in rows]))
+    found = model.network.ngrams.scores([module("model_torch").ngram_buckets(tokens, model.spec.buckets)]).numpy() / 4
     expected = svm.decision_function(tfidf.transform(words))
     # Two n-grams may share a row of the table, and the recipe's solver stops sooner.
-    assert np.median(np.abs((found[:, 1] - found[:, 0] if classes == 2 else found) - expected)) < 5e-3
+    assert np.median(np.abs((found[:, 1] if classes == 2 else found) - expected)) < 5e-3
 
 
-def test_long_texts_pass_in_bounded_pieces_with_the_same_gradients(table, encoder, monkeypatch):
-    spec = load_data(RECIPE, table, *TINY, f"model.name={encoder}").spec
-    network, sizes = module("model_torch").build(spec, 3), []
-    network.encoder.embeddings.register_forward_hook(lambda _, __, output: sizes.append(output.shape[:2].numel()))
-    tokens = torch.as_tensor(spec.encode(["ba be kitten " * 30, "mango"]))
-    tuned = [weight for weight in network.parameters() if weight.requires_grad]
-    whole = torch.autograd.grad(network(tokens).square().sum(), tuned)
-    monkeypatch.setattr(module("model_torch"), "TOKENS_AT_ONCE", 50)
-    torch.testing.assert_close(torch.autograd.grad(network(tokens).square().sum(), tuned), whole)
-    assert sizes[0] > 200 and max(sizes[1:]) <= 50
+def test_a_long_text_costs_the_encoder_no_more_than_its_windows(train, table):
+    model = trainbook.load(train(table, "train.epochs=1", "model.windows=2"))
+    shapes = []
+    model._trained.network.encoder.embeddings.register_forward_hook(lambda _, __, output: shapes.append(output.shape))
+    model.predict(["ba be kitten " * 300])
+    assert shapes == [(2, 16, 16)]
+
+
+def test_the_head_that_is_kept_has_learnt_the_validation_rows(train, tmp_path):
+    rows = labelled(lengths=(3,))
+    write_csv(tmp_path / "given/train.csv", [("text", "label"), *rows])
+    extra = [(f"{first} {second}", "pet") for first in ("it", "is", "it is", "is it") for second in ("it it", "is is")]
+    write_csv(tmp_path / "given/validation.csv", [("text", "label"), *extra])
+    write_csv(tmp_path / "given/test.csv", [("text", "label"), *labelled(9, lengths=(5,))])
+    trained = trainbook.load(train(tmp_path / "given", "train.epochs=1", "model.ngram_share=0"))._trained
+    texts, labels = zip(*rows, *extra, strict=True)
+    # The bias is not penalised, so a logistic fit gives each class its share of the very rows that it learnt.
+    shares = torch.tensor(trained.predictor.outputs(texts)).softmax(1).mean(0)
+    np.testing.assert_allclose(shares, np.unique(labels, return_counts=True)[1] / len(labels), atol=2e-3)
 
 
 def test_the_window_fits_the_encoder_and_holds_every_token_once(table, encoder):
@@ -109,7 +121,8 @@ def test_balanced_bf16_training_scores_what_it_predicts(train, table):
     assert read_json(run / "metrics.json")["test"]["accuracy"] > 0.8
     with pytest.warns(UserWarning, match="was trained on"):
         evaluated = trainbook.load(run).evaluate(table)
-    assert evaluated["trained_on"] == read_json(run / "metrics.json")["rows"]["train"]
+    rows = read_json(run / "metrics.json")["rows"]
+    assert evaluated["trained_on"] == rows["train"] + rows["validation"]
 
 
 def test_minimal_learns(tmp_path, encoder, capsys):
