@@ -38,10 +38,10 @@ def image_baseline(data: Data) -> Baseline:
     rows = baseline_rows(data)
     parts = described(np.random.default_rng(data.config.seed).permutation(rows)[:LANDMARKS])
     # One scale for each kind of feature, since a cell that hardly varies should not be magnified.
-    scales = [(part.mean(axis=0), np.sqrt(part.var(axis=0, dtype=float).sum()) or 1) for part in parts]
+    spreads = [np.sqrt(part.var(axis=0, dtype=float).sum()) or 1 for part in parts]
 
     def scaled(parts: list[np.ndarray]) -> np.ndarray:
-        return np.hstack([(part - mean) / spread for part, (mean, spread) in zip(parts, scales, strict=True)])
+        return np.hstack(list(map(np.divide, parts, spreads)))
 
     landmarks = scaled(parts)
 

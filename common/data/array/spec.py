@@ -155,21 +155,21 @@ def captions(examples: Examples) -> Sequence[str]:
 def objects_in_bands(examples: Examples) -> np.ndarray | None:
     """A group for each row, which files such as 12_g.fits and 12_r.fits share, or None if there are no such files."""
     groups = np.full(len(examples), NO_LINK)
-    first_of: dict[tuple[Path | str, ...], tuple[int, Path]] = {}
-    pair = ""
+    first_rows: dict[tuple[Path | str, ...], int] = {}
+    example = None
     for row, (path,) in enumerate(examples.items()):
         if not isinstance(path, Path):
             break
         words = name_words(path)
         others = [word for word in words if not BAND.fullmatch(word)]
         if len(others) == len(words) - 1 and re.search(r"\d", "".join(others)):
-            groups[row], first = first_of.setdefault((path.parent, *others), (row, path))
-            if first != path and not pair:
-                pair = f"{first.name} and {path.name}"
-    if not pair:
+            groups[row] = first_rows.setdefault((path.parent, *others), row)
+            if groups[row] != row:
+                example = path.name
+    if not example:
         return None
     warn(
-        f"Files such as {pair} seem to show one object in several bands. Each is a cutout of its own, and they stay "
-        "in one set. To use them together, put them in one file."
+        f"Several files seem to show the object of {example}, each in one band. Each is a cutout of its own, and they "
+        "stay in one set. To use them together, put them in one file."
     )
     return groups

@@ -79,7 +79,3 @@ def for_display(pixels: np.ndarray) -> np.ndarray:
     scale = min(256 / max(pixels.shape[1:]), 1)
     pixels = shrunk(pixels, *(max(round(side * scale), 1) for side in pixels.shape[1:]))
     return (pixels >> max(int(pixels.max()).bit_length() - 8, 0)).astype(np.uint8)
-
-
-def as_png(pixels: np.ndarray) -> bytes:
-    return cv2.imencode(".png", pixels[::-1].transpose(1, 2, 0))[1].tobytes()

@@ -19,7 +19,7 @@ from ..spec import Preprocessing, TrainingSet
 from .bit_depths import peak_range, require_one_depth, require_trained_depth
 from .decoding import EXTENSIONS, decode
 from .idx import is_idx_file, list_idx
-from .images import as_16_bits, as_png, for_display, resized_rgb, thumbnail
+from .images import as_16_bits, for_display, resized_rgb, thumbnail
 from .recordio import list_records
 from .spec import ArraySpec, training_items
 from .store import ArrayReader, Decoded, Noted, readable
@@ -148,7 +148,7 @@ def save_pictures(images: list[Any], folder: Path) -> list[str]:
     """Save each (3, height, width) as a PNG file, and give the paths."""
     paths = [str(folder / f"{place}.png") for place in range(len(images))]
     for path, pixels in zip(paths, images, strict=True):
-        Path(path).write_bytes(as_png(np.array(pixels, np.uint8)))
+        Image.fromarray(np.dstack(pixels).astype(np.uint8)).save(path)
     return paths
 
 

@@ -123,7 +123,6 @@ def _review(store: ArrayStore, examples: Examples) -> None:
     is_wanted = np.ones(len(examples), bool)
     if isinstance(targets, np.ndarray):
         is_wanted = ~np.isnan(targets.reshape(len(targets), -1)).any(axis=1)
-        is_wanted[list(examples.errors)] = True
     notes: dict[int, Noted] = {}
     for row, (items, places) in enumerate(zip(examples.items(), store.items_of(np.arange(len(examples))), strict=True)):
         for item, place in zip(items, places, strict=True):
