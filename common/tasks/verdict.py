@@ -37,7 +37,8 @@ def judge(comparison: Comparison) -> Verdict:
     ]
     sentences = [f"By {metric_name(metric)}, the {noun} {_in_words(clauses)}."] if clauses else []
     if not has_learned:
-        is_ahead = leads["trivial"] > 0
+        # Half of all useless rankings are ahead of a constant, so the predictions must differ from it too.
+        is_ahead = leads["trivial"] > 0 and (comparison.model.predictions != baselines["trivial"].predictions).any()
         doubt = _why_unproven(comparison) if is_ahead else "no better than the trivial baseline. Do not rely on it"
         sentences.insert(0, f"The {noun} is {doubt}.")
     elif {"equal", "worse"} <= set(outcomes.values()):

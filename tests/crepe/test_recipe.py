@@ -31,7 +31,7 @@ def test_the_sample_is_learned_and_the_folder_keeps_its_contract(backend, cli, t
     assert metrics["test"] == pytest.approx(
         {"accuracy": accuracy_score(truth, guess), "macro_f1": f1_score(truth, guess, average="macro")}
     )
-    assert [metrics[key] for key in ("format", "recipe", "backend", "device")] == [3, RECIPE, backend, "cpu"]
+    assert [metrics[key] for key in ("format", "recipe", "backend", "device")] == [4, RECIPE, backend, "cpu"]
     assert sum(metrics["rows"].values()) == 2400
     assert metrics["rows"]["test"] == len({row["input"] for row in rows}) == len(rows)
     assert metrics["rows"]["skipped"] == len(read_csv(run / "skipped.csv"))
