@@ -66,6 +66,14 @@ def test_a_changed_text_is_a_near_copy(length, change):
     assert known[:100].all() and not known[100:].any()
 
 
+def test_only_a_table_has_more_to_its_rows_than_their_inputs():
+    assert text_search(["a", "b"]).whole_rows() is None
+    cells = np.array([[1, 2], [1, 3], [1, 2]], np.uint32)
+    whole = TableSearch(cells, ["a", "b"]).whole_rows()
+    assert same_groups(whole.hashes, [0, 1, 0])
+    np.testing.assert_equal(TableSearch(cells[:, ::-1], ["b", "a"]).whole_rows(), whole)
+
+
 def test_near_copies_without_spaces():
     rng, letters = np.random.default_rng(0), "".join(map(chr, range(0x4E00, 0x5000)))
     texts = [words(rng, 6, letters, "") for _ in range(100)]
