@@ -11,13 +11,15 @@ from . import FittedTask, MultiLabel, Regression
 Criterion = Callable[[Tensor, Tensor], Tensor]  # (outputs, targets): the mean loss of a batch
 
 
-def criterion(task: FittedTask, class_weights: Tensor, for_numbers: Criterion) -> Criterion:
+def criterion(task: FittedTask, class_weights: Tensor, for_numbers: Criterion, smoothing: float = 0) -> Criterion:
     if isinstance(task, Regression):
         return for_numbers
     if isinstance(task, MultiLabel):
         return F.binary_cross_entropy_with_logits
-    # torch's own mean would divide by the batch's class weights, which differ between processes.
-    return lambda logits, labels: F.cross_entropy(logits, labels, class_weights, reduction="none").mean()
+    # torch's own weighting would divide by the batch's weights, which differ between processes. It would also
+    # smooth each label towards the rare classes.
+    by_row = torch.nn.CrossEntropyLoss(reduction="none", label_smoothing=smoothing)
+    return lambda logits, labels: (by_row(logits, labels) * class_weights[labels]).mean()
 
 
 def decode(task: FittedTask, outputs: Tensor) -> Tensor:

@@ -99,7 +99,7 @@ class Run:
         self.has_given_class_weights = True
         return self.data.task.class_weights.astype(np.float32)
 
-    def warm_up_and_decay(self, steps_per_epoch: int) -> Callable[[int], float]:
+    def warm_up_and_decay(self, steps_per_epoch: float) -> Callable[[int], float]:
         """A learning-rate schedule: from a step, counted from 0, to the share of the peak rate.
 
         It rises in a line for a tenth of the run, and then falls in a line to zero. Under train.max_minutes, it

@@ -20,6 +20,14 @@ def random_mirror(images: Tensor, rng: np.random.Generator) -> Tensor:
     return where_rows(rng.random(len(images)) < 0.5, images.flip(-1), images)
 
 
+def random_jitter(images: Tensor, rng: np.random.Generator) -> Tensor:
+    """Pixels from 0 to 1, moved by up to a sixteenth of each side, with 40% more or less contrast and brightness."""
+    reach = np.array(images.shape[2:]) // 16
+    images = shifted(images, rng.integers(-reach, reach + 1, (len(images), 2)))
+    contrast, brightness = to_device(rng.uniform(0.6, 1.4, (2, len(images), 1, 1, 1)).astype(np.float32), images.device)
+    return (images.mean((1, 2, 3), keepdim=True).lerp(images, contrast) * brightness).clamp(0, 1)
+
+
 def shifted(images: Tensor, moves: np.ndarray) -> Tensor:
     """Each image moved by its (down, across), with the edge pixels repeated."""
     (height, width) = images.shape[2:]

@@ -33,9 +33,9 @@ class TorchRun(Run):
     def class_weights(self) -> Tensor:
         return torch.as_tensor(self.weights_of_classes(), device=self.config.device)
 
-    def criterion(self, for_numbers: Criterion = nn.functional.mse_loss) -> Criterion:
-        """The task's loss: cross-entropy with the class weights, binary cross-entropy, or `for_numbers`."""
-        return criterion(self.data.task, self.class_weights(), for_numbers)
+    def criterion(self, for_numbers: Criterion = nn.functional.mse_loss, smoothing: float = 0) -> Criterion:
+        """The task's loss: cross-entropy with class weights and `smoothing`, binary cross-entropy, or `for_numbers`."""
+        return criterion(self.data.task, self.class_weights(), for_numbers, smoothing)
 
     def prepare(self, model: nn.Module, loader: Iterable[Any]) -> tuple[nn.Module, "PreparedLoader"]:
         """The model and the loader to train with. The loader may be any DataLoader or iterable of batches."""

@@ -8,12 +8,15 @@ from trainbook.common.config.settings import Settings, TrainSettings
 from trainbook.common.data.settings import PictureSettings, Resize
 from trainbook.common.errors import require
 
+TUNING_STEPS = 250  # a small set needs about this many, however many epochs that takes
+
 
 @dataclass
 class Data(PictureSettings):
     """data.size is what the network sees. By default, `network_size` in data.py chooses it."""
 
     flip: bool = False  # mirror at random, and average both views in prediction. It would make `b` and `d` one class
+    jitter: bool | None = None  # vary position, brightness and contrast; None: not for numbers, which may measure them
     resize: Resize | None = None  # the filter; None: the one that the pretrained model was trained with
 
     SIDES = (32, 1024)
@@ -23,18 +26,20 @@ class Data(PictureSettings):
 class Model(SettingsGroup):
     name: str = "convnext_atto.d2_in1k"  # a timm model, a repository on the Hugging Face hub, or a folder
     pretrained: bool = True  # false: random weights, and nothing is downloaded
+    tune_all: bool = False  # also the pretrained weights that take most time: see `freeze_slow_weights`
 
     def check(self) -> None:
         require(self.name, "model.name is empty.")
-        if Path(self.name).expanduser().is_dir():
-            self.name = str(Path(self.name).expanduser().absolute())
+        if (folder := Path(self.name).expanduser()).is_dir():
+            self.name = str(folder.absolute())
 
 
 @dataclass
 class Train(TrainSettings):
-    epochs: int = 3  # the first fits the head alone
-    batch_size: int = 32
-    lr: float = 2e-4
+    epochs: int | None = None  # the first fits the head alone
+    enough: float | None = None  # a validation loss below which the head needs no tuning; 0: always tune
+    batch_size: int = 16
+    lr: float = 4e-4
     weight_decay: float = 0.05
     replay: bool = False  # it is untried on timm's networks
 
@@ -49,8 +54,15 @@ class Config(Settings):
     model: Model = field(default_factory=Model)
     train: Train = field(default_factory=Train)
 
-    def resolve(self, height: int, width: int) -> None:
-        """Record the network's size, so that `resume` can read the images without the pretrained model's files."""
+    def resolve(self, train_rows: int, height: int, width: int) -> None:
+        """Choose the open settings: 21 epochs for 200 rows, 11 for 400, and 4 for 1,400 or more."""
+        train = self.train
+        if self.data.jitter is None:
+            self.data.jitter = not self.data.target
+        if train.enough is None:
+            train.enough = 0 if train.epochs or self.data.target else 0.2
+        train.epochs = train.epochs or 1 + min(max(round(TUNING_STEPS * train.batch_size / train_rows), 3), 20)
+        # With the size recorded, `resume` can read the images without the pretrained model's files.
         least, most = Data.SIDES
         if least <= max(height, width) <= most:  # a model's own size may be one that the setting refuses
             self.data.size = self.data.size or f"{height}x{width}"

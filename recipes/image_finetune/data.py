@@ -48,7 +48,7 @@ class ImageSpec(PictureSpec):
         measured = cls.measure(data)  # the base class's fields, such as the size at which files were read
         backbone = data.earlier.backbone if data.earlier else find_backbone(config.model.name)
         size = list(config.data.chosen_size() or network_size(measured["size"], backbone))
-        config.resolve(*size)
+        config.resolve(len(data.split.train), *size)
         if not (data.earlier and data.earlier.network_size == size):  # saved weights keep the size that they are for
             size = uncropped_size(size, backbone)
         pretrained = f"weights of {backbone.source} (licence: {backbone.licence})"

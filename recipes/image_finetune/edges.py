@@ -1,6 +1,5 @@
 """The size at which a network sees all of an image. Patches and unpadded strides drop whatever they do not divide."""
 
-from collections.abc import Sequence
 from typing import Any
 
 import torch
@@ -14,13 +13,13 @@ from .backbone import Backbone
 LARGEST_STRIDE = 64  # of a whole network, so that one of this many sides in a row fits it
 
 
-def uncropped_size(size: Sequence[int], backbone: Backbone) -> list[int]:
+def uncropped_size(size: list[int], backbone: Backbone) -> list[int]:
     """The height and width, each rounded up until the network drops no edge."""
-    rounded = {side: _uncropped_side(side, backbone) for side in set(size)}
-    height, width = (rounded[side] for side in size)
-    if [height, width] != list(size):
-        say(f"{backbone.architecture} cannot use all of {size[0]}x{size[1]}, so the size is {height}x{width}.")
-    return [height, width]
+    sides = {side: _uncropped_side(side, backbone) for side in set(size)}
+    rounded = [sides[side] for side in size]
+    if rounded != size:
+        say(f"{backbone.architecture} cannot use all of {size[0]}x{size[1]}, so it gets {rounded[0]}x{rounded[1]}.")
+    return rounded
 
 
 def _uncropped_side(side: int, backbone: Backbone) -> int:

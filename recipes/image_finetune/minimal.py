@@ -9,7 +9,7 @@ import torch.nn.functional as F
 from PIL import Image, ImageOps
 from sklearn.linear_model import LogisticRegression
 from torch import nn
-from torch.utils.data import DataLoader, Dataset, random_split
+from torch.utils.data import DataLoader, Dataset, RandomSampler, random_split
 from torchvision.datasets import ImageFolder
 from torchvision.transforms import Compose, Normalize, Resize, ToTensor
 
@@ -25,7 +25,7 @@ def outputs(net: nn.Module, images: Dataset) -> tuple[torch.Tensor, torch.Tensor
     return torch.cat(found), torch.cat(labels)
 
 
-def main(train_root: str, test_root: str, name: str = "convnext_atto.d2_in1k", epochs: int | str = 2) -> None:
+def main(train_root: str, test_root: str, name: str = "convnext_atto.d2_in1k", steps: int | str = 250) -> None:
     torch.manual_seed(0)
     backbone = timm.create_model(name, pretrained=True).eval()  # eval: BatchNorm keeps its statistics
     backbone.reset_classifier(0)  # type: ignore[operator]
@@ -48,15 +48,14 @@ def main(train_root: str, test_root: str, name: str = "convnext_atto.d2_in1k", e
     frozen = nn.Sequential(backbone, head.requires_grad_())
 
     tuned = copy.deepcopy(frozen)
-    loader = DataLoader(train, batch_size=32, shuffle=True)
+    loader = DataLoader(train, batch_size=16, sampler=RandomSampler(train, num_samples=16 * int(steps)))
     optimizer = torch.optim.AdamW(tuned.parameters())
-    schedule = torch.optim.lr_scheduler.OneCycleLR(optimizer, 1e-4, total_steps=int(epochs) * len(loader))
-    for _ in range(int(epochs)):
-        for images, labels in loader:
-            F.cross_entropy(tuned(images), labels).backward()
-            optimizer.step()
-            optimizer.zero_grad()
-            schedule.step()
+    schedule = torch.optim.lr_scheduler.OneCycleLR(optimizer, 4e-4, total_steps=len(loader))
+    for images, labels in loader:  # counted in steps, since two epochs of a small set change little
+        F.cross_entropy(tuned(images), labels, label_smoothing=0.1).backward()
+        optimizer.step()
+        optimizer.zero_grad()
+        schedule.step()
 
     # On few images, tuning may do harm. The validation rows decide, and never the test rows.
     best = min(frozen, tuned, key=lambda net: F.cross_entropy(*outputs(net, validation)).item())

@@ -59,13 +59,11 @@ def enlarged_by_products(images: Tensor, size: tuple[int, ...]) -> Tensor:
     if images.shape[2:] == size:
         return images
     for side in reversed(size):
-        images = (images @ torch.from_numpy(bicubic_matrix(images.shape[3], side))).transpose(2, 3)
+        old = images.shape[3]
+        # (old, side): each row is one pixel, enlarged. OpenCV's cubic filter is the same as torch's.
+        matrix = cv2.resize(np.eye(old, dtype=np.float32), (side, old), interpolation=cv2.INTER_CUBIC)
+        images = (images @ torch.from_numpy(matrix)).transpose(2, 3)
     return images
-
-
-def bicubic_matrix(old: int, new: int) -> np.ndarray:
-    """(old, new): each row is one pixel, enlarged. OpenCV's cubic filter is the same as torch's."""
-    return cv2.resize(np.eye(old, dtype=np.float32), (new, old), interpolation=cv2.INTER_CUBIC)
 
 
 def load_pretrained(model: Classifier, data: Data) -> None:
@@ -85,3 +83,12 @@ def load_pretrained(model: Classifier, data: Data) -> None:
             f"{file} does not hold the weights of {backbone.architecture}: {shorten(str(error), 300)}"
         ) from None
     model.backbone.load_state_dict(pretrained.state_dict())
+
+
+def freeze_slow_weights(backbone: nn.Module) -> None:
+    """Freeze the first 1% of the weights, and any depthwise filters. On a CPU, their gradients take half of a step."""
+    left_to_freeze = sum(weight.numel() for weight in backbone.parameters()) / 100
+    for weight in backbone.parameters():
+        left_to_freeze -= weight.numel()
+        if left_to_freeze > 0 or (weight.ndim == 4 and weight.shape[1] == 1):
+            weight.requires_grad = False

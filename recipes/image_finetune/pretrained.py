@@ -34,8 +34,7 @@ def find_backbone(name: str) -> Backbone:
         architecture = name
         arguments = {}
         source = described.get("hf_hub_id") or ""  # to_dict leaves out what is None
-    is_fixed = bool(described.get("fixed_input_size"))
-    channels, *size = (not is_fixed and described.get("test_input_size")) or described["input_size"]
+    channels, *size = described["input_size"]
     require(channels == 3, f"{name} takes {channels} channels, and this recipe gives it red, green and blue.")
     return Backbone(
         source=source,
@@ -43,7 +42,7 @@ def find_backbone(name: str) -> Backbone:
         architecture=architecture,
         arguments=arguments,
         size=size,
-        has_fixed_size=is_fixed,
+        has_fixed_size=bool(described.get("fixed_input_size")),
         mean=list(described["mean"]),
         std=list(described["std"]),
         resize=described["interpolation"] if described.get("interpolation") in list(Resize) else "bicubic",
@@ -52,11 +51,10 @@ def find_backbone(name: str) -> Backbone:
 
 def fetch(source: str, file: str) -> Path:
     """A file of a folder, or of a repository on the hub, which is downloaded once."""
-    if Path(source).is_dir():
-        require(
-            Path(source, file).is_file(), f"{source} has no {file}. A model needs config.json and model.safetensors."
-        )
-        return Path(source, file)
+    path = Path(source, file)
+    if path.parent.is_dir():
+        require(path.is_file(), f"{source} has no {file}. A model needs config.json and model.safetensors.")
+        return path
     try:
         cached = try_to_load_from_cache(source, file)  # first, since a busy hub takes minutes to refuse
         return Path(cached if isinstance(cached, str) else hf_hub_download(source, file))

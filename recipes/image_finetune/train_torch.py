@@ -1,53 +1,74 @@
-"""The training loop, in PyTorch. The first epoch fits the head on frozen features, and the others tune everything."""
+"""The training loop, in PyTorch. The first epoch fits the head on frozen features, and the others tune the network."""
 
 import numpy as np
 import torch
 from torch import Tensor
+from torch.nn.utils import clip_grad_norm_
 from torch.optim import AdamW
 from torch.optim.lr_scheduler import LambdaLR
 
-from trainbook.common.config.settings import Precision
+from trainbook.common.console import say
 from trainbook.common.data.dataset import Data
 from trainbook.common.training.checkpoint import Weights
 from trainbook.common.training.linear_probe import fit_linear_probe
-from trainbook.common.training.torch_augment import random_mirror
+from trainbook.common.training.torch_augment import random_jitter, random_mirror
 from trainbook.common.training.torch_batches import BatchLoader, to_device
 from trainbook.common.training.torch_run import TorchRun
 
-from .model_torch import Classifier, load_pretrained
+from .model_torch import Classifier, freeze_slow_weights, load_pretrained
 
 FEW_ROWS = 200  # on fewer validation rows, accuracy is mostly luck, so their loss chooses the epoch
-GENTLE_STEPS = 30  # Adam's first steps move every weight by the whole rate, so even a short run warms up this long
 
 
 def fit(network: Classifier, data: Data, run: TorchRun) -> Weights:
-    train = data.config.train
+    config = data.config
+    train = config.train
     if not (run.checkpoint.history or run.first_weights):  # resume and --init bring their own weights
         load_pretrained(network, data)
-    batches = BatchLoader(data, random_mirror if data.spec.flip else None)
-    model, loader = run.prepare(network, batches)  # for the device, the precision and torchrun
+    if config.model.pretrained and not config.model.tune_all:
+        freeze_slow_weights(network.backbone)
+
+    def augment(images: Tensor, rng: np.random.Generator) -> Tensor:
+        images = random_mirror(images, rng) if config.data.flip else images
+        return random_jitter(images, rng) if config.data.jitter else images
+
+    model, loader = run.prepare(network, BatchLoader(data, augment))  # for the device, the precision and torchrun
     optimizer = AdamW(model.parameters(), train.lr, weight_decay=train.weight_decay, fused=True)
-    share = run.warm_up_and_decay(len(loader))
-    stretch = train.epochs / max(train.epochs - 1, 1)  # the first epoch has no steps
-    schedule = LambdaLR(optimizer, lambda step: share(int(step * stretch)) * min((step + 1) / GENTLE_STEPS, 1))
-    criterion = run.criterion()  # the task's loss, which any (outputs, targets) function can replace
+    steps = len(loader) * max(train.epochs - 1, 1)  # the first epoch has none
+    schedule = LambdaLR(optimizer, run.warm_up_and_decay(steps / train.epochs))
+    # The task's loss. A head that already fits the rows would leave little gradient without label smoothing.
+    criterion = run.criterion(smoothing=0.1)
+    has_few_rows = len(data.split.validation) < FEW_ROWS
 
     for epoch in run.epochs(model, optimizer, schedule):  # resumes from the checkpoint, if there is one
         model.eval()  # BatchNorm keeps its pretrained statistics, on which the head was fitted
         if epoch.index == 0:
             logits = fit_head(network, data, run)
-            epoch.log(criterion(logits, torch.as_tensor(data.targets[data.split.train]).to(logits.device)), len(logits))
+            epoch.log(criterion(logits, to_device(data.targets[data.split.train], config.device)), len(logits))
+        elif epoch.index == 1 and has_few_rows and run.processes.gather(head_is_enough(data, run))[0]:
+            say("Stopping, since so few validation rows could not show a gain on that. train.enough=0 tunes anyway.")
+            break
         else:
             for images, labels in loader:
                 loss = criterion(model(images), labels)
                 loss.backward()
+                clip_grad_norm_(model.parameters(), 1.0)
                 optimizer.step()
                 optimizer.zero_grad()
                 schedule.step()
                 epoch.log(loss, len(labels))
         # This keeps the best epoch, so the tuned weights are kept only if they beat the frozen ones.
-        epoch.finish(run.validate(model), by_loss=len(data.split.validation) < FEW_ROWS)
+        epoch.finish(run.validate(model), by_loss=has_few_rows)
     return run.best_weights
+
+
+def head_is_enough(data: Data, run: TorchRun) -> bool:
+    """Whether its validation loss is low, and far below a constant's, which rare classes make low too."""
+    truth = data.truth[data.split.validation]
+    if not (len(truth) and run.processes.is_main):
+        return False
+    constant = data.task.validate(np.tile(data.task.constant_outputs(truth), (len(truth), 1)), truth)
+    return run.checkpoint.history[0]["validation_loss"] < min(data.config.train.enough, constant.loss / 3)
 
 
 @torch.no_grad()
@@ -58,7 +79,7 @@ def fit_head(network: Classifier, data: Data, run: TorchRun) -> Tensor:
     head = fit_linear_probe(data.task, features, data.truth[split.train], val_features, data.truth[split.validation])
     weight, bias = run.processes.gather(head)[0]  # every process must start from the very same one
     network.head.load_state_dict({"weight": torch.as_tensor(weight), "bias": torch.as_tensor(bias)})
-    return network.head(torch.as_tensor(features, device=data.config.device))
+    return network.head(to_device(features, data.config.device))
 
 
 def compute_features(network: Classifier, data: Data, run: TorchRun, rows: np.ndarray) -> np.ndarray:
@@ -69,7 +90,7 @@ def compute_features(network: Classifier, data: Data, run: TorchRun, rows: np.nd
     parts = []
     for start in run.track(starts, len(starts)):
         images = data.spec.encode([data.rows.inputs[row] for row in own_rows[start : start + batch_size]])
-        with torch.autocast(device, torch.bfloat16, enabled=data.config.precision == Precision.bf16):
+        with torch.autocast(device, torch.bfloat16, enabled=data.config.precision == "bf16"):
             # A copy, since a ViT's features are a view that would keep all of its tokens in memory.
             parts.append(network.features(to_device(images, device)).to(torch.float32, copy=True))
     own_features = [part.cpu().numpy() for part in parts]  # only now, so that a GPU works while images are encoded

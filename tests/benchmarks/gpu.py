@@ -29,25 +29,26 @@ def section(bench):
         [*replayed(bench, f"AG News, `{' '.join(paper)}`", "crepe", news, *paper), plain],
         [*replayed(bench, "Kodak zoom", "image_pair", zoom), trees],
         [*replayed(bench, "MiraBest", "astro_npy", bench.find("astro/mirabest")), "none"],
-        *image_rows(bench),
+        image_row(bench),
         text_row(bench),
     ]
     return table(HEADER, rows)
 
 
 def replayed(bench, title, recipe, data, *settings):
+    """A run with replay, however short it is, and one without."""
     name = "_".join([bench.device, *settings])
     ordinary = bench.run(f"{name}_ordinary", recipe, data, *settings, "train.replay=false")
-    return cells(f"{recipe}, {title}", bench.run(name, recipe, data, *settings), f"{ordinary['train_seconds']:.1f} s")
+    run = bench.run(name, recipe, data, *settings, "train.replay=true")
+    return cells(f"{recipe}, {title}", run, f"{ordinary['train_seconds']:.1f} s")
 
 
-def image_rows(bench):
-    python = image_finetune.prepare_peer()
-    for name, title, location, side in image_finetune.SETS:
-        data, name = bench.find(location), f"{bench.device}_{name}"
-        run = bench.run(name, "image_finetune", data, f"model.name={image_finetune.NETWORK}")
-        peer = outcome(image_finetune.fastai_run(bench, name, python, data, side)) if python else "not installed"
-        yield [*cells(f"image_finetune, {title}", run), f"fastai: {peer}"]
+def image_row(bench):
+    tiles = bench.find("images/tiles")
+    image_finetune.download_network()
+    run = bench.run(f"{bench.device}_tiles", "image_finetune", tiles, *image_finetune.TILE_SETTINGS)
+    peer = outcome(image_finetune.plain_run(bench, tiles))
+    return [*cells("image_finetune, tile defects", run), f"plain timm loop: {peer}"]
 
 
 def text_row(bench):

@@ -1,87 +1,98 @@
-"""image_finetune beside fastai, on the same pretrained network.
+"""image_finetune beside a plain timm loop, on the same pretrained network.
 
-fastai need not be in this environment: FASTAI_PYTHON names an interpreter that has it, and timm.
-Run as a program, this file is the yardstick, and prints its accuracy on the test folder.
+Run as a program, this file is that loop, and prints its accuracy on the tiles' test rows.
 """
 
+import csv
 import json
 import os
-import subprocess
 import sys
+from pathlib import Path
 
 NETWORK = "convnext_atto.d2_in1k"
-SETS = [("ants", "Ants and bees", "images/ants_bees", 224), ("cifar", "CIFAR-10 subset", "images/cifar10_subset", 64)]
+OTHER_SETS = [("ants", "Ants and bees", "images/ants_bees"), ("cifar", "CIFAR-10 subset", "images/cifar10_subset")]
+TILE_SETTINGS = [f"model.name={NETWORK}", "data.group=part"]
+SIDE = 160
+EPOCHS = 12
+BATCH_SIZE = 16
 
 
-def prepare_peer():
-    """An interpreter that has fastai, or None."""
-    from huggingface_hub.constants import HF_HOME
+def download_network():
+    """Each run starts from an empty cache, and must not download the weights again."""
+    from huggingface_hub import constants, hf_hub_download
 
-    os.environ["HF_HOME"] = HF_HOME  # each run starts from an empty cache, and must not download the weights again
-    python = os.environ.get("FASTAI_PYTHON", sys.executable)
-    return None if subprocess.run([python, "-c", "import fastai, timm"], capture_output=True).returncode else python
+    os.environ["HF_HOME"] = constants.HF_HOME
+    hf_hub_download(f"timm/{NETWORK}", "model.safetensors")
 
 
 def section(bench):
     from .page import SCORE_HEADER, score_row, table
 
-    python = prepare_peer()
-    scores, races = [], []
-    for name, title, location, side in SETS:
-        data = bench.find(location)
-        runs = bench.over_seeds(name, "image_finetune", data, f"model.name={NETWORK}", once=["cifar"])
-        scores.append(score_row(title, runs, "accuracy"))
-        if python:
-            settings = [f"model.name={NETWORK}", "train.epochs=1", "baseline.classical=false"]
-            head = bench.run(f"{name}_head", "image_finetune", data, *settings)
-            races.append([title, *race(fastai_run(bench, name, python, data, side), head, runs[0])])
-    header = [
-        "Whole processes",
-        "fastai's `fine_tune(3)`",
-        "`train.epochs=1`",
-        "Default",
-        "Time to come within a point",
-    ]
-    beside = table(header, races) if races else "fastai is not installed, so it was not measured."
-    return f"{table(SCORE_HEADER, scores)}\n\n{beside}"
+    download_network()
+    tiles = bench.find("images/tiles")
+    runs = bench.over_seeds("tiles", "image_finetune", tiles, *TILE_SETTINGS)
+    rows = [score_row("Tile defects", runs, "accuracy")]
+    for name, title, location in OTHER_SETS:
+        run = bench.run(name, "image_finetune", bench.find(location), f"model.name={NETWORK}")
+        rows.append(score_row(title, [run], "accuracy"))
+    plain = plain_run(bench, tiles)
+    share = sum(run["seconds"] for run in runs) / len(runs) / plain["seconds"]
+    beside = f"On the tiles, the plain loop has {plain['test']['accuracy']:.1%} in {plain['seconds']:.0f} s."
+    return f"{table(SCORE_HEADER, rows)}\n\n{beside} The recipe takes **{share:.2f}×** as long."
 
 
-def fastai_run(bench, name, python, data, side):
+def plain_run(bench, tiles):
     from .runs import timed
 
-    record = bench.out / "image_finetune" / f"{name}_fastai.json"
+    record = bench.out / "image_finetune" / f"{bench.device}_plain.json"
     if not record.exists():
-        record.write_text(json.dumps(timed(python, "-P", __file__, data, side, bench.device)))
+        record.write_text(json.dumps(timed(sys.executable, "-P", __file__, tiles, bench.device)))
     run = json.loads(record.read_text())
     return run | {"test": {"accuracy": float(run["printed"].split()[-1])}}
 
 
-def race(theirs, *ours):
-    """Each run's score and time; and the time of our first that is within a point of theirs, as a share of theirs."""
-    near = [run for run in ours if run["test"]["accuracy"] >= theirs["test"]["accuracy"] - 0.01]
-    share = f"**{near[0]['seconds'] / theirs['seconds']:.2f}×**" if near else "not reached"
-    return [*(f"{run['test']['accuracy']:.1%} in {run['seconds']:.0f} s" for run in (theirs, *ours)), share]
+def plain_loop(folder, device):
+    """A random head, random crops, colour jitter, label smoothing and one cycle of AdamW, on every training row."""
+    import timm
+    import torch
+    from PIL import Image
+    from torchvision import transforms
 
+    def read(name):
+        rows = list(csv.DictReader((folder / name).read_text().splitlines()))
+        pictures = (Image.open(folder / row["path"]).convert("RGB").resize((SIDE, SIDE)) for row in rows)
+        return torch.stack(list(map(transforms.ToTensor(), pictures))), [row["label"] for row in rows]
 
-def yardstick(folder, side, device):
-    """As fastai's tutorial has it: one frozen epoch and three thawed ones, with its standard augmentation."""
-    import fastai.vision.all as fv
+    def logits_of(batch):
+        return network(((batch - 0.45) / 0.225).to(device, memory_format=torch.channels_last))
 
-    fv.set_seed(0)
-    images = fv.DataBlock(
-        (fv.ImageBlock, fv.CategoryBlock),
-        get_items=fv.get_image_files,
-        get_y=fv.parent_label,
-        splitter=fv.GrandparentSplitter(valid_name="test"),  # scored each epoch, and nothing is chosen on it
-        item_tfms=fv.Resize(side),
-        batch_tfms=fv.aug_transforms(),
-    )
-    batches = images.dataloaders(folder, bs=32, num_workers=0 if device == "cpu" else None, device=device)
-    learner = fv.vision_learner(batches, NETWORK, metrics=fv.accuracy)
-    with learner.no_logging(), learner.no_bar():
-        learner.fine_tune(3)
-    return learner.final_record[-1]
+    torch.manual_seed(0)
+    pixels, labels = read("train.csv")
+    classes = sorted(set(labels))
+    targets = torch.tensor([classes.index(label) for label in labels])
+    network = timm.create_model(NETWORK, pretrained=True, num_classes=len(classes), drop_path_rate=0.1)
+    network.to(device, memory_format=torch.channels_last)
+    crop = transforms.RandomResizedCrop(SIDE, scale=(0.75, 1), ratio=(0.85, 1.18))
+    jitter = transforms.ColorJitter(brightness=0.4, contrast=0.4)
+    batches = [rows for _ in range(EPOCHS) for rows in torch.randperm(len(pixels)).split(BATCH_SIZE)]
+    criterion = torch.nn.CrossEntropyLoss(label_smoothing=0.1)
+    optimizer = torch.optim.AdamW(network.parameters(), weight_decay=0.05, fused=True)
+    schedule = torch.optim.lr_scheduler.OneCycleLR(optimizer, max_lr=5e-4, total_steps=len(batches), pct_start=0.2)
+    for rows in batches:
+        batch = torch.stack([jitter(crop(each)) for each in pixels[rows]])
+        with torch.autocast(device, torch.bfloat16):
+            loss = criterion(logits_of(batch), targets[rows].to(device))
+        loss.backward()
+        torch.nn.utils.clip_grad_norm_(network.parameters(), max_norm=1)
+        optimizer.step()
+        optimizer.zero_grad()
+        schedule.step()
+
+    pixels, labels = read("test.csv")
+    network.eval().requires_grad_(False)
+    chosen = [place for batch in pixels.split(32) for place in logits_of(batch).argmax(1).tolist()]
+    return sum(classes[place] == label for place, label in zip(chosen, labels, strict=True)) / len(labels)
 
 
 if __name__ == "__main__":
-    print(yardstick(sys.argv[1], int(sys.argv[2]), sys.argv[3]))
+    print(plain_loop(Path(sys.argv[1]), sys.argv[2]))

@@ -95,6 +95,17 @@ def test_rotation_agrees_with_scipy(shape):
     np.testing.assert_allclose(torch_augment.rotated(torch.tensor(images), np.radians(degrees)), expected, atol=1e-5)
 
 
+def test_jitter_varies_each_image_within_its_stated_limits():
+    images = torch.full((200, 3, 32, 64), 0.4)
+    images[:, :, 10, 20] = 0.5
+    jittered = torch_augment.random_jitter(images, np.random.default_rng(0))[:, 0].flatten(1).numpy()
+    down, across = np.divmod(jittered.argmax(1), 64)
+    assert set(down) == set(range(8, 13)) and set(across) == set(range(16, 25))
+    brightness = jittered.mean(1) / 0.4
+    for factors in (brightness, np.ptp(jittered, axis=1) / brightness / 0.1):
+        assert (factors.min(), factors.max()) == pytest.approx((0.6, 1.4), abs=0.03)
+
+
 def test_shifts_repeat_the_edge():
     images, moves = np.random.default_rng(0).normal(size=(3, 2, 4, 6)), np.array([[0, 0], [1, -2], [-9, 3]])
     expected = [

@@ -7,8 +7,10 @@ from PIL import Image
 from safetensors.torch import load_file, save_file
 
 import trainbook
+from trainbook.common.tasks import Classification
+from trainbook.common.tasks.in_torch import criterion
 
-from ..helpers import chances, load_data, parse_csv, read_csv, read_json
+from ..helpers import chances, load_data, parse_csv, read_csv, read_json, write_csv
 from .conftest import MEAN, RECIPE, STD, write_classes
 
 
@@ -26,14 +28,35 @@ def test_the_head_is_fitted_before_anything_is_tuned(train, folders, model):
 
 
 def test_tuning_that_does_harm_is_not_kept(train, folders, model):
-    run = train(folders, "train.lr=0.1")
+    run = train(folders, "train.lr=0.1", "train.epochs=3")
     frozen, *tuned = (float(epoch["validation_loss"]) for epoch in read_csv(run / "history.csv"))
     assert frozen < min(tuned) and changed(run, model) == []
 
 
 def test_batchnorm_keeps_its_statistics_while_the_weights_are_tuned(train, folders, model):
-    names = changed(train(folders, "data.validation_fraction=0", "train.epochs=2"), model)
+    names = changed(train(folders, "data.validation_fraction=0", "train.epochs=2", "model.tune_all=true"), model)
     assert "conv1.0.weight" in names and not [name for name in names if "running" in name]
+
+
+def test_a_small_set_is_tuned_for_many_epochs_unless_the_head_is_enough(train, folders, tmp_path):
+    easy = train(folders)
+    assert len(read_csv(easy / "history.csv")) == 1 and "train.enough=0 tunes anyway" in train.out
+    hard = train(write_classes(tmp_path / "noise", {"a": 0, "b": 0}), "data.size=32")
+    assert len(read_csv(hard / "history.csv")) == 21
+
+
+def test_label_smoothing_does_not_favour_rare_classes():
+    logits = torch.zeros(1, 2, requires_grad=True)
+    loss = criterion(Classification(["a", "b"]), torch.tensor([0.5, 10]), torch.nn.MSELoss(), smoothing=0.1)
+    loss(logits, torch.tensor([0])).backward()
+    np.testing.assert_allclose(logits.grad[0], 0.5 * (0.5 - np.array([0.95, 0.05])), rtol=1e-6)
+
+
+def test_images_are_not_jittered_for_numbers(folders, model, tmp_path):
+    rows = [(path, place) for place, path in enumerate(folders.glob("*/*"))]
+    table = write_csv(tmp_path / "a.csv", [("path", "brightness"), *rows])
+    assert load_data(RECIPE, folders, f"model.name={model}").config.data.jitter
+    assert not load_data(RECIPE, table, f"model.name={model}", "data.target=brightness").config.data.jitter
 
 
 def test_images_are_enlarged_and_standardised_as_the_model_expects(cli, train, folders, model, timm):

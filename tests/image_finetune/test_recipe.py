@@ -61,7 +61,7 @@ def test_evaluate_needs_no_model_and_takes_a_table_with_a_repeated_path(train, f
 
 
 def test_init_starts_from_the_tuned_weights_with_images_of_another_size(train, folders, model):
-    first = train(folders, "train.epochs=2", "data.validation_fraction=0")
+    first = train(folders, "train.epochs=2", "data.validation_fraction=0", "model.tune_all=true")
     shutil.rmtree(model)
     for path in folders.glob("*/*"):
         Image.open(path).resize((100, 80)).save(path)
@@ -73,6 +73,7 @@ def test_init_starts_from_the_tuned_weights_with_images_of_another_size(train, f
 @pytest.mark.parametrize("stops", [1, 2])
 def test_a_resumed_run_equals_an_unbroken_one(cli, train, folders, model, tmp_path, monkeypatch, stops):
     settings = ["device=cpu", "precision=fp32", "data.validation_fraction=0", "data.flip=true", "train.balance=true"]
+    settings.append("train.epochs=3")
     unbroken = train(folders, *settings)
     with monkeypatch.context() as patch:
         stop_after_first_epoch(patch)
@@ -83,6 +84,14 @@ def test_a_resumed_run_equals_an_unbroken_one(cli, train, folders, model, tmp_pa
     monkeypatch.chdir(folders)
     cli("resume", tmp_path / "stopped")
     assert results(tmp_path / "stopped") == results(unbroken)
+
+
+def test_a_resumed_run_also_stops_where_the_head_is_enough(cli, folders, model, tmp_path, monkeypatch):
+    with monkeypatch.context() as patch:
+        stop_after_first_epoch(patch)
+        cli("run", RECIPE, "--data", folders, "--out", "stopped", f"model.name={model}", status=130)
+    cli("resume", "stopped")
+    assert len(read_csv(tmp_path / "stopped/history.csv")) == 1
 
 
 def test_a_run_needs_no_model_to_predict_or_export_and_keeps_its_licence(cli, train, folders, model):
@@ -138,7 +147,7 @@ def test_without_timm_the_message_gives_the_pip_command(cli, monkeypatch):
 
 def test_minimal(folders, model, tmp_path, capsys):
     shutil.copytree(folders / "red", tmp_path / "held/red")
-    module("minimal").main(folders, tmp_path / "held", f"local-dir:{model}")
+    module("minimal").main(folders, tmp_path / "held", f"local-dir:{model}", steps=4)
     assert "test accuracy 1.000 on 20" in capsys.readouterr().out
 
 

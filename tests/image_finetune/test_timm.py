@@ -44,6 +44,7 @@ def test_classes_that_differ_only_at_the_edge_are_learnt(train, tmp_path):
 
 def test_a_run_that_began_at_an_unrounded_size_keeps_it(cli, train, folders, tmp_path, monkeypatch):
     settings = ["model.name=test_convnext", "model.pretrained=false", "data.size=40", "precision=fp32"]
+    settings.append("train.epochs=2")
     with monkeypatch.context() as patch:
         patch.setattr(module("edges"), "uncropped_size", lambda size, _: size)
         unbroken = train(folders, *settings)
@@ -53,6 +54,14 @@ def test_a_run_that_began_at_an_unrounded_size_keeps_it(cli, train, folders, tmp
     assert "at 40x40" in cli("resume", "stopped").out
     assert results(tmp_path / "stopped") == results(unbroken)
     assert trainbook.load(unbroken).predict(folders).equals(predicted)
+
+
+def test_a_convnexts_first_stage_and_depthwise_filters_are_frozen(timm):
+    network = timm.create_model("convnext_atto", num_classes=0)
+    module("model_torch").freeze_slow_weights(network)
+    for name, weight in network.named_parameters():
+        is_slow = name.startswith(("stem", "stages.0", "stages.1.downsample.0")) or name.endswith("conv_dw.weight")
+        assert weight.requires_grad != is_slow, name
 
 
 def test_a_new_network_has_cached_nothing_from_its_random_weights(folders):

@@ -11,7 +11,7 @@ from ..folder import RunFolder
 ADDED_FIELDS: dict[str, Any] = {"most_windows": None}
 
 # The recipes whose loops have changed, each with the first format whose checkpoints today's loop can continue.
-LOOP_SINCE: dict[str, int] = {"text_finetune": 4}
+LOOP_SINCE: dict[str, int] = {"image_finetune": 4, "text_finetune": 4}
 
 
 def added_fields(folder: RunFolder, spec_class: Any) -> dict[str, Any]:
