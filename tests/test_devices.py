@@ -88,6 +88,12 @@ def test_texts_of_many_lengths_meet_few_shapes(tmp_path, monkeypatch, pads):
     assert (most <= MOST_SHAPES) == pads
 
 
+def test_an_encoder_gets_texts_that_are_not_widened(sample):
+    recipe, data = sample("text_finetune")
+    longest = data.spec.encode(list(data.rows.inputs)).shape[-1]
+    assert max(shape[-1] for _, shape in train_on_simulated_gpu(recipe, data).shapes) <= longest < 64
+
+
 PLANTED = {
     "a tensor made on the CPU": (lambda x: x + torch.ones(x.shape[1]), "mixes"),
     "reading a value": (lambda x: x / x.max().item(), "waits"),

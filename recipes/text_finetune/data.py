@@ -79,9 +79,8 @@ class TokenSpec(TextSpec):
     def windows(self, text: str) -> list[list[int]]:
         """The text's tokens: all of them for the n-gram model, and without one, those that the encoder reads."""
         first = self.loaded_tokenizer.encode(self.prefix + text)
-        return [each.ids for each in (first, *first.overflowing)][
-            : self.most_windows if self.ngram_share == 0 else None
-        ]
+        most = self.most_windows if self.ngram_share == 0 else None
+        return [each.ids for each in (first, *first.overflowing)][:most]
 
     def encode(self, inputs: list[str]) -> np.ndarray:
         """(batch, windows, tokens), with padding after each text."""

@@ -47,7 +47,7 @@ def fit_linear_models(model: TextClassifier, data: Data, run: TorchRun) -> Weigh
     if share != 0:
         svm = NgramSvm(
             data,
-            find_ngrams=lambda tokens: [ngram_buckets(torch.as_tensor(tokens), data.spec.buckets).numpy()],
+            lambda tokens: [ngram_buckets(torch.as_tensor(tokens), data.spec.buckets).numpy()],
             class_weights=task.class_weights,
         )
         if len(truth):
