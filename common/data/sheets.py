@@ -27,8 +27,7 @@ class Sheet:
         self.subset = subset
         self.prefix = prefix  # before a row's number, in its name
         table = listing.table
-        sentinels = Sentinels.parse(query.settings.missing)
-        sentinels.add(Sentinels.parse(listing.missing))
+        sentinels = Sentinels.parse(query.settings.missing, listing.missing)
         if query.is_training_set and listing.has_columns:
             sentinels.require_columns(table.labels(table.others()))
         self.sentinels = sentinels

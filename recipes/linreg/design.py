@@ -51,6 +51,10 @@ class Design(TableSpec):
         names += [f"{each.name}={level}" for each in self.categories for level in each.levels[each.has_reference :]]
         return names + [f"{names[left]}:{names[right]}" for left, right in self.factors]
 
+    @property
+    def coefficient_names(self) -> list[str]:
+        return ["intercept"] * self.intercept + self.term_names
+
     @cached_property
     def factors(self) -> np.ndarray:
         """(products, 2): the terms that are multiplied. A number gives its first power, and a category its levels."""
@@ -110,11 +114,7 @@ class Design(TableSpec):
             while len(powers) < self.degree:
                 powers.append(powers[-1] * ((x - centre) / scale))
             parts.append(xp.stack(powers, 2).reshape(-1, self.power_count))
-        for place, category in enumerate(self.categories, len(self.numbers)):
-            code = values[:, place, None]
-            is_level = code == doubles(range(len(category.levels)))
-            # A value that training never saw counts as the average level.
-            parts.append(xp.where(code < 0, doubles(category.shares), is_level)[:, int(category.has_reference) :])
+        parts += [each.one_hot(values[:, [place]], xp) for place, each in enumerate(self.categories, len(self.numbers))]
         return xp.concatenate(parts, 1)
 
     def response(self, targets: np.ndarray) -> np.ndarray:
@@ -140,7 +140,7 @@ class Design(TableSpec):
         return {"low": self.decode(middle - margin), "high": self.decode(middle + margin)}
 
     def to_data_units(self) -> np.ndarray:
-        """The matrix from (bias, weights of the terms) to (intercept, coefficients in the data's units).
+        """The matrix from (bias, weights of the terms) to the coefficients in the data's units.
 
         Each column writes out one term as a sum of 1 and the plain powers, levels and products.
         """
@@ -155,7 +155,7 @@ class Design(TableSpec):
         for place, (x, z) in enumerate(1 + self.factors, len(matrix) - len(self.factors)):
             # (a + bx)(c + dz) = ac + ad z + bc x + bd xz
             matrix[[0, z, x, place], place] = np.outer(matrix[[0, x], x], matrix[[0, z], z]).ravel()
-        return matrix
+        return matrix[not self.intercept :]
 
     def arrays(self) -> Weights:
         return (self.filler.arrays() if self.filler else {}) | (self.uncertainty.arrays() if self.uncertainty else {})

@@ -27,14 +27,14 @@ def explain_line(data: Data, weights: Weights) -> Findings:
         # The size at which each coefficient would account for the whole spread of the target.
         sizes = np.hypot.reduce(np.abs(to_units @ design.whitening.to_terms() * y_spread), axis=1)
     require(
-        np.isfinite(sizes).all() and np.abs(to_units.diagonal()).min() > 1e-300,
+        np.isfinite(sizes).all() and np.abs(to_units.diagonal(not design.intercept)).min() > 1e-300,
         "A coefficient is too large or too small for float64. Change the data's units, or lower model.degree.",
     )
-    names = ["intercept", *design.term_names]
+    names = design.coefficient_names
     table = coefficient_table(names, to_units, of_terms, design.uncertainty, fitted=sizes)
     effects = coefficient_table(names, design.whitening.steps, of_terms, design.uncertainty, fitted=sizes)
-    table = table if design.intercept else table[1:]
     rounded = np.where(np.abs(coefficients) > 1e-14 * sizes, coefficients, 0)  # 0, and not 3e-15
+    subject = f"log({data.rows.target_name})" if design.log_target else str(data.rows.target_name)
 
     inputs = data.rows.inputs[rows]
     terms = design.terms(inputs)
@@ -49,8 +49,8 @@ def explain_line(data: Data, weights: Weights) -> Findings:
             "(root mean square). The default train.batch_size, train.epochs and train.lr give the exact fit."
         )
     return Findings(
-        summary=equation_text(design, data.rows.target_name, rounded),
-        subject=f"log({data.rows.target_name})" if design.log_target else str(data.rows.target_name),
+        summary=f"{subject} = {right_side(design, rounded)}",
+        subject=subject,
         csv=table,
         table=table,
         effects=effects,
@@ -60,14 +60,17 @@ def explain_line(data: Data, weights: Weights) -> Findings:
     )
 
 
-def equation_text(design: Design, target: str | list[str], coefficients: np.ndarray) -> str:
-    powers = design.power_count
-    names = design.term_names[:powers] + [f"[{name}]" for name in design.term_names[powers:]]
-    parts = [f"{coefficients[0]:.10g}"] if design.intercept else []
-    for name, value in zip(names, coefficients[1:], strict=True):
-        sign = "-" if value < 0 else "+"
-        parts.append(f"{sign} {abs(value):.10g} * {name}" if parts else f"{value:.10g} * {name}")
+def right_side(design: Design, coefficients: np.ndarray) -> str:
+    """Of the equation. A level or a product is in brackets."""
+    factors = [""] * design.intercept
+    factors += [
+        f" * {name}" if place < design.power_count else f" * [{name}]" for place, name in enumerate(design.term_names)
+    ]
+    parts = [
+        f"{'-' if value < 0 else '+'} {abs(value):.10g}{factor}"
+        for value, factor in zip(coefficients, factors, strict=True)
+    ]
+    parts[0] = f"{coefficients[0]:.10g}{factors[0]}"
     if len(parts) > TERMS_PRINTED:
         parts[TERMS_PRINTED:] = [f"... and {len(parts) - TERMS_PRINTED:,} more terms, in coefficients.csv"]
-    left = f"log({target})" if design.log_target else target
-    return f"{left} = " + (" " if len(parts) < 4 else "\n    ").join(parts)
+    return (" " if len(parts) < 4 else "\n    ").join(parts)

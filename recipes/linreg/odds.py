@@ -1,6 +1,6 @@
 """A logistic fit as odds ratios, with those that separation leaves without an estimate named."""
 
-from itertools import compress
+from itertools import compress, product
 from typing import NamedTuple
 
 import numpy as np
@@ -41,12 +41,12 @@ class LogisticFit:
     """
 
     def __init__(self, data: Data, weights: Weights) -> None:
-        self.data = data
         likelihood = Likelihood(data)
         inputs = data.rows.inputs[data.split.train]
         row_weights = likelihood.row_weights[:, None]
         self.weights = np.column_stack([weights["bias"], weights["weight"]])[1:].ravel()
         self.reference, *self.labels = list[str](data.task.classes)
+        self.terms = list(product(self.labels, data.spec.coefficient_names))
         is_own = likelihood.y[:, None] == np.arange(data.task.outputs)
         probabilities = scipy.special.softmax(data.spec.terms(inputs) @ weights["weight"].T + weights["bias"], axis=1)
         possible = probabilities * (is_own | (probabilities * row_weights > IMPOSSIBLE))
@@ -80,28 +80,18 @@ class LogisticFit:
 
     def table(self, combinations: np.ndarray) -> list[Coefficient]:
         """`combinations @ (bias, weights)` for each class but the first. A separated one is NaN."""
-        names = ["intercept", *self.data.spec.term_names] * len(self.labels)
         combinations = np.kron(np.eye(len(self.labels)), combinations)
         of_whitened = combinations @ self.to_terms
         sizes = np.abs(of_whitened).max(axis=1)
         is_separated = np.abs(of_whitened @ self.separated).max(axis=1, initial=0) > 1e-6 * sizes
+        names = [f"{label}: {term}" if len(self.labels) > 1 else term for label, term in self.terms]
         table = coefficient_table(names, combinations, self.weights, self.uncertainty, fitted=sizes)
         return [Coefficient(row.term, np.nan) if lost else row for row, lost in zip(table, is_separated, strict=True)]
 
 
 def explain_odds(data: Data, weights: Weights) -> Findings:
-    design = data.spec
     fit = LogisticFit(data, weights)
-    labels = np.repeat(fit.labels, 1 + len(design.term_names)).tolist()
-    is_shown = np.tile([design.intercept] + [True] * len(design.term_names), len(fit.labels))
-    table = fit.table(design.to_data_units())
-    odds = [odds_ratio(label, row) for label, row, shown in zip(labels, table, is_shown, strict=True) if shown]
-
-    def labelled(rows: list[Coefficient]) -> list[Coefficient]:
-        before = [f"{label}: " if len(fit.labels) > 1 else "" for label in labels]
-        return [row._replace(term=start + row.term) for start, row in zip(before, rows, strict=True)]
-
-    table = list(compress(labelled(table), is_shown))
+    table = fit.table(data.spec.to_data_units())
     remarks = []
     if fit.apart:
         remarks.append(
@@ -124,23 +114,23 @@ def explain_odds(data: Data, weights: Weights) -> Findings:
     odds_of = f"the odds of {fit.labels[0] if len(fit.labels) == 1 else 'each class'} against {fit.reference}"
     lines = [f"One unit of each term multiplies {odds_of} by (with the 95% interval):"]
     width = max(len(row.term) for row in table[:TERMS_PRINTED])
-    for row in (as_text(row, is_odds=True) for row in table[:TERMS_PRINTED]):
-        lines.append(f"  {row.term:{width}}  {row.estimate:9}  {row.interval}".rstrip())
+    for row in table[:TERMS_PRINTED]:
+        lines.append("  {:{width}}  {:9}  {}".format(*as_text(row, is_odds=True), width=width).rstrip())
     if len(table) > TERMS_PRINTED:
         lines.append(f"  ... and {len(table) - TERMS_PRINTED:,} more terms, in coefficients.csv")
     return Findings(
         summary="\n".join(lines),
         subject=odds_of,
-        csv=odds,
+        csv=list(map(odds_ratio, fit.terms, table)),
         table=table,
-        effects=labelled(fit.table(design.whitening.steps)),
+        effects=fit.table(data.spec.whitening.steps),
         uncertainty=fit.uncertainty,
         remarks=remarks,
     )
 
 
-def odds_ratio(label: str, row: Coefficient) -> OddsRatio:
+def odds_ratio(label_and_term: tuple[str, str], row: Coefficient) -> OddsRatio:
     with np.errstate(over="ignore"):
         ratios = np.exp(np.array([row.coefficient, row.low, row.high], float))
     numbers = [None if value is None or np.isnan(value) else float(value) for value in (*row[1:], *ratios)]
-    return OddsRatio(label, row.term, *numbers)
+    return OddsRatio(*label_and_term, *numbers)

@@ -126,16 +126,12 @@ class Uncertainty:
         factors = [factor for factor in (self.factor, self.cosines) if factor is not None]
         return np.max([np.hypot.reduce(np.abs(combinations @ factor), axis=1) for factor in factors], axis=0)
 
-    def critical_t(self, level: float) -> float:
-        return float(scipy.special.stdtrit(self.freedom, (1 + level) / 2))
-
     def prediction_margin(self, terms: np.ndarray, row_weights: np.ndarray, level: float) -> np.ndarray:
         """Half the width of each row's interval: the doubt about the fit, and the row's own error."""
         of_fit = self.standard_errors(np.column_stack([np.ones(len(terms)), terms]))
         of_row = self.noise / np.sqrt(np.where(row_weights > 0, row_weights, np.nan))
-        return np.hypot(
-            self.critical_t(level) * of_fit, scipy.special.stdtrit(self.noise_freedom, (1 + level) / 2) * of_row
-        )
+        t_of_fit, t_of_row = scipy.special.stdtrit([self.freedom, self.noise_freedom], (1 + level) / 2)
+        return np.hypot(t_of_fit * of_fit, t_of_row * of_row)
 
 
 class Coefficient(NamedTuple):
@@ -151,7 +147,7 @@ class Coefficient(NamedTuple):
 
     def with_error(self, error: float, uncertainty: Uncertainty) -> "Coefficient":
         """The whole row, given the standard error. An exact fit has no t or p."""
-        margin = uncertainty.critical_t(0.95) * error
+        margin = float(scipy.special.stdtrit(uncertainty.freedom, 0.975)) * error
         row = self._replace(standard_error=error, low=self.coefficient - margin, high=self.coefficient + margin)
         if not error:
             return row

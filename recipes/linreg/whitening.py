@@ -24,7 +24,7 @@ class Whitening:
         self.intercept = intercept
         shares = row_weights / row_weights.sum()
         self.mean = shares @ terms if intercept else np.zeros(terms.shape[1])
-        self.steps = np.diag([0, *map(comparable_step, terms.T)])  # from (bias, weights) to comparable effects
+        self.steps = np.diag([0, *map(comparable_step, terms.T)])[not intercept :]  # (bias, weights) to effects
         triangle = qr_triangle((terms[part] - self.mean) * np.sqrt(shares[part, None]) for part in chunks(len(terms)))
         self.unexplained = unexplained_parts(triangle)
         self.kept = np.flatnonzero(self.unexplained > COLLINEAR)

@@ -3,7 +3,6 @@
 import json
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
@@ -21,21 +20,16 @@ def cached_words(path: Path, read: Callable[[], Columns], key: object) -> Column
 
     def write(folder: Path) -> None:
         columns = read()
-        places: dict[str, int] = {}
-        words = [places.setdefault(word, len(places)) for word in columns.words.ravel()]
-        arrays: dict[str, Any] = vars(columns) | {"words": np.array(words, int), "errors": []}
-        np.savez(folder / "columns.npz", **arrays)
-        (folder / "words.json").write_text(json.dumps([list(places), list(columns.errors.items())]))
+        spellings = {word: place for place, word in enumerate(set(columns.words.flat))}
+        places = np.vectorize(spellings.get, [int])(columns.words)
+        np.savez(folder / "columns.npz", **vars(columns) | {"words": places, "errors": []})
+        (folder / "words.json").write_text(json.dumps([list(spellings), list(columns.errors.items())]))
 
     entry = cached((fingerprint([(str(path), path)]), key), write)  # the errors name the path
     spellings, errors = json.loads((entry / "words.json").read_text())
     with np.load(entry / "columns.npz") as saved:
-        return Columns(
-            numbers=saved["numbers"],
-            words=np.array(spellings, object)[saved["words"]].reshape(len(saved["lines"]), -1),
-            lines=saved["lines"],
-            errors={row: list(map(tuple, found)) for row, found in errors},
-            decimal=str(saved["decimal"]),
-            keys=saved["keys"],
-            identities=saved["identities"],
-        )
+        columns = Columns(**saved)
+    columns.words = np.array(spellings, object)[columns.words]
+    columns.errors = {row: list(map(tuple, found)) for row, found in errors}
+    columns.decimal = str(columns.decimal)
+    return columns

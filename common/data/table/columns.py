@@ -8,7 +8,7 @@ from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from itertools import islice, product
+from itertools import islice
 
 import numpy as np
 
@@ -19,7 +19,7 @@ from ..settings import DECIMAL_MARKS, TableSettings
 from .delimited import SAMPLE_ROWS
 from .numbers import NUMBER, UNIT, decimal_marks, is_missing, is_number, split_unit, to_number
 from .sentinels import Sentinels
-from .summaries import MEAN, TOTAL, may_name_a_summary, summary_rows
+from .summaries import named_rows, summary_rows
 from .tables import Table
 
 CELLS_AT_ONCE = 100_000  # few enough to stay in the processor's cache
@@ -125,53 +125,56 @@ def read_columns(
     if decimal == "," and written:
         say(f"{table.path} has decimal commas, so 1,5 is one and a half and 1.500 is fifteen hundred.")
     units = {column: _unit(cells) for column, cells in filled_cells(table, numeric, sentinels).items()}
-    for column in (column for column in numeric if units[column] == "%"):
-        say(f"{table.label(column)} holds percentages, which are read as fractions: 5% is 0.05.")
+    for column in numeric:
+        if units[column] == "%":
+            say(f"{table.label(column)} holds percentages, which are read as fractions: 5% is 0.05.")
     missing = {c: (sentinels.words(table.label(c)), sentinels.numbers(table.label(c))) for c in (*numeric, *compared)}
     numbers = array("d")
     keys = array("I")
     lines = array("q")
-    words = [np.empty((len(worded), 0), object)]
-    identities = [np.empty(0, np.uint64)]
+    identities = array("Q")
+    words: list[str] = []
+    spellings: dict[str, str] = {}  # so that equal words are one object
     errors: RowErrors = {}
-    named: dict[re.Pattern[str], set[int]] = {TOTAL: set(), MEAN: set()}
+    named: dict[int, bool] = {}
+
+    def add_error(row: int, kind: str, message: str) -> None:
+        errors.setdefault(row, []).append((kind, f"{table.path}, line {lines[row]}: {message}."))
+
     rows = table.rows()
     blank = [""] * len(table.names)
     while chunk := list(islice(rows, min(CELLS_AT_ONCE // len(table.names) + 1, ROWS_AT_ONCE))):
         start = len(lines)
         lines.extend(row.line for row in chunk)
-        for row, (line, _, error) in enumerate(chunk, start):
+        for row, (_, _, error) in enumerate(chunk, start):
             if error:
-                errors[row] = [("unreadable", f"{table.path}, line {line}: {error}.")]
+                add_error(row, "unreadable", error)
         cells = list(zip(*(row.cells or blank for row in chunk), strict=True))
         parsed = {c: parse_numbers(cells[c], marks[c], units.get(c, ""), *missing[c]) for c in missing}
         for column in numeric:
             for typo in parsed[column][1]:
                 message = _typo(cells[column][typo], table.label(column), marks[column], units[column])
-                error = f"{table.path}, line {chunk[typo].line}: {message}."
-                errors.setdefault(start + typo, []).append(("not a number", error))
+                add_error(start + typo, "not a number", message)
         numbers.frombytes(np.transpose([parsed[column][0] for column in numeric]).tobytes())
         parsed |= {c: parse_numbers(cells[c], marks[c], "", *missing[c]) for c in compared if units.get(c)}
         keys.frombytes(np.transpose([_keys(cells[column], *parsed[column]) for column in compared]).tobytes())
-        words.append(np.array([_interned(cells[column]) for column in worded], object).reshape(-1, len(chunk)))
-        identities.append(sum((hash_words(cells[c]) for c in identifying), np.zeros(len(chunk), np.uint64)))
-        with_names = [c for c in range(len(cells)) if numeric and c not in units and may_name_a_summary(cells[c])]
-        for pattern, column in product(named, with_names):
-            if names := {cell for cell in set(cells[column]) if len(cell) < 60 and pattern.fullmatch(cell)}:
-                named[pattern].update(row for row, cell in enumerate(cells[column], start) if cell in names)
+        words += (spellings.setdefault(cells[c][row], cells[c][row]) for row in range(len(chunk)) for c in worded)
+        identities.frombytes(sum((hash_words(cells[c]) for c in identifying), np.zeros(len(chunk), "u8")).tobytes())
+        for column in table.others(*numeric) if numeric else ():
+            named |= named_rows(cells[column], start)
     values = np.frombuffer(numbers).reshape(len(lines), len(numeric))
-    for row in summary_rows(values, sorted(named[TOTAL]), sorted(named[MEAN])):
-        message = f"{table.path}, line {lines[row]}: this row is the total or mean of others, not data."
-        errors[row] = [("a summary row", message)]
+    for row in summary_rows(values, named):
+        errors.pop(row, None)
+        add_error(row, "a summary row", "this row is the total or mean of others, not data")
     values[list(errors)] = np.nan
     return Columns(
         numbers=values,
-        words=np.concatenate(words, axis=1).T,
+        words=np.array(words, object).reshape(len(lines), len(worded)),
         lines=np.array(lines),
         errors=errors,
         decimal=decimal,
         keys=np.frombuffer(keys, np.uint32).reshape(len(lines), len(compared)),
-        identities=np.concatenate(identities),
+        identities=np.array(identities),
     )
 
 
@@ -218,12 +221,6 @@ def _keys(cells: Sequence[str], values: np.ndarray, texts: list[int]) -> np.ndar
     is_missing_cell = np.isnan(values)
     is_missing_cell[texts] = False
     return np.where(is_missing_cell, np.uint32(0), keys | np.uint32(1))
-
-
-def _interned(cells: Sequence[str]) -> list[str]:
-    """The same cells, with one object for each different word."""
-    first: dict[str, str] = {}
-    return list(map(first.setdefault, cells, cells))
 
 
 def _unit(cells: list[str]) -> str:

@@ -105,9 +105,15 @@ class Category:
         return np.fromiter(map(code_of.__getitem__, cells), int, len(cells))
 
     def indicators(self, cells: np.ndarray) -> np.ndarray:
-        """A column of 0 and 1 for each level. A value that training never saw counts as the average level."""
-        codes = self.codes(cells)[:, None]
-        return np.where(codes < 0, self.shares, codes == np.arange(len(self.levels)))[:, self.has_reference :]
+        return self.one_hot(self.codes(cells)[:, None])
+
+    def one_hot(self, codes: Any, xp: Any = np) -> Any:
+        """A column of 0 and 1 for each level, from a column of codes. An unseen value counts as the average level.
+
+        `xp` is NumPy or torch.
+        """
+        shares, places = xp.asarray([self.shares, range(len(self.levels))], dtype=xp.float64)
+        return xp.where(codes < 0, shares, codes == places)[:, int(self.has_reference) :]
 
 
 def is_constant(low: float, high: float) -> bool:

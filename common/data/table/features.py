@@ -69,13 +69,13 @@ class Features(Inputs):
         known_names = {*TARGET_NAMES, *query.known_names(*COLUMN_SETTINGS), *listed_names(self.logged)}
         table = open_table(path, query.settings, known_names)
         targets = _target(table, query)
-        self.roles = assign_roles(table, list(map(table.label, targets)), query.settings, self.logged)
+        self.roles = assign_roles(table, table.labels(targets), query.settings, self.logged)
         return self._listing(table, targets, query)
 
     def _wanted(self, query: Query) -> list[str]:
         """The features, and the weights unless the table is only scored."""
         has_weights = self.roles.weights and (query.is_training_set or not query.task)
-        return [*self.roles.features, *([str(self.roles.weights)] if has_weights else [])]
+        return [*self.roles.features, str(self.roles.weights)] if has_weights else self.roles.features
 
     def _listing(self, table: Table, targets: list[int], query: Query) -> Listing:
         roles = self.roles
@@ -85,7 +85,7 @@ class Features(Inputs):
         numbers = [*roles.numeric, roles.weights] if roles.weights else roles.numeric
         inputs = sorted(found[name] for name in roles.features if name in found)
         # Copies are sought in all but the identifiers, so that the choice of features cannot change the split.
-        compared = [c for c in range(len(table.names)) if c in targets or not is_identifier(table.label(c))]
+        compared = [c for c in table.others() if c in targets or not is_identifier(table.label(c))]
         # A test table need not have its weights, nor a column that training goes on to leave out. An empty column is
         # read in the place of such a one, and `store_features` refuses the table if it is needed.
         empty = len(table.names)

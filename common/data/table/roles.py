@@ -18,9 +18,6 @@ from .sentinels import Sentinels
 from .tables import Table, plain
 
 ROWS_FOR_EACH_LEVEL = 5
-NUMBER = "a number"
-CATEGORY = "a category"
-DATES = "dates or times"
 
 # Matched against a name's lower-case words, joined by spaces. "acid" and "UV index" are no identifiers.
 IDENTIFIER = re.compile(
@@ -57,7 +54,7 @@ def assign_roles(table: Table, targets: list[str], settings: FeatureSettings, lo
     """Go by the settings, and by each column's name and first cells. `logged` is model.log."""
 
     def named(names: str | None, setting: str) -> list[str]:
-        return list(map(table.label, table.columns(names, setting)))
+        return table.labels(table.columns(names, setting))
 
     def one_named(name: str | None, setting: str) -> str | None:
         return table.label(table.column(name, setting)) if name else None
@@ -84,39 +81,44 @@ def assign_roles(table: Table, targets: list[str], settings: FeatureSettings, lo
             name not in [*targets, *asked_for],
             f"{name!r} is data.weights or data.group, so it cannot also be the target or a feature.",
         )
-    candidates = dict.fromkeys(asked_for if chosen else map(table.label, range(len(table.names))))
+    candidates = dict.fromkeys(asked_for if chosen else table.labels(table.others()))
     no_features = {*targets, roles.weights, group, *dropped}
     # `column` refuses a name that two columns share, since prediction goes by name.
     columns = [table.column(name, "the model") for name in candidates if name not in no_features]
     for column, cells in filled_cells(table, columns, Sentinels.parse(settings.missing)).items():
         name = table.label(column)
-        role = CATEGORY if name in roles.declared else NUMBER if name in numeric and cells else ""
-        role = role or likely_role(name, cells, is_chosen=bool(chosen), is_typed=name in table.categorical)
-        if role in (NUMBER, CATEGORY):
-            (roles.numeric if role == NUMBER else roles.categorical).append(name)
+        if name in roles.declared:
+            roles.categorical.append(name)
+        elif name in numeric and cells:
+            roles.numeric.append(name)
+        elif reason := why_left_out(name, cells, is_chosen=bool(chosen)):
+            roles.left_out[name] = reason
+        elif name in table.categorical or not are_quantities(name, cells):
+            roles.categorical.append(name)
         else:
-            roles.left_out[name] = role
+            roles.numeric.append(name)
     numbers = roles.numeric if settings.label else targets + roles.numeric
     not_numbers = [name for name in roles.logged if name not in numbers]
     require(not not_numbers, f"model.log takes the target and numeric features, and not {listing(not_numbers)}.")
     return roles
 
 
-def likely_role(name: str, cells: list[str], is_chosen: bool, is_typed: bool) -> str:
-    """NUMBER, CATEGORY or a reason to leave the column out. It is typed if its source declares it a category."""
+def why_left_out(name: str, cells: list[str], is_chosen: bool) -> str:
+    """What keeps a column with these first cells from being a feature, if anything does."""
     if not cells:
         return "empty"
     if is_identifier(name) and not is_chosen:
         return "an identifier"
-    if not is_typed and are_lists(cells):
-        say(f"The cells of {name} look like lists of options, and not decimals. data.numeric takes it as a number.")
-        return CATEGORY
-    if is_typed or not are_numbers(cells):
-        return DATES if are_written_dates(cells) else CATEGORY
-    if are_codes(name, cells):
-        say(f"{name} looks like codes, and not quantities. data.numeric takes it as a number.")
-        return CATEGORY
-    return DATES if not is_chosen and are_numeric_dates(name, cells) else NUMBER
+    are_dates = not is_chosen and are_numeric_dates(name, cells) if are_numbers(cells) else are_written_dates(cells)
+    return "dates or times" if are_dates else ""
+
+
+def are_quantities(name: str, cells: list[str]) -> bool:
+    """Whether the cells are numbers that measure something, and so no codes or lists of options."""
+    if are_lists(cells) or are_codes(name, cells):
+        say(f"{name} looks like codes or lists of options, and not quantities. data.numeric takes it as a number.")
+        return False
+    return are_numbers(cells)
 
 
 def leave_out_useless(
@@ -126,13 +128,12 @@ def leave_out_useless(
 
     It then says what became of each column.
     """
-    for name, column in zip(roles.numeric, inputs.numbers.T, strict=True):
-        values = column[rows]
+    for name, values in zip(roles.numeric, inputs.numbers[rows].T, strict=True):
         values = values[~np.isnan(values)]
         if not values.any() or (is_constant(values.min(), values.max()) and not keeps_constants):
             roles.left_out[name] = "constant" if len(values) else "empty"
-    for name, column in zip(roles.categorical, inputs.words.T, strict=True):
-        levels = spellings_by_level(column[rows], settings.exact_categories)
+    for name, column in zip(roles.categorical, inputs.words[rows].T, strict=True):
+        levels = spellings_by_level(column, settings.exact_categories)
         blank = levels.pop(MISSING_LEVEL, Counter()).total()
         if len(levels) + bool(blank) < 2:
             roles.left_out[name] = "constant"
@@ -147,7 +148,7 @@ def leave_out_useless(
         inputs.numbers = inputs.numbers[:, [name not in roles.left_out for name in roles.numeric]]
         inputs.words = inputs.words[:, [name not in roles.left_out for name in roles.categorical]]
         roles.numeric = [name for name in roles.numeric if name not in roles.left_out]
-        roles.categorical = [name for name in roles.categorical if name not in roles.left_out]
+        roles.categorical = list(roles.levels)
 
     left_out = listing((f"{name} ({reason})" for name, reason in roles.left_out.items()), 30)
     require(
@@ -203,8 +204,8 @@ def are_codes(name: str, cells: list[str]) -> bool:
     values = set(cells)
     is_named = bool(CODE_NAME.fullmatch(" ".join(name_words(name))))
     is_padded = 5 * len(values) <= len(cells) and any(re.fullmatch(r"0\d{4,}", value) for value in values)
-    are_whole = all(re.fullmatch(r"\d+(\.0)?", value) for value in values if is_number(value))
-    return len(values) > 2 and are_whole and (is_named or is_padded)
+    are_whole = (re.fullmatch(r"\d+(\.0)?", value) for value in values if is_number(value))
+    return len(values) > 2 and (is_named or is_padded) and are_numbers(cells) and all(are_whole)
 
 
 def are_measurements(values: Collection[str]) -> bool:

@@ -12,10 +12,12 @@ from .numbers import to_number
 from .tables import plain
 
 KEEP = ("keep", "none")
-# As in 99, -999, 9999.9, 998 and 888; and the limits of 16- and 32-bit integers.
-CODE = re.compile(r"-?(9{2,}(\.9+)?|9{2,}[78]|9{3,}\.\d+|7{3,}|8{3,}|3276[78]|65535|214748364[78])|-9\.9+")
+CODE = re.compile(
+    r"-?(9{2,}(\.9+)?|9{2,}[78]|9{3,}\.\d+|7{3,}|8{3,})|-9\.9+"  # as in 99, -999, 9999.9, 998 and 888
+    r"|-?(3276[78]|65535|214748364[78])"  # the limits of 16- and 32-bit integers
+    r"|-?(1e\+[2-9]\d|9\.9\d*e\+3\d|3\.40?\d*e\+38|1\.79\d*e\+308)"  # fill values, in scientific files
+)
 ROUND_NEGATIVE = re.compile(r"-[1-9]0*")
-FILL_VALUE = re.compile(r"-?(1e\+[2-9]\d|9\.9\d*e\+3\d|3\.40?\d*e\+38|1\.79\d*e\+308)")  # in scientific files
 
 
 @dataclass
@@ -26,14 +28,12 @@ class Sentinels:
     keep_others: bool = False
 
     @classmethod
-    def parse(cls, setting: str | None) -> "Sentinels":
-        typed = [entry for entry in listed_names(setting) if entry]
+    def parse(cls, *settings: str | None) -> "Sentinels":
+        typed = [entry for setting in settings for entry in listed_names(setting) if entry]
         entries = [entry.rpartition(":")[::2] for entry in typed if entry.lower() not in KEEP]
-        return cls(entries, keep_others=setting is not None and (len(entries) < len(typed) or not typed))
-
-    def add(self, other: "Sentinels") -> None:
-        self.entries += [entry for entry in other.entries if entry not in self.entries]
-        self.keep_others |= other.keep_others
+        return cls(
+            list(dict.fromkeys(entries)), keep_others=len(entries) < len(typed) or "" in settings or "[]" in settings
+        )
 
     def words(self, column: str) -> set[str]:
         return {value.strip().casefold() for name, value in self.entries if plain(name) in ("", plain(column))}
@@ -65,24 +65,17 @@ class Sentinels:
 
 def likely_sentinels(column: np.ndarray) -> dict[float, int]:
     """The values at either end of a column that look like codes and lie far from the rest, with their counts."""
-    values, counts = np.unique(column[~np.isnan(column)], return_counts=True)
+    values = np.unique(column[~np.isnan(column)])
     found = {}
-    for outward in (slice(None), slice(None, None, -1)):
-        ordered = values[outward]
-        ordered_counts = counts[outward]
-        for place in range(len(values))[-3:]:  # there may be several, as in -999 and -998
-            value = float(ordered[place])
-            count = int(ordered_counts[place])
-            nearest = [other for other in ordered[:place][-15:].tolist() if not _is_code(other)][-10:]
+    for ordered in (values[-18:].tolist(), values[17::-1].tolist()):  # towards each end
+        for place, value in list(enumerate(ordered))[-3:]:  # there may be several, as in -999 and -998
+            nearest = [other for other in ordered[:place] if not CODE.fullmatch(f"{other:.15g}")][-10:]
             # Far means ten times the usual gap there, so that a cap, such as 99 after 98, passes.
             if len(nearest) < 2 or abs(value - nearest[-1]) < 10 * np.abs(np.diff(nearest)).mean():
                 continue
+            count = np.count_nonzero(column == value)
             # Among other negative values, a round one may well be the end of a tail.
             stands_out = value < 0 <= nearest[-1] or (count > 1 and value < 2 * nearest[-1])
-            if _is_code(value) or (ROUND_NEGATIVE.fullmatch(f"{value:.15g}") and stands_out):
+            if CODE.fullmatch(f"{value:.15g}") or (ROUND_NEGATIVE.fullmatch(f"{value:.15g}") and stands_out):
                 found[value] = count
     return found
-
-
-def _is_code(value: float) -> bool:
-    return any(pattern.fullmatch(f"{value:.15g}") for pattern in (CODE, FILL_VALUE))

@@ -34,21 +34,21 @@ class TableSpec(Spec):
         """A spec that has learnt each feature from the training rows. `fields` are those of the subclass."""
         roles = data.rows.store.roles
         settings = data.config.data
-        train = data.split.train
+        train = data.rows.inputs[data.split.train]
         spec = cls(
             numbers=[
-                Number.fit(name, values[train], log=name in roles.logged)
-                for name, values in zip(roles.numeric, data.rows.inputs.numbers.T, strict=True)
+                Number.fit(name, values, log=name in roles.logged)
+                for name, values in zip(roles.numeric, train.numbers.T, strict=True)
             ],
             categories=[
-                Category.fit(name, cells[train], exact=settings.exact_categories, literal=name in roles.literal)
-                for name, cells in zip(roles.categorical, data.rows.inputs.words.T, strict=True)
+                Category.fit(name, cells, exact=settings.exact_categories, literal=name in roles.literal)
+                for name, cells in zip(roles.categorical, train.words.T, strict=True)
             ],
             missing=settings.missing,
             weight_column=roles.weights,
             **fields,
         )
-        spec.report_doubts(data.rows.inputs[train], "the training rows")
+        spec.report_doubts(train, "the training rows")
         spec.report_doubts(data.rows.inputs[data.split.test], "the test rows")
         return spec
 
@@ -59,7 +59,7 @@ class TableSpec(Spec):
 
     @property
     def feature_names(self) -> list[str]:
-        return [each.name for each in self.numbers] + [each.name for each in self.categories]
+        return [each.name for each in (*self.numbers, *self.categories)]
 
     def codes(self, rows: FeatureRows) -> np.ndarray:
         """(rows, categories): each cell's place among its category's levels, or -1 if training never saw it."""
@@ -137,12 +137,8 @@ class TableSpec(Spec):
         }
 
     def probe_inputs(self, probe: dict[str, list[list[Any]]]) -> list[FeatureRows]:
-        rows = FeatureRows(
-            numbers=np.array(probe["numbers"], float),
-            words=np.array(probe["words"], object),
-            weights=np.ones(len(probe["words"])),
-        )
-        return [rows[row] for row in range(len(rows))]
+        rows = zip(probe["numbers"], probe["words"], strict=True)
+        return [FeatureRows(np.array(numbers, float), np.array(words, object), np.ones(())) for numbers, words in rows]
 
     def raw_probe(self, folder: Path) -> list[dict[str, Any]]:
         probe = self.probe()

@@ -6,18 +6,22 @@ from collections.abc import Sequence
 
 import numpy as np
 
-TOTAL = re.compile(r"(.* )?(sub-?)?totals?( .*)?:?|sum:?", re.IGNORECASE)
-MEAN = re.compile(r"(average|avg\.?|mean):?", re.IGNORECASE)
+SUMMARY = re.compile(r"((.* )?(sub-?)?totals?( .*)?|sum|(?P<mean>average|avg\.?|mean)):?", re.IGNORECASE)
 
 
-def may_name_a_summary(cells: Sequence[str]) -> bool:
-    """A quick test, which spares most columns a match of each cell against TOTAL and MEAN."""
+def named_rows(cells: Sequence[str], start: int) -> dict[int, bool]:
+    """The rows, counted from `start`, whose cell names a total or a mean, and whether it is a mean."""
     text = " ".join(cells).lower()
-    return any(word in text for word in ("total", "sum", "average", "avg", "mean"))
+    if not any(word in text for word in ("total", "sum", "average", "avg", "mean")):  # spares most columns the rest
+        return {}
+    matches = (len(cell) < 60 and SUMMARY.fullmatch(cell) for cell in cells)
+    return {row: bool(match["mean"]) for row, match in enumerate(matches, start) if match}
 
 
-def summary_rows(values: np.ndarray, totals: list[int], means: list[int]) -> list[int]:
-    """Of the rows with a cell that names a total or a mean, those that are one. `values` has NaN for missing."""
+def summary_rows(values: np.ndarray, named: dict[int, bool]) -> list[int]:
+    """Those of the `named_rows` that are what they say, and a last row of sums. `values` has NaN for missing."""
+    totals = sorted(row for row in named if not named[row])
+    means = [row for row in named if named[row]]
     means = means if len(means) == 1 else []  # in several rows, `Average` is a grade
     is_data = np.ones(len(values), bool)
     is_data[totals + means] = False
