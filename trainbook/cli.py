@@ -1,6 +1,8 @@
 """The command line: arguments in, and an exit status out."""
 
 import argparse
+import atexit
+import gc
 import os
 import signal
 import sys
@@ -34,6 +36,7 @@ def main() -> int:
     if rest:
         parser.error(f"unrecognized arguments: {' '.join(rest)}")
     ARGV.set(sys.argv)
+    atexit.register(gc.freeze)  # or Python spends half a second collecting a framework's objects as it exits
     processes = Processes.from_environment()
     try:
         is_one_run = name in ("run", "resume") and not arguments.get("multirun")
