@@ -16,10 +16,11 @@ def criterion(task: FittedTask, class_weights: Tensor, for_numbers: Criterion, s
         return for_numbers
     if isinstance(task, MultiLabel):
         return F.binary_cross_entropy_with_logits
-    # torch's own weighting would divide by the batch's weights, which differ between processes. It would also
-    # smooth each label towards the rare classes.
-    by_row = torch.nn.CrossEntropyLoss(reduction="none", label_smoothing=smoothing)
-    return lambda logits, labels: (by_row(logits, labels) * class_weights[labels]).mean()
+    if smoothing:  # given the class weights, torch would smooth each label towards the rare classes
+        by_row = torch.nn.CrossEntropyLoss(reduction="none", label_smoothing=smoothing)
+        return lambda logits, labels: (by_row(logits, labels) * class_weights[labels]).mean()
+    # torch's own mean would divide by the batch's class weights, which differ between processes.
+    return lambda logits, labels: F.cross_entropy(logits, labels, class_weights, reduction="none").mean()
 
 
 def decode(task: FittedTask, outputs: Tensor) -> Tensor:
