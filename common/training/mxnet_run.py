@@ -37,7 +37,8 @@ class MxnetRun(Run):
             # Inference has put the weights in oneDNN's own layout, which cannot be written to. This copies them out.
             for parameter in net.collect_params().values():
                 parameter.reset_ctx(parameter.list_ctx())
-        return super().best_validation_outputs(net)
+        mxnet_backend.set_weights(net, self.best_weights)  # a Module that predicts is not the one that trained
+        return self.validation_outputs(net)
 
     def validation_outputs(self, net: Network) -> np.ndarray:
         data = self.data

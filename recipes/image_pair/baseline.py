@@ -22,7 +22,7 @@ def flow_and_trees(data: Data) -> Baseline:
     def features(rows: np.ndarray) -> np.ndarray:
         return np.array([shrunk(planes[row], 4, 4).ravel() for row in rows])
 
-    rows = baseline_rows(data)
+    rows = baseline_rows(data, with_validation=data.spec.has_ridge)
     trees = ExtraTreesRegressor(100, min_samples_leaf=2, max_features=0.3, random_state=data.config.seed)
     if len(rows) > MOST_DRAWN:
         trees.set_params(bootstrap=True, max_samples=MOST_DRAWN)

@@ -13,7 +13,7 @@ from trainbook.common.data.spec import Preprocessing, TrainingSet
 
 from .augment import symmetric_views
 from .config import Network
-from .motion import PLANES, as_floats, half, with_motion
+from .motion import FLOW_PLANES, PLANES, as_floats, half, with_motion
 
 EPSILON = 1e-5  # in BatchNorm, and under the root of a feature's length
 SMALLEST_STD = 0.01  # so that a plane of motion that hardly varies is not magnified without end
@@ -24,6 +24,7 @@ class PairSpec(TwoImageSpec):
     features: int  # model.width
     reach: int
     symmetries: list[str]
+    has_ridge: bool  # see ridge.py
     pixel_mean: float  # of the training images, where white is 1
     pixel_std: float
     motion_means: list[float] = field(default_factory=list)  # of each plane that follows an image's colours
@@ -48,13 +49,11 @@ class PairSpec(TwoImageSpec):
             features=config.model.width,
             reach=config.model.reach,
             symmetries=config.data.declared_symmetries(),
+            has_ridge=config.model.name == Network.flow and not data.task.classes,
             pixel_mean=mean,
             pixel_std=max(std, 1e-6),
         )
-        if data.earlier:  # weights that go on training must get the inputs that they had
-            spec.motion_means = data.earlier.motion_means
-            spec.motion_stds = data.earlier.motion_stds
-        elif spec.name == Network.flow:
+        if spec.name == Network.flow:
             spec.motion_means, spec.motion_stds = motion_scales(store.inputs.pixels, train)
         say(f"Symmetries: {', '.join(spec.symmetries) or 'none declared, so no image is flipped or swapped'}.")
         if shift := config.data.shift:
@@ -71,6 +70,9 @@ class PairSpec(TwoImageSpec):
 
     def views(self, batch: Any) -> list[Any]:
         return symmetric_views(batch, self.symmetries)
+
+    def has_learnt_validation_rows(self) -> bool:
+        return self.has_ridge
 
     def mean_and_std(self) -> tuple[np.ndarray, np.ndarray]:
         """Each is (planes, 1, 1)."""
@@ -98,7 +100,7 @@ def motion_scales(planes: np.ndarray, rows: np.ndarray) -> tuple[list[float], li
     Each image has seven: three of colour, two of flow, the flow's error and the texture. The flow keeps its zero,
     and has one scale for both axes, so that a flip or a turn may come before or after.
     """
-    _, flow_std = mean_and_std(lambda row: planes[row, [3, 4, 10, 11]], rows)
+    _, flow_std = mean_and_std(lambda row: planes[row, FLOW_PLANES], rows)
     error_mean, error_std = mean_and_std(lambda row: planes[row, [5, 12]], rows)
     texture_mean, texture_std = mean_and_std(lambda row: planes[row, [6, 13]], rows)
     stds = [max(std, SMALLEST_STD) for std in (flow_std, flow_std, error_std, texture_std)]

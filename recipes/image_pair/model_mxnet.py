@@ -7,6 +7,7 @@ from .correlation_mxnet import correlation_network
 from .data import PairSpec
 from .layers_mxnet import convolve
 from .motion import PLANES
+from .ridge import FEATURES, unfitted_ridge
 
 
 def build(spec: PairSpec, outputs: int) -> mx.mod.Module:
@@ -36,7 +37,20 @@ def flow_network(spec: PairSpec, outputs: int) -> mx.sym.Symbol:
 
     x = mx.sym.concat(motion.reshape((-1, 4 * n)), x.mean(axis=(2, 3)))
     x = mx.sym.FullyConnected(x, num_hidden=4 * n, name="hidden").relu()
-    return mx.sym.FullyConnected(x, num_hidden=outputs, name="out")  # (batch, outputs)
+    x = mx.sym.FullyConnected(x, num_hidden=outputs, name="out")  # (batch, outputs)
+    return x + ridge(planes.slice_axis(1, 3, 5), spec, outputs) if spec.has_ridge else x
+
+
+def ridge(flow: mx.sym.Symbol, spec: PairSpec, outputs: int) -> mx.sym.Symbol:
+    """The regression on the flow that ridge.py fits after the loop."""
+    down, across, contrasts, scales, slopes, intercept, low, high = (
+        mx.sym.var(f"ridge.{name}", shape=array.shape, init=mx.init.Constant(array))
+        for name, array in unfitted_ridge(spec, outputs).items()
+    )
+    cells = mx.sym.dot(mx.sym.dot(flow, across.transpose()).swapaxes(2, 3), down.transpose()).swapaxes(2, 3)
+    features = mx.sym.dot(cells.reshape((0, 0, -1)), contrasts).reshape((-1, FEATURES))
+    x = mx.sym.broadcast_add(mx.sym.dot(mx.sym.broadcast_mul(features, scales).tanh(), slopes), intercept)
+    return mx.sym.BlockGrad(mx.sym.broadcast_minimum(mx.sym.broadcast_maximum(x, low), high))
 
 
 def with_coordinates(x: mx.sym.Symbol, height: int, width: int) -> mx.sym.Symbol:

@@ -1,5 +1,7 @@
 """The network, in PyTorch. model_mxnet.py is its twin."""
 
+from typing import Any
+
 import numpy as np
 import torch
 from torch import Tensor, nn
@@ -9,6 +11,7 @@ from .correlation_torch import CorrelationNetwork
 from .data import PairSpec
 from .layers_torch import Convolve
 from .motion import PLANES
+from .ridge import FEATURES, unfitted_ridge
 
 
 def build(spec: PairSpec, outputs: int) -> nn.Module:
@@ -30,6 +33,7 @@ class FlowNetwork(nn.Module):
         self.appearance = nn.ModuleList([Convolve(6, n // 2, 3, 2), Convolve(n // 2, n, 3, spec.last_stride())])
         self.hidden = nn.Linear(5 * n, 4 * n)
         self.out = nn.Linear(4 * n, outputs)
+        self.ridge = Ridge(spec, outputs) if spec.has_ridge else None
 
     def forward(self, pairs: Tensor) -> Tensor:  # (batch, 14, height, width)
         planes = pairs.reshape(-1, PLANES, *pairs.shape[2:])  # each image and its motion become a row
@@ -45,7 +49,22 @@ class FlowNetwork(nn.Module):
             x = layer(x).relu()
 
         x = torch.cat([motion.reshape(-1, 2 * motion.shape[1]), x.mean((2, 3))], 1)
-        return self.out(self.hidden(x).relu())  # (batch, outputs)
+        x = self.out(self.hidden(x).relu())  # (batch, outputs)
+        return x + self.ridge(planes[:, 3:5]) if self.ridge else x
+
+
+class Ridge(nn.Module):
+    """The regression on the flow that ridge.py fits after the loop."""
+
+    def __init__(self, spec: PairSpec, outputs: int) -> None:
+        super().__init__()
+        for name, array in unfitted_ridge(spec, outputs).items():
+            self.register_buffer(name, torch.tensor(array))
+
+    def forward(self: Any, flow: Tensor) -> Tensor:  # (2 * batch, 2, height, width)
+        cells = (self.down @ flow @ self.across.T).flatten(2)
+        features = ((cells @ self.contrasts).reshape(-1, FEATURES) * self.scales).tanh()
+        return (features @ self.slopes + self.intercept).clamp(self.low, self.high)
 
 
 def with_coordinates(x: Tensor) -> Tensor:

@@ -13,6 +13,7 @@ from trainbook.common.training.mxnet_run import MxnetRun
 
 from .augment_mxnet import augment
 from .iterator import PairIter
+from .ridge import with_ridge
 
 LABEL = "Pa_label"
 
@@ -45,7 +46,8 @@ def fit(net: mx.mod.Module, data: Data, run: MxnetRun) -> Weights:
         epoch.log(loss.get()[1], len(rows))
         set_weights(net, get_weights(module))
         epoch.finish(run.validate(net))  # keeps the best weights, and saves a checkpoint
-    return run.best_weights
+    set_weights(net, get_weights(module))  # a resumed run may have had no epoch left
+    return with_ridge(net, data, run)  # the best epoch, mixed with a ridge regression on the flow
 
 
 class AdamW(mx.optimizer.Adam):

@@ -13,6 +13,7 @@ from trainbook.common.training.torch_batches import BatchLoader
 from trainbook.common.training.torch_run import TorchRun
 
 from .augment_torch import augment
+from .ridge import with_ridge
 
 
 def fit(model: nn.Module, data: Data, run: TorchRun) -> Weights:
@@ -36,4 +37,4 @@ def fit(model: nn.Module, data: Data, run: TorchRun) -> Weights:
             schedule.step()
             epoch.log(loss, len(targets))
         epoch.finish(run.validate(model))  # keeps the best weights, and saves a checkpoint
-    return run.best_weights
+    return with_ridge(model, data, run)  # the best epoch, mixed with a ridge regression on the flow

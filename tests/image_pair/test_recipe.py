@@ -58,7 +58,7 @@ def test_the_score_is_numpys_at_any_batch_size_and_on_the_other_backend(backend,
 
 
 def test_the_saved_epoch_has_the_lowest_validation_error(cli, train, pairs):
-    run, data = train(pairs, "train.epochs=6", "train.lr=0.1"), load(pairs)
+    run, data = train(pairs, "train.epochs=6", "train.lr=0.1", "model.name=correlation"), load(pairs)
     errors = column(read_csv(run / "history.csv"), "validation_rmse")
     assert read_json(run / "metrics.json")["best_epoch"] == errors.argmin() + 1
     rows = data.split.validation

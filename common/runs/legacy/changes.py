@@ -8,10 +8,10 @@ import numpy as np
 from ..folder import RunFolder
 
 # The fields that specs gained in format 4, each with the value by which earlier runs behaved.
-ADDED_FIELDS: dict[str, Any] = {"most_windows": None}
+ADDED_FIELDS: dict[str, Any] = {"most_windows": None, "has_ridge": False}
 
 # The recipes whose loops have changed, each with the first format whose checkpoints today's loop can continue.
-LOOP_SINCE: dict[str, int] = {"image_finetune": 4, "text_finetune": 4}
+LOOP_SINCE: dict[str, int] = {"image_finetune": 4, "image_pair": 4, "text_finetune": 4}
 
 
 def added_fields(folder: RunFolder, spec_class: Any) -> dict[str, Any]:
