@@ -17,7 +17,9 @@ from .motion import FLOW_PLANES
 
 GRID = 8  # cells down, and across
 FEATURES = len(FLOW_PLANES) * (GRID**2 + 1)
-PENALTIES = np.logspace(-3, 1, 5)  # for each row, on features with a variance of 1
+SATURATION = 3  # a feature levels off at this many times its usual size
+# For each row, on features with a variance of 1. A smaller one may suit the next frames of a clip, but not a new scene.
+PENALTIES = (0.1, 1, 10)
 LEAST_EXPLAINED = 0.1  # of a target's variance. Less may be chance, as where the flow does not show the target
 MOST_ROWS = 10_000  # to learn from, which is plenty for so few features
 
@@ -58,7 +60,7 @@ def with_ridge(network: object, data: Data, run: Run) -> Weights:
     contrasts = flow_contrasts(data, rows, weights)
     if not weights["ridge.scales"].any():  # those of --init stay, so that its slopes keep their meaning
         usual = np.sqrt(np.square(contrasts[:, : len(train)]).mean(axis=(0, 1)))
-        weights["ridge.scales"] = 1 / (2 * usual[None] + SMALLEST_STD)
+        weights["ridge.scales"] = 1 / (SATURATION * usual[None] + SMALLEST_STD)
     features = np.tanh(contrasts * weights["ridge.scales"]).mean(axis=0, dtype=float)
     held = features[len(train) :][: len(split.validation)]
 
