@@ -195,12 +195,11 @@ class BandSettings(ImageListSettings):
 
 
 @dataclass
-class PictureSettings(ImageListSettings):
+class PixelSettings(FileSettings):
     size: str | None = None  # a side, or height x width; None: the recipe chooses
     bits: int | None = None  # how many of their bits the 16-bit files use, such as 12; None: they are not rescaled
 
     SIDES = (4, 1024)  # the limits of the longer one
-    READING = (*TABLE_READING, "data.image", "data.root", "data.bits")  # the settings that `predict` accepts
 
     def check(self) -> None:
         super().check()
@@ -212,32 +211,29 @@ class PictureSettings(ImageListSettings):
 
 
 @dataclass
-class PairSettings(FileSettings):
+class PictureSettings(PixelSettings, ImageListSettings):
+    READING = (*TABLE_READING, "data.image", "data.root", "data.bits")  # the settings that `predict` accepts
+
+
+@dataclass
+class PairSettings(PixelSettings):
     """Columns go by name or 1-based position."""
 
     images: str | None = None  # the two path columns, as in left,right; None: the two that hold image file names
     divisor: str | None = None  # a column to divide the target by; None: the sixth in the six-column form, else none
     reference: str | None = None  # images that may be in every set, such as one background that all pairs use
-    size: str | None = None  # a side, or height x width, as in 48x80; None: the recipe chooses by the images' own
-    bits: int | None = None  # how many of their bits the 16-bit files use, such as 12; None: they are not rescaled
     hdu: str | None = "auto"  # the FITS units that hold an image's bands, as in G,R,I or 1; None: the first image
     layout: Layout = Layout.auto  # of a FITS or .npy image with bands
     zero: float | None = None  # such images become asinh((value - zero) / scale); None: the median of their pixels
     scale: float | None = None  # None: three times the pixels' spread
 
+    SIDES = (8, 1024)
+    READING = (*TABLE_READING, "data.root", "data.images", "data.bits", "data.hdu", "data.layout")
+
     def check(self) -> None:
         super().check()
-        require_valid_bits(self.bits)
         require(math.isfinite(self.zero or 0), "data.zero must be a finite number.")
         require(self.scale is None or 0 < self.scale < math.inf, "data.scale must be a positive number.")
-
-    def given_size(self, least: int, most: int) -> tuple[int, int] | None:
-        return height_and_width(self.size, least, most) if self.size else None
-
-    @staticmethod
-    def reading_settings() -> list[str]:
-        """Those that `predict` takes afresh."""
-        return [*TABLE_READING, "data.root", "data.images", "data.bits", "data.hdu", "data.layout"]
 
 
 @dataclass

@@ -11,41 +11,40 @@ import numpy as np
 
 from trainbook.common.data.image.symmetries import flip
 
-from .motion import ACROSS, DOWN, PLANES, half
+from .motion import PLANES, half
 
 
-def mirror(pairs: Any, axis: int) -> Any:
-    """Flip along an axis. The flow along it changes its sign."""
-    pairs = flip(pairs, axis)
-    return _negated(pairs, ACROSS if axis == -1 else DOWN) if _has_flow(pairs) else pairs
+def hflip(pairs: Any) -> Any:
+    return _with_flow(flip(pairs, -1), lambda across, down: (-across, down))
+
+
+def vflip(pairs: Any) -> Any:
+    return _with_flow(flip(pairs, -2), lambda across, down: (across, -down))
 
 
 def quarter_turn(pairs: Any) -> Any:
     """Turn anticlockwise: what moved down now moves to the right, and what moved to the right now moves up."""
-    pairs = flip(pairs, -1).swapaxes(-1, -2)
-    if not _has_flow(pairs):
-        return pairs
-    order = [first + {ACROSS: DOWN, DOWN: ACROSS}.get(plane, plane) for first in (0, PLANES) for plane in range(PLANES)]
-    return _negated(_reordered(pairs, order), DOWN)
+    return _with_flow(flip(pairs, -1).swapaxes(-1, -2), lambda across, down: (down, -across))
 
 
 def swap(pairs: Any) -> Any:
     """Exchange the two images. Each takes its flow with it."""
-    planes = pairs.shape[-3]
-    return _reordered(pairs, [*range(planes // 2, planes), *range(planes // 2)])
+    planes = _unstacked(pairs)
+    return _stacked(planes[len(planes) // 2 :] + planes[: len(planes) // 2])
 
 
-def _has_flow(pairs: Any) -> bool:
-    return pairs.shape[-3] == 2 * PLANES
+def _with_flow(pairs: Any, change: Callable[[Any, Any], Any]) -> Any:
+    """The pairs, with this change to each image's flow, if they have any."""
+    planes = _unstacked(pairs)
+    if len(planes) != 2 * PLANES:
+        return pairs
+    for flow in (slice(3, 5), slice(PLANES + 3, PLANES + 5)):
+        planes[flow] = change(*planes[flow])
+    return _stacked(planes)
 
 
-def _reordered(pairs: Any, order: list[int]) -> Any:
-    return _stacked([pairs[..., plane, :, :] for plane in order])  # indexing by a list would wait for a GPU
-
-
-def _negated(pairs: Any, axis_plane: int) -> Any:
-    planes = [pairs[..., plane, :, :] for plane in range(2 * PLANES)]
-    return _stacked([-each if plane % PLANES == axis_plane else each for plane, each in enumerate(planes)])
+def _unstacked(pairs: Any) -> list[Any]:
+    return [pairs[..., plane, :, :] for plane in range(pairs.shape[-3])]  # indexing by a list would wait for a GPU
 
 
 def _stacked(planes: list[Any]) -> Any:
@@ -58,10 +57,10 @@ def _stacked(planes: list[Any]) -> Any:
 
 # Each as a change to (..., planes, height, width) arrays or tensors, and how many of them lead back to the start.
 CHANGES: dict[str, tuple[Callable[[Any], Any], int]] = {
-    "hflip": (lambda pairs: mirror(pairs, -1), 2),
-    "vflip": (lambda pairs: mirror(pairs, -2), 2),
+    "hflip": (hflip, 2),
+    "vflip": (vflip, 2),
     "rot90": (quarter_turn, 4),
-    "rot180": (lambda pairs: mirror(mirror(pairs, -1), -2), 2),
+    "rot180": (lambda pairs: hflip(vflip(pairs)), 2),
     "swap": (swap, 2),
 }
 
@@ -70,7 +69,7 @@ def draw_changes(
     pairs: Any, rng: np.random.Generator, symmetries: Sequence[str], shift: int
 ) -> tuple[np.ndarray, np.ndarray]:
     """For each pair of a batch: how many times to apply each symmetry, and how far to move it down and across."""
-    shift = half(shift) if _has_flow(pairs) else shift  # those planes are at half the size
+    shift = half(shift) if pairs.shape[-3] == 2 * PLANES else shift  # those planes are at half the size
     choices = [*(CHANGES[name][1] for name in symmetries), 2 * shift + 1, 2 * shift + 1]
     drawn = rng.integers(choices, size=(len(pairs), len(choices)))
     return drawn[:, :-2], drawn[:, -2:] - shift

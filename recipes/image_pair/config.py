@@ -40,15 +40,15 @@ class Data(PairSettings):
             require(name != "rot90" or height == width, "data.symmetries=rot90 needs a square data.size. Try rot180.")
 
     def height_and_width(self) -> tuple[int, int]:
-        return self.given_size(8, MAX_SIDE) or (DEFAULT_SIDE, DEFAULT_SIDE)
+        return self.chosen_size() or (DEFAULT_SIDE, DEFAULT_SIDE)
 
     def declared_symmetries(self) -> list[str]:
         return list(dict.fromkeys(listed_names(self.symmetries)))
 
     def size_for(self, height: int, width: int) -> tuple[int, int]:
         """The size to resize such frames to. By default they keep their shape, and get a shorter side of 64."""
-        if self.size:
-            return self.height_and_width()
+        if chosen := self.chosen_size():
+            return chosen
         if "rot90" in self.declared_symmetries():  # a quarter turn needs a square
             height = width
         scale = DEFAULT_SIDE / min(height, width)

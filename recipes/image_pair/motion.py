@@ -6,9 +6,7 @@ import cv2
 import numpy as np
 
 PLANES = 7  # for each image: red, green, blue, flow across, flow down, warping error and texture
-ACROSS = 3
-DOWN = 4
-FLOW_PLANES = [ACROSS, DOWN, PLANES + ACROSS, PLANES + DOWN]  # of a pair
+FLOW_PLANES = [3, 4, 10, 11]  # of a pair
 SMALLEST_SIDE = 16  # that OpenCV's flow works on
 
 
