@@ -18,11 +18,13 @@ def fit_outputs(
     title: str,
     cost: float = 1,
     row_weights: np.ndarray | None = None,
+    class_weight: str | None = None,
     scale_for: Callable[[np.ndarray], np.ndarray] | None = None,
 ) -> Iterator[tuple[int, np.ndarray, float]]:
     """The number, the weights and the bias of each output that varies among these rows, which have these features.
 
-    `cost` is an SVM's C, for rows of length 1. `scale_for` gives a factor for each feature, from an output's targets.
+    `cost` is an SVM's C, for rows of length 1, and `class_weight` is scikit-learn's, within each SVM. `scale_for`
+    gives a factor for each feature, from an output's targets.
     """
     from sklearn.linear_model import Ridge
     from sklearn.svm import LinearSVC
@@ -30,13 +32,13 @@ def fit_outputs(
     features.sort_indices()  # or scikit-learn would, for each fit
     task = data.task
     rng = np.random.default_rng(data.config.seed)
-    squares = np.bincount(features.indices, features.data**2, features.shape[1]) / len(rows)
+    squares = np.ravel(features.power(2).sum(0)) / len(rows)
 
     def fit(chosen: np.ndarray) -> tuple[np.ndarray, float]:
         scaled = features[chosen]
         scaled.data *= scale[scaled.indices]
-        svm = LinearSVC(C=cost, tol=0.03, dual=True, random_state=data.config.seed)
-        model = svm if task.classes else Ridge(0.5 / cost)
+        svm = LinearSVC(C=cost / size, tol=0.03, dual=True, class_weight=class_weight, random_state=data.config.seed)
+        model = svm if task.classes else Ridge(0.5 * size / cost)
         model.fit(scaled, targets[chosen], None if row_weights is None else row_weights[chosen])
         return model.coef_.ravel().astype(np.float32) * scale, model.intercept_.item()
 
@@ -44,7 +46,7 @@ def fit_outputs(
         if not np.ptp(targets):
             continue
         scale = (scale_for(targets) if scale_for else np.ones(len(squares))).astype(np.float32)
-        scale /= np.sqrt(squares @ scale**2) or 1
+        size = float(squares @ scale**2) or 1  # a row's squared length, on average
         others = max(SAMPLED_ROWS // task.outputs, 4 * np.count_nonzero(targets))
         chosen = np.ones(len(rows), bool)
         if task.classes and len(rows) > 4 * others:

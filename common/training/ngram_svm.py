@@ -36,7 +36,7 @@ class NgramSvm:
     naive_bayes: bool = False  # whether to favour the n-grams that tell an output's high rows from its low ones
     text_length: int | None = None  # in characters, if `encode` cuts the texts
     cost: float = 1  # of an error, against the size of the weights: an SVM's C
-    idf_power: float = 1
+    small_classes: bool = False  # if so, rare n-grams are favoured less, and each class weighs as much as all the rest
 
     def __post_init__(self) -> None:
         train = self.data.split.train
@@ -74,34 +74,27 @@ class NgramSvm:
         characters = self.data.rows.store.lengths[rows].clip(0, self.text_length).sum()
         shards = min(characters // SHARD + 1, len(rows))
         batches_of = lru_cache(1)(lambda shard: list(self._batches(rows[shard::shards])))  # so a lone one is read once
-
-        counts: dict[int, np.ndarray] = defaultdict(lambda: np.zeros(BUCKETS, np.int32))  # of texts, for each kind
-        for shard in with_progress(range(shards), shards, "counting n-grams"):
-            for _, kinds in batches_of(shard):
-                for kind, present in enumerate(kinds):
-                    np.add.at(counts[kind], present.indices, np.int32(1))
-        # Each kind has its share, or common runs of characters would crowd out the rare words that mark a class.
-        kept = [commonest(each, self.least_texts, self.most_ngrams // len(counts)) for each in counts.values()]
-        buckets = np.setdiff1d(np.concatenate(kept), 0)
-        texts = sum(each[buckets] for each in counts.values())
-        idf = np.append(0, 1 + np.log((1 + len(rows)) / (1 + texts))) ** self.idf_power
-        weight = np.zeros((len(idf), self.data.task.outputs), np.float32)
-        bias = np.zeros_like(weight[0])
-        model = NgramModel(buckets.astype(np.int32), idf.astype(np.float32), weight, bias)
-
-        fits = np.zeros_like(bias)
+        counted = with_progress(range(shards), shards, "counting n-grams")
+        model, reliability = self._vocabulary((kinds for shard in counted for _, kinds in batches_of(shard)), len(rows))
+        fits = np.zeros_like(model.bias)
         for shard in with_progress(range(shards), shards, "parts of the texts"):
             ordered = rows[shard::shards][np.concatenate([places for places, _ in batches_of(shard)])]
             features = sparse.vstack([model.features(kinds) for _, kinds in batches_of(shard)], "csr")
-            scale_for = _naive_bayes(features) if self.naive_bayes else None
-            for output, weights, intercept in fit_outputs(
-                self.data, ordered, features, "n-grams", cost or self.cost, self._row_weights(truth[ordered]), scale_for
+            for output, weight, bias in fit_outputs(
+                self.data,
+                ordered,
+                features,
+                title="n-grams",
+                cost=cost or self.cost,
+                row_weights=self._row_weights(truth[ordered]),
+                class_weight="balanced" if self.small_classes else None,
+                scale_for=_naive_bayes(features, reliability) if self.naive_bayes else None,
             ):
-                weight[:, output] += weights
-                bias[output] += intercept
+                model.weight[:, output] += weight
+                model.bias[output] += bias
                 fits[output] += 1
-        weight *= self.scale / fits.clip(1)
-        bias[:] = self.scale * np.where(fits, bias / fits.clip(1), unfitted_biases(self.data, rows))
+        model.weight *= self.scale / fits.clip(1)
+        model.bias[:] = self.scale * np.where(fits, model.bias / fits.clip(1), unfitted_biases(self.data, rows))
         return model
 
     def scores(self, model: NgramModel, rows: np.ndarray) -> np.ndarray:
@@ -121,10 +114,37 @@ class NgramSvm:
             scores[folds == fold] = self.scores(self.fit(rows[folds != fold]), rows[folds == fold])
         return scores
 
+    def _vocabulary(self, batches: Iterator[list[sparse.csr_array]], texts: int) -> tuple[NgramModel, np.ndarray]:
+        """A model whose weights are still zero, and how reliable each of its n-grams is.
+
+        That is the share of its kind's occurrences that are of n-grams in several texts, as in Good-Turing estimates.
+        """
+        counts: dict[int, np.ndarray] = defaultdict(lambda: np.zeros(BUCKETS, np.int32))  # for each kind
+        for kinds in batches:
+            for kind, present in enumerate(kinds):
+                np.add.at(counts[kind], present.indices, np.int32(1))
+        kept = []
+        for each in counts.values():
+            # For a small class, even a word seen once is evidence, unless such words are the rule, as in Chinese.
+            least = 1 if self.small_classes and np.sum(each == 1) < each.sum() / 2 else self.least_texts
+            # Each kind has its share, or common runs of characters would crowd out the rare words that mark a class.
+            kept.append(commonest(each, least, self.most_ngrams // len(counts)))
+        buckets = np.setdiff1d(np.concatenate(kept), 0)
+        found = np.array([each[buckets] for each in counts.values()])
+        recurring = found.sum(1, where=found > 1) / found.sum(1).clip(1)
+        idf = np.append(0, 1 + np.log((1 + texts) / (1 + found.sum(0))))
+        model = NgramModel(
+            buckets=buckets.astype(np.int32),
+            idf=(np.sqrt(idf) if self.small_classes else idf).astype(np.float32),
+            weight=np.zeros((len(idf), self.data.task.outputs), np.float32),
+            bias=np.zeros(self.data.task.outputs, np.float32),
+        )
+        return model, np.append(0, recurring @ found / found.sum(0))
+
     def _row_weights(self, truth: np.ndarray) -> np.ndarray | None:
         from sklearn.utils.class_weight import compute_sample_weight
 
-        if not self.has_one_class:
+        if self.small_classes or not self.has_one_class:
             return None
         return compute_sample_weight("balanced", truth) if self.class_weights is None else self.class_weights[truth]
 
@@ -137,10 +157,10 @@ class NgramSvm:
             yield places, list(map(presence, self.find_ngrams(encoded)))
 
 
-def _naive_bayes(features: sparse.csr_array) -> Callable[[np.ndarray], np.ndarray]:
-    """From an output's targets to the root of each n-gram's log-ratio between the high rows and the low ones.
+def _naive_bayes(features: sparse.csr_array, reliability: np.ndarray) -> Callable[[np.ndarray], np.ndarray]:
+    """From an output's targets to a factor for each n-gram: its reliability, times the root of its log-ratio.
 
-    The counts of a few rows are mostly chance, so for a small class the factors fade to 1.
+    That is how much commoner or rarer it is in the class than outside. In a small class it is mostly chance, and fades.
     """
     total = np.bincount(features.indices, minlength=features.shape[1])
 
@@ -149,6 +169,6 @@ def _naive_bayes(features: sparse.csr_array) -> Callable[[np.ndarray], np.ndarra
         inside = np.bincount(members.indices, minlength=len(total)) + 1
         outside = total - inside + 2
         trust = members.shape[0] / (members.shape[0] + HALF_TRUSTED)
-        return np.abs(np.log(inside / inside.sum() / (outside / outside.sum()))) ** (trust / 2)
+        return reliability * np.abs(np.log(inside / inside.sum() / (outside / outside.sum()))) ** (trust / 2)
 
     return scale_for

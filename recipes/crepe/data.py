@@ -46,9 +46,7 @@ class CharacterSpec(TextSpec):
         length = data.config.text_length()
         counts = alphabet.count_characters(data.rows.store, data.split.train, length, text.lowercase)
         characters = choose_alphabet(counts, text)
-        data.config.resolve(
-            len(data.split.train), int(counts.sum()), data.outputs, entropy(counts[code_points(characters)])
-        )
+        data.config.resolve(len(data.split.train), counts.sum(), data.outputs, entropy(counts[code_points(characters)]))
         spec = cls(
             name=model.name,
             filters=model.filters,

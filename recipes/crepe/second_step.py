@@ -20,8 +20,7 @@ USUAL_MIX = np.array([0.75, 0.3, 0])
 MIX_SPREAD = np.array([0.75, 0.3, 0.3])
 LEAST_GAIN = 2  # in the validation rows' total loss. A network that gains less may do so by chance, and is left out
 MOST_SCORES = 2_000_000  # that the mix is fitted to, or a thousand classes would make that slow
-SMALL_CLASS = 50  # training rows
-LARGE_ALPHABET = 200  # characters, as Chinese has
+SMALL_CLASS = 50  # training rows, on average
 FEW_ROWS = 1000  # to learn from. Their validation rows are too few to say how sure the n-grams may be
 
 
@@ -36,15 +35,12 @@ def fit_ngram_model(network: Any, data: Data, run: Run) -> Weights:
     split = data.split
     task = data.task
     kinds = np.array([GAP] * FIRST_CHARACTER + [kind_of(character) for character in data.spec.characters])
-    # With few rows a class, even a word that was seen once is evidence, and counts say little of how rare it is.
-    # But in a script with no spaces, most n-grams are seen once, and they would drown the others.
-    are_classes_small = len(split.train) < SMALL_CLASS * task.outputs
     svm = NgramSvm(
         data,
         partial(find_ngrams, kinds=kinds),
         most_ngrams=data.config.model.ngrams,
-        least_texts=1 if are_classes_small and len(kinds) < LARGE_ALPHABET else 2,
-        idf_power=0.5 if are_classes_small else 1,
+        least_texts=2,
+        small_classes=len(split.train) < SMALL_CLASS * task.outputs,
         naive_bayes=True,
         text_length=data.spec.length,
     )
@@ -56,7 +52,7 @@ def fit_ngram_model(network: Any, data: Data, run: Run) -> Weights:
         truth = data.truth[split.validation]
         scores = svm.scores(svm.tune(), split.validation)
         outputs = run.best_validation_outputs(network) + offsets
-        parts = np.stack(np.broadcast_arrays(scores, outputs, constant), axis=2)
+        parts = np.dstack(np.broadcast_arrays(scores, outputs, constant))
         mix = choose_mix(task, parts, truth, svm.recurring)
         cnn, ngrams, mixed = (task.validate(each - offsets, truth) for each in (outputs, scores, parts @ mix))
         apart = f"convolution {cnn.score:.3f}, n-grams {ngrams.score:.3f}"
@@ -68,7 +64,7 @@ def fit_ngram_model(network: Any, data: Data, run: Run) -> Weights:
     if task.has_confidence and not mix[1] and len(learnt) < FEW_ROWS and split.times is None:
         held_out = svm.held_out_scores(learnt)
         if held_out is not None:
-            parts = np.stack(np.broadcast_arrays(held_out, 0, constant), axis=2)
+            parts = np.dstack(np.broadcast_arrays(held_out, 0, constant))
             mix = choose_mix(task, parts, data.truth[learnt], svm.recurring)
     svm_weight, cnn_weight, constant_weight = mix
     if not cnn_weight:
@@ -88,11 +84,11 @@ def choose_mix(task: Any, parts: np.ndarray, truth: np.ndarray, recurring: float
     `recurring` is the share of training texts that have near-copies. New validation rows cannot show that the n-grams
     recognise those, so the n-grams keep at least that weight.
     """
-    some = slice(None, None, parts.size // MOST_SCORES + 1)
+    step = parts.size // MOST_SCORES + 1
 
     def loss(mix: np.ndarray) -> float:
         prior = np.square((mix - USUAL_MIX) / MIX_SPREAD).sum() / 2  # so that a few rows cannot give an extreme answer
-        return prior + task.log_loss(parts[some] @ mix - task.logit_offsets, truth[some])
+        return prior + task.log_loss(parts[::step] @ mix - task.logit_offsets, truth[::step])
 
     both, alone = (
         scipy.optimize.minimize(loss, USUAL_MIX, bounds=[(recurring, None), (0, most), (0, 1)]) for most in (None, 0)

@@ -86,3 +86,10 @@ def test_each_kind_of_ngram_has_its_share_of_a_small_vocabulary():
     svm = fitter(Classification([*"abc"]), KINDS, most_ngrams=8)
     svm.find_ngrams = lambda batch: [np.tile(np.arange(100, 120), (len(batch), 1)), batch * (batch >= 60)]
     assert np.isin([61, 62], svm.tune().buckets).all()
+
+
+@pytest.mark.parametrize(("unique", "is_kept"), [(1, True), (20, False)])
+def test_small_classes_learn_from_a_word_seen_once_unless_most_words_are(unique, is_kept):
+    texts = [[*text, *range(100 + 20 * row, 100 + 20 * row + unique)] for row, text in enumerate(TEXTS)]
+    svm = fitter(Classification([*"abc"]), KINDS, texts=texts, least_texts=2, small_classes=True)
+    assert (100 in svm.tune().buckets) == is_kept

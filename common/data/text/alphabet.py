@@ -12,7 +12,7 @@ from .store import TextStore
 from .stored import code_points
 
 UNICODE_SIZE = 0x110000
-CHARACTERS_COUNTED = 30_000_000  # more than the longest text can have
+CHARACTERS_COUNTED = 20_000_000
 
 
 def lowered(text: str) -> str:
@@ -25,7 +25,8 @@ def count_characters(store: TextStore, rows: np.ndarray, length: int, lowercase:
     if cut := np.count_nonzero(store.lengths > length):
         warn(f"{cut:,} texts ({cut / len(store.lengths):.0%}) are cut at text.length={length:,} for the network.")
     shuffled = np.random.default_rng(0).permutation(rows)
-    texts = (store.inputs[row] for row in shuffled[np.cumsum(store.lengths[shuffled]) <= CHARACTERS_COUNTED])
+    ends = store.lengths[shuffled].clip(max=length).cumsum()
+    texts = (store.inputs[row] for row in shuffled[ends <= CHARACTERS_COUNTED])
     joined = "".join((lowered(text) if lowercase else text)[:length] for text in texts)
     return np.bincount(code_points(joined), minlength=UNICODE_SIZE)
 

@@ -9,6 +9,7 @@ from unicodedata import ucd_3_2_0
 
 import numpy as np
 
+from ...progress import with_progress
 from ..copies import CopySearch, alone_where, find_copies, is_among, join, mix
 
 NOT_LETTERS = (string.digits + string.punctuation + string.whitespace).encode()
@@ -109,7 +110,7 @@ class TextSearch(CopySearch):
     def _chunks(self, rows: np.ndarray) -> Iterator[tuple[slice, list[bytes]]]:
         """Stretches of these rows, each with its texts' letters."""
         starts = np.unique(np.cumsum(self.lengths[rows] + SYMBOLS) // BYTES_AT_ONCE, return_index=True)[1].tolist()
-        for part in map(slice, starts, [*starts[1:], len(rows)]):
+        for part in with_progress(map(slice, starts, [*starts[1:], len(rows)]), len(starts), "Hashing the texts"):
             yield part, [_letters(self.texts[row]) for row in rows[part].tolist()]
 
     def _compared_runs(self, owners: np.ndarray, hashes: np.ndarray, texts: int) -> tuple[np.ndarray, np.ndarray]:

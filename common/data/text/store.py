@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from ...errors import UserError, require
+from ...progress import with_progress
 from ..cache import cached
 from ..copies import alone_where, join
 from ..examples import Examples
@@ -92,7 +93,7 @@ def _write(examples: Examples, folder: Path) -> None:
     with TextWriter(folder / "texts") as texts:
         for each in examples.listings:
             longest = longest_column(each.table, each.inputs[::-1]) if len(each.inputs) > 1 else None
-            for item in each.items():
+            for item in with_progress(each.items(), None, f"Reading {each.table.path.name}"):
                 try:
                     text = read_text(item, examples.query.settings.encoding)
                 except UserError as error:
