@@ -63,7 +63,7 @@ class Axis:
         ends = [min(finite) - margin, max(finite) + margin]
         self.low, self.high = np.clip(ends, 0, 1) if is_share else ends
         self.length = length  # in pixels. It is negative upwards
-        least = (self.high - self.low) / (8 if size < 1e6 else 4)  # long numbers need more room
+        least = (self.high - self.low) / (4 if size > 1e6 and length > 0 else 8)  # long numbers need room across
         steps = np.array([1, 2, 5, 10]) * 10 ** np.floor(np.log10(least))
         step = max(steps[steps >= least][0], all(value.is_integer() for value in finite))
         ticks = step * np.arange(np.ceil(self.low / step), self.high / step + 1e-6) + 0.0  # and not -0

@@ -49,3 +49,9 @@ def test_a_name_stays_text(tmp_path):
     (tmp_path / "history.csv").write_text("epoch,loss\n1,0.5\n2,inf\n")
     (address,) = plots.compared_curves({"<b>&": tmp_path / "history.csv"})
     assert "<b>&" in parsed(address).itertext()
+
+
+def test_a_recipe_can_draw_with_matplotlib():
+    figure, (_, axes) = plots.new_figure(2)
+    axes.scatter([1, 2], [3, 4], color=plots.COLOURS["validation"], **plots.dots(2))
+    assert base64.b64decode(plots.figure_address(figure).removeprefix("data:image/png;base64,")).startswith(b"\x89PNG")

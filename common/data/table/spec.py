@@ -59,7 +59,7 @@ class TableSpec(Spec):
 
     @property
     def feature_names(self) -> list[str]:
-        return [each.name for each in (*self.numbers, *self.categories)]
+        return [each.name for each in self.numbers] + [each.name for each in self.categories]
 
     def codes(self, rows: FeatureRows) -> np.ndarray:
         """(rows, categories): each cell's place among its category's levels, or -1 if training never saw it."""
