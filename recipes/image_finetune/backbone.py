@@ -13,7 +13,7 @@ class Backbone:
     licence: str
     architecture: str
     arguments: dict[str, Any]  # for timm.create_model
-    size: list[int]  # the height and width at which it was trained
+    size: list[int]  # the height and width at which it does best
     has_fixed_size: bool  # as most transformers do
     mean: list[float]
     std: list[float]

@@ -16,7 +16,7 @@ class Data(PictureSettings):
     """data.size is what the network sees. By default, `network_size` in data.py chooses it."""
 
     flip: bool = False  # mirror at random, and average both views in prediction. It would make `b` and `d` one class
-    jitter: bool | None = None  # vary position, brightness and contrast; None: not for numbers, which may measure them
+    jitter: bool = True  # vary position, brightness and contrast. It is not for numbers, which may measure them
     resize: Resize | None = None  # the filter; None: the one that the pretrained model was trained with
 
     SIDES = (32, 1024)
@@ -26,7 +26,7 @@ class Data(PictureSettings):
 class Model(SettingsGroup):
     name: str = "convnext_atto.d2_in1k"  # a timm model, a repository on the Hugging Face hub, or a folder
     pretrained: bool = True  # false: random weights, and nothing is downloaded
-    tune_all: bool = False  # also the pretrained weights that take most time: see `freeze_slow_weights`
+    tune_all: bool = False  # true: freeze nothing, and tune at the full size throughout, which is slower
 
     def check(self) -> None:
         require(self.name, "model.name is empty.")
@@ -54,15 +54,14 @@ class Config(Settings):
     model: Model = field(default_factory=Model)
     train: Train = field(default_factory=Train)
 
-    def resolve(self, train_rows: int, height: int, width: int) -> None:
+    def resolve(self, train_rows: int, size: list[int]) -> None:
         """Choose the open settings: 21 epochs for 200 rows, 11 for 400, and 4 for 1,400 or more."""
         train = self.train
-        if self.data.jitter is None:
-            self.data.jitter = not self.data.target
+        self.data.jitter &= not self.data.target
         if train.enough is None:
             train.enough = 0 if train.epochs or self.data.target else 0.2
         train.epochs = train.epochs or 1 + min(max(round(TUNING_STEPS * train.batch_size / train_rows), 3), 20)
         # With the size recorded, `resume` can read the images without the pretrained model's files.
         least, most = Data.SIDES
-        if least <= max(height, width) <= most:  # a model's own size may be one that the setting refuses
-            self.data.size = self.data.size or f"{height}x{width}"
+        if least <= max(size) <= most:  # a model's own size may be one that the setting refuses
+            self.data.size = self.data.size or f"{size[0]}x{size[1]}"

@@ -28,7 +28,8 @@ class ImageSpec(PictureSpec):
         from .pretrained import find_backbone  # late, since an exported folder has neither torch nor timm
 
         largest = config.data.chosen_size() or network_size(usual, find_backbone(config.model.name))
-        return min(usual[0], largest[0]), min(usual[1], largest[1])
+        height, width = map(min, usual, largest)
+        return height, width
 
     @classmethod
     def new_reader(cls, examples: Any, config: Config) -> Any:
@@ -48,7 +49,7 @@ class ImageSpec(PictureSpec):
         measured = cls.measure(data)  # the base class's fields, such as the size at which files were read
         backbone = data.earlier.backbone if data.earlier else find_backbone(config.model.name)
         size = list(config.data.chosen_size() or network_size(measured["size"], backbone))
-        config.resolve(len(data.split.train), *size)
+        config.resolve(len(data.split.train), size)
         if not (data.earlier and data.earlier.network_size == size):  # saved weights keep the size that they are for
             size = uncropped_size(size, backbone)
         pretrained = f"weights of {backbone.source} (licence: {backbone.licence})"
@@ -71,8 +72,9 @@ class ImageSpec(PictureSpec):
         return replace(self, backbone=earlier.backbone)
 
     def preprocessing(self) -> Preprocessing:
-        values = {"height": self.size[0], "width": self.size[1], "pretrained_licence": self.backbone.licence}
-        return Preprocessing("images", values | {"resize": self.resize})
+        height, width = self.size
+        values = {"height": height, "width": width, "resize": self.resize, "pretrained_licence": self.backbone.licence}
+        return Preprocessing("images", values)
 
 
 def network_size(size: Sequence[int], backbone: Backbone) -> Sequence[int]:

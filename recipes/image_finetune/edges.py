@@ -15,8 +15,7 @@ LARGEST_STRIDE = 64  # of a whole network, so that one of this many sides in a r
 
 def uncropped_size(size: list[int], backbone: Backbone) -> list[int]:
     """The height and width, each rounded up until the network drops no edge."""
-    sides = {side: _uncropped_side(side, backbone) for side in set(size)}
-    rounded = [sides[side] for side in size]
+    rounded = [_uncropped_side(side, backbone) for side in size]
     if rounded != size:
         say(f"{backbone.architecture} cannot use all of {size[0]}x{size[1]}, so it gets {rounded[0]}x{rounded[1]}.")
     return rounded
@@ -24,24 +23,18 @@ def uncropped_size(size: list[int], backbone: Backbone) -> list[int]:
 
 def _uncropped_side(side: int, backbone: Backbone) -> int:
     """If no side suits the network, this one stays, and building the network reports any error."""
-    network = None
     for larger in range(side, side + LARGEST_STRIDE):
         try:
             with torch.device("meta"), torch.no_grad():  # shapes alone, without memory or arithmetic
-                if network is None or backbone.has_fixed_size:
-                    network = _refusing_to_crop(backbone.create([larger, larger]))
+                network = backbone.create([larger, larger]).eval()
+                for layer in network.modules():
+                    if isinstance(layer, nn.Conv2d | nn.MaxPool2d | nn.AvgPool2d):
+                        layer.register_forward_hook(_require_last_column)
                 network(torch.zeros(1, 3, larger, larger))
         except (AssertionError, RuntimeError):
             continue
         return larger
     return side
-
-
-def _refusing_to_crop(network: nn.Module) -> nn.Module:
-    for layer in network.modules():
-        if isinstance(layer, nn.Conv2d | nn.MaxPool2d | nn.AvgPool2d):
-            layer.register_forward_hook(_require_last_column)
-    return network.eval()
 
 
 def _require_last_column(layer: Any, inputs: tuple[Tensor], output: Tensor) -> None:

@@ -42,12 +42,12 @@ class Classifier(nn.Module):
         self.head = nn.Linear(width, outputs)
 
     def features(self, images: Tensor) -> Tensor:
-        """From (batch, 3, height, width), running from 0 to 1. Small images are enlarged here, on the device."""
+        """From (batch, 3, height, width), running from 0 to 1. Images are resized here, on the device."""
         images = (images - self.mean) / self.std
         if torch.compiler.is_exporting():  # a runtime chooses its own layout
             return self.backbone(enlarged_by_products(images, self.size))
         if images.shape[2:] != self.size:
-            images = F.interpolate(images, self.size, mode="bicubic")
+            images = F.interpolate(images, self.size, mode="bicubic", antialias=images.shape[2:] > self.size)
         return self.backbone(images.contiguous(memory_format=torch.channels_last))  # the quicker layout
 
     def forward(self, images: Tensor) -> Tensor:
@@ -87,7 +87,7 @@ def load_pretrained(model: Classifier, data: Data) -> None:
 
 def freeze_slow_weights(backbone: nn.Module) -> None:
     """Freeze the first 1% of the weights, and any depthwise filters. On a CPU, their gradients take half of a step."""
-    left_to_freeze = sum(weight.numel() for weight in backbone.parameters()) / 100
+    left_to_freeze = sum(map(torch.numel, backbone.parameters())) / 100
     for weight in backbone.parameters():
         left_to_freeze -= weight.numel()
         if left_to_freeze > 0 or (weight.ndim == 4 and weight.shape[1] == 1):

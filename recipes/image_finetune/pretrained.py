@@ -34,7 +34,8 @@ def find_backbone(name: str) -> Backbone:
         architecture = name
         arguments = {}
         source = described.get("hf_hub_id") or ""  # to_dict leaves out what is None
-    channels, *size = described["input_size"]
+    is_fixed = bool(described.get("fixed_input_size"))
+    channels, *size = (not is_fixed and described.get("test_input_size")) or described["input_size"]
     require(channels == 3, f"{name} takes {channels} channels, and this recipe gives it red, green and blue.")
     return Backbone(
         source=source,
@@ -42,7 +43,7 @@ def find_backbone(name: str) -> Backbone:
         architecture=architecture,
         arguments=arguments,
         size=size,
-        has_fixed_size=bool(described.get("fixed_input_size")),
+        has_fixed_size=is_fixed,
         mean=list(described["mean"]),
         std=list(described["std"]),
         resize=described["interpolation"] if described.get("interpolation") in list(Resize) else "bicubic",

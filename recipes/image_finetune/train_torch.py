@@ -3,7 +3,6 @@
 import numpy as np
 import torch
 from torch import Tensor
-from torch.nn.utils import clip_grad_norm_
 from torch.optim import AdamW
 from torch.optim.lr_scheduler import LambdaLR
 
@@ -25,8 +24,11 @@ def fit(network: Classifier, data: Data, run: TorchRun) -> Weights:
     train = config.train
     if not (run.checkpoint.history or run.first_weights):  # resume and --init bring their own weights
         load_pretrained(network, data)
+    size = early_size = network.size
     if config.model.pretrained and not config.model.tune_all:
         freeze_slow_weights(network.backbone)
+        if not data.spec.backbone.has_fixed_size:  # smaller images are quicker, and a small set overfits them less
+            early_size = tuple(min(side, max(side // 64 * 32, 160)) for side in size)
 
     def augment(images: Tensor, rng: np.random.Generator) -> Tensor:
         images = random_mirror(images, rng) if config.data.flip else images
@@ -34,38 +36,39 @@ def fit(network: Classifier, data: Data, run: TorchRun) -> Weights:
 
     model, loader = run.prepare(network, BatchLoader(data, augment))  # for the device, the precision and torchrun
     optimizer = AdamW(model.parameters(), train.lr, weight_decay=train.weight_decay, fused=True)
-    steps = len(loader) * max(train.epochs - 1, 1)  # the first epoch has none
-    schedule = LambdaLR(optimizer, run.warm_up_and_decay(steps / train.epochs))
+    tuning_epochs = max(train.epochs - 1, 1)  # the first epoch has no steps
+    schedule = LambdaLR(optimizer, run.warm_up_and_decay(len(loader) * tuning_epochs / train.epochs))
     # The task's loss. A head that already fits the rows would leave little gradient without label smoothing.
     criterion = run.criterion(smoothing=0.1)
-    has_few_rows = len(data.split.validation) < FEW_ROWS
 
     for epoch in run.epochs(model, optimizer, schedule):  # resumes from the checkpoint, if there is one
         model.eval()  # BatchNorm keeps its pretrained statistics, on which the head was fitted
         if epoch.index == 0:
             logits = fit_head(network, data, run)
             epoch.log(criterion(logits, to_device(data.targets[data.split.train], config.device)), len(logits))
-        elif epoch.index == 1 and has_few_rows and run.processes.gather(head_is_enough(data, run))[0]:
+        elif epoch.index == 1 and run.processes.gather(head_is_enough(data, run))[0]:
             say("Stopping, since so few validation rows could not show a gain on that. train.enough=0 tunes anyway.")
             break
         else:
+            network.size = early_size if epoch.index <= 0.8 * tuning_epochs else size
             for images, labels in loader:
                 loss = criterion(model(images), labels)
                 loss.backward()
-                clip_grad_norm_(model.parameters(), 1.0)
+                torch.nn.utils.clip_grad_norm_(model.parameters(), 1.0)
                 optimizer.step()
                 optimizer.zero_grad()
                 schedule.step()
                 epoch.log(loss, len(labels))
+            network.size = size
         # This keeps the best epoch, so the tuned weights are kept only if they beat the frozen ones.
-        epoch.finish(run.validate(model), by_loss=has_few_rows)
+        epoch.finish(run.validate(model), by_loss=len(data.split.validation) < FEW_ROWS)
     return run.best_weights
 
 
 def head_is_enough(data: Data, run: TorchRun) -> bool:
-    """Whether its validation loss is low, and far below a constant's, which rare classes make low too."""
+    """Whether its loss on a few validation rows is low, and far below a constant's, which rare classes make low too."""
     truth = data.truth[data.split.validation]
-    if not (len(truth) and run.processes.is_main):
+    if not (0 < len(truth) < FEW_ROWS and run.processes.is_main):
         return False
     constant = data.task.validate(np.tile(data.task.constant_outputs(truth), (len(truth), 1)), truth)
     return run.checkpoint.history[0]["validation_loss"] < min(data.config.train.enough, constant.loss / 3)

@@ -5,6 +5,7 @@ import weakref
 
 import numpy as np
 import pytest
+import torch
 from PIL import Image
 
 import trainbook
@@ -62,6 +63,22 @@ def test_a_convnexts_first_stage_and_depthwise_filters_are_frozen(timm):
     for name, weight in network.named_parameters():
         is_slow = name.startswith(("stem", "stages.0", "stages.1.downsample.0")) or name.endswith("conv_dw.weight")
         assert weight.requires_grad != is_slow, name
+
+
+@pytest.mark.parametrize(("tune_all", "early"), [(False, 160), (True, 192)])
+def test_only_the_early_steps_see_smaller_images(train, folders, monkeypatch, timm, tune_all, early):
+    seen = []
+
+    def spy(network, images):
+        if not images.is_meta:  # as when the size is chosen
+            seen.append((torch.is_grad_enabled(), images.shape[3]))
+        return forward(network, images)
+
+    forward = timm.models.ResNet.forward
+    monkeypatch.setattr(timm.models.ResNet, "forward", spy)
+    train(folders, "data.size=16x192", "train.epochs=3", "train.batch_size=64", f"model.tune_all={tune_all}")
+    assert [width for is_a_step, width in seen if is_a_step] == [early, 192]
+    assert {width for is_a_step, width in seen if not is_a_step} == {192}
 
 
 def test_a_new_network_has_cached_nothing_from_its_random_weights(folders):
