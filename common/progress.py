@@ -10,7 +10,7 @@ from tqdm import tqdm  # a bar of text, which needs no widgets in a notebook
 from .console import is_quiet, say
 
 Item = TypeVar("Item")
-SECONDS_TO_FIRST_LINE = 5
+SECONDS_TO_FIRST_LINE = 5.0
 SECONDS_BETWEEN_LINES = 30
 
 

@@ -24,6 +24,8 @@ HERE = Path(__file__).resolve().parent
 SOURCES = ["format_2_in_0.2.0", "format_2"]  # the first that has a folder gives its data
 SHARED = ["device=cpu", "train.epochs=2", "baseline.classical=false"]
 CREPE = ["backend=torch", "model.filters=16", "model.embedding=8"]
+IMAGE_MODEL = "model.name=image_finetune/model"
+ENCODER = ["model.name=text_finetune/model", "model.window=16"]
 # For each folder of the archive: the recipe, the data within the folder, and the settings.
 RUNS = {
     "crepe": ("crepe", "data/texts.csv", CREPE),
@@ -32,12 +34,15 @@ RUNS = {
     "linreg": ("linreg", "data/table.csv", ["backend=torch"]),
     "linreg_classes": ("linreg", "data/table.csv", ["backend=torch", "data.label=town", "train.epochs=20"]),
     "image_pair": ("image_pair", "data/pairs.csv", ["backend=torch", "model.width=4"]),
+    "image_pair_classes": ("image_pair", "data/pairs.csv", ["backend=torch", "model.width=4", "data.label=side"]),
     "image_pair_arrays": ("image_pair", "data/pairs.csv", ["backend=torch", "model.width=4"]),
     "gluon_module": ("gluon_module", "data", ["backend=mxnet", "model.width=4"]),
     "astro_npy": ("astro_npy", "data", ["backend=torch", "model.width=4"]),
     "astro_npy_catalogue": ("astro_npy", "data/catalogue.csv", ["backend=torch", "model.width=4", "data.target=width"]),
-    "image_finetune": ("image_finetune", "data", ["model.name=image_finetune/model"]),
-    "text_finetune": ("text_finetune", "data/texts.csv", ["model.name=text_finetune/model", "model.window=16"]),
+    "image_finetune": ("image_finetune", "data", [IMAGE_MODEL]),
+    "image_finetune_tags": ("image_finetune", "data/tags.csv", [IMAGE_MODEL, "data.multilabel=tags"]),
+    "text_finetune": ("text_finetune", "data/texts.csv", ENCODER),
+    "text_finetune_number": ("text_finetune", "data/texts.csv", [*ENCODER, "data.target=length"]),
 }
 
 
@@ -77,12 +82,19 @@ def extract_inputs():
 
 
 def write_other_tasks():
-    """crepe's texts, with a number and with several labels to predict, and linreg's table for its classes."""
-    shutil.copytree("linreg/data", "linreg_classes/data")
+    """The same inputs, with another kind of thing to predict."""
+    for name in ("linreg_classes", "image_pair_classes", "image_finetune_tags"):
+        shutil.copytree(f"{RUNS[name][0]}/data", f"{name}/data")
+    sides = [(row["first"], row["second"], float(row["y"]) > 0) for row in read_csv(Path("image_pair/data/pairs.csv"))]
+    write_csv(Path("image_pair_classes/data/pairs.csv"), [("first", "second", "side"), *sides])
+    pictures = [path.relative_to("image_finetune/data") for path in sorted(Path("image_finetune/data").glob("*/*.png"))]
+    tags = [(path, path.parent.name + ";odd" * (int(path.stem) % 2)) for path in pictures]
+    write_csv(Path("image_finetune_tags/data/tags.csv"), [("file", "tags"), *tags])
     rows = [(row["text"], row["label"]) for row in read_csv(Path("crepe/data/texts.csv"))]
     lengths = [(text, len(text)) for text, _ in rows]
     topics = [(text, label + ";long" * (len(text) > 25)) for text, label in rows]
-    write_csv(Path("crepe_number/data/texts.csv"), [("text", "length"), *lengths])
+    for name in ("crepe_number", "text_finetune_number"):
+        write_csv(Path(name, "data/texts.csv"), [("text", "length"), *lengths])
     write_csv(Path("crepe_topics/data/texts.csv"), [("text", "topics"), *topics])
 
 
