@@ -1,6 +1,5 @@
 """What a run saves about its pretrained network."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -19,11 +18,11 @@ class Backbone:
     std: list[float]
     resize: str = "bicubic"  # the filter
 
-    def create(self, size: Sequence[int], **options: Any) -> Any:
+    def create(self, size: list[int], **options: Any) -> Any:
         """The network for images of this height and width, without its classifier."""
         import timm  # late, since an exported folder has this file and no timm
 
-        if self.has_fixed_size and list(size) != self.size:
+        if self.has_fixed_size and size != self.size:
             options["img_size"] = tuple(size)  # timm resamples the position embeddings
         # Given num_classes=0, timm would no longer check that the weights fit. So the classifier is removed afterwards.
         network: Any = timm.create_model(self.architecture, **self.arguments | options)

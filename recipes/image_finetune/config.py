@@ -39,7 +39,6 @@ class Train(TrainSettings):
     epochs: int | None = None  # the first fits the head alone
     enough: float | None = None  # a validation loss below which the head needs no tuning; 0: always tune
     batch_size: int = 16
-    lr: float = 4e-4
     weight_decay: float = 0.05
     replay: bool = False  # it is untried on timm's networks
 
@@ -55,12 +54,13 @@ class Config(Settings):
     train: Train = field(default_factory=Train)
 
     def resolve(self, train_rows: int, size: list[int]) -> None:
-        """Choose the open settings: 21 epochs for 200 rows, 11 for 400, and 4 for 1,400 or more."""
+        """Choose the open settings: 21 epochs for 200 rows, 11 for 400, and 3 for 2,000 or more."""
         train = self.train
         self.data.jitter &= not self.data.target
         if train.enough is None:
             train.enough = 0 if train.epochs or self.data.target else 0.2
-        train.epochs = train.epochs or 1 + min(max(round(TUNING_STEPS * train.batch_size / train_rows), 3), 20)
+        train.epochs = train.epochs or 1 + min(max(round(TUNING_STEPS * train.batch_size / train_rows), 2), 20)
+        train.lr = train.lr or (4e-4 if train_rows < 2000 else 2e-4)  # the fewer the steps, the longer each must be
         # With the size recorded, `resume` can read the images without the pretrained model's files.
         least, most = Data.SIDES
         if least <= max(size) <= most:  # a model's own size may be one that the setting refuses

@@ -78,8 +78,8 @@ class ImageSpec(PictureSpec):
 
 
 def network_size(size: Sequence[int], backbone: Backbone) -> Sequence[int]:
-    """The backbone's own size, or four times the side of smaller images: more would add time and no detail."""
+    """The backbone's own size, or five times the side of smaller images: more would add time and no detail."""
     if backbone.has_fixed_size:
         return backbone.size
-    side = 32 * max(round(4 * max(size) / 32), 2)  # most networks halve the side five times
+    side = 32 * max(round(5 * max(size) / 32), 2)  # most networks halve the side five times
     return [min(side, own) for own in backbone.size]

@@ -30,7 +30,7 @@ class Classifier(nn.Module):
         self.register_buffer("mean", torch.tensor(spec.backbone.mean).reshape(-1, 1, 1))
         self.register_buffer("std", torch.tensor(spec.backbone.std).reshape(-1, 1, 1))
         try:
-            self.backbone = spec.backbone.create(self.size).eval()
+            self.backbone = spec.backbone.create(spec.network_size).eval()
             with torch.no_grad():
                 width = self.features(torch.zeros(1, 3, *self.size)).shape[1]
         except (AssertionError, RuntimeError) as error:
