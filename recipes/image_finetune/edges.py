@@ -25,7 +25,7 @@ def _uncropped_side(side: int, backbone: Backbone) -> int:
     """If no side suits the network, this one stays, and building the network reports any error."""
     for larger in range(side, side + LARGEST_STRIDE):
         try:
-            with torch.device("meta"):  # shapes alone, without memory or arithmetic
+            with torch.device("meta"), torch.no_grad():  # shapes alone, without memory or arithmetic
                 network = backbone.create([larger, larger]).eval()
                 for layer in network.modules():
                     if isinstance(layer, nn.Conv2d | nn.MaxPool2d | nn.AvgPool2d):

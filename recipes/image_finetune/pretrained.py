@@ -34,7 +34,7 @@ def find_backbone(name: str) -> Backbone:
         architecture = name
         arguments = {}
         source = described.get("hf_hub_id") or ""  # to_dict leaves out what is None
-    is_fixed = bool(described.get("fixed_input_size"))
+    is_fixed = described.get("fixed_input_size", False)
     channels, *size = (not is_fixed and described.get("test_input_size")) or described["input_size"]
     require(channels == 3, f"{name} takes {channels} channels, and this recipe gives it red, green and blue.")
     return Backbone(

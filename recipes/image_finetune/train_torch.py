@@ -31,7 +31,8 @@ def fit(network: Classifier, data: Data, run: TorchRun) -> Weights:
             early_size = tuple(min(side, max(side // 64 * 32, 160)) for side in size)
 
     def augment(images: Tensor, rng: np.random.Generator) -> Tensor:
-        images = random_mirror(images, rng) if config.data.flip else images
+        if config.data.flip:
+            images = random_mirror(images, rng)
         return random_jitter(images, rng) if config.data.jitter else images
 
     model, loader = run.prepare(network, BatchLoader(data, augment))  # for the device, the precision and torchrun
