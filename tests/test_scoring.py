@@ -69,7 +69,8 @@ def test_further_baselines_are_scored_and_a_failed_one_is_named(model, table):
     pipeline = replace(model.recipe.pipeline(), baseline=more["oracle"], more_baselines=more)
     changed = replace(model, recipe=replace(model.recipe, pipeline=lambda: pipeline))
     data = load_data("crepe", table, "device=cpu")
-    metrics = score(changed, data, start_baselines(changed.recipe, data, ExitStack()), ids=[]).metrics()
+    with ExitStack() as cleanup:
+        metrics = score(changed, data, start_baselines(changed.recipe, data, cleanup), ids=[]).metrics()
     assert metrics["baselines"]["oracle"] == {"name": "the truth", "rows": 7, "accuracy": 1, "macro_f1": 1}
     assert metrics["baselines"]["broken"] is None and metrics["baseline_error"].startswith("broken: ZeroDivision")
     assert metrics["verdict"] != "better"

@@ -40,7 +40,7 @@ def test_the_sample_is_learned_and_the_folder_keeps_its_contract(backend, cli, t
     assert (run / "metrics.json").stat().st_mtime_ns == max(path.stat().st_mtime_ns for path in run.iterdir())
     assert "auto" not in (run / "config.yaml").read_text().replace("split: auto", "")  # the split itself is saved
     recorded = yaml.safe_load((run / "config.yaml").read_text())["train"]
-    assert {name for name in recorded if recorded[name] is None} == {"patience", "max_minutes"}  # null is no limit
+    assert {name for name in recorded if recorded[name] is None} == {"patience", "max_minutes", "replay"}
 
     assert "generated" in outcome.out and shown(metrics, "accuracy") in outcome.out and not outcome.err
     suggested = shlex.split(outcome.out.splitlines()[-1].removeprefix("Predict:"))
