@@ -103,7 +103,7 @@ class TokenSpec(TextSpec):
 
     def unknown_share(self, text: str) -> float:
         tokens = self.loaded_tokenizer.encode(text[:SAMPLED_CHARACTERS], add_special_tokens=False).ids
-        return tokens.count(self.unknown) / max(len(tokens), 1)
+        return tokens.count(self.unknown) / max(len(tokens), 1)  # type: ignore[arg-type]
 
     def stream(self, examples: Any, config: Any) -> Iterator[str | None]:
         """The texts to predict, with a warning about those that the tokenizer cannot read."""

@@ -61,7 +61,7 @@ def ngram_buckets(tokens: Tensor, buckets: int) -> Tensor:
 
 def build_encoder(spec: TokenSpec) -> nn.Module:
     # Transformers would otherwise take the precision from the files, and an attention kernel that they name.
-    options = {"dtype": torch.float32, "attn_implementation": "eager", "trust_remote_code": False}
+    options: dict = {"dtype": torch.float32, "attn_implementation": "eager", "trust_remote_code": False}
     with loading(spec.name):
         config = AutoConfig.for_model(**spec.encoder)
         if spec.is_new and spec.name != UNTRAINED:

@@ -55,7 +55,7 @@ def fit_linear_models(model: TextClassifier, data: Data, run: TorchRun) -> Weigh
             mixes = {each: (1 - each) * outputs + each * scores for each in ([share] if share else SHARES)}
             share = min(mixes, key=lambda each: task.validate(mixes[each], truth).loss)
             outputs = mixes[share]
-        weights |= svm.fit(learnt).arrays() | {"ngrams.share": np.array([share or SHARES.mean()])}
+        weights |= svm.fit(learnt).arrays() | {"ngrams.share": np.array(share or SHARES.mean())}
     if len(truth):
         run.final_validation = task.validate(outputs, truth)
         run.calibrated_task = task.calibrated(outputs, truth)

@@ -1,5 +1,6 @@
 """text_finetune's figures. As a program, given a folder with train.csv and test.csv, a device and a name, a peer."""
 
+import csv
 import json
 import os
 import sys
@@ -52,6 +53,7 @@ def frozen(folder, device):
     from sklearn.linear_model import LogisticRegression
     from transformers import AutoModel, AutoTokenizer
 
+    csv.field_size_limit(2**30)  # an issue may hold a whole log
     tokenizer = AutoTokenizer.from_pretrained(ENCODER)
     encoder = AutoModel.from_pretrained(ENCODER).to(device)
 
