@@ -85,7 +85,7 @@ def write_other_tasks():
     """The same inputs, with another kind of thing to predict."""
     for name in ("linreg_classes", "image_pair_classes", "image_finetune_tags"):
         shutil.copytree(f"{RUNS[name][0]}/data", f"{name}/data")
-    sides = [(row["first"], row["second"], float(row["y"]) > 0) for row in read_csv(Path("image_pair/data/pairs.csv"))]
+    sides = [(row["first"], row["second"], float(row["y"]) > 1) for row in read_csv(Path("image_pair/data/pairs.csv"))]
     write_csv(Path("image_pair_classes/data/pairs.csv"), [("first", "second", "side"), *sides])
     pictures = [path.relative_to("image_finetune/data") for path in sorted(Path("image_finetune/data").glob("*/*.png"))]
     tags = [(path, path.parent.name + ";odd" * (int(path.stem) % 2)) for path in pictures]
