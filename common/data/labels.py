@@ -1,9 +1,11 @@
 """Labels as people spell them, to class numbers."""
 
+import json
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from decimal import Decimal
 from itertools import compress
@@ -91,10 +93,20 @@ def number_classes(spellings: list[str], spelled: np.ndarray, exact: bool) -> tu
 def refuse_objects(spellings: Sequence[str]) -> None:
     """Stop at annotations such as [{"label": 2, "user": 7}], of which each label and user would make a class."""
     for spelling in filter(OBJECT.match, spellings):
-        raise UserError(
-            f"The labels are objects, such as {shorten(spelling, 120)}. Put the label itself in a column of its own "
-            "or, in a JSON or Parquet file, give the path to it, as in data.label=annotations.0.label."
-        )
+        advice = "Put the label itself in a column of its own."
+        with suppress(ValueError, RecursionError):
+            if paths := listing(_paths(json.loads(spelling)), 8):
+                advice += f" In a JSON or Parquet file, add one of these to the name in data.label instead: {paths}"
+        raise UserError(f"The labels are objects, such as {shorten(spelling)}. {advice}")
+
+
+def _paths(value: object, start: str = "") -> Iterator[str]:
+    """The way to each plain value, such as `.0.label`, through the first item of each list."""
+    if isinstance(value, dict | list):
+        for step, inner in value.items() if isinstance(value, dict) else enumerate(value[:1]):
+            yield from _paths(inner, f"{start}.{step}")
+    else:
+        yield start
 
 
 def list_items(cell: str) -> list[str]:
@@ -112,7 +124,7 @@ def _single_labels(spellings: list[str]) -> list[str]:
         "row. Name the column with data.multilabel instead, or set data.exact_labels=true to make each combination a "
         "class.",
     )
-    return ["".join(lists.get(each, each)) for each in spellings]
+    return ["".join(lists[each]) if each in lists else each for each in spellings]
 
 
 def _joined_labels(spellings: list[str]) -> list[str]:

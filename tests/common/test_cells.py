@@ -163,6 +163,7 @@ def test_backslashes_before_quotes_are_named(tmp_path):
     ("name", "content", "kind"),
     [
         ("t.sav", b"$FL2@(#)", "SPSS"),
+        ("t.dat", b"\x89HDF\r\n", "HDF5"),
         ("t.sas7bdat", bytes(40), "SAS"),
         ("t.csv", b"PAR1\x15\x04", "Parquet"),
         ("t.feather", b"ARROW1\0\0", "Feather"),
@@ -199,6 +200,32 @@ def test_a_header_of_two_merged_rows(tmp_path):
 def test_a_name_merged_above_data_takes_no_row_of_it(tmp_path):
     rows = [["name", None, "label"], ["Ada", "King", "a"], ["Alan", "Turing", "b"]]
     assert cells(workbook(tmp_path, rows, ["A1:B1"])) == rows[1:]
+
+
+def test_a_header_of_merged_names_alone_takes_no_row_of_data(tmp_path):
+    rows = [["size", None, "price", None], [1, 2, 3, 4], [5, 6, 7, 8], [9, 10, 11, 12]]
+    assert cells(workbook(tmp_path, rows, ["A1:B1", "C1:D1"])) == [list(map(str, row)) for row in rows[1:]]
+
+
+def test_a_second_row_of_words_above_numbers_joins_a_merged_header(tmp_path):
+    rows = [["tree", "size"], ["name", "width", "height"], ["fir", 1, 2], ["oak", 3, 4]]
+    table = workbook(tmp_path, rows, ["B1:C1"])
+    assert table.names == ["tree name", "size width", "size height"]
+    assert cells(table) == [["fir", "1", "2"], ["oak", "3", "4"]]
+
+
+def test_empty_cells_below_a_lone_column_are_no_rows(tmp_path):
+    assert cells(workbook(tmp_path, [["text"], ["fir"], ["oak"], [""], [""]])) == [["fir"], ["oak"]]
+
+
+def test_a_text_that_begins_like_an_old_workbook_is_read(tmp_path):
+    table = opened(tmp_path, "РП,n\nа,1\nб,2\n".encode("cp1251"), encoding="cp1251")
+    assert table.names == ["РП", "n"]
+
+
+def test_row_names_beside_a_last_column_that_is_mostly_empty(tmp_path):
+    table = opened(tmp_path, '"x","y"\n"1",5,\n"2",6,\n"3",7,9\n')
+    assert cells(table) == [["5", ""], ["6", ""], ["7", "9"]]
 
 
 def test_rows_that_are_merged_to_look_taller_are_not_doubled(tmp_path):
@@ -266,8 +293,9 @@ def test_a_document_may_break_its_lines_anywhere(tmp_path, content):
     assert cells(opened(tmp_path, content, "t.json")) == [["1"], ["2"]]
 
 
-def test_a_broken_first_line_is_one_bad_row(tmp_path):
-    first, second = cells(opened(tmp_path, '{"a": 1,\n{"a": 2}\n', "t.jsonl"))
+@pytest.mark.parametrize("broken", ['{"a": 1,', '{"a": [', "{"])
+def test_a_broken_first_line_is_one_bad_row(tmp_path, broken):
+    first, second = cells(opened(tmp_path, broken + '\n{"a": 2}\n', "t.jsonl"))
     assert first.startswith("not valid JSON") and second == ["2"]
 
 

@@ -210,6 +210,11 @@ def test_a_later_quote_cannot_hide_an_unclosed_one(tmp_path, content):
         opened(tmp_path, content, header=False)
 
 
+def test_padding_cannot_hide_an_unclosed_quote(tmp_path):
+    with pytest.raises(UserError, match="line 2: a quote opens here"):
+        opened(tmp_path, 'pos ,a\npos ,"open\npos ,b\nneg ,of 27"\n', header=False)
+
+
 def test_prose_of_several_lines_is_one_cell(tmp_path):
     content = 'dogs,a,dogs\ncats,"I have cats, dogs\ndogs, I said",dogs\n'
     assert len(cells(opened(tmp_path, content, header=False))) == 2

@@ -8,7 +8,8 @@ import pytest
 
 from trainbook.common.data.array.stack_labels import array_table
 from trainbook.common.data.array.stacks import Stack, load_small
-from trainbook.common.data.settings import TableSettings
+from trainbook.common.data.settings import FeatureSettings, PairSettings, TableSettings
+from trainbook.common.data.table.roles import assign_roles
 from trainbook.common.data.table.tables import is_table, open_table, tables_in
 from trainbook.common.errors import UserError
 from trainbook.frames import cached_file
@@ -225,9 +226,21 @@ def test_a_hash_may_begin_a_name_or_a_text(tmp_path):
     assert cells(opened(tmp_path, "text,n\n#win,1\nlost,0\n"))[0] == ["#win", "1"]
 
 
+def test_the_images_unit_does_not_choose_a_table_of_one_column(tmp_path, fits):
+    x, y = (fits.Column(name, "D", array=[1.0, 2.0]) for name in "xy")
+    units = [fits.PrimaryHDU(), fits.BinTableHDU.from_columns([x]), fits.BinTableHDU.from_columns([x, y])]
+    fits.HDUList(units).writeto(tmp_path / "t.fits")
+    assert open_table(tmp_path / "t.fits", PairSettings(hdu="1")).names == ["x", "y"]
+
+
+def test_months_that_are_declared_as_categories_stay_features(table_of):
+    table = table_of(pd.DataFrame({"date": pd.Categorical(["202401", "202402", "202403"] * 10), "y": range(30)}))
+    assert assign_roles(table, ["y"], FeatureSettings(), None).categorical == ["date"]
+
+
 def test_labels_inside_annotations(tmp_path):
     records = [{"notes": [{"user": n, "result": [{"choices": ["ab"[n % 2]]}]}]} for n in range(3)]
-    with pytest.raises(UserError, match=r"labels are objects.*choices.*data.label=annotations\.0\.label"):
+    with pytest.raises(UserError, match=r"labels are objects.*\.0\.user, \.0\.result\.0\.choices\.0"):
         classes_of([row[0] for row in cells(json_lines(tmp_path, records))])
     table = json_lines(tmp_path, records, ["notes.0.result.0.choices.0"])
     assert [row[table.find("notes.0.result.0.choices.0")] for row in cells(table)] == ["a", "b", "a"]

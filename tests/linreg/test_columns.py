@@ -269,6 +269,12 @@ def test_a_disguised_target_is_named(check, disguise):
     assert "\nother may be the target in disguise" in check(homes().assign(other=lambda frame: disguise(frame.y)))
 
 
+def test_a_small_part_of_the_target_is_found_in_a_wide_table(check):
+    frame = pd.DataFrame(np.random.default_rng(0).normal(size=(100, 80))).add_prefix("x")
+    frame["y"] = frame.x0 + frame.x1 + 0.1 * frame.x2 + 0.1 * frame.x3
+    assert "x0, x1, x2, x3 add up to the target" in check(frame)
+
+
 def test_parts_of_the_target_are_named_and_honest_features_are_not(check, train):
     frame = homes().assign(rest=lambda frame: frame.y - frame.age)
     run = train(frame)

@@ -63,12 +63,13 @@ def _tables(units: Any) -> dict[int, Any]:
 def _choose(path: Path, tables: dict[int, Any], columns_of: Callable[[Any], Sized], settings: TableSettings) -> Any:
     """The table that the settings give by name or number, or else the only one with several columns."""
     asked = str(settings.sheet or getattr(settings, "hdu", None)).upper()
-    named = [table for place, table in tables.items() if asked in (str(place), (table.name or "").upper())]
-    likely = [table for table in tables.values() if len(columns_of(table)) > 1] or list(tables.values())
-    found = named if named or settings.sheet else likely  # data.hdu may be meant for the images
+    places = [place for place, table in tables.items() if asked in (str(place), (table.name or "").upper())]
+    if not settings.sheet:  # data.hdu may be meant for the images
+        likely = [place for place, table in tables.items() if len(columns_of(table)) > 1] or list(tables)
+        places = [place for place in places if place in likely] or likely
     held = listing(f"{place} {table.name or ''}".strip() for place, table in tables.items())
-    require(len(found) == 1, f"{path}: choose a table with data.sheet, by its number or name. Tables: {held}.")
-    return found[0]
+    require(len(places) == 1, f"{path}: choose a table with data.sheet, by its number or name. Tables: {held}.")
+    return tables[places[0]]
 
 
 def _with_nulls(data: Any, column: Any) -> np.ndarray:

@@ -124,7 +124,7 @@ def csv_rows(path: Path, separator: str, settings: TableSettings) -> Iterator[Ro
                 f"{line + len(raw) - 1}. Close it, or set data.quotes=false if quotes are ordinary characters in "
                 "this file, or data.quotes=true if that is one cell.",
             )
-        if separator == " " != settings.separator and raw[-1].endswith((" ", " \n")):
+        if separator == " " and settings.separator != " " and raw[-1].endswith((" ", " \n")):
             cells.pop()  # the padding after a row is no cell
         if line > 1 or not SEPARATOR_HINT.fullmatch(raw[0]):
             yield Row(line, list(map(str.strip, cells)))
@@ -157,7 +157,7 @@ def _swallowed_cells(raw: list[str], cells: list[str], separator: str) -> list[t
     after = [(column, rows[0][column - len(cells)]) for column in range(opened + 1, len(cells))]
     is_prose = rows[1][opened].startswith(" ")  # which has a space after its commas
     before = [] if is_prose else list(enumerate(rows[1][:opened]))
-    return [(column, _shape(cell, separator)) for column, cell in before + after]
+    return [(column, _shape(cell.rstrip(), separator)) for column, cell in before + after]
 
 
 def _shape(cell: str, separator: str) -> str:

@@ -23,33 +23,35 @@ TYPED_EXTENSIONS = (".dta", *ARROW_FORMATS, ".ecsv", ".vot", ".votable", ".tbl",
 FASTTEXT_LABEL = re.compile(r"(?<!\S)__label__(\S+)")
 FASTTEXT_LINE = re.compile(r"__label__[^\s,;]+ |[^\t]*[^\s,;] +__label__\S+\s*$")  # the label comes first or last
 
-# The formats that are not read, and a pattern for the extensions of each.
-UNREAD = {
-    "an SPSS file": "z?sav|por",
-    "a SAS file": "sas7bdat|xpt",
-    "an OpenDocument, Apple Numbers or binary Excel workbook": "ods|numbers|xlsb",
-    "an old (.xls) or password-protected Excel workbook": "xls",
-    "a Python pickle, which could run code": "pkl|pickle|joblib",
-    "an R or MATLAB data file": "rds|rda|rdata|mat",
-    "a file of arrays": "h5|hdf5|np[yz]",
-    "an SQLite database": "sqlite",
-}
-SIGNATURES = {b"\xd0\xcf": ".xls", b"\x80\x03": ".pkl", b"\x80\x04": ".pkl", b"\x80\x05": ".pkl"}  # under any name
+# What a file is, its extensions, and the bytes that it starts with.
+UNREAD: list[tuple[str, tuple[str, ...], tuple[bytes, ...]]] = [
+    ("an SPSS file", (".sav", ".zsav", ".por"), (b"$FL2@", b"$FL3@")),
+    ("a SAS file", (".sas7bdat", ".xpt"), (b"HEADER RECORD*******",)),
+    ("an OpenDocument spreadsheet", (".ods",), ()),
+    ("an Apple Numbers spreadsheet", (".numbers",), ()),
+    ("a binary Excel workbook", (".xlsb",), ()),
+    ("an old (.xls) or password-protected Excel workbook", (".xls",), (b"\xd0\xcf\x11\xe0",)),
+    ("a Python pickle, which could run code", (".pkl", ".pickle", ".joblib"), (b"\x80\x03", b"\x80\x04", b"\x80\x05")),
+    ("an R data file", (".rds", ".rda", ".rdata"), ()),
+    ("a MATLAB file", (".mat",), (b"MATLAB 5.0 MAT", b"MATLAB 7.3 MAT")),
+    ("an HDF5 file", (".h5", ".hdf5"), (b"\x89HDF",)),
+    ("a NumPy file", (".npy", ".npz"), (b"\x93NUMPY",)),
+    ("an SQLite database", (".sqlite",), (b"SQLite format 3\0",)),
+]
 ARCHIVES = (".zip", ".bz2", ".xz", ".zst", ".tar", ".tgz", ".7z", ".rar")
 
 
 def typed_format(path: Path, settings: TableSettings) -> tuple[str, Callable[[], Typed]] | None:
     """The format's name and its reader, if the file states its own columns. A format that is not read is an error."""
-    with path.open("rb") as file:
-        start = file.read(32)
-    suffix = SIGNATURES.get(start[:2], extension(path))
+    suffix = extension(path)
     if suffix in (".xls", ".xlsx") and zipfile.is_zipfile(path):
         return None
     require(suffix not in ARCHIVES, f"{path} is a {suffix} archive, and this format is not read. Unpack it first.")
-    for kind, pattern in UNREAD.items():
-        require(
-            not re.fullmatch(pattern, suffix[1:]), f"{path} is {kind}, and this format is not read. Save it as CSV."
-        )
+    with path.open("rb") as file:
+        start = file.read(32)
+    for kind, extensions, signatures in UNREAD:
+        if suffix in extensions or start.startswith(signatures):
+            raise UserError(f"{path} is {kind}, and this format is not read. Save it as CSV.")
     if suffix in ARROW_FORMATS or start.startswith((b"PAR1\x15", b"ARROW1\0")):
         return ARROW_FORMATS.get(suffix, "Parquet or Arrow"), partial(read_arrow, path)
     if is_fits(path) or start.startswith(b"SIMPLE  ="):

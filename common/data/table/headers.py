@@ -67,8 +67,10 @@ class HeaderRules:
         names = {cells[0] for cells in body}
         are_words = len(header) > 1 and not any(map(is_number, names))
         are_names = len(names) == len(body) and (are_words or all(map(str.isdecimal, names)))
-        is_short = usual_width(body) == len(header) + 1 and all(header) and not any(map(self.is_value, header))
-        return Top(0, ["", *header], 1) if is_short and are_names and not self._guess(body) else None
+        is_short = mode(map(len, reversed(body))) == len(header) + 1 and any(cells[-1] for cells in body)
+        if is_short and are_names and all(header) and not any(map(self.is_value, header)) and not self._guess(body):
+            return Top(0, ["", *header], 1)
+        return None
 
     def _count_titles(self, rows: Grid) -> int:
         """The rows above one with two known names; or else the short rows and comments at the top."""

@@ -16,8 +16,6 @@ from .delimited import Row
 MAX_DEPTH = 8  # an object that lies deeper is one cell
 MAX_INNER_FIELDS = 1000  # an object with more different keys, such as counts of words, is one cell too
 INSIDE_LIST = re.compile(r"\.\d+(\.|$)")  # as in annotations.0.label
-# The first two lines of one document: the first leaves an array open, or goes on in a line that is no row of its own.
-OPEN_DOCUMENT = re.compile(r"\[(.*[^\]\n])?\n|\{\n|\{.*(\[\n|\[.*\},\n|[{,]\n(?!\{))")
 
 # Numbers stay as they were spelled, and NaN, which pandas writes for a missing text, is missing.
 JSON = json.JSONDecoder(parse_int=str, parse_float=str, parse_constant=lambda _: None, strict=False)
@@ -38,11 +36,16 @@ def json_records(path: Path, encoding: str, is_known: Callable[[str], bool]) -> 
                     yield number, _json_error(error)
 
     head = list(islice(filter(None, map(str.strip, lines(path, encoding))), 2))
-    if len(head) != 1 and not OPEN_DOCUMENT.match("\n".join(head)):
+    require(head, f"{path} has no rows.")
+    is_array = head[0].startswith("[") and not (len(head) > 1 and head[0].endswith("]"))
+    is_indented = head[0].startswith("{") and head[0].endswith(("{", "[", ","))
+    if not (is_array or is_indented or len(head) == 1):
         return line_records, ""
     try:
         field, values = _unwrap(path, JSON.decode("".join(lines(path, encoding))), is_known)
     except (json.JSONDecodeError, RecursionError) as error:
+        if len(head) > 1 and head[1].startswith("{") and head[1].endswith("}") and not is_array:
+            return line_records, ""  # JSON Lines, whose first line is broken
         raise UserError(f"{path}, line {getattr(error, 'lineno', 1)}: {_json_error(error)}.") from None
     return lambda: enumerate(map(_object_or_error, values), 1), field
 

@@ -89,36 +89,30 @@ def assign_roles(table: Table, targets: list[str], settings: FeatureSettings, lo
         name = table.label(column)
         if name in roles.declared:
             roles.categorical.append(name)
-        elif name in numeric and cells:
+        elif not cells:
+            roles.left_out[name] = "empty"
+        elif name in numeric:
             roles.numeric.append(name)
-        elif reason := why_left_out(name, cells, is_chosen=bool(chosen)):
-            roles.left_out[name] = reason
-        elif name in table.categorical or not are_quantities(name, cells):
+        elif is_identifier(name) and not chosen:
+            roles.left_out[name] = "an identifier"
+        elif name in table.categorical and not are_written_dates(cells):
             roles.categorical.append(name)
-        else:
+        elif are_numbers(cells) and are_codes(name, cells):
+            say(f"{name} looks like codes, and not quantities. data.numeric takes it as a number.")
+            roles.categorical.append(name)
+        elif are_lists(cells):
+            say(f"The cells of {name} look like lists of options, and not decimals. data.numeric takes it as a number.")
+            roles.categorical.append(name)
+        elif are_numbers(cells) and (chosen or not are_numeric_dates(name, cells)):
             roles.numeric.append(name)
+        elif are_numbers(cells) or are_written_dates(cells):
+            roles.left_out[name] = "dates or times"
+        else:
+            roles.categorical.append(name)
     numbers = roles.numeric if settings.label else targets + roles.numeric
     not_numbers = [name for name in roles.logged if name not in numbers]
     require(not not_numbers, f"model.log takes the target and numeric features, and not {listing(not_numbers)}.")
     return roles
-
-
-def why_left_out(name: str, cells: list[str], is_chosen: bool) -> str:
-    """What keeps a column with these first cells from being a feature, if anything does."""
-    if not cells:
-        return "empty"
-    if is_identifier(name) and not is_chosen:
-        return "an identifier"
-    are_dates = not is_chosen and are_numeric_dates(name, cells) if are_numbers(cells) else are_written_dates(cells)
-    return "dates or times" if are_dates else ""
-
-
-def are_quantities(name: str, cells: list[str]) -> bool:
-    """Whether the cells are numbers that measure something, and so no codes or lists of options."""
-    if are_lists(cells) or are_codes(name, cells):
-        say(f"{name} looks like codes or lists of options, and not quantities. data.numeric takes it as a number.")
-        return False
-    return are_numbers(cells)
 
 
 def leave_out_useless(
@@ -205,7 +199,7 @@ def are_codes(name: str, cells: list[str]) -> bool:
     is_named = bool(CODE_NAME.fullmatch(" ".join(name_words(name))))
     is_padded = 5 * len(values) <= len(cells) and any(re.fullmatch(r"0\d{4,}", value) for value in values)
     are_whole = (re.fullmatch(r"\d+(\.0)?", value) for value in values if is_number(value))
-    return len(values) > 2 and (is_named or is_padded) and are_numbers(cells) and all(are_whole)
+    return len(values) > 2 and (is_named or is_padded) and all(are_whole)
 
 
 def are_measurements(values: Collection[str]) -> bool:

@@ -29,11 +29,10 @@ class Sentinels:
 
     @classmethod
     def parse(cls, *settings: str | None) -> "Sentinels":
-        typed = [entry for setting in settings for entry in listed_names(setting) if entry]
+        lists = [list(filter(None, listed_names(setting))) for setting in settings if setting is not None]
+        typed = [entry for each in lists for entry in each]
         entries = [entry.rpartition(":")[::2] for entry in typed if entry.lower() not in KEEP]
-        return cls(
-            list(dict.fromkeys(entries)), keep_others=len(entries) < len(typed) or "" in settings or "[]" in settings
-        )
+        return cls(list(dict.fromkeys(entries)), keep_others=len(entries) < len(typed) or [] in lists)
 
     def words(self, column: str) -> set[str]:
         return {value.strip().casefold() for name, value in self.entries if plain(name) in ("", plain(column))}

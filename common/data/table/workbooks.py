@@ -15,8 +15,9 @@ from ...console import listing
 from ...errors import require
 from .delimited import Row
 from .headers import Grid, width_of
+from .numbers import is_number
 
-MERGED_RANGE = re.compile(rb'[<:]mergeCell ref="([^"]+)"')
+MERGED_RANGE = re.compile(rb"""[<:]mergeCell\s+ref=["']([^"']+)""")
 FORMULA = re.compile(rb"[<:]f[\s>]")
 
 
@@ -35,6 +36,8 @@ def workbook_rows(path: Path, sheet: str | None) -> tuple[str, list[Row]]:
 def _grid(sheet: Any) -> Grid:
     sheet.reset_dimensions()  # some programs state them wrongly
     grid = [list(map(_text, row)) for row in sheet.rows]
+    while grid and not any(grid[-1]):  # rows that only have a style
+        grid.pop()
     width = max(map(width_of, filter(any, grid)), default=0)
     return [cells[:width] + [""] * (width - len(cells)) for cells in grid]
 
@@ -82,14 +85,11 @@ def _uncalculated(sheet: bytes, workbook: bytes) -> dict[int, str]:
 
 
 def _fill_merges(grid: Grid, merges: list[bytes]) -> None:
-    """Give each cell of a merged range the range's value, which is stored in its first cell alone.
-
-    `size` merged above `width` and `height` gives `size width`, if no other name has anything below it in that row.
-    """
+    """Give each cell of a merged range the range's value, which is stored in its first cell alone."""
     filled = [sum(map(bool, cells)) for cells in grid]
     used = [column for column, cells in enumerate(zip(*grid, strict=True)) if any(cells)]
     header = next((row for row, count in enumerate(filled) if count > 1), 0)
-    has_groups = False
+    grouped: set[int] = set()  # the columns under a name that is merged across several
     for merge in merges:
         left, top, right, bottom = (bound or 1 for bound in range_boundaries(merge.decode()))
         # A row or a column with no value of its own only makes its neighbour look larger.
@@ -98,11 +98,20 @@ def _fill_merges(grid: Grid, merges: list[bytes]) -> None:
         if len(columns) > 1 and rows:
             if filled[rows[0]] == 1 and (rows[0] < header or columns[0] == used[0]):
                 continue  # a title or a footnote
-            has_groups |= rows == [header]
+            if rows == [header]:
+                grouped.update(columns)
         for row, column in product(rows, columns):
             grid[row][column] = grid[top - 1][left - 1]
-    if has_groups and grid[header + 2 :]:
-        upper = grid[header]
-        pairs = list(zip(upper, grid[header + 1], strict=True))
-        if all(below in ("", name) for name, below in pairs if name and upper.count(name) == 1):
-            grid[header : header + 2] = [[], [" ".join(dict.fromkeys(pair)).strip() for pair in pairs]]
+    if grouped and header + 2 < len(grid) and _is_one_header(grid[header : header + 3], grouped):
+        pairs = zip(grid[header], grid[header + 1], strict=True)
+        grid[header + 1] = [upper if upper == lower else f"{upper} {lower}".strip() for upper, lower in pairs]
+        grid[header] = []
+
+
+def _is_one_header(rows: Grid, grouped: set[int]) -> bool:
+    """Whether the first two of three rows are one header, such as `size` merged above `width` and `height`."""
+    upper, lower, below = rows
+    others = [column for column, name in enumerate(upper) if name and column not in grouped]
+    if others and all(lower[column] in ("", upper[column]) for column in others):
+        return True
+    return not any(map(is_number, lower)) and any(map(is_number, below))
