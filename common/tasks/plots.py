@@ -1,6 +1,7 @@
 """The report's plots and pictures, each as an address for an <img> that holds the image itself."""
 
 import io
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +14,8 @@ SHARES = ("accuracy", "mean_recall", "macro_f1")  # the validation scores that l
 COLOURS = {"training": GREY, "validation": BLUE}
 FAR = (-np.inf, np.inf)  # a guide through these runs from edge to edge
 ZERO = line(FAR, [0, 0])
+
+Curve = tuple[np.ndarray, np.ndarray]  # its x and y
 
 
 def picture_address(pixels: np.ndarray) -> str:
@@ -58,19 +61,35 @@ def drawn_points(errors: np.ndarray) -> np.ndarray:
     return np.union1d(np.arange(0, len(errors), len(errors) // POINTS_DRAWN + 1), np.argsort(np.abs(errors))[-50:])
 
 
-def against(x_label: str, y_label: str, x: np.ndarray, y: np.ndarray) -> Panel:
-    """Two values that should be equal, with the line on which they are."""
-    ends = [np.nanmin([x, y]), np.nanmax([x, y])]
-    return Panel(x_label, y_label, [line(ends, ends), Series(x, y)])
+def scatter(
+    x_label: str,
+    y_label: str,
+    x: np.ndarray,
+    y: np.ndarray,
+    curve: Curve | None = None,
+    limits: Sequence[Curve] = (),
+    names: dict[int, int] | None = None,
+) -> Panel:
+    """Dots beside the curve that they should follow, or else beside zero.
+
+    `limits` are dashed, and `names` has what to write beside the dots at some places.
+    """
+    series = [line(*curve), Series(x, y)] if curve else [Series(x, y)]
+    if names:
+        series.append(Series(x[list(names)], y[list(names)], names=list(names.values())))
+    guides = [line(*limit, dashed=True) for limit in limits]
+    return Panel(x_label, y_label, series, guides if curve else [ZERO, *guides])
 
 
 def fit_plot(truth: np.ndarray, predictions: np.ndarray) -> str:
     """Predicted against true, and the residuals against the prediction."""
     points = drawn_points(truth - predictions)
-    residuals = Series(predictions[points], (truth - predictions)[points])
+    truth = truth[points]
+    predictions = predictions[points]
+    ends = np.array([np.nanmin([truth, predictions]), np.nanmax([truth, predictions])])
     return figure(
-        against("true", "predicted", truth[points], predictions[points]),
-        Panel("predicted", "residual: true - predicted", [residuals], [ZERO]),
+        scatter("true", "predicted", truth, predictions, curve=(ends, ends)),
+        scatter("predicted", "residual: true - predicted", predictions, truth - predictions),
     )
 
 

@@ -3,9 +3,8 @@
 import numpy as np
 
 from trainbook.common.data.dataset import Data
-from trainbook.common.tasks.plots import ZERO, against, drawn_points
+from trainbook.common.tasks.plots import drawn_points, figure, scatter
 from trainbook.common.tasks.regression import root_mean_square
-from trainbook.common.tasks.svg import Panel, Series, figure, line
 
 from .whitening import Whitening
 
@@ -38,31 +37,43 @@ class Diagnostics:
         self.standardised = self.residuals / (self.sigma or 1) / np.sqrt(room)
         self.cooks_distance = self.standardised**2 * self.leverage / room / self.rank
 
-    def plots(self, data: Data, weights: np.ndarray, fitted: np.ndarray) -> tuple[str, str]:
-        """The fit and its residuals; then those in the file's order, and against leverage with a few rows numbered."""
+    def residual_plot(self, data: Data, weights: np.ndarray, fitted: np.ndarray) -> str:
+        """The fit over its own rows, as a curve if there is one feature; and the residuals against the fit."""
         design = data.spec
-        drawn = np.union1d(drawn_points(self.residuals), np.argsort(self.leverage)[-50:])
+        drawn = drawn_points(self.residuals)
         rows = data.split.train[drawn]
+        fitted = fitted[drawn]
         target = "log of target" if design.log_target else "target"
-        fit = against(f"fitted {target}", target, fitted[drawn], design.response(data.truth[rows]))
         if len(design.numbers) == 1 and not design.categories:
             x = design.numbers[0].value_at(np.linspace(-1, 1, 200))
-            curve = line(x, design.decode(design.terms_of(x[:, None]) @ weights[1:] + weights[0]))
-            fit = Panel("feature", "target", [curve, Series(data.rows.inputs.numbers[rows, 0], data.truth[rows])])
+            y = design.decode(design.terms_of(x[:, None]) @ weights[1:] + weights[0])
+            fit = scatter("feature", "target", data.rows.inputs.numbers[rows, 0], data.truth[rows], curve=(x, y))
+        else:
+            ends = np.array([fitted.min(), fitted.max()])
+            fit = scatter(f"fitted {target}", target, fitted, design.response(data.truth[rows]), curve=(ends, ends))
+        return figure(fit, scatter(f"fitted {target}", residual_label(data), fitted, self.in_target_units(drawn)))
 
-        def residuals_by(label: str, x: np.ndarray) -> Panel:
-            points = Series(x, self.residuals[drawn] * np.sqrt(len(fitted)))
-            return Panel(label, "weighted residual" if design.weight_column else "residual", [points], [ZERO])
-
-        named = np.argsort(self.cooks_distance)[-ROWS_NAMED:]
-        points = [
-            Series(self.leverage[drawn], self.standardised[drawn]),
-            Series(self.leverage[named], self.standardised[named], names=data.split.train[named] + 1),
-        ]
+    def leverage_plot(self, data: Data) -> str:
+        """The residuals in the file's order, and against leverage with the most influential rows numbered."""
+        influential = np.argsort(self.cooks_distance)[-ROWS_NAMED:]
+        drawn = np.unique([*drawn_points(self.residuals), *np.argsort(self.leverage)[-50:], *influential])
+        row_numbers = data.split.train[drawn] + 1
         leverage = np.geomspace(1e-6, 1, 200)
         limit = np.sqrt(LARGE_COOKS_DISTANCE * self.rank * (1 - leverage) / leverage)
-        limits = [line(leverage, each, dashed=True) for each in (limit, -limit)]
-        return (
-            figure(fit, residuals_by(f"fitted {target}", fitted[drawn])),
-            figure(residuals_by("row", rows + 1), Panel("leverage", "standardised residual", points, [ZERO, *limits])),
+        by_leverage = scatter(
+            "leverage",
+            "standardised residual",
+            self.leverage[drawn],
+            self.standardised[drawn],
+            limits=[(leverage, limit), (leverage, -limit)],
+            names={place: row_numbers[place] for place in np.searchsorted(drawn, influential)},
         )
+        return figure(scatter("row", residual_label(data), row_numbers, self.in_target_units(drawn)), by_leverage)
+
+    def in_target_units(self, places: np.ndarray) -> np.ndarray:
+        """These residuals, for row weights whose mean is 1."""
+        return self.residuals[places] * np.sqrt(len(self.residuals))
+
+
+def residual_label(data: Data) -> str:
+    return "weighted residual" if data.spec.weight_column else "residual"

@@ -56,7 +56,7 @@ def explain_line(data: Data, weights: Weights) -> Findings:
         effects=effects,
         uncertainty=design.uncertainty,
         remarks=remarks,
-        plots=exact.plots(data, of_terms, fitted),
+        plots=(exact.residual_plot(data, of_terms, fitted), exact.leverage_plot(data)),
     )
 
 

@@ -114,8 +114,8 @@ def explain_odds(data: Data, weights: Weights) -> Findings:
     odds_of = f"the odds of {fit.labels[0] if len(fit.labels) == 1 else 'each class'} against {fit.reference}"
     lines = [f"One unit of each term multiplies {odds_of} by (with the 95% interval):"]
     width = max(len(row.term) for row in table[:TERMS_PRINTED])
-    for row in table[:TERMS_PRINTED]:
-        lines.append("  {:{width}}  {:9}  {}".format(*as_text(row, is_odds=True), width=width).rstrip())
+    for row in (as_text(row, is_odds=True) for row in table[:TERMS_PRINTED]):
+        lines.append(f"  {row.term:{width}}  {row.estimate:9}  {row.interval}".rstrip())
     if len(table) > TERMS_PRINTED:
         lines.append(f"  ... and {len(table) - TERMS_PRINTED:,} more terms, in coefficients.csv")
     return Findings(

@@ -42,7 +42,9 @@ class Whitening:
 
         Over all training rows, the columns are orthonormal, and a row's sum of squares is its leverage.
         """
-        columns = np.insert(self.apply(terms), 0, self.intercept, axis=1)
+        columns = np.full((len(terms), 1 + terms.shape[1]), float(self.intercept))
+        for part in chunks(len(terms)):
+            columns[part, 1:] = self.apply(terms[part])
         columns *= np.sqrt(shares[:, None])
         return columns
 
