@@ -235,6 +235,15 @@ class PairSettings(PixelSettings):
         require(math.isfinite(self.zero or 0), "data.zero must be a finite number.")
         require(self.scale is None or 0 < self.scale < math.inf, "data.scale must be a positive number.")
 
+    # Earlier copies of image_pair call these two.
+
+    def given_size(self, least: int, most: int) -> tuple[int, int] | None:
+        return height_and_width(self.size, least, most) if self.size else None
+
+    @classmethod
+    def reading_settings(cls) -> list[str]:
+        return list(cls.READING)
+
 
 @dataclass
 class TextSettings(TableSettings):
