@@ -50,8 +50,10 @@ def report_sweep(sweep: Path, records: dict[int, Row]) -> None:
     say()
     say_table([header, *([*cells[job], _validation(row)] for job, row in ranks.items())])
     best = [job for job, row in ranks.items() if row["rank"] == 1]
-    for job in best:  # several, if they tie
-        say(f"Best by validation {ranks[job]['validation']}: {sweep / records[job]['folder']}")
+    for job in best:
+        is_tied = sum(ranks[each]["validation"] == ranks[job]["validation"] for each in best) > 1
+        folder = sweep / records[job]["folder"]
+        say(f"{'Tied for best' if is_tied else 'Best'} by validation {ranks[job]['validation']}: {folder}")
     if best:
         say("Choose by this table, and not by the jobs' test scores.")
     elif any("scores" in record for record in records.values()):

@@ -44,19 +44,19 @@ REQUEST = f"{RECORDS}/request.json"  # what `resume` needs to plan the sweep aga
 
 def sweep(request: Request, plan: Plan, out: Path | None) -> None:
     def prepare(folder: Path) -> None:
-        paths = {
-            "working_folder": Path.cwd(),
-            "data": request.data,
-            "test_data": request.test_data,
-            "init": request.init,
-        }
-        paths |= request.files._asdict()
-        saved = {"recipe": request.recipe.name, "overrides": request.overrides, "config_name": paths.pop("config_name")}
         (folder / RECORDS).mkdir()
-        write_text(folder / REQUEST, json.dumps(saved | {"paths": paths, "checksum": plan.checksum()}, default=str))
+        write_text(folder / REQUEST, json.dumps(saved, default=str))
         (folder / "sweep.csv").touch()  # it marks a sweep, so a job that reads a folder around this one passes over it
 
-    _find_data(request)
+    paths = {"working_folder": Path.cwd(), "data": request.data, "test_data": request.test_data, "init": request.init}
+    saved = {
+        "recipe": request.recipe.name,
+        "overrides": request.overrides,
+        "config_name": request.files.config_name,
+        "paths": paths | {"config_path": request.files.config_path, "config_dir": request.files.config_dir},
+        "checksum": plan.checksum(),
+    }
+    _find_data(request)  # only now, so that `resume` has a public set's name and can download it again
     out = out or plan.composer.folder(plan.composed, "hydra.sweep.dir")
     was_there = out and out.exists()
     folder = create_folder(request.recipe.name, out, prepare, "_sweep")

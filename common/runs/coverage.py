@@ -42,7 +42,9 @@ def cover(scored: Comparison, noun: str, unknown: np.ndarray, level: float | Non
 
 def _entry(scored: Comparison, unknown: np.ndarray, level: float) -> dict[str, Any]:
     is_answered = scored.decoded.max(axis=1) >= level
-    answered = replace(scored, model=scored.model._replace(outputs=None), baselines={}).take(is_answered)
+    # The outputs may be large. The baselines stay, since their errors also tell how rows depend on each other in time.
+    baselines = {key: each._replace(outputs=None) for key, each in scored.baselines.items()}
+    answered = replace(scored, model=scored.model._replace(outputs=None), baselines=baselines).take(is_answered)
     entry = {
         "min_confidence": level,
         "answered": is_answered.mean() if len(scored) else None,

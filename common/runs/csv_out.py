@@ -1,4 +1,4 @@
-"""writing CSV in which the user's text stays text."""
+"""Writing CSV in which the user's text stays text."""
 
 import re
 from collections.abc import Callable, Iterable, Sequence

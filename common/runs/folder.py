@@ -140,9 +140,8 @@ def _claimed(folder: Path) -> Iterator[None]:
 def _settle(folder: Path) -> None:
     shutil.rmtree(folder / STAGING, ignore_errors=True)
     if (folder / READY).exists():
-        for path in sorted(
-            (folder / READY).iterdir(), key=lambda path: path.name == "run.json"
-        ):  # last: it marks a run
+        # run.json comes last, since it marks a run.
+        for path in sorted((folder / READY).iterdir(), key=lambda path: path.name == "run.json"):
             path.replace(folder / path.name)
         (folder / READY).rmdir()
 

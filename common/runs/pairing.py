@@ -46,9 +46,8 @@ def pair(own: pd.DataFrame, other: pd.DataFrame, metrics: list[str], name: str) 
     task, (truth, first, second) = _task_of_scores(metrics, np.array(cells))
     groups = components(*(each[["group"]].to_numpy(int) for each in (own, other)))
     times = next((each["time_order"].to_numpy(float) for each in (own, other) if each["time_order"].all()), None)
-    model, baseline = (
-        Baseline(name, 0, *each) for each in ((first, _ranking(own, task)), (second, _ranking(other, task)))
-    )
+    model = Baseline("run", 0, first, _ranking(own, task))
+    baseline = Baseline(name, 0, second, _ranking(other, task))
     both = Comparison(task, truth, model, {name: baseline}, groups, times).take(is_new)
     outcome = both.outcome(name)
     note = f"By {metric_name(both.headline)} on the {rows}, it {VERBS[outcome]} {name}. {both.blocks.describe()}"

@@ -17,7 +17,7 @@ EXPLAINING_SHARE = 0.05  # of the training time: how long explaining the mistake
 EXPLAINING_SECONDS = 10.0  # and the most that it may
 
 
-def write_results(folder: Path, data_name: str, results: Results, metrics: dict[str, Any], **of_run: Any) -> None:
+def write_results(folder: Path, data_name: str, results: Results, metrics: dict, of_run: dict | None = None) -> None:
     """`of_run` has the values that only the report of a run shows."""
     _write_predictions(folder / "predictions.csv", results)
     skipped = ((results.rows.names[row], why) for row, why in sorted(results.skipped.items()))
@@ -31,9 +31,8 @@ def write_results(folder: Path, data_name: str, results: Results, metrics: dict[
         seconds = min(seconds, EXPLAINING_SHARE * metrics["train_seconds"])
     if len(results.all):
         values |= task_details(results) | mistakes(results, seconds)
-    write_text(
-        folder / "report.html", pages(results.model.recipe.folder).select_template(names).render(values | of_run)
-    )
+    page = pages(results.model.recipe.folder).select_template(names)
+    write_text(folder / "report.html", page.render(values | (of_run or {})))
     write_text(folder / "metrics.json", as_json(metrics))  # last: this file says that a run is finished
 
 

@@ -49,17 +49,14 @@ def finish(job: Job, results: Results, history: History, scored: Data, model: Tr
 
     metrics = _metrics(results, scored, history)
     suspects = write_fold_tables(folder, scored, len(results.folds)) if results.folds else None
-    write_results(
-        folder,
-        job.sample or job.data.absolute().name,
-        results,
-        metrics,
-        curves=learning_curves(history, metrics["best_epoch"]),
-        settings=to_yaml(scored.config),
-        examples=training_examples(scored),
-        suspects=suspects,
-        **explanation.values,
-    )
+    of_run = {
+        "curves": learning_curves(history, metrics["best_epoch"]),
+        "settings": to_yaml(scored.config),
+        "examples": training_examples(scored),
+        **explanation.values,  # a recipe's own, which may replace those
+        "suspects": suspects,
+    }
+    write_results(folder, job.sample or job.data.absolute().name, results, metrics, of_run)
     for checkpoint in folder.glob(f"*{CHECKPOINT}"):
         checkpoint.unlink()
 

@@ -183,6 +183,7 @@ def score(model: TrainedModel, data: Data, baselines: dict[str, PendingBaseline]
     """Score a run's test rows, which have these IDs, beside its baselines."""
     split = data.split
     learnt = learnt_rows(data)
+    outputs = model.outputs(data.rows, split.test)  # while the baselines are still being fitted
     fitted = {}
     errors = {}
     for key, wait in baselines.items():
@@ -197,7 +198,7 @@ def score(model: TrainedModel, data: Data, baselines: dict[str, PendingBaseline]
         rows=data.rows,
         chosen=split.test,
         truth=data.truth[split.test],
-        outputs=model.outputs(data.rows, split.test),
+        outputs=outputs,
         is_new=split.is_new(split.test, learnt),
         ids=ids,
         order=_test_order(data),

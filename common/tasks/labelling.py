@@ -58,11 +58,11 @@ class Labelling(BaseTask):
         """Lines to print before training: the classes or labels, and those that a set lacks."""
         trained, tested = (self.counts(truth[rows], truth[rows])[1] for rows in (split.train, split.test))
         sizes = [f"{name} ({count:,})" for name, count in zip(self.classes, trained, strict=True)]
-        return [f"{counted(self.outputs, noun)}, with their training rows: {listing(sizes, 20)}."] + [
-            f"No {name} rows for: {listing(compress(self.classes, counts == 0))}. Is each a real {noun}?"
-            for name, counts in (("training", trained), ("test", tested))
-            if counts.any() and not counts.all()
-        ]
+        lines = [f"{counted(self.outputs, noun)}, with their training rows: {listing(sizes, 20)}."]
+        for name, rows, counts in (("training", split.train, trained), ("test", split.test, tested)):
+            if len(rows) and (lacking := listing(compress(self.classes, counts == 0))):
+                lines.append(f"No {name} rows for: {lacking}. Is each a real {noun}?")
+        return lines
 
     def f1_metrics(self, truth: np.ndarray, predictions: np.ndarray, blocks: Blocks) -> dict[str, Metric]:
         """The overall score is the F1 of all classes taken as one. With one class for each row, that is accuracy."""

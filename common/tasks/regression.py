@@ -208,16 +208,15 @@ def _by_target(*arrays: np.ndarray) -> Iterator[tuple[np.ndarray, ...]]:
 def _metrics(truth: np.ndarray, predictions: np.ndarray, blocks: Blocks) -> dict[str, Metric]:
     """Those of one target. A difference of sums may round to below 0, hence the `abs`."""
     shifted = truth - truth[:1]
-    unit = np.abs(shifted).max(initial=0) or 1  # which keeps the squares from overflowing
+    unit = np.abs(shifted if shifted.any() else truth).max(initial=0) or 1  # which keeps the squares from overflowing
     errors = (predictions - truth) / unit
     rows = blocks.sums()
     squared = blocks.sums(errors**2)
+    for_r2 = squared, rows, blocks.sums(shifted / unit), blocks.sums((shifted / unit) ** 2)
     return {
         "rmse": Metric((squared, rows), lambda total, count: unit * np.sqrt(abs(total) / count), error_interval),
         "mae": Metric((blocks.sums(abs(errors)), rows), lambda total, count: unit * total / count, error_interval),
-        "r2": Metric(
-            (squared, rows, blocks.sums(shifted / unit), blocks.sums((shifted / unit) ** 2)), _r2, _r2_interval
-        ),
+        "r2": Metric(for_r2, _r2, _r2_interval),
     }
 
 

@@ -1,10 +1,12 @@
 """Lines and dots on a pair of axes, as an SVG image. Matplotlib would take longer over them than a small run does."""
 
 import base64
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 from html import escape
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -15,6 +17,7 @@ WIDTH = 480  # of a panel, in pixels
 HEIGHT = 270  # of its axes
 LETTER = 7  # about the width of a digit
 LINE = 18  # and the height of a line of the legend
+NOT_XML = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")  # one of these would blank the whole image
 
 
 @dataclass
@@ -32,10 +35,10 @@ class Series:
 
     def drawn(self, across: "Axis", up: "Axis") -> str:
         places = np.column_stack([across.place(self.x), up.place(self.y)])
-        points = places[~np.isnan(places).any(axis=1)].round(1).tolist()
-        parts = [
-            f'<text x="{x + 5}" y="{y - 4}">{name}</text>' for name, (x, y) in zip(self.names, points, strict=False)
-        ]
+        is_drawn = ~np.isnan(places).any(axis=1)
+        points = places[is_drawn].round(1).tolist()
+        named = zip(compress(self.names, is_drawn), points, strict=False)
+        parts = [f'<text x="{x + 5}" y="{y - 4}">{escape(str(name))}</text>' for name, (x, y) in named]
         if self.joined:
             parts.append(self.stroke(" ".join(f"{x},{y}" for x, y in points)))
         if self.dots:
@@ -122,7 +125,7 @@ def figure(*panels: Panel) -> str:
     image = f"""<svg xmlns="http://www.w3.org/2000/svg" width="{width}" height="{height}"
 viewBox="0 {-HEIGHT - 12} {width} {height}" font-family="system-ui, sans-serif" font-size="13" fill="#1c2430">
 {"".join(parts)}</svg>"""
-    return address(image.encode(errors="replace"), "svg+xml")
+    return address(NOT_XML.sub("?", image).encode(errors="replace"), "svg+xml")
 
 
 def address(image: bytes, kind: str) -> str:

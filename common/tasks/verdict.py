@@ -37,8 +37,7 @@ def judge(comparison: Comparison) -> Verdict:
     ]
     sentences = [f"By {metric_name(metric)}, the {noun} {_in_words(clauses)}."] if clauses else []
     if not has_learned:
-        # Half of all useless rankings are ahead of a constant, so the predictions must differ from it too.
-        is_ahead = leads["trivial"] > 0 and (comparison.model.predictions != baselines["trivial"].predictions).any()
+        is_ahead = outcomes["trivial"] == "better" or (leads["trivial"] > 0 and _is_more_than_a_constant(comparison))
         doubt = _why_unproven(comparison) if is_ahead else "no better than the trivial baseline. Do not rely on it"
         sentences.insert(0, f"The {noun} is {doubt}.")
     elif {"equal", "worse"} <= set(outcomes.values()):
@@ -48,6 +47,12 @@ def judge(comparison: Comparison) -> Verdict:
     if is_worse and baselines[best].advice:
         sentences.append(baselines[best].advice)
     return Verdict("worse" if is_worse else "undecided", metric, " ".join(sentences), is_worse or not has_learned)
+
+
+def _is_more_than_a_constant(comparison: Comparison) -> bool:
+    """Whether a lead in the score means anything. Half of all useless rankings have one, and so has an overflow."""
+    differs = (comparison.model.predictions != comparison.baselines["trivial"].predictions).any()
+    return differs and comparison.scores[comparison.headline] is not None
 
 
 def _why_unproven(comparison: Comparison) -> str:

@@ -49,6 +49,9 @@ def test_a_name_stays_text(tmp_path):
     (tmp_path / "history.csv").write_text("epoch,loss\n1,0.5\n2,inf\n")
     (address,) = plots.compared_curves({"<b>&": tmp_path / "history.csv"})
     assert "<b>&" in parsed(address).itertext()
+    points = svg.Series([np.nan, 1], [0, 1], names=["left out", "<i>"], label="a\x1bb\uffff\udc80")
+    texts = set(parsed(svg.figure(svg.Panel("x\0", "y", [points]))).itertext())
+    assert {"<i>", "a?b??", "x?"} <= texts and "left out" not in texts
 
 
 def test_a_recipe_can_draw_with_matplotlib():

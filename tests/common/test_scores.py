@@ -7,6 +7,7 @@ from scipy.stats import binomtest
 from sklearn import metrics
 
 from trainbook.common.data.spec import Spec
+from trainbook.common.runs.coverage import cover
 from trainbook.common.tasks import Classification, Regression
 from trainbook.common.tasks.baselines import Baseline
 from trainbook.common.tasks.comparison import Comparison
@@ -221,6 +222,29 @@ def test_equally_good_rankings_are_seldom_told_apart_and_noise_never_wins(rng, r
         outcomes.append(pair.outcome("other"))
         assert not compared(classifier(2), truth, ranking("noise", noise), trivial=trivial).beats_chance()
     assert np.isin(outcomes, ["better", "worse"]).mean() <= 0.09
+
+
+def test_a_ranking_that_beats_the_constant_is_not_called_no_better():
+    truth = (np.arange(300) < 8).astype(int)
+    margins = np.append(np.linspace(0.65, 0.9, 8), np.linspace(0, 1, 292)) - 9  # it never names the rare class
+    found = compared(classifier(2), truth, ranking("network", margins), trivial=ranking("trivial", np.zeros(300)))
+    assert found.outcome("trivial") == "better" and "ahead of the trivial baseline" in judge(found).text
+
+
+def test_huge_numbers_neither_lose_their_score_nor_pass_for_a_lead():
+    assert Regression().scores(np.array([1e200]), np.array([3e200]))["rmse"] == pytest.approx(2e200)
+    truth = np.arange(30.0)
+    with np.errstate(all="ignore"):
+        assert "no better than the trivial" in verdict(Regression(), truth, truth + 1e200).text
+
+
+def test_answering_every_row_has_the_interval_of_all_the_rows(rng):
+    rows = np.arange(600)
+    truth = rows % 3
+    outputs = 9.0 * np.eye(3)[(truth + (rng.random(600) < 0.2)) % 3]
+    streaky = {"classical": Baseline("other", 0, (truth + rows // 60 % 2) % 3)}
+    found = Comparison(classifier(3), truth, Baseline("network", 0, outputs.argmax(1), outputs), streaky, rows, rows)
+    assert cover(found, "row", np.empty(0), None, None).table[0]["interval"] == found.intervals["accuracy"]
 
 
 def test_a_line_equals_least_squares_and_loses_to_trees(rng):
