@@ -89,7 +89,7 @@ def _train(job: Job, cleanup: ExitStack) -> None:
     baselines = cache(partial(start_baselines, recipe, scored, cleanup))
     if job.processes.is_main:
         if config.device != Device.cpu:  # the idle CPU fits them during the epochs, and not just after
-            baselines()
+            baselines()  # first, or their processes would inherit the lock
         ids = row_ids(rows, split.test)  # now, since the files may change during training
         open_folder(job, scored, saved, cleanup)
         _start_tracking(tracker, job, scored, cleanup)

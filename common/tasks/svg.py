@@ -37,8 +37,10 @@ class Series:
         places = np.column_stack([across.place(self.x), up.place(self.y)])
         is_drawn = ~np.isnan(places).any(axis=1)
         points = places[is_drawn].round(1).tolist()
-        named = zip(compress(self.names, is_drawn), points, strict=False)
-        parts = [f'<text x="{x + 5}" y="{y - 4}">{escape(str(name))}</text>' for name, (x, y) in named]
+        parts = []
+        for name, (x, y) in zip(compress(map(str, self.names), is_drawn), points, strict=False):
+            start = min(x + 5, across.length - LETTER * len(name))  # so that the edge does not cut it off
+            parts.append(f'<text x="{start}" y="{y - 4}">{escape(name)}</text>')
         if self.joined:
             parts.append(self.stroke(" ".join(f"{x},{y}" for x, y in points)))
         if self.dots:
