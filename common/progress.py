@@ -3,9 +3,7 @@
 import sys
 import time
 from collections.abc import Iterable, Iterator
-from typing import TypeVar
-
-from tqdm import tqdm  # a bar of text, which needs no widgets in a notebook
+from typing import Any, TypeVar
 
 from .console import is_quiet, say
 
@@ -17,7 +15,7 @@ SECONDS_BETWEEN_LINES = 30
 def with_progress(items: Iterable[Item], total: int | None, title: str) -> Iterator[Item]:
     """The items, with progress shown once they have taken a while. Without a total, no time left is shown."""
     if _can_show_a_bar():
-        yield from tqdm(items, title, total, leave=False, file=sys.stdout, delay=0.5)
+        yield from _bar(iterable=items, desc=title, total=total, delay=0.5)
         return
     started = time.monotonic()
     next_line = SECONDS_TO_FIRST_LINE
@@ -37,11 +35,16 @@ def duration(seconds: float) -> str:
     return f"about {seconds / 60:.0f} min" if seconds < 5400 else f"about {seconds / 3600:.1f} h"
 
 
-def download_progress(title: str) -> tqdm:
+def download_progress(title: str) -> Any:
     """A bar of bytes, as pooch takes one."""
-    return tqdm(
-        desc=title, unit="B", unit_scale=True, leave=False, file=sys.stdout, disable=not _can_show_a_bar(), total=1
-    )
+    return _bar(desc=title, unit="B", unit_scale=True, disable=not _can_show_a_bar(), total=1)
+
+
+def _bar(**options: Any) -> Any:
+    """A bar of text, which needs no widgets in a notebook."""
+    from tqdm import tqdm  # an exported folder shows no progress, and does without it
+
+    return tqdm(leave=False, file=sys.stdout, **options)
 
 
 def _can_show_a_bar() -> bool:
