@@ -25,43 +25,76 @@ from mxnet.gluon.data.vision.transforms import ToTensor  # noqa: E402
 
 MAX_ELEMENTS = 2**31 - 1  # in one NDArray
 ITEMS_AT_ONCE = 1024
-OF_ARRAYS = (gluon.data.dataset._DownloadedDataset.__getitem__, gluon.data.ArrayDataset.__getitem__)
-
-# A Module complains of being set up before `fit`, and of a loss that is already a mean. Both are intended here.
-LOGGER = logging.getLogger(__name__)
-LOGGER.addFilter(lambda record: "ignoring bind" not in record.msg)
-warnings.filterwarnings("ignore", "Parameters already initialized|Optimizer created manually")
+SLICEABLE = (gluon.data.dataset._DownloadedDataset.__getitem__, gluon.data.ArrayDataset.__getitem__)
 
 
 def dataset_to_arrays(dataset: Any) -> tuple[nd.NDArray, ...]:
     """One NDArray for each field of the items, usually (data, label), in the items' own types and layout."""
-    reader = _BatchReader(dataset)
-    first = reader.read([0])
-    if any(np.dtype(field.dtype).kind not in "buif" for field in first):
-        raise ValueError("An item holds text or objects, and an NDArray takes only numbers. Number the classes first.")
+    if not len(dataset):
+        raise ValueError("The dataset is empty.")
+    first = [_numbers(field) for field in _fields(dataset[0])]
     if len(dataset) * max(field.size for field in first) > MAX_ELEMENTS:
         raise ValueError(
             f"An NDArray holds at most {MAX_ELEMENTS:,} values, and this dataset has more. Stream it with DatasetIter."
         )
-    if reader.read_arrays:
-        return tuple(reader.read(range(len(dataset))))
+    if read := _array_reader(dataset):
+        return tuple(read(range(len(dataset))))
     if is_random(dataset):
         raise ValueError(
             "This dataset has random transforms, and arrays would freeze one draw of them. Stream it with DatasetIter."
         )
-    arrays = tuple(nd.empty((len(dataset), *field.shape[1:]), dtype=field.dtype) for field in first)
-    for rows in _in_batches(range(len(dataset)), ITEMS_AT_ONCE):
-        for array, field in zip(arrays, reader.read(rows), strict=True):
-            if not np.can_cast(field.dtype, array.dtype, "same_kind"):  # 1.5 would become 1
-                raise ValueError(f"An item from {rows[0]} to {rows[-1]} has another type than the first.")
-            array[rows[0] : rows[-1] + 1] = field
+    arrays = tuple(nd.empty((len(dataset), *field.shape), dtype=field.dtype) for field in first)
+    for start in range(0, len(dataset), ITEMS_AT_ONCE):
+        end = min(start + ITEMS_AT_ONCE, len(dataset))
+        items = [dataset[index] for index in range(start, end)]
+        is_flat = isinstance(items[0], tuple) and not any(isinstance(field, tuple | list) for field in items[0])
+        columns = zip(*(items if is_flat else map(_fields, items)), strict=True)
+        try:
+            for array, column in zip(arrays, columns, strict=True):
+                if isinstance(column[0], nd.NDArray):
+                    if {field.shape for field in column} != {array.shape[1:]}:  # nd.stack would fail later, elsewhere
+                        raise ValueError("The shapes differ.")
+                    nd.stack(*column, out=array[start:end])
+                else:  # without these checks, NumPy would broadcast a smaller item and truncate 1.5 to 1
+                    images = map(np.asarray, column if array.ndim > 2 else [])
+                    if any((image.dtype == np.uint8) != (array.dtype == np.uint8) for image in images):
+                        raise ValueError("Images of bytes and of floats have different scales.")
+                    values = np.array(column).reshape(end - start, *array.shape[1:])
+                    array[start:end] = values.astype(array.dtype, casting="same_kind", copy=False)
+        except (mx.MXNetError, ValueError, TypeError) as error:
+            raise ValueError(f"An item from {start} to {end - 1} has another shape or type than the first.") from error
     return arrays
+
+
+def _array_reader(dataset: Any) -> Callable[[Sequence[int]], list[nd.NDArray]] | None:
+    """A function that reads many items in one step, if they are rows of arrays, as in MNIST, CIFAR and ArrayDataset.
+
+    Gluon's ToTensor also takes a whole batch. Any other transform, or a subclass, must see one item at a time.
+    """
+    first_transform: Any = getattr(getattr(dataset, "_fn", None), "_fn", None)
+    if type(dataset) is gluon.data.dataset._LazyTransformDataset and type(first_transform) is ToTensor:
+        read = _array_reader(dataset._data)
+        if not read or read([0])[0].ndim != 4:
+            return None
+        return lambda rows: [field if place else first_transform(field) for place, field in enumerate(read(rows))]
+    if type(dataset).__getitem__ not in SLICEABLE or getattr(dataset, "_transform", None) is not None:
+        return None
+    arrays = dataset._data if isinstance(dataset, gluon.data.ArrayDataset) else [dataset._data, dataset._label]
+    if not all(isinstance(array, nd.NDArray | np.ndarray) and np.dtype(array.dtype).kind in "uif" for array in arrays):
+        return None
+
+    def take(array: Any, rows: Sequence[int]) -> nd.NDArray:
+        if isinstance(array, np.ndarray):
+            return nd.array(array[np.asarray(rows)], dtype=array.dtype)
+        return array.take(nd.array(np.asarray(rows), array.context, "int32"))
+
+    return lambda rows: [take(array, rows) for array in arrays]
 
 
 def is_random(dataset: Any) -> bool:
     """Whether an item changes from one reading to the next. One random flip escapes this once in 65,000 times."""
     for index in np.linspace(0, len(dataset) - 1, 16).astype(int).tolist():
-        once, again = ([as_numpy(field).tobytes() for field in _fields(dataset[index])] for _ in range(2))
+        once, again = ([_numbers(field).tobytes() for field in _fields(dataset[index])] for _ in range(2))
         if once != again:
             return True
     return False
@@ -89,21 +122,17 @@ class DatasetIter(mx.io.DataIter):
         label_names: Sequence[str] = ("softmax_label",),
         channels_last: bool | None = None,
     ) -> None:
-        batchify = None
+        batchify = dataloader.default_mp_batchify_fn if num_workers else dataloader.default_batchify_fn
         if isinstance(source, gluon.data.DataLoader):
-            if source._batchify_fn not in (dataloader.default_batchify_fn, dataloader.default_mp_batchify_fn):
-                batchify = source._batchify_fn
             batch_sampler = source._batch_sampler
+            batchify = source._batchify_fn
+            num_workers = source._num_workers
             if isinstance(batch_sampler, gluon.data.BatchSampler):  # "discard" and "rollover" would lose rows
                 batch_sampler = gluon.data.BatchSampler(batch_sampler._sampler, batch_sampler._batch_size, "keep")
-            batch_size = len(next(iter(batch_sampler)))
-            num_workers = source._num_workers
             source = source._dataset
-        elif isinstance(source, tuple) and any(isinstance(each, np.ndarray | nd.NDArray) for each in source):
-            source = gluon.data.ArrayDataset(*source)  # which checks their lengths
+            batch_size = len(next(iter(batch_sampler)))
         super().__init__(batch_size)
         self.reader = _BatchReader(source, batchify)
-        self.workers = 0 if self.reader.read_arrays else num_workers  # which would only slow that down
         self.batch_sampler = batch_sampler
         self.shuffle = shuffle
         self.rng = np.random.default_rng(seed)
@@ -123,6 +152,12 @@ class DatasetIter(mx.io.DataIter):
         described = [mx.io.DataDesc(*each) for each in zip((*data_names, *label_names), shapes, strict=True)]
         self.provide_data = described[: self.inputs]
         self.provide_label = described[self.inputs :]
+        self.loader = None
+        if num_workers and not self.reader.read_arrays:  # workers would only slow that down
+            self.jobs: list[list[tuple[int, Sequence[int]]]] = []
+            self.loader = gluon.data.DataLoader(
+                self.reader, batch_sampler=self.jobs, batchify_fn=itemgetter(0), num_workers=num_workers
+            )
         self.reset()
 
     def reset(self) -> None:
@@ -135,85 +170,64 @@ class DatasetIter(mx.io.DataIter):
     def _epoch(self) -> Iterator[Any]:
         batches = self.batch_sampler
         if batches is None:
-            rows = (self.rng.permutation if self.shuffle else np.arange)(len(self.reader.dataset))
-            batches = _in_batches(rows.tolist(), self.batch_size)
-        if not self.workers:
+            rows = (self.rng.permutation if self.shuffle else np.arange)(len(self.reader)).tolist()
+            batches = [rows[start : start + self.batch_size] for start in range(0, len(rows), self.batch_size)]
+        if self.loader is None:
             yield from map(self.reader.read, batches)
         else:  # forked workers all start from one random state, so each batch brings its own seed
-            jobs = [[(int(self.rng.integers(2**31)), rows)] for rows in batches]
-            yield from gluon.data.DataLoader(
-                self.reader, batch_sampler=jobs, batchify_fn=itemgetter(0), num_workers=self.workers
-            )
+            self.jobs[:] = [[(int(self.rng.integers(2**31)), rows)] for rows in batches]
+            yield from self.loader
 
-    def _prepared(self, batch: list[Any]) -> list[nd.NDArray]:
-        fields = [x.astype("float32", copy=False) if isinstance(x, nd.NDArray) else nd.array(x) for x in batch]
-        if self.channels_last:
-            fields[: self.inputs] = [x.transpose((0, 3, 1, 2)) if x.ndim == 4 else x for x in fields[: self.inputs]]
-        return fields
+    def _prepared(self, batch: Any) -> list[nd.NDArray]:
+        fields = [field if isinstance(field, nd.NDArray) else nd.array(field) for field in _fields(batch)]
+        fields = [field.astype("float32", copy=False) for field in fields]
+        turn = self.inputs if self.channels_last else 0
+        return [x.transpose((0, 3, 1, 2)) if place < turn and x.ndim == 4 else x for place, x in enumerate(fields)]
 
 
 class _BatchReader:
-    """Reads some rows of a dataset as one array for each field."""
+    def __init__(self, source: Any, batchify: Callable[[list[Any]], Any]) -> None:
+        if isinstance(source, tuple) and any(isinstance(each, np.ndarray | nd.NDArray) for each in source):
+            if len({len(array) for array in source}) != 1:
+                raise ValueError("The arrays differ in length.")
+            source = gluon.data.ArrayDataset(*source)
+        self.source = source
+        self.batchify = batchify
+        # Gluon would reshape another item to fit, which scrambles it. A batchify of the caller's may pad instead.
+        stacks = batchify in (dataloader.default_batchify_fn, dataloader.default_mp_batchify_fn)
+        self.read_arrays = _array_reader(source) if stacks else None
+        self.form = _form(source[0]) if stacks and not self.read_arrays else None
 
-    def __init__(self, dataset: Any, batchify: Callable[[list[Any]], Any] | None = None) -> None:
-        if not len(dataset):
-            raise ValueError("The dataset is empty.")
-        self.dataset = dataset
-        self.batchify = batchify  # the caller's own, which may pad
-        self.read_arrays = None if batchify else _array_reader(dataset)
-        self.form = None if batchify else _form(_arrays_of(dataset[0]))
+    def __len__(self) -> int:
+        return len(self.source)
 
-    def read(self, rows: Sequence[int]) -> list[Any]:
+    def read(self, rows: Sequence[int]) -> Any:
         if self.read_arrays:
-            return self.read_arrays(np.asarray(rows))
-        items = [self.dataset[row] for row in rows]
-        if self.batchify:
-            return _fields(self.batchify(items))
-        items = list(map(_arrays_of, items))
-        for row, item in zip(rows, items, strict=True):
-            if _form(item) != self.form:  # Gluon would reshape such an item to fit, which scrambles it
-                raise ValueError(
-                    f"Item {row} is {_described(item)}, and item 0 is {_described(self.dataset[0])}. "
-                    "Give all items one shape and one scale, as Resize and ToTensor do."
-                )
-        columns = zip(*items, strict=True)
-        return [nd.stack(*each) if isinstance(each[0], nd.NDArray) else np.array(each) for each in columns]
+            return self.read_arrays(rows)
+        items = [self.source[row] for row in rows]
+        if self.form is not None:
+            for row, item in zip(rows, items, strict=True):
+                if _form(item) != self.form:
+                    raise ValueError(
+                        f"Item {row} is {_described(_form(item))}, and item 0 is {_described(self.form)}. "
+                        "Give all items one shape and one scale, as Resize and ToTensor do."
+                    )
+        return self.batchify(items)
 
-    def __getitem__(self, job: tuple[int, Sequence[int]]) -> list[Any]:
+    def __getitem__(self, job: tuple[int, Sequence[int]]) -> Any:
         """In a worker."""
         seed_everything(job[0])
         return self.read(job[1])
 
 
-def _array_reader(dataset: Any) -> Callable[[np.ndarray], list[nd.NDArray]] | None:
-    """A function that reads many items in one step, if they are rows of arrays, as in MNIST, CIFAR and ArrayDataset.
-
-    Gluon's ToTensor also takes a whole batch. Any other transform, or a subclass, must see one item at a time.
-    """
-    if type(dataset) is gluon.data.dataset._LazyTransformDataset:
-        read = type(getattr(dataset._fn, "_fn", None)) is ToTensor and _array_reader(dataset._data)
-        return (lambda rows: _fields(dataset._fn(*read(rows)))) if read else None
-    if type(dataset).__getitem__ not in OF_ARRAYS or getattr(dataset, "_transform", None) is not None:
-        return None
-    arrays = dataset._data if isinstance(dataset, gluon.data.ArrayDataset) else [dataset._data, dataset._label]
-    if not all(isinstance(array, nd.NDArray | np.ndarray) and np.dtype(array.dtype).kind in "uif" for array in arrays):
-        return None
-
-    def take(array: Any, rows: np.ndarray) -> nd.NDArray:
-        if isinstance(array, np.ndarray):
-            return nd.array(array[rows], dtype=array.dtype)
-        return array.take(nd.array(rows, array.context, "int32"))  # indexing is a hundred times slower
-
-    return lambda rows: [take(array, rows) for array in arrays]
-
-
-def _form(fields: list[Any]) -> list[tuple[tuple[int, ...], bool]]:
+def _form(item: Any) -> list[tuple[tuple[int, ...], bool]]:
     """Each field's shape, and whether it is an image of bytes, which runs to 255 where floats usually run to 1."""
+    fields = [field if isinstance(field, nd.NDArray) else np.asarray(field) for field in _fields(item)]
     return [(shape := field.shape, len(shape) > 1 and field.dtype == np.uint8) for field in fields]
 
 
-def _described(item: Any) -> str:
-    return " with ".join(f"{field.shape} of {field.dtype}" for field in map(as_numpy, _fields(item)))
+def _described(form: list[tuple[tuple[int, ...], bool]]) -> str:
+    return " with ".join(f"{shape} of uint8" if is_bytes else str(shape) for shape, is_bytes in form)
 
 
 def seed_everything(seed: int) -> None:
@@ -251,7 +265,8 @@ def block_to_module(
     else:
         raise ValueError("The default loss needs one class number a row, and a logit for each class. Give a `loss`.")
     frozen = [name for name in symbol.list_arguments() if name in parameters and parameters[name].grad_req == "null"]
-    module = _BlockModule(symbol, data_names, label_names, LOGGER, context or home, fixed_param_names=frozen)
+    logger = logging.getLogger(__name__)
+    module = _BlockModule(symbol, data_names, label_names, logger, context or home, fixed_param_names=frozen)
     module.parameters = parameters
     module.classes = 0 if loss else example.shape[1]
     module.bind(data_shapes, label_shapes)
@@ -282,13 +297,22 @@ class _BlockModule(mx.mod.Module):
         if any(settings) and settings != self.settings:
             self.settings = settings
             self.optimizer_initialized = False
-        super().fit(*arguments, **{"force_init": bool(options.get("arg_params"))} | options)  # or it would ignore them
+        options.setdefault("force_init", bool(options.get("arg_params")))  # or it would ignore them
+        super().fit(*arguments, **options)
 
     def forward(self, data_batch: mx.io.DataBatch, is_train: bool | None = None) -> None:
         if not data_batch.label and is_train is False:  # the loss is part of the symbol, so it needs some label
             labels = [nd.zeros((len(data_batch.data[0]), *each.shape[1:])) for each in self.label_shapes]
             data_batch = mx.io.DataBatch(data_batch.data, labels)
         super().forward(data_batch, is_train)
+
+    def bind(self, *arguments: Any, **options: Any) -> None:
+        if not self.binded or options.get("force_rebind"):  # `fit` binds again, and would warn
+            super().bind(*arguments, **options)
+
+    def init_params(self, *arguments: Any, **options: Any) -> None:
+        if not self.params_initialized or arguments or options.get("arg_params") or options.get("force_init"):
+            super().init_params(*arguments, **options)
 
     def init_optimizer(
         self, kvstore: Any = None, optimizer: Any = "sgd", optimizer_params: Any = (), force_init: bool = False
@@ -300,7 +324,9 @@ class _BlockModule(mx.mod.Module):
             optimizer = mx.optimizer.create(optimizer, **{"rescale_grad": 1} | dict(optimizer_params))
         # As a Trainer does. Module would not decay biases, and would ignore lr_mult set after the block was traced.
         optimizer.param_dict = {index: self.parameters[name] for index, name in enumerate(self._param_names)}
-        super().init_optimizer(None, optimizer, force_init=force_init)
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")  # about that rescale_grad
+            super().init_optimizer(None, optimizer, force_init=force_init)
 
     def forward_backward(self, data_batch: mx.io.DataBatch) -> None:
         if self.classes and not np.isin(data_batch.label[0].asnumpy(), range(self.classes)).all():
@@ -336,10 +362,6 @@ def _update_by_rows(metric: mx.metric.EvalMetric, labels: list[nd.NDArray], outp
             state[total] = mean * state[count]
 
 
-def _in_batches(rows: Sequence[int], size: int) -> list[Sequence[int]]:
-    return [rows[start : start + size] for start in range(0, len(rows), size)]
-
-
 def _fields(item: Any) -> list[Any]:
     """A tuple's fields, with nested tuples flattened. A list of plain numbers is one field."""
     is_nested = isinstance(item, tuple) or (isinstance(item, list) and not np.isscalar(item[0]))
@@ -350,8 +372,11 @@ def as_numpy(field: Any) -> np.ndarray:
     return field.asnumpy() if isinstance(field, nd.NDArray) else np.asarray(field)
 
 
-def _arrays_of(item: Any) -> list[Any]:
-    return [field if isinstance(field, nd.NDArray) else np.asarray(field) for field in _fields(item)]
+def _numbers(field: Any) -> np.ndarray:
+    array = as_numpy(field)
+    if array.dtype.kind not in "buif":
+        raise ValueError(f"An item holds {field!r}, and an NDArray takes only numbers. Number the classes first.")
+    return array
 
 
 def _looks_channels_last(shape: tuple[int, ...]) -> bool:

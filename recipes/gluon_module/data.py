@@ -91,17 +91,17 @@ class ImageSpec(PictureSpec):
         if not (trained.from_dataset if trained else config.data.dataset):
             require(not config.data.dataset, "This model learnt from image files, and takes no data.dataset.")
             return super().inputs(config, trained)
-        from .own_dataset import OwnDatasets
+        from .own_dataset import Datasets
 
-        return OwnDatasets(config, trained)
+        return Datasets(config, trained)
 
     @classmethod
     def store(cls, examples: Any, config: Config, trained: Self | None) -> Any:
         """A Dataset's images are not cached, since its transforms may be random."""
-        return examples.kind.store() if config.data.dataset else super().store(examples, config, trained)
+        return examples.kind.store(examples) if config.data.dataset else super().store(examples, config, trained)
 
     def stream(self, examples: Any, config: Config) -> Iterator[Any]:
-        return iter(examples.kind.images()) if self.from_dataset else super().stream(examples, config)
+        return iter(examples.kind.images[0]) if self.from_dataset else super().stream(examples, config)
 
     def reading_settings(self) -> dict[str, Any]:
         return {} if self.from_dataset else {"data.size": "x".join(map(str, self.size)), "data.dataset": None}

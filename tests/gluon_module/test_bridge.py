@@ -1,7 +1,9 @@
 import random
+import runpy
 import shutil
 import subprocess
 import sys
+import warnings
 from importlib import import_module
 from importlib.util import find_spec
 
@@ -48,10 +50,10 @@ def test_a_subclass_with_its_own_items_is_not_sliced(bridge, mnist):
 def test_what_arrays_cannot_hold(mx, bridge):
     for dataset, message in [
         ([(np.zeros(2**21, np.uint8), 0)] * 1024, "Stream it with DatasetIter"),
-        ([(np.zeros(3), 1), (np.zeros(1), 1)], r"Item 1 is \(1,\)"),
-        ([(mx.nd.zeros(3), 1), (mx.nd.zeros(2), 1)], r"Item 1 is \(2,\)"),
-        ([(np.zeros((2, 2)), 1), (np.zeros((2, 2), np.uint8), 1)], "one scale"),
-        ([(0, 1), (0, 1.5)], "another type"),
+        ([(np.zeros(3), 1), (np.zeros(1), 1)], "another shape"),
+        ([(mx.nd.zeros(3), 1), (mx.nd.zeros(2), 1)], "another shape"),
+        ([(np.zeros((2, 2)), 1), (np.zeros((2, 2), np.uint8), 1)], "another shape or type"),
+        ([(0, 1), (0, 1.5)], "another shape or type"),
         ([(0, "cat")], "Number the classes"),
     ]:
         with pytest.raises(ValueError, match=message):
@@ -182,6 +184,19 @@ def test_a_regression_scores_by_rows_predicts_without_labels_and_takes_a_new_rat
     expected = {"mse": np.mean(errors**2), "rmse": np.sqrt(np.mean(errors**2)), "mae": np.abs(errors).mean()}
     for size in (1, 11, 22):
         assert dict(twin.score(bridge.DatasetIter((x, y), size), list(expected))) == pytest.approx(expected, rel=1e-5)
+
+
+def test_to_tensor_does_not_take_a_batch_of_flat_images_for_one_image(mx, bridge):
+    flat = mx.gluon.data.ArrayDataset(mx.nd.zeros((5, 6, 7), dtype="uint8"), np.arange(5))
+    with pytest.raises(mx.MXNetError):  # as Gluon refuses each item
+        bridge.dataset_to_arrays(flat.transform_first(mx.gluon.data.vision.transforms.ToTensor()))
+
+
+def test_importing_the_bridge_silences_no_warning(bridge):
+    with warnings.catch_warnings():
+        warnings.resetwarnings()
+        runpy.run_path(bridge.__file__)
+        assert not warnings.filters
 
 
 def test_fit_starts_from_the_weights_that_it_is_given(mx, bridge):
