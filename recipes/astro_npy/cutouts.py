@@ -33,12 +33,22 @@ def load_cutout(
     resample: bool = False,
     noise: float | None = None,
 ) -> np.ndarray:
+    """(bands, height, width) of native float32, in which the background is 0."""
+    return prepare(read_bands(path, hdu, layout), size, resample=resample, noise=noise, name=path)
+
+
+def prepare(
+    cutout: np.ndarray,
+    size: tuple[int, int],
+    resample: bool = False,
+    noise: float | None = None,
+    name: Path | str = "The cutout",
+) -> np.ndarray:
     """Subtract each band's background, divide by the noise, bring to `size`, and stretch.
 
-    It gives (bands, height, width) of native float32. `noise` is in the file's units, and is measured by default.
+    `noise` is in the cutout's units. By default each cutout's own is measured.
     """
-    flux = without_background(read_bands(path, hdu, layout))
-    return stretched(flux, size, resample=resample, noise=noise, name=path)
+    return stretched(without_background(cutout), size, resample=resample, noise=noise, name=name)
 
 
 def without_background(cutout: np.ndarray) -> Flux:

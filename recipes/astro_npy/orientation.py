@@ -1,5 +1,7 @@
 """Whether the label depends on which way a cutout is turned. Training on rotations would erase such a label."""
 
+from itertools import compress
+
 import cv2
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -32,11 +34,10 @@ def may_rotate(data: TrainingSet) -> bool:
     if len(chosen) < 2 * FOLDS:
         return True
     is_oriented = depend_on_orientation(data.rows.inputs.pixels, chosen, answers, rng)
-    if is_oriented.any():
-        say(
-            f"Orientation helps to predict {names[is_oriented.argmax()]}, so cutouts are not rotated (see data.rotate)."
-        )
-    return not is_oriented.any()
+    if oriented := list(compress(names, is_oriented)):
+        some = ", ".join(oriented[:5]) + (" and more" if oriented[5:] else "")
+        say(f"Orientation helps to predict {some}, so cutouts are not rotated (see data.rotate).")
+    return not oriented
 
 
 def depend_on_orientation(

@@ -18,11 +18,6 @@ def load(path, *overrides, test=None):
     return load_data(RECIPE, path, *overrides, test=test)
 
 
-def prepare(cutout, size, resample=False, noise=None):
-    cutouts = module("cutouts")
-    return cutouts.stretched(cutouts.without_background(cutout), size, resample, noise)
-
-
 def source(width, seed=0, side=24, peak=30):
     """A generated cutout: a Gaussian at the centre, on noise of sigma 1 and a background of 5."""
     y, x = np.mgrid[:side, :side] - (side - 1) / 2

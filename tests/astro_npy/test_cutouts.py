@@ -8,9 +8,9 @@ import numpy as np
 import pytest
 from astropy.io import fits
 
-from trainbook.common.data.array.holes import holes_in
+from trainbook.common.data.array.holes import holes_in, median
 
-from .conftest import RECIPE, module, prepare, save, source
+from .conftest import RECIPE, module, save, source
 
 cutouts = module("cutouts")
 
@@ -22,7 +22,7 @@ def unstretched(prepared):
 @pytest.mark.parametrize("dtype", ["<f4", ">f4", ">f8", "<f2", "u1", ">i2", ">u2", "<i8"])
 def test_every_type_order_and_container_gives_the_same(tmp_path, dtype):
     counts = source(3).round().clip(0)
-    expected, array = prepare(counts[None], (24, 24)), counts.astype(dtype)
+    expected, array = cutouts.prepare(counts[None], (24, 24)), counts.astype(dtype)
     paths = [save(tmp_path / "a.npy", array), save(tmp_path / "f.npy", np.asfortranarray(array))]
     if dtype != "<f2":
         table = fits.BinTableHDU.from_columns([fits.Column("x", "E", array=[1])])
@@ -80,8 +80,10 @@ def test_a_colour_picture_saved_as_fits_keeps_its_bands(tmp_path):
 @pytest.mark.parametrize("scale", [1e-20, 1e-4, 1e4])
 def test_the_result_is_in_sigmas_whatever_the_units(scale):
     sky = source(2, side=100).astype(float)
-    np.testing.assert_allclose(unstretched(prepare(scale * sky[None], (100, 100)))[0], sky - 5, rtol=0.04, atol=0.05)
-    fixed = prepare(scale * sky[None], (100, 100), noise=2 * scale)
+    np.testing.assert_allclose(
+        unstretched(cutouts.prepare(scale * sky[None], (100, 100)))[0], sky - 5, rtol=0.04, atol=0.05
+    )
+    fixed = cutouts.prepare(scale * sky[None], (100, 100), noise=2 * scale)
     np.testing.assert_allclose(unstretched(fixed)[0], (sky - np.median(sky)) / 2, atol=1e-4)
 
 
@@ -90,7 +92,7 @@ def test_the_ratios_between_bands_are_kept():
         [source(2, seed, peak=peak) * gain for seed, (peak, gain) in enumerate([(900, 1), (30, 7), (5, 0.2)])]
     )
     flux = bands - np.median(bands, axis=(1, 2), keepdims=True)
-    factors = prepare(bands, (24, 24)) / flux
+    factors = cutouts.prepare(bands, (24, 24)) / flux
     np.testing.assert_allclose(factors[1:], factors[[0, 0]], rtol=2e-3)
 
 
@@ -98,7 +100,7 @@ def test_the_ratios_between_bands_are_kept():
 def test_holes_and_padding_do_not_lower_the_noise(filler):
     sky = source(2, side=100) - 5
     sky[:, :70] = filler
-    prepared = unstretched(prepare(sky[None], (300, 300)))[0]
+    prepared = unstretched(cutouts.prepare(sky[None], (300, 300)))[0]
     assert prepared[100:200, 170:200].std() == pytest.approx(1, abs=0.06)
     assert np.count_nonzero(prepared) == 100 * 30
 
@@ -108,7 +110,7 @@ def test_fill_values_are_holes(fill, columns):
     filled, holed = source(2) + 1000, source(2) + 1000
     for cutout, value in ((filled, fill), (holed, np.nan)):
         cutout[:, :columns] = cutout[3, 2] = value
-    np.testing.assert_array_equal(*(prepare(each[None], (24, 24)) for each in (filled, holed)))
+    np.testing.assert_array_equal(*(cutouts.prepare(each[None], (24, 24)) for each in (filled, holed)))
 
 
 HOLES = {
@@ -127,7 +129,7 @@ HOLES = {
 def test_a_fill_value_anywhere_is_the_same_as_nan(fill, sky, hole):
     filled, holed = source(2) + sky, source(2) + sky
     filled[HOLES[hole]], holed[HOLES[hole]] = fill, np.nan
-    np.testing.assert_array_equal(*(prepare(each[None], (24, 24)) for each in (filled, holed)))
+    np.testing.assert_array_equal(*(cutouts.prepare(each[None], (24, 24)) for each in (filled, holed)))
 
 
 def test_several_codes_in_single_pixels():
@@ -166,7 +168,7 @@ def test_a_cutout_without_noise_keeps_its_source():
     y, x = np.mgrid[:40, :40] - 19.5
     smooth = np.exp(-(x**2 + y**2) / 4)
     for sky in (smooth, np.where(smooth > 0.05, smooth, 0), (255 * smooth).astype(np.uint8), smooth > 0.5):
-        prepared = prepare(sky[None], (40, 40))[0]
+        prepared = cutouts.prepare(sky[None], (40, 40))[0]
         assert 0.05 < prepared[20, 20] == prepared.max() < 12 and abs(prepared[0, 0]) < 0.01
 
 
@@ -174,15 +176,15 @@ def test_a_cutout_without_noise_keeps_its_source():
 def test_the_centre_stays_in_the_centre_at_the_same_scale(shape):
     sky = np.zeros(shape)
     sky[shape[0] // 2, shape[1] // 2], sky[shape[0] // 2 + 1, shape[1] // 2 - 2] = 1, 1
-    assert np.argwhere(prepare(sky[None], (11, 15))[0]).tolist() == [[5, 7], [6, 5]]
+    assert np.argwhere(cutouts.prepare(sky[None], (11, 15))[0]).tolist() == [[5, 7], [6, 5]]
 
 
 def test_resampling_keeps_the_whole_field():
     sky = np.zeros((1, 20, 40), ">f4")
     sky[0, :2, -4:] = 1
-    assert np.argwhere(prepare(sky, (10, 10), resample=True)[0]).tolist() == [[0, 9]]
+    assert np.argwhere(cutouts.prepare(sky, (10, 10), resample=True)[0]).tolist() == [[0, 9]]
     with pytest.raises(ValueError, match="blank in its central 10x10"):
-        prepare(sky, (10, 10))
+        cutouts.prepare(sky, (10, 10))
 
 
 class Trap:
@@ -230,3 +232,11 @@ print(tuple(batch.shape), batch.dtype)
 """)
     out = subprocess.run([sys.executable, "own.py"], cwd=tmp_path, capture_output=True, text=True, check=True).stdout
     assert out == "(4, 1, 20, 30) torch.float32\n"
+
+
+@pytest.mark.parametrize("count", [1, 2, 7, 4096, 9001])
+def test_the_quick_median_is_numpys(count):
+    noise = np.random.default_rng(count).normal(size=count)
+    misleading = noise + 100 * (np.arange(count) % (count // 1000 | 1) == 0)  # in every value that is sampled
+    for values in (noise, noise.round(), noise.clip(0), np.sort(noise), misleading):
+        assert median(values) == np.median(values)

@@ -18,7 +18,7 @@ from trainbook.common.data.array.stacks import Stack
 from trainbook.common.errors import UserError
 
 from ..helpers import chances, column, exported, read_csv, write_csv
-from .conftest import RECIPE, TINY, prepare, save, source
+from .conftest import RECIPE, TINY, module, save, source
 from .conftest import load as load_with_defaults
 
 COUNT = 12
@@ -36,7 +36,7 @@ def load(path, *settings, test=None):
 
 
 def expected(cubes=CUBES):
-    return [prepare(cube.transpose(2, 0, 1), (24, 24)).astype(np.float16) for cube in cubes]
+    return [module("cutouts").prepare(cube.transpose(2, 0, 1), (24, 24)).astype(np.float16) for cube in cubes]
 
 
 def assert_are_the_cutouts(data):
@@ -349,7 +349,7 @@ def test_it_learns_a_number_and_exports_it(cli, train, tmp_path):
     with pytest.warns(UserWarning, match="was trained on"):
         assert model.evaluate(stack)["test"]["mae"] == pytest.approx(np.abs(predictions - 1000 * widths).mean())
     answer, described = exported(cli, run)
-    inputs = [prepare(image[None], (24, 24), noise=described["noise"]) for image in images[:5]]
+    inputs = [module("cutouts").prepare(image[None], (24, 24), noise=described["noise"]) for image in images[:5]]
     np.testing.assert_allclose(answer(np.array(inputs, np.float16)), predictions[:5], rtol=1e-4)
     assert "data.target" in cli("run", RECIPE, "--data", stack, "--init", run, status=2).err
 
@@ -373,3 +373,18 @@ def test_saved_batch_norm_statistics_are_those_of_the_saved_weights(train, folde
     cutouts = torch.tensor(data.rows.inputs.pixels[data.split.train]).float()
     features = torch.conv2d(cutouts, weights["0.weight"], stride=2, padding=2)
     np.testing.assert_allclose(weights["1.running_var"], features.var((0, 2, 3)), rtol=1e-3)
+
+
+def test_a_missing_file_does_not_cost_the_colour_pictures_among_grey_ones(zoo):
+    for name, cube in zip(IDS[2:], CUBES[2:], strict=True):
+        (zoo / f"images/{name}.png").write_bytes(imagecodecs.png_encode(cube[:, :, 0].copy()))
+    (zoo / f"images/{IDS[-1]}.png").unlink()
+    data = load(catalogue(zoo, label=CODES), "data.on_bad=skip")
+    assert list(data.rows.unusable) == [COUNT - 1]
+
+
+def test_a_number_in_the_labels_name_does_not_give_a_part_the_labels_of_the_whole(tmp_path):
+    np.save(tmp_path / "x_1.npy", CUBES)
+    pd.DataFrame({"class1": CODES}).to_csv(tmp_path / "labels.csv", index=False)
+    with pytest.raises(UserError, match="no file with a matching name"):
+        load(tmp_path / "x_1.npy", "data.label=class1")

@@ -18,7 +18,7 @@ from PIL import Image, ImageOps
 from trainbook.common.data.image import decoding, pictures
 from trainbook.common.data.image.images import rotated, shifted, thumbnail
 from trainbook.common.data.image.pictures import PictureReader, PictureSpec, usual_size
-from trainbook.common.data.image.store import decode_all, store_arrays
+from trainbook.common.data.image.store import decode_all, on_threads, store_arrays
 from trainbook.common.paths import ROOT
 
 from .pictures import examples_in, rows_in
@@ -223,3 +223,16 @@ def test_array_functions_need_no_decoders():
     code = "import sys, trainbook.common.data.image.images\n"
     code += "print({'tifffile', 'imagecodecs', 'pillow_heif'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], cwd=ROOT, text=True).strip() == "set()"
+
+
+def test_large_arrays_are_not_read_ahead():
+    large = np.broadcast_to(0, (3000, 3000))
+    items = iter([large] * 10)
+    next(on_threads(np.shape, items))
+    assert len(list(items)) == 9
+
+
+def test_reading_images_needs_no_progress_bar():
+    """An exported folder holds this code, and should need few packages."""
+    code = "import sys, trainbook.common.data.image.pictures; sys.exit('tqdm' in sys.modules)"
+    subprocess.run([sys.executable, "-c", code], check=True, cwd=ROOT)

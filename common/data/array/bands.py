@@ -8,14 +8,14 @@ from typing import Any, Self
 
 import numpy as np
 
-from ...console import counted
+from ...console import counted, listing
 from ...errors import require
 from ..files import extension
 from ..image import decoding
 from ..image.store import readable
 from ..settings import MAX_SIDE, height_and_width
 from .errors import BadArray
-from .files import ARRAY_EXTENSIONS, named_bands, read_array
+from .files import ARRAY_EXTENSIONS, is_array_file, named_bands, read_array
 
 EXTENSIONS = (*ARRAY_EXTENSIONS, *decoding.EXTENSIONS)
 MAX_BANDS = 256
@@ -25,7 +25,9 @@ MAX_BATCH_VALUES = 2**28  # images x bands x height x width
 def read_bands(path: Path | str, hdu: int | str | None = "auto", layout: str = "auto") -> np.ndarray:
     """A .npy file, a FITS file or a picture, in its own order of rows. `layout` is auto, chw or hwc."""
     path = Path(path)
-    return decoding.decode(path).pixels.transpose(2, 0, 1) if _is_picture(path) else read_array(path, hdu, layout)
+    if _is_picture(path):
+        return decoding.decode(path).pixels.transpose(2, 0, 1)
+    return read_array(path, hdu, layout)
 
 
 def _is_picture(item: Any) -> bool:
@@ -55,7 +57,8 @@ class BandFormat:
             shapes.append(image.shape)
             is_picture = _is_picture(item) if isinstance(item, Path) else image.dtype == np.uint8
             is_rgb |= is_picture and len(image) == 3 and not (image == image[0]).all()
-        if is_rgb and all(map(_is_picture, sample)):  # a grey picture can pass for colour, but not the reverse
+        has_arrays = any(is_array_file(item) for item in sample if isinstance(item, Path))
+        if is_rgb and not has_arrays:  # a grey picture can pass for colour, but not the reverse
             shapes = [(3, *shape[1:]) for shape in shapes]
         shapes = shapes or [(1, 4, 4)]
         bands = Counter(shape[0] for shape in shapes).most_common(1)[0][0]
@@ -71,6 +74,8 @@ class BandFormat:
 
     def read(self, item: Any) -> np.ndarray:
         """A file or an array, at its own size. Once the number of bands is chosen, it must have that many."""
+        if isinstance(item, Path) and extension(item) not in EXTENSIONS:
+            raise BadArray("unsupported file", item, f"is not a file that ends in {listing(EXTENSIONS)}")
         image = read_bands(item) if _is_picture(item) else read_array(item, self.hdu, self.layout)
         if _is_picture(item) and self.bands in (1, 3) and (image == image[0]).all():
             image = image[:1].repeat(self.bands, axis=0)  # a grey picture may be saved with one channel or three

@@ -48,8 +48,6 @@ def read_array(item: Any, hdu: int | str | None = AUTO, layout: str = "auto") ->
         return bands_first(array, layout, "The array")
     if not isinstance(item, Path):
         raise BadArray("not an array", "The item", f"is a {type(item).__name__}, and not a path or an array")
-    if not is_array_file(item):
-        raise BadArray("unsupported file", item, "is not a FITS or .npy file, so it shares no scale with those")
     with naming_damage(item):
         arrays = _read_fits(item, hdu) if is_fits(item) else [NpyFile(item).read()]
     images = [bands_first(array, layout, item) for array in arrays]

@@ -1,9 +1,23 @@
 """Pixels that hold no measurement, and the noise of those that do."""
 
 import numpy as np
-from numpy import median
 
 FILL_CODES = (-(2**31), -32768, -32767, *(sign * (10**digits - 1) for sign in (-1, 1) for digits in range(2, 8)))
+
+
+def median(values: np.ndarray) -> float:
+    """Exactly np.median, for values without NaN. It is quicker, since only those near a sample's median are sorted."""
+    values = values.ravel()
+    sample = np.sort(values[:: len(values) // 1000 | 1])  # an odd step seldom stays in a few columns
+    low = sample[len(sample) * 45 // 100]
+    high = sample[len(sample) * 55 // 100]
+    near = values[(low <= values) & (values <= high)]
+    below = np.count_nonzero(values < low)
+    first = (len(values) - 1) // 2 - below
+    last = len(values) // 2 - below
+    if first < 0 or last >= len(near):  # the sample was misleading
+        return np.median(values)
+    return np.sort(near)[first : last + 1].mean()
 
 
 def noise_of(deviations: np.ndarray) -> float:

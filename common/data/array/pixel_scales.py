@@ -52,8 +52,9 @@ def require_trained_scale(scale: float, trained: list[float]) -> None:
     """Refuse a file whose scale is outside `trained`, which has the least and the greatest of training."""
     least, greatest = trained
     if not least / SAME_SCALE <= scale <= greatest * SAME_SCALE:
+        known = f"{least:.4g}" if greatest <= SAME_SCALE * least else f"{least:.4g} to {greatest:.4g}"
         detail = (
-            f"has a pixel scale of {scale:.4g} arcseconds, and training had from {least:.4g} to {greatest:.4g}. "
+            f"has a pixel scale of {scale:.4g} arcseconds, and training had {known}. "
             "Reproject it, or accept it with data.any_scale=true"
         )
         raise BadArray("other pixel scale", "The file", detail)

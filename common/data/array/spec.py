@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -26,6 +26,16 @@ from .stack_inputs import FilesOrStacks
 FILES_SAMPLED = 2000  # for the shape
 
 
+class Loaded(NamedTuple):
+    image: np.ndarray
+    scale: float | None  # in arcseconds for each pixel
+
+    @property
+    def size(self) -> int:
+        """The store reads ahead only so many values."""
+        return self.image.size
+
+
 @dataclass
 class BandReader(ArrayReader):
     """Reads bands and checks pixel scales. A subclass adds `prepare` and `signature`."""
@@ -42,18 +52,18 @@ class BandReader(ArrayReader):
         raise NotImplementedError
 
     def warning(self, note: Note) -> str:
-        """What is doubtful about an image with this note, if anything. The first is printed, with all such images."""
+        """What is doubtful about an image with this note, if anything. It is printed once, with all such images."""
         return ""
 
-    def load(self, item: Any) -> tuple[np.ndarray, float | None]:
+    def load(self, item: Any) -> Loaded:
         """The image and its pixel scale. Silencing astropy's warnings is safe on only one thread."""
         image = self.reading.read(item)
         scale = pixel_scale(item, self.reading.hdu)
         if scale and self.trained_scales:
             require_trained_scale(scale, self.trained_scales)
-        return image, scale
+        return Loaded(image, scale)
 
-    def decode(self, loaded: tuple[np.ndarray, float | None]) -> Decoded:
+    def decode(self, loaded: Loaded) -> Decoded:
         image, scale = loaded
         pixels, note, whole = self.prepare(image)
         return Decoded(pixels, note | {"scale": scale, "is_ragged": image.shape != self.shape}, whole)
@@ -77,8 +87,10 @@ class BandReader(ArrayReader):
         if holed := [each for each in notes if each.note["holes"]]:
             pixels = counted(sum(each.note["holes"] for each in holed), "NaN, infinite or fill pixel")
             tell(f"Set to the background: {pixels} in {named(holed)}.")
-        if doubtful := [each for each in notes if self.warning(each.note)]:
-            warn(f"{named(doubtful)}: {self.warning(doubtful[0].note)}")
+        warnings = [self.warning(each.note) for each in notes]
+        for warning in filter(None, dict.fromkeys(warnings)):
+            doubtful = [each for each, own in zip(notes, warnings, strict=True) if own == warning]
+            warn(f"{named(doubtful)}: {warning}")
 
 
 @dataclass(kw_only=True)
@@ -155,21 +167,21 @@ def captions(examples: Examples) -> Sequence[str]:
 def objects_in_bands(examples: Examples) -> np.ndarray | None:
     """A group for each row, which files such as 12_g.fits and 12_r.fits share, or None if there are no such files."""
     groups = np.full(len(examples), NO_LINK)
-    first_rows: dict[tuple[Path | str, ...], int] = {}
-    example = None
+    first_of: dict[tuple[Path | str, ...], tuple[int, Path]] = {}
+    pair = ""
     for row, (path,) in enumerate(examples.items()):
         if not isinstance(path, Path):
             break
         words = name_words(path)
         others = [word for word in words if not BAND.fullmatch(word)]
         if len(others) == len(words) - 1 and re.search(r"\d", "".join(others)):
-            groups[row] = first_rows.setdefault((path.parent, *others), row)
-            if groups[row] != row:
-                example = path.name
-    if not example:
+            groups[row], first = first_of.setdefault((path.parent, *others), (row, path))
+            if first != path and not pair:
+                pair = f"{first.name} and {path.name}"
+    if not pair:
         return None
     warn(
-        f"Several files seem to show the object of {example}, each in one band. Each is a cutout of its own, and they "
-        "stay in one set. To use them together, put them in one file."
+        f"Files such as {pair} seem to show one object in several bands. Each is a cutout of its own, and they stay "
+        "in one set. To use them together, put them in one file."
     )
     return groups

@@ -1,5 +1,6 @@
 """The labels of a stack: arrays in the same file, or a table or a .npy file beside it, with a row for each image."""
 
+import math
 import re
 from contextlib import suppress
 from dataclasses import replace
@@ -92,11 +93,12 @@ def _named_after(stack: Path, kind: set[str]) -> list[Path]:
 
     A name of such words alone counts too, unless the stack is one part of a set, as x_test.npy and x_2.npy are.
     """
-    own = words(stem(stack)) - IMAGE_WORDS - kind
+    own = words(stem(stack)) - IMAGE_WORDS
+    ignored = IMAGE_WORDS | (kind - own)
     is_a_part = any(word in SUBSET_NAMES or word.isdecimal() for word in own)
     accepted = [own] if is_a_part else [own, set()]
     files = (file for file in entries(stack.parent) if file != stack and file.is_file())
-    return [file for file in files if words(stem(file)) - IMAGE_WORDS - kind in accepted]
+    return [file for file in files if words(stem(file)) - ignored in accepted]
 
 
 def _label_files(stack: Path, wanted: set[str]) -> list[Path]:
@@ -126,7 +128,8 @@ def _require_same_order(table: Table, stack: Stack, own: Table | None, query: Qu
     orders += _ids_in(own).values() if own else []
     for file in _named_after(stack.path, ID_WORDS):
         with suppress(UserError):  # pickled, as pandas saves text
-            if extension(file) == ".npy" and words(file.stem) & ID_WORDS:
+            is_ids = extension(file) == ".npy" and words(file.stem) & ID_WORDS
+            if is_ids and math.prod(shapes_in(file)[file.stem]) == len(stack):
                 orders += _ids_in(array_table(file, {"id": load_small(file, file.stem).ravel()})).values()
     for name, ids in (_ids_in(table) | {"unnamed first column": _unnamed_index(table, query)}).items():
         require(

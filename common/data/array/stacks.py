@@ -116,7 +116,7 @@ def _arrays_in(path: Path) -> Iterator[dict[str, Any]]:
             with needing("fits"):
                 import h5py  # type: ignore[import-untyped, unused-ignore]
 
-            with h5py.File(path) as file:
+            with h5py.File(path, "r") as file:
                 names = []
                 file.visit(names.append)
                 yield {name: file[name] for name in names if getattr(file[name], "shape", None)}

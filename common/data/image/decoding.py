@@ -104,6 +104,7 @@ def _file_samples(file: ImageFile) -> Samples:
     except Unsupported as error:
         raise BadArray("unsupported image", file, str(error)) from None
     except Exception as error:  # each decoder has errors of its own
+        name = name.replace("HEIF", "HEIC")
         reason = " ".join(str(error).split())
         if re.search("unsupported|not supported|cannot handle|requires", reason, re.IGNORECASE):
             raise BadArray("unsupported image", file, f"is a kind of {name} that is not read ({reason})") from None
@@ -234,7 +235,8 @@ def _tiff(data: bytes) -> Samples:
     try:  # a palette, CMYK, YCbCr, a fax and the like. Pillow also sets a TIFF upright
         return _converted(Image.open(io.BytesIO(data), formats=["TIFF"]))
     except UnidentifiedImageError:
-        kind = f"{page.bitspersample} bits, {page.photometric!r}, {page.compression!r}"
+        colours, compression = (getattr(each, "name", each) for each in (page.photometric, page.compression))
+        kind = f"{page.bitspersample}-bit {colours} with compression {compression}"
         raise Unsupported(f"is a kind of TIFF that is not read ({kind})") from None
 
 

@@ -14,7 +14,7 @@ import numpy as np
 
 from ...console import counted, say, warn
 from ..array.errors import BadArray
-from ..array.files import named_bands, read_array
+from ..array.files import is_array_file, named_bands, read_array
 from ..array.holes import fill_holes, median, noise_of
 from ..examples import Examples
 from ..settings import PairSettings
@@ -53,7 +53,7 @@ class FluxReader(ArrayReader):
         return 3, self.height, self.width
 
     def load(self, item: Any) -> np.ndarray:
-        return read_array(item, self.flux.hdu, self.flux.layout)
+        return _read(item, self.flux.hdu, self.flux.layout)
 
     def decode(self, loaded: np.ndarray) -> Decoded:
         if len(loaded) != self.flux.bands:
@@ -97,7 +97,7 @@ def choose_flux(paths: Sequence[Path], settings: PairSettings) -> tuple[Flux, tu
     pixels = []
     contrasts = []
     some = [paths[place] for place in rng.permutation(len(paths))[:FILES_SAMPLED]]
-    for image in readable(some, lambda path: _filled(read_array(path, hdu, layout))):
+    for image in readable(some, lambda path: _filled(_read(path, hdu, layout))):
         shapes[image.shape] += 1
         pixels.append(rng.choice(image.ravel(), 4096))
         contrasts.append(_contrast(image))
@@ -116,6 +116,13 @@ def choose_flux(paths: Sequence[Path], settings: PairSettings) -> tuple[Flux, tu
     if bands > 3:
         say(f"The network takes three bands, so the {bands} are averaged with their neighbours.")
     return flux, (height, width)
+
+
+def _read(item: Any, hdu: str | None, layout: str) -> np.ndarray:
+    """A path or an array as (bands, height, width)."""
+    if isinstance(item, Path) and not is_array_file(item):
+        raise BadArray("other kind of file", item, "is not a FITS or .npy file, so it shares no scale with those")
+    return read_array(item, hdu, layout)
 
 
 def _filled(raw: np.ndarray) -> np.ndarray:

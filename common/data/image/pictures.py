@@ -22,7 +22,7 @@ from .idx import is_idx_file, list_idx
 from .images import as_16_bits, for_display, resized_rgb, thumbnail
 from .recordio import list_records
 from .spec import ArraySpec, training_items
-from .store import ArrayReader, Decoded, Noted, readable
+from .store import ArrayReader, BadImage, Decoded, Noted, decode_all
 
 SIZES_SAMPLED = 50
 
@@ -158,8 +158,8 @@ def usual_size(examples: Examples) -> tuple[int, int]:
     If they vary, it is a square of their median side. Images that are twice as wide as high, or the reverse, would
     suffer in a square, so they get their median height and median width.
     """
-    sizes = list(readable(training_items(examples, SIZES_SAMPLED), lambda item: decode(item).pixels.shape[:2]))
-    sizes = sizes or [(8, 8)]
+    some = decode_all(training_items(examples, SIZES_SAMPLED), PictureReader(1, 1), lambda image: image.note)
+    sizes = [note["size"] for note in some if not isinstance(note, BadImage)] or [(8, 8)]
     ((size, count),) = Counter(sizes).most_common(1)
     if 2 * count > len(sizes):
         return size

@@ -16,7 +16,7 @@ from ..draws import Subset
 from ..examples import Examples
 from ..files import replacing
 from ..labels import Labels
-from ..rows import Rows, Store
+from ..rows import Lazy, Rows, Store
 from ..spec import Spec
 from .copies import ImageSearch
 from .images import as_16_bits
@@ -28,11 +28,14 @@ ARRAYS_SAMPLED = 200  # those of a stack have one shape, and the sample stays in
 
 @dataclass(kw_only=True)
 class ArrayStore(Store):
-    """inputs[row] is (channels, height, width). If rows share items, the spec must replace `inputs` with its own."""
+    """inputs[row] is (channels, height, width). A pair has the first image's channels and then the second's."""
 
     arrays: Arrays  # of the items
     reader: Any
     paths: list[Path]  # of the items, if rows share them
+
+    def joined(self, row: int) -> np.ndarray:
+        return np.concatenate(self.arrays[self.items_of(np.array([row]))[0]])
 
 
 @dataclass(kw_only=True)
@@ -68,6 +71,8 @@ class ArraySpec(Spec):
             reader=reader,
             paths=paths,
         )
+        if items is not None:
+            store.inputs = Lazy(store.joined, len(items))
         _review(store, examples)
         return store
 
@@ -123,6 +128,7 @@ def _review(store: ArrayStore, examples: Examples) -> None:
     is_wanted = np.ones(len(examples), bool)
     if isinstance(targets, np.ndarray):
         is_wanted = ~np.isnan(targets.reshape(len(targets), -1)).any(axis=1)
+        is_wanted[list(examples.errors)] = True  # so that all of a row's errors are reported at once
     notes: dict[int, Noted] = {}
     for row, (items, places) in enumerate(zip(examples.items(), store.items_of(np.arange(len(examples))), strict=True)):
         for item, place in zip(items, places, strict=True):

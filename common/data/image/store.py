@@ -22,6 +22,7 @@ from ..examples import Examples
 from .images import THUMBNAIL_SIDE, as_16_bits
 
 MAX_THREADS = 8  # each may hold a whole decoded image
+VALUES_AHEAD = 2**22  # in the arrays that wait for a thread
 
 # What a reader saw in one image, as JSON can hold it. For one that cannot be used, `error` is a BadImage.
 Note = dict[str, Any]
@@ -130,13 +131,13 @@ def readable(sample: Sequence[Any], read: Callable[[Any], Any]) -> Iterator[Any]
 def on_threads(function: Callable[[Any], Any], items: Iterable[Any]) -> Iterator[Any]:
     """Like map. It works only a little ahead of its reader, so neither items nor results pile up in memory."""
     threads = min(cpu_count(), MAX_THREADS)
-    ahead = deque[Future[Any]]()
+    ahead = deque[tuple[Future[Any], int]]()
     with ThreadPoolExecutor(threads) as pool:
         for item in items:
-            ahead.append(pool.submit(function, item))
-            if len(ahead) > 4 * threads:
-                yield ahead.popleft().result()
-        yield from map(Future.result, ahead)
+            ahead.append((pool.submit(function, item), getattr(item, "size", 0)))
+            while len(ahead) > 4 * threads or sum(values for _, values in ahead) > VALUES_AHEAD:
+                yield ahead.popleft()[0].result()
+        yield from (future.result() for future, _ in ahead)
 
 
 def _attempt(step: Callable[[Any], Any], item: Any) -> Any:
