@@ -51,7 +51,7 @@ def with_ridge(network: object, data: Data, run: Run) -> Weights:
     if not (data.spec.has_ridge and len(split.validation) and run.processes.is_main):
         return weights
 
-    def error(outputs: np.ndarray | float) -> np.ndarray:
+    def error(outputs: np.ndarray) -> np.ndarray:
         return np.square(outputs - data.targets[split.validation]).mean(axis=0)  # of each target
 
     # The validation rows choose the penalty and the shares, and the regression that is kept then learns from them too.
@@ -74,7 +74,7 @@ def with_ridge(network: object, data: Data, run: Run) -> Weights:
     last = run.validation_outputs(network)
     # The smaller error gets the larger share. A share fitted by least squares follows the luck of a few scenes.
     share = 1 / (1 + np.square(error(regressed) / (error(last) + 1e-12)))
-    share *= error(regressed) < (1 - LEAST_EXPLAINED) * error(0)  # the standardised mean is 0
+    share *= error(regressed) < (1 - LEAST_EXPLAINED) * error(data.targets[train].mean(axis=0))
 
     outputs = (1 - share) * run.best_validation_outputs(network) + share * regressed
     mixed = run.final_validation = data.task.validate(outputs, data.truth[split.validation])  # a sweep ranks by this

@@ -37,7 +37,7 @@ def fingerprints(rows: Rows) -> Iterator[str]:
 def with_earlier_flow(recipe: Recipe, saved: dict[str, Any]) -> Recipe:
     """The recipe, with the optical flow of before 0.2.0 if the weights that `saved` describes have learnt from that.
 
-    A run that resumes or starts from them keeps that flow, so its model.json of format 3 has the same mark.
+    A run that starts from them keeps that flow, so its model.json has the same mark.
     """
     if saved.get("portable_flow", True):
         return recipe
