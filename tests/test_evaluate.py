@@ -84,7 +84,8 @@ def test_a_runs_own_test_set_gives_its_scores(cli, recipe, tmp_path):
     assert "Test scores" in (tmp_path / "again/report.html").read_text("utf-8")
 
     assert "The run was trained on" in cli("evaluate", "run", data, "--out", "seen").out
-    assert read_json(tmp_path / "seen/metrics.json")["trained_on"] == trained["rows"]["train"]
+    learnt = trained["rows"]["train"] + (trained["rows"]["validation"] if recipe == "image_pair" else 0)
+    assert read_json(tmp_path / "seen/metrics.json")["trained_on"] == learnt
     assert snapshot(tmp_path / "run") == before
 
 

@@ -238,10 +238,11 @@ class Epoch:
             self.loss_sum = self.loss_sum + (loss.detach() if hasattr(loss, "detach") else loss) * rows
             self.rows += rows
 
-    def finish(self, validation: Validation | None = None, by_loss: bool = False) -> None:
+    def finish(self, validation: Validation | None = None, by_loss: bool = False, since: int = 0) -> None:
         """Report the epoch, keep its weights if their validation score is the best so far, and save a checkpoint.
 
         With `by_loss`, the validation loss decides instead. On a few dozen rows, the score is mostly luck.
+        An epoch whose index is below `since` is kept only until the next one ends.
         """
         run = self.run
         self.is_finished = True
@@ -259,7 +260,7 @@ class Epoch:
             "loss": loss_sum / rows,
             "seconds": time.perf_counter() - self.started,
             "data_wait_seconds": run.seconds_waiting - self.waited_before,
-            "best": validation is None or validation.beats(history, by_loss),
+            "best": validation is None or validation.beats(history[since:], by_loss),
         }
         if run.config.train.max_minutes:
             entry["epoch_share"] = self.share

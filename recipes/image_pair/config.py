@@ -97,6 +97,10 @@ class Config(Settings):
         most = MAX_BATCH_PIXELS // (height * width)
         require(self.train.batch_size <= most, f"At data.size={height}x{width}, train.batch_size is at most {most:,}.")
 
+    def first_kept_epoch(self) -> int:
+        """The flow network is chosen from its last quarter. Earlier epochs suit a few validation scenes by luck."""
+        return self.train.epochs * 3 // 4 if self.model.name == Network.flow and not self.train.patience else 0
+
     def resolve(self, train_rows: int) -> None:
         """Choose the open settings: 16 epochs for 400 pairs, 8 for 1,600, and 3 for 10,000 or more.
 

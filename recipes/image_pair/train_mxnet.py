@@ -45,7 +45,7 @@ def fit(net: mx.mod.Module, data: Data, run: MxnetRun) -> Weights:
         module.fit(batches, eval_metric=loss, begin_epoch=epoch.index, num_epoch=epoch.index + 1)
         epoch.log(loss.get()[1], len(rows))
         set_weights(net, get_weights(module))
-        epoch.finish(run.validate(net))  # keeps the best weights, and saves a checkpoint
+        epoch.finish(run.validate(net), since=config.first_kept_epoch())  # keeps the best, saves a checkpoint
     set_weights(net, get_weights(module))  # a resumed run may have had no epoch left
     return with_ridge(net, data, run)  # the best epoch, mixed with a ridge regression on the flow
 

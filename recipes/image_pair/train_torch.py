@@ -36,5 +36,5 @@ def fit(model: nn.Module, data: Data, run: TorchRun) -> Weights:
             optimizer.zero_grad()
             schedule.step()
             epoch.log(loss, len(targets))
-        epoch.finish(run.validate(model))  # keeps the best weights, and saves a checkpoint
+        epoch.finish(run.validate(model), since=data.config.first_kept_epoch())  # keeps the best, saves a checkpoint
     return with_ridge(model, data, run)  # the best epoch, mixed with a ridge regression on the flow

@@ -55,7 +55,7 @@ def test_a_change_of_brightness_is_learnt_and_predicted_from_every_form(cli, tmp
     for form in (pairs, arrays):
         np.testing.assert_allclose(model.predict(form).prediction[tested], column(scored, "prediction"), atol=1e-5)
     with pytest.warns(UserWarning, match="was trained on"):
-        assert model.evaluate(pairs)["trained_on"] == model.metrics["rows"]["train"]
+        assert model.evaluate(pairs)["trained_on"] == len(arrays) - len(tested)
     answer, described = exported(cli, tmp_path / "run")
     assert described["flux"]["scale"] == pytest.approx(20 * UNIT, rel=0.9)
     np.testing.assert_allclose(answer(load(pairs).rows.inputs.pixels[tested]), column(scored, "prediction"), atol=1e-4)

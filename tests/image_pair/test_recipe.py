@@ -67,6 +67,15 @@ def test_the_saved_epoch_has_the_lowest_validation_error(cli, train, pairs):
     )
 
 
+def test_the_flow_network_is_chosen_from_its_last_quarter(train, pairs, monkeypatch):
+    from trainbook.common.tasks.scores import Validation
+    from trainbook.common.training.run import Run
+
+    errors = iter([1, 9, 9, 9, 9, 9, 2, 3])
+    monkeypatch.setattr(Run, "validate", lambda *_: Validation("rmse", next(errors), 1))
+    assert read_json(train(pairs, "train.epochs=8") / "metrics.json")["best_epoch"] == 7
+
+
 def test_the_backends_take_the_same_steps(mx, train, pairs, monkeypatch):
     """From the same start, so the loss's scale, the rate's schedule and uneven batches must all agree."""
     from trainbook.common.training import mxnet_backend, torch_backend
