@@ -99,7 +99,8 @@ class Config(Settings):
 
     def first_kept_epoch(self) -> int:
         """The flow network is chosen from its last quarter. Earlier epochs suit a few validation scenes by luck."""
-        return self.train.epochs * 3 // 4 if self.model.name == Network.flow and not self.train.patience else 0
+        is_held_back = self.model.name == Network.flow and not self.train.patience
+        return (self.train.epochs or 0) * 3 // 4 if is_held_back else 0
 
     def resolve(self, train_rows: int) -> None:
         """Choose the open settings: 16 epochs for 400 pairs, 8 for 1,600, and 3 for 10,000 or more.
