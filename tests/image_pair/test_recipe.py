@@ -35,7 +35,7 @@ def test_it_learns_the_sample_and_prints_a_command_that_works(backend, cli, tmp_
     words = shlex.split(out.splitlines()[-1])
     again = column(parse_csv(cli(*words[words.index("predict") :]).out), "prediction")
     np.testing.assert_allclose(again, column(read_csv(tmp_path / "r/predictions.csv"), "prediction")[::25], atol=1e-5)
-    assert (tmp_path / "r/report.html").read_text(encoding="utf-8").count("data:image/") == 2 + 2 * 12
+    assert (tmp_path / "r/report.html").read_text(encoding="utf-8").count("data:image/") == 2 + 2 * 20
 
 
 def test_the_score_is_numpys_at_any_batch_size_and_on_the_other_backend(backend, cli, train, pairs, rows, tmp_path):
