@@ -42,6 +42,9 @@ class NgramSvm:
         train = self.data.split.train
         self.recurring = 1 - self.data.split.is_new(train, train).mean()  # the share of them that have near-copies
         self.has_one_class = self.data.task.kind == Task.classification  # for each row
+        # What helps a small class against its rivals only hides a rare label, which must pass a threshold of its own.
+        self.small_classes &= self.has_one_class
+        self.half_trusted = HALF_TRUSTED if self.has_one_class else 0
         self.scale = MARGIN if self.data.task.classes else 1
 
     def tune(self) -> NgramModel:
@@ -88,7 +91,7 @@ class NgramSvm:
                 cost=cost or self.cost,
                 row_weights=self._row_weights(truth[ordered]),
                 class_weight="balanced" if self.small_classes else None,
-                scale_for=_naive_bayes(features, reliability) if self.naive_bayes else None,
+                scale_for=_naive_bayes(features, reliability, self.half_trusted) if self.naive_bayes else None,
             ):
                 model.weight[:, output] += weight
                 model.bias[output] += bias
@@ -157,7 +160,9 @@ class NgramSvm:
             yield places, list(map(presence, self.find_ngrams(encoded)))
 
 
-def _naive_bayes(features: sparse.csr_array, reliability: np.ndarray) -> Callable[[np.ndarray], np.ndarray]:
+def _naive_bayes(
+    features: sparse.csr_array, reliability: np.ndarray, half_trusted: int
+) -> Callable[[np.ndarray], np.ndarray]:
     """From an output's targets to a factor for each n-gram: its reliability, times the root of its log-ratio.
 
     That is how much commoner or rarer it is in the class than outside. In a small class it is mostly chance, and fades.
@@ -168,7 +173,7 @@ def _naive_bayes(features: sparse.csr_array, reliability: np.ndarray) -> Callabl
         members = features[targets > 0]
         inside = np.bincount(members.indices, minlength=len(total)) + 1
         outside = total - inside + 2
-        trust = members.shape[0] / (members.shape[0] + HALF_TRUSTED)
+        trust = members.shape[0] / max(members.shape[0] + half_trusted, 1)
         return reliability * np.abs(np.log(inside / inside.sum() / (outside / outside.sum()))) ** (trust / 2)
 
     return scale_for

@@ -93,3 +93,15 @@ def test_small_classes_learn_from_a_word_seen_once_unless_most_words_are(unique,
     texts = [[*text, *range(100 + 20 * row, 100 + 20 * row + unique)] for row, text in enumerate(TEXTS)]
     svm = fitter(Classification([*"abc"]), KINDS, texts=texts, least_texts=2, small_classes=True)
     assert (100 in svm.tune().buckets) == is_kept
+
+
+def test_a_rare_label_keeps_the_whole_of_its_naive_bayes_ratios():
+    labels = np.column_stack([np.arange(300) % 25 == 0, KINDS == 0])
+    svm = fitter(MultiLabel([*"ab"], [0.04, 0.3]), labels, naive_bayes=True, small_classes=True)
+    inside, outside = (PRESENT[TRAIN][labels[TRAIN, 0] == side].sum(0) + 1 for side in (True, False))
+    is_seen = PRESENT[TRAIN].any(0)
+    ratios = np.log(inside / inside[is_seen].sum() / (outside / outside[is_seen].sum()))
+    scaled = FEATURES.toarray() * np.sqrt(np.abs(ratios))
+    scaled /= np.sqrt(np.square(scaled[TRAIN]).sum(1).mean())
+    expected = LinearSVC().fit(scaled[TRAIN], labels[TRAIN, 0]).decision_function(scaled[VALIDATION])
+    assert np.abs(svm.scores(svm.fit(TRAIN), VALIDATION)[:, 0] / 4 - expected).mean() < 0.02
