@@ -47,6 +47,9 @@ class CharacterSpec(TextSpec):
         counts = alphabet.count_characters(data.rows.store, data.split.train, length, text.lowercase)
         characters = choose_alphabet(counts, text)
         data.config.resolve(len(data.split.train), counts.sum(), data.outputs, entropy(counts[code_points(characters)]))
+        if data.earlier:  # with --init, or on resuming, the weights are for the alphabet that they began with
+            alphabet.check_earlier_alphabet(data.earlier.characters, characters)
+            characters = data.earlier.characters
         spec = cls(
             name=model.name,
             filters=model.filters,
@@ -97,11 +100,6 @@ class CharacterSpec(TextSpec):
 
     def identity(self, value: str) -> bytes:
         return self.in_case(value).encode()
-
-    def continued_from(self, earlier: Self) -> Self:
-        """For --init. The convolution goes on training, and the n-gram model is fitted afresh."""
-        alphabet.check_earlier_alphabet(earlier.characters, self.characters)
-        return super().continued_from(earlier)
 
     def arrays(self) -> dict[str, np.ndarray]:
         return self.ngram_model.arrays() if self.ngram_model else {}

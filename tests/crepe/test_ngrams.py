@@ -126,11 +126,28 @@ def test_a_resumed_run_fits_the_same_ngrams(cli, train, table, tmp_path, monkeyp
     assert results(tmp_path / "stopped") == results(train(table))
 
 
+def test_a_run_whose_alphabet_was_counted_on_more_texts_resumes_with_it(cli, table, tmp_path, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr(module("second_step"), "choose_mix", Mock(side_effect=KeyboardInterrupt))
+        cli("run", RECIPE, "--data", table, "--out", "stopped", *TINY_NGRAMS, status=130)
+    began_with = read_json(tmp_path / "stopped/model.json")["characters"]
+    monkeypatch.setattr("trainbook.common.data.text.alphabet.CHARACTERS_COUNTED", 500)
+    cli("resume", "stopped")
+    assert read_json(tmp_path / "stopped/model.json")["characters"] == began_with
+
+
 def test_init_fits_the_ngrams_to_the_new_rows_and_classes(cli, train, table, tmp_path):
     rows = labelled(120, {"fruit": ["lemon"], "tree": ["birch"]})
     new = write_csv(tmp_path / "new.csv", [("text", "label"), *rows])
     cli("run", RECIPE, "--data", new, "--init", train(table), "--out", "next", "device=cpu", *UNTRAINED)
     assert read_json(tmp_path / "next/metrics.json")["test"]["accuracy"] == 1
+
+
+def test_init_refuses_texts_of_another_alphabet(cli, train, table, tmp_path):
+    greek = str.maketrans("abcdefghijklmnopqrstuvwx", "".join(map(chr, range(0x3B1, 0x3C9))))
+    rows = [(text.translate(greek), label) for text, label in labelled(120)]
+    new = write_csv(tmp_path / "new.csv", [("text", "label"), *rows])
+    assert "lacks the commonest" in cli("run", RECIPE, "--data", new, "--init", train(table), status=2).err
 
 
 def test_the_verdict_names_the_ngrams_when_they_predict_alone(train, table):

@@ -38,7 +38,7 @@ def commonest(counts: np.ndarray, least: int, most: int) -> np.ndarray:
 
 
 def check_earlier_alphabet(earlier: str, alphabet: str) -> None:
-    """For --init, which keeps the earlier alphabet. `alphabet` is that of the new texts, with the commonest first."""
+    """For a run that keeps an earlier alphabet. `alphabet` is that of its own texts, with the commonest first."""
     unknown = [character for character in alphabet if character not in earlier]
     require(
         len(set(unknown) & set(alphabet[:20])) < 10,
