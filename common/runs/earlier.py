@@ -32,6 +32,7 @@ from .trained_rows import FILE, digests_of, known_rows, read_digests
 
 INIT = "init"  # a folder in the new run. Until that ends, it holds a copy of the earlier model, for `resume`
 KEPT = ("model", "text", "data.size", "data.bits", "data.symmetries")  # settings and groups that a spec records
+CHANGEABLE = ("model.windows",)  # among those, but no weight depends on them
 CANNOT_TELL = "The run that this one starts from cannot tell which rows it learnt, so no row here counts as new."
 
 
@@ -41,7 +42,8 @@ def inherited_settings(recipe: Recipe, folder: RunFolder) -> Inherited:
     config = from_yaml(recipe, folder.config_text(), [])
     names = [name for name in Schema(recipe.config).types if name in KEPT or name.partition(".")[0] in KEPT]
     fixed = {name: attrgetter(name)(config) for name in names} | read_model(recipe, folder)[0].reading_settings()
-    return Inherited(fixed, {"data.split_seed": config.split_seed()})
+    defaults = {name: fixed.pop(name) for name in CHANGEABLE if name in fixed}
+    return Inherited(fixed, defaults | {"data.split_seed": config.split_seed()})
 
 
 @dataclass

@@ -141,6 +141,14 @@ def test_init_keeps_the_tuned_encoder_and_takes_a_new_class_without_the_encoders
     assert list(trainbook.load(tmp_path / "later").predict(["ba puppy", "drill"])["prediction"]) == ["pet", "tool"]
 
 
+@pytest.mark.parametrize(("settings", "tokens"), [([], 32), (["model.windows=3"], 48)])
+def test_init_reads_as_many_windows_as_the_earlier_run_unless_told_otherwise(train, table, cli, settings, tokens):
+    earlier = train(table, "train.epochs=1", "model.windows=2", "model.ngram_share=0")
+    new = write_csv(table.with_name("new.csv"), [("text", "label"), *labelled(lengths=(9,))])
+    outcome = cli("run", RECIPE, "--data", new, "--init", earlier, *TINY, "train.epochs=1", *settings)
+    assert f"first {tokens} tokens" in outcome.out
+
+
 def test_folds_and_a_time_limit_still_fit_the_head_on_every_row(train, table):
     run = train(table, "data.folds=2", "train.max_minutes=1e-9")
     assert [fold["accuracy"] > 0.6 for fold in read_json(run / "metrics.json")["folds"]] == [True, True]
