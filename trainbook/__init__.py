@@ -13,5 +13,5 @@ if not (Path(__file__).parent / "common").is_dir():
 from .api import Model, compare, from_mxnet, load, train
 from .common.errors import Failed, UserError
 
-__version__ = "0.3.0.dev0"
+__version__ = "0.3.0"
 __all__ = ["Failed", "Model", "UserError", "compare", "from_mxnet", "load", "train"]

@@ -207,7 +207,10 @@ class PixelSettings(FileSettings):
         self.chosen_size()
 
     def chosen_size(self) -> tuple[int, int] | None:
-        return None if self.size is None else height_and_width(self.size, *self.SIDES)
+        return self.given_size(*self.SIDES)
+
+    def given_size(self, least: int, most: int) -> tuple[int, int] | None:
+        return None if self.size is None else height_and_width(self.size, least, most)
 
 
 @dataclass
@@ -228,21 +231,16 @@ class PairSettings(PixelSettings):
     scale: float | None = None  # None: three times the pixels' spread
 
     SIDES = (8, 1024)
-    READING = (*TABLE_READING, "data.root", "data.images", "data.bits", "data.hdu", "data.layout")
 
     def check(self) -> None:
         super().check()
         require(math.isfinite(self.zero or 0), "data.zero must be a finite number.")
         require(self.scale is None or 0 < self.scale < math.inf, "data.scale must be a positive number.")
 
-    # Earlier copies of image_pair call these two.
-
-    def given_size(self, least: int, most: int) -> tuple[int, int] | None:
-        return height_and_width(self.size, least, most) if self.size else None
-
     @classmethod
     def reading_settings(cls) -> list[str]:
-        return list(cls.READING)
+        """Those that `predict` accepts."""
+        return [*TABLE_READING, "data.root", "data.images", "data.bits", "data.hdu", "data.layout"]
 
 
 @dataclass

@@ -36,5 +36,5 @@ RECIPE = Recipe(
     pipeline=pipeline,
     backends={Backend.torch: in_torch, Backend.mxnet: in_mxnet},
     needs=["mxnet", "torch", "pandas", *IMAGE_PACKAGES],
-    predict_settings=Data.READING,
+    predict_settings=Data.reading_settings(),
 )
