@@ -40,7 +40,9 @@ class TextClassifier(nn.Module):
     def features(self, tokens: Tensor) -> Tensor:
         """The encoder's pooled outputs for the start of each text, at length 1."""
         tokens = tokens[:, : self.spec.most_windows]
-        sums = self.sum_of_outputs(tokens.flatten(0, 1))
+        windows = tokens.flatten(0, 1)
+        pieces = [windows] if torch.compiler.is_exporting() else windows.split(128)  # so that a book fits in memory
+        sums = torch.cat([self.sum_of_outputs(piece) for piece in pieces])
         return F.normalize(sums.unflatten(0, tokens.shape[:2]).sum(1))
 
     def sum_of_outputs(self, windows: Tensor) -> Tensor:

@@ -24,11 +24,9 @@ def fit(network: TextClassifier, data: Data, run: TorchRun) -> Weights:
     lengths = np.minimum(spec.widths(data.rows.inputs), spec.window)
     batches = BatchLoader(replace(data, spec=spec), lengths=lengths)  # like lengths share a batch, so little is padding
     model, loader = run.prepare(network, batches)  # for the device, the precision and torchrun
-    tuned = [weight for weight in model.parameters() if weight.requires_grad]
-    optimizer = AdamW(tuned, train.lr, fused=True)
-    share = run.warm_up_and_decay(len(loader))
-    # The schedule is squeezed into the epochs after the first.
-    schedule = LambdaLR(optimizer, lambda step: share(step * train.epochs // max(train.epochs - 1, 1)))
+    optimizer = AdamW(model.parameters(), train.lr, fused=True)
+    tuning_epochs = max(train.epochs - 1, 1)  # the first epoch has no steps
+    schedule = LambdaLR(optimizer, run.warm_up_and_decay(len(loader) * tuning_epochs / train.epochs))
     criterion = run.criterion()  # the task's loss: cross-entropy, squared error or binary cross-entropy
 
     for epoch in run.epochs(model, optimizer, schedule):  # resumes from the checkpoint, if there is one
@@ -38,7 +36,7 @@ def fit(network: TextClassifier, data: Data, run: TorchRun) -> Weights:
             for tokens, targets in loader:
                 loss = criterion(model(tokens), targets)
                 loss.backward()
-                clip_grad_norm_(tuned, 1.0)
+                clip_grad_norm_(model.parameters(), 1.0)
                 optimizer.step()
                 optimizer.zero_grad()
                 schedule.step()

@@ -77,6 +77,9 @@ def test_a_long_text_costs_the_encoder_no_more_than_its_windows(train, table):
     model._trained.network.encoder.embeddings.register_forward_hook(lambda _, __, output: shapes.append(output.shape))
     model.predict(["ba be kitten " * 300])
     assert shapes == [(2, 16, 16)]
+    model._trained.spec.most_windows = None  # as in a run of 0.2.0, which reads all of a text
+    model.predict(["ba be kitten " * 1000])
+    assert shapes[1:] == [(128, 16, 16), (87, 16, 16)]
 
 
 def test_the_head_that_is_kept_has_learnt_the_validation_rows(train, tmp_path):
