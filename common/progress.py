@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 from .console import is_quiet, say
 
 Item = TypeVar("Item")
+SECONDS_TO_BAR = 0.5  # so that quick stages do not flicker
 SECONDS_TO_FIRST_LINE = 5.0
 SECONDS_BETWEEN_LINES = 30
 
@@ -15,7 +16,7 @@ SECONDS_BETWEEN_LINES = 30
 def with_progress(items: Iterable[Item], total: int | None, title: str) -> Iterator[Item]:
     """The items, with progress shown once they have taken a while. Without a total, no time left is shown."""
     if _can_show_a_bar():
-        yield from _bar(iterable=items, desc=title, total=total, delay=0.5)
+        yield from _bar(iterable=items, desc=title, total=total, delay=SECONDS_TO_BAR)
         return
     started = time.monotonic()
     next_line = SECONDS_TO_FIRST_LINE

@@ -113,6 +113,7 @@ def test_a_run_on_a_frame_resumes(cli, model, frame, tmp_path, monkeypatch):
 
 def test_in_a_notebook_a_model_shows_its_scores_and_progress_is_a_bar(frame, tmp_path, monkeypatch, capsys):
     monkeypatch.setitem(sys.modules, "ipykernel", sys)
+    monkeypatch.setattr("trainbook.common.progress.SECONDS_TO_BAR", 0)
     model = trainbook.train("crepe", frame, *SETTINGS, out=tmp_path / "<b>")
     page, score = model._repr_html_(), f"{model.metrics['test']['accuracy']:.4g}"
     assert score in page and score in repr(model) and "the commonest class" in page and "<b>" not in page

@@ -91,10 +91,10 @@ def write_other_tasks():
     tags = [(path, path.parent.name + ";odd" * (int(path.stem) % 2)) for path in pictures]
     write_csv(Path("image_finetune_tags/data/tags.csv"), [("file", "tags"), *tags])
     rows = [(row["text"], row["label"]) for row in read_csv(Path("crepe/data/texts.csv"))]
-    lengths = [(text, len(text)) for text, _ in rows]
     topics = [(text, label + ";long" * (len(text) > 25)) for text, label in rows]
-    for name in ("crepe_number", "text_finetune_number"):
-        write_csv(Path(name, "data/texts.csv"), [("text", "length"), *lengths])
+    for recipe in ("crepe", "text_finetune"):
+        lengths = [(row["text"], len(row["text"])) for row in read_csv(Path(recipe, "data/texts.csv"))]
+        write_csv(Path(f"{recipe}_number/data/texts.csv"), [("text", "length"), *lengths])
     write_csv(Path("crepe_topics/data/texts.csv"), [("text", "topics"), *topics])
 
 

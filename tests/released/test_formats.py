@@ -25,12 +25,15 @@ INPUTS = {"crepe": "data/texts.csv", "linreg": "data/table.csv", "image_pair": "
 INPUTS |= {"text_finetune": INPUTS["crepe"], "image_pair_arrays": INPUTS["image_pair"]}
 INPUTS |= {"crepe_number": INPUTS["crepe"], "crepe_topics": INPUTS["crepe"], "linreg_classes": INPUTS["linreg"]}
 INPUTS["astro_npy_catalogue"] = "data/catalogue.csv"
+INPUTS |= {"image_pair_classes": INPUTS["image_pair"], "text_finetune_number": INPUTS["crepe"]}
+INPUTS["image_finetune_tags"] = "data/tags.csv"
 ORIGINAL = ["crepe", "linreg", "image_pair", "gluon_module", "astro_npy"]
 EXTRAS = {"image_finetune": "timm", "text_finetune": "transformers"}
 RECIPES = {"format_1": ORIGINAL, "format_2": [*ORIGINAL, *EXTRAS]}
 RECIPES["format_2_in_0.2.0"] = ["image_pair", "image_pair_arrays", "astro_npy", "astro_npy_catalogue"]
 RECIPES["format_3"] = [*RECIPES["format_2"], "image_pair_arrays", "astro_npy_catalogue", "crepe_number", "crepe_topics"]
 RECIPES["format_3"] += ["linreg_classes"]
+RECIPES["format_4"] = [*RECIPES["format_3"], "image_pair_classes", "image_finetune_tags", "text_finetune_number"]
 pytestmark = pytest.mark.parametrize(
     ("archive", "recipe"), [(name, each) for name in RECIPES for each in RECIPES[name]]
 )
@@ -38,8 +41,9 @@ pytestmark = pytest.mark.parametrize(
 
 @pytest.fixture
 def runs(archive, recipe, tmp_path):
-    if recipe in EXTRAS:
-        pytest.importorskip(EXTRAS[recipe])
+    for name, extra in EXTRAS.items():
+        if recipe.startswith(name):
+            pytest.importorskip(extra)
     with tarfile.open(Path(__file__).with_name(f"{archive}.tar.xz")) as packed:
         packed.extractall(tmp_path, filter="data")
     return tmp_path / recipe
