@@ -1,4 +1,4 @@
-"""The memory of a whole run at each limit in docs/limits.md, on generated data. It needs Linux, and 16 GB.
+"""The memory of a whole run at each limit in docs/limits.md, on generated data. It needs Linux, and 8 GB.
 
 python -m tests.benchmarks.memory [CASE ...]
 """
