@@ -62,7 +62,7 @@ def object_fold(coil, folder, fold):
 def gluon_section(bench):
     fashion = bench.find("images/fashion_mnist", "/usr/share/datasets/fashion-mnist")
     ratios = [[job, f"{ratio:.2f}×"] for job, ratio in probe("bridge", fashion).items()]
-    rows = [score_row("Fashion-MNIST", bench.over_seeds("fashion", "gluon_module", fashion), "accuracy")]
+    rows = [score_row("Fashion-MNIST", [bench.run("fashion", "gluon_module", fashion)], "accuracy")]
     return f"{table(SCORE_HEADER, rows)}\n\n{table(['The bridge, with no training', 'Speed'], ratios)}"
 
 
