@@ -48,7 +48,7 @@ def fit(network: Classifier, data: Data, run: TorchRun) -> Weights:
             logits = fit_head(network, data, run)
             epoch.log(criterion(logits, to_device(data.targets[data.split.train], config.device)), len(logits))
         elif epoch.index == 1 and run.processes.gather(head_is_enough(data, run))[0]:
-            say("Stopping, since so few validation rows could not show a gain on that. train.enough=0 tunes anyway.")
+            say("Stopping, since the head is too good for so few rows to show a gain. train.enough=0 tunes anyway.")
             break
         else:
             network.size = early_size if epoch.index <= 0.8 * tuning_epochs else size

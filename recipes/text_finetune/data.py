@@ -58,9 +58,10 @@ class TokenSpec(TextSpec):
         data.config.resolve(len(data.split.train), spec.encoder["hidden_size"])
         spec = replace(spec, window=model.window, most_windows=model.windows, prefix=model.prefix)
         spec.is_new = not data.earlier
+        prefix = f" and the prefix {spec.prefix!r}" if spec.prefix else ""
         say(
             f"Encoder: {spec.name}. Its licence: {spec.licence}. It reads each text's first "
-            f"{spec.window * model.windows} tokens, with the prefix {spec.prefix!r} and {spec.pooling} pooling."
+            f"{spec.window * model.windows} tokens, with {spec.pooling} pooling{prefix}."
         )
         unknown = np.mean(list(map(spec.unknown_share, texts)))
         problem = f"{spec.name} does not know {unknown:.0%} of the tokens. Try model.name={MULTILINGUAL}."
