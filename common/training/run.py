@@ -70,21 +70,23 @@ class Run:
     def frozen_features(self, compute: Callable[[np.ndarray], np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
         """The features of the training rows and of the validation rows, from a network that has not been tuned yet.
 
-        `compute` gives those of any rows, in order. Folds with the same rows and the same spec call it only once.
+        `compute` gives those of any rows, in order.
         """
         split = self.data.split
-        shared = self.shared_features
-        rows = np.append(split.train, split.validation)
-        if shared is None:
-            features = compute(rows)
-        else:
-            everything = split.used
-            key = everything.tobytes(), repr(self.data.spec)
-            if key not in shared:
-                shared.clear()
-                shared[key] = compute(everything)
-            features = shared[key][np.searchsorted(everything, rows)]
+        features = self.shared_between_folds(compute, np.append(split.train, split.validation))
         return features[: len(split.train)], features[len(split.train) :]
+
+    def shared_between_folds(self, compute: Callable[[np.ndarray], np.ndarray], rows: np.ndarray) -> np.ndarray:
+        """The frozen features of these rows. Folds with the same rows and the same spec call `compute` only once."""
+        shared = self.shared_features
+        if shared is None:
+            return compute(rows)
+        everything = self.data.split.used
+        key = everything.tobytes(), repr(self.data.spec)
+        if key not in shared:
+            shared.clear()
+            shared[key] = compute(everything)
+        return shared[key][np.searchsorted(everything, rows)]
 
     def validation_outputs(self, model: Any, /) -> np.ndarray:
         raise NotImplementedError

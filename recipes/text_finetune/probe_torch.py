@@ -1,5 +1,7 @@
 """The linear steps before and after tuning. With the encoder fixed, the head and the n-gram model take seconds."""
 
+from functools import partial
+
 import numpy as np
 import torch
 
@@ -21,7 +23,7 @@ SHARES = np.arange(0.1, 0.75, 0.1)  # that the n-grams may get. Neither model is
 def fit_first_head(model: TextClassifier, data: Data, run: TorchRun) -> float:
     """Fit the head to the frozen encoder's features, and return its training loss."""
     truth = data.truth[data.split.train]
-    features, _ = run.frozen_features(lambda rows: _features(model, data, rows))
+    features, _ = run.frozen_features(partial(_features, model, data))
     weight, bias = run.processes.gather(next(linear_probes(data.task, features, truth, [FIRST_PENALTY])))[0]
     model.head.load_state_dict({"weight": torch.tensor(weight), "bias": torch.tensor(bias)})
     return data.task.validate(features @ weight.T + bias, truth).loss
@@ -37,7 +39,8 @@ def fit_linear_models(model: TextClassifier, data: Data, run: TorchRun) -> Weigh
     learnt = np.union1d(split.train, split.all_validation)
     truth = data.truth[split.validation]
     run.state.set_weights(run.best_weights)
-    features = _features(model, data, learnt)
+    encode = partial(_features, model, data)
+    features = run.shared_between_folds(encode, learnt) if data.config.train.epochs == 1 else encode(learnt)
     known, held_out = (features[np.searchsorted(learnt, rows)] for rows in (split.train, split.validation))
     (weight, bias), penalty = choose_linear_probe(task, known, data.truth[split.train], held_out, truth)
     outputs = held_out @ weight.T + bias

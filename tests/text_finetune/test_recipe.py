@@ -168,3 +168,12 @@ def test_two_processes_take_the_steps_of_one(train, table, encoder, tmp_path):
     subprocess.run([*launch, *settings], cwd=ROOT, env=environment, check=True, timeout=300)
     for name in ("loss", "validation_loss"):
         np.testing.assert_allclose(*(column(read_csv(run / "history.csv"), name) for run in (shared, alone)), rtol=1e-4)
+
+
+def test_folds_of_a_frozen_encoder_encode_the_texts_once(train, table, monkeypatch):
+    probe_torch = module("probe_torch")
+    calls = []
+    features = probe_torch._features
+    monkeypatch.setattr(probe_torch, "_features", lambda *arguments: calls.append(1) or features(*arguments))
+    train(table, "train.epochs=1", "data.folds=3")
+    assert len(calls) == 1 + 2  # for all the folds, and before and after the run's own epoch
