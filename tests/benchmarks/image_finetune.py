@@ -8,6 +8,7 @@ import json
 import os
 import sys
 from pathlib import Path
+from statistics import mean
 
 NETWORK = "convnext_atto.d2_in1k"
 OTHER_SETS = [("ants", "Ants and bees", "images/ants_bees"), ("cifar", "CIFAR-10 subset", "images/cifar10_subset")]
@@ -35,23 +36,26 @@ def section(bench):
     for name, title, location in OTHER_SETS:
         run = bench.run(name, "image_finetune", bench.find(location), f"model.name={NETWORK}")
         rows.append(score_row(title, [run], "accuracy"))
-    plain = plain_run(bench, tiles)
-    share = sum(run["seconds"] for run in runs) / len(runs) / plain["seconds"]
-    beside = f"On the tiles, the plain loop has {plain['test']['accuracy']:.1%} in {plain['seconds']:.0f} s."
+    plain = [plain_run(bench, tiles, seed) for seed in range(bench.seeds)]  # one seed's score is largely luck
+    scores = [run["test"]["accuracy"] for run in plain]
+    seconds = mean(run["seconds"] for run in plain)
+    each = ", ".join(f"{score:.1%}" for score in scores)
+    share = mean(run["seconds"] for run in runs) / seconds
+    beside = f"On the tiles, the plain loop has **{mean(scores):.1%}** ({each}) in {seconds:.0f} s."
     return f"{table(SCORE_HEADER, rows)}\n\n{beside} The recipe takes **{share:.2f}×** as long."
 
 
-def plain_run(bench, tiles):
+def plain_run(bench, tiles, seed=0):
     from .runs import timed
 
-    record = bench.out / "image_finetune" / f"{bench.device}_plain.json"
+    record = bench.out / "image_finetune" / f"{bench.device}_plain_{seed}.json"
     if not record.exists():
-        record.write_text(json.dumps(timed(sys.executable, "-P", __file__, tiles, bench.device)))
+        record.write_text(json.dumps(timed(sys.executable, "-P", __file__, tiles, bench.device, seed)))
     run = json.loads(record.read_text())
     return run | {"test": {"accuracy": float(run["printed"].split()[-1])}}
 
 
-def plain_loop(folder, device):
+def plain_loop(folder, device, seed):
     """A random head, random crops, colour jitter, label smoothing and one cycle of AdamW, on every training row."""
     import timm
     import torch
@@ -66,7 +70,7 @@ def plain_loop(folder, device):
     def logits_of(batch):
         return network(((batch - 0.45) / 0.225).to(device, memory_format=torch.channels_last))
 
-    torch.manual_seed(0)
+    torch.manual_seed(seed)
     pixels, labels = read("train.csv")
     classes = sorted(set(labels))
     targets = torch.tensor([classes.index(label) for label in labels])
@@ -95,4 +99,4 @@ def plain_loop(folder, device):
 
 
 if __name__ == "__main__":
-    print(plain_loop(Path(sys.argv[1]), sys.argv[2]))
+    print(plain_loop(Path(sys.argv[1]), sys.argv[2], int(sys.argv[3])))
