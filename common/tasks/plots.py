@@ -91,25 +91,3 @@ def fit_plot(truth: np.ndarray, predictions: np.ndarray) -> str:
         scatter("true", "predicted", truth, predictions, curve=(ends, ends)),
         scatter("predicted", "residual: true - predicted", predictions, truth - predictions),
     )
-
-
-# For a recipe's own plots, where lines and dots are not enough.
-
-
-def new_figure(panels: int, height: float = 3.2) -> tuple[Any, list[Any]]:
-    """A Matplotlib figure, and its axes."""
-    from matplotlib.figure import Figure
-
-    made = Figure(figsize=(4.8 * panels, height), layout="constrained")
-    return made, list(np.ravel(made.subplots(1, panels)))
-
-
-def dots(count: int) -> dict[str, Any]:
-    """The style of a scatter plot of so many points."""
-    return {"s": 24 if count < 100 else 8, "alpha": 0.6, "linewidths": 0}
-
-
-def figure_address(made: Any) -> str:
-    picture = io.BytesIO()
-    made.savefig(picture, format="png", dpi=160)
-    return address(picture.getvalue(), "png")

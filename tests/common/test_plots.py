@@ -52,9 +52,3 @@ def test_a_name_stays_text(tmp_path):
     points = svg.Series([np.nan, 1], [0, 1], names=["left out", "<i>"], label="a\x1bb\uffff\udc80")
     texts = set(parsed(svg.figure(svg.Panel("x\0", "y", [points]))).itertext())
     assert {"<i>", "a?b??", "x?"} <= texts and "left out" not in texts
-
-
-def test_a_recipe_can_draw_with_matplotlib():
-    figure, (_, axes) = plots.new_figure(2)
-    axes.scatter([1, 2], [3, 4], color=plots.COLOURS["validation"], **plots.dots(2))
-    assert base64.b64decode(plots.figure_address(figure).removeprefix("data:image/png;base64,")).startswith(b"\x89PNG")

@@ -104,9 +104,6 @@ class Category:
         code_of = {cell: self.places.get(level_key(cell, self.exact), -1) for cell in set(cells)}
         return np.fromiter(map(code_of.__getitem__, cells), int, len(cells))
 
-    def indicators(self, cells: np.ndarray) -> np.ndarray:
-        return self.one_hot(self.codes(cells)[:, None])
-
     def one_hot(self, codes: Any, xp: Any = np) -> Any:
         """A column of 0 and 1 for each level, from a column of codes. An unseen value counts as the average level.
 
