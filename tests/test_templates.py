@@ -21,7 +21,7 @@ from .conftest import require_backend
 from .helpers import copy_of_the_project, make_in, parse_csv, read_csv, read_json, require_extras, write_csv
 from .test_links import broken_links
 
-BROUGHT_BY_OTHERS = ("pillow", "setuptools")  # Matplotlib and torch need them
+BROUGHT_BY_OTHERS = ("setuptools",)  # torch needs it
 
 
 def requirements(project, with_extras=True):
