@@ -8,6 +8,7 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from itertools import count
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -82,6 +83,29 @@ def test_runs_that_start_together_get_whole_folders_of_their_own(tmp_path, monke
     with ThreadPoolExecutor(8) as pool:
         made = set(pool.map(lambda _: create_folder("r", None, fill), range(16)))
     assert len(made) == 16 and all(sorted(path.name for path in each.iterdir()) == FIRST_FILES for each in made)
+
+
+def test_a_new_run_leaves_alone_the_lock_of_one_that_is_starting(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    other = tmp_path / "runs/r/noon"
+    (other / ".new-files").mkdir(parents=True)
+    fill(other)
+    create_folder("r", None, fill)
+    assert sorted(path.name for path in other.iterdir()) == FIRST_FILES
+
+
+def test_a_folders_claim_is_removed_while_it_is_still_held(tmp_path, monkeypatch):
+    """Otherwise the next process could lock a file that then goes, and a third could enter beside it."""
+    left_at_release = []
+
+    class Watched(FileLock):
+        def __exit__(self, *error):
+            left_at_release.append(Path(self.lock_file).exists())
+            super().__exit__(*error)
+
+    monkeypatch.setattr("trainbook.common.runs.folder.FileLock", Watched)
+    create_folder("r", tmp_path / "run", fill)
+    assert left_at_release == [False]
 
 
 def test_resume_removes_half_written_files_unless_their_process_lives(cli, table, tmp_path, monkeypatch):

@@ -72,7 +72,7 @@ def create_folder(recipe: str, out: Path | None, fill: Callable[[Path], None], s
     folder = first_choice = Path("runs", recipe, time.strftime("%Y-%m-%d_%H-%M-%S") + suffix)
     for staging in list(folder.parent.glob(f"*/{STAGING}")):  # no later run would choose these names
         with suppress(OSError):
-            tidy(staging.parent)
+            _wait_and_settle(staging.parent)  # `tidy` would take the lock of a run that is about to train
             staging.parent.rmdir()  # only if it is empty
     numbers = count(2)
     while not _fill_if_unused(folder, fill):
@@ -94,9 +94,7 @@ def files_together(folder: Path) -> Iterator[Path]:
 
 def tidy(folder: Path) -> None:
     """Clear up after a process that was killed while making this folder, or while training in it."""
-    if any((folder / name).exists() for name in (CLAIM, STAGING, READY)):
-        with _claimed(folder):
-            pass
+    _wait_and_settle(folder)
     if (folder / "run.json").exists() and not (folder / "metrics.json").exists():
         with suppress(Timeout), FileLock(folder / LOCK, timeout=0):  # a live process keeps its files
             for partial in folder.rglob(".*.partial"):
@@ -125,16 +123,20 @@ def _fill_if_unused(folder: Path, fill: Callable[[Path], None]) -> bool:
 @contextmanager
 def _claimed(folder: Path) -> Iterator[None]:
     """Wait for any other process that is adding files, and settle what a killed one left, and what this one leaves."""
-    try:
-        with FileLock(folder / CLAIM):
+    with FileLock(folder / CLAIM):
+        try:
             _settle(folder)
-            try:
-                yield
-            finally:
-                _settle(folder)
-    finally:
-        with suppress(OSError):
-            (folder / CLAIM).unlink()
+            yield
+        finally:
+            _settle(folder)
+            with suppress(OSError):
+                (folder / CLAIM).unlink()  # after the release, this could remove the next holder's lock
+
+
+def _wait_and_settle(folder: Path) -> None:
+    if any((folder / name).exists() for name in (CLAIM, STAGING, READY)):
+        with _claimed(folder):
+            pass
 
 
 def _settle(folder: Path) -> None:
